@@ -1,0 +1,92 @@
+"""Middleware for a coding agent's tool calls."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentsensors._causes.cluster import Cluster, Location
+    from agentsensors._core.calls import ToolCall, ToolResult
+    from agentsensors._core.catalogue import Action, Catalogue, ToolRule
+    from agentsensors._core.dispatcher import Dispatcher
+    from agentsensors._core.estimate import estimate_tokens
+    from agentsensors._core.ledger import Ledger
+    from agentsensors._core.pipeline import Pipeline
+    from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Offload
+    from agentsensors._core.specs import ToolSpec
+    from agentsensors._core.state import State, StateError
+    from agentsensors._core.store import DirectoryStore, MemoryStore, Store
+    from agentsensors._edits import batch_patch_tool
+    from agentsensors._middleware.failure_clusterer import FailureClusterer
+    from agentsensors._middleware.output_filter import OutputFilter
+    from agentsensors._middleware.plan_lock_gate import PlanLockGate
+    from agentsensors._middleware.token_budget import BudgetExhausted, TokenBudget
+    from agentsensors._runs import Failure, Frame, Run, Runner, parse_run
+
+__all__ = [
+    "Action",
+    "BudgetExhausted",
+    "Catalogue",
+    "Cluster",
+    "Context",
+    "DirectoryStore",
+    "Dispatcher",
+    "Failure",
+    "FailureClusterer",
+    "Flow",
+    "Frame",
+    "Halt",
+    "Ledger",
+    "Location",
+    "MemoryStore",
+    "Middleware",
+    "Offload",
+    "OutputFilter",
+    "Pipeline",
+    "PlanLockGate",
+    "Run",
+    "Runner",
+    "State",
+    "StateError",
+    "Store",
+    "TokenBudget",
+    "ToolCall",
+    "ToolResult",
+    "ToolRule",
+    "ToolSpec",
+    "batch_patch_tool",
+    "estimate_tokens",
+    "parse_run",
+]
+
+# Names load on first use, so that the pytest plugin brings nothing else into a user's test process.
+_MODULES = {
+    "_causes.cluster": ("Cluster", "Location"),
+    "_core.calls": ("ToolCall", "ToolResult"),
+    "_core.catalogue": ("Action", "Catalogue", "ToolRule"),
+    "_core.dispatcher": ("Dispatcher",),
+    "_core.estimate": ("estimate_tokens",),
+    "_core.ledger": ("Ledger",),
+    "_core.pipeline": ("Pipeline",),
+    "_core.protocol": ("Context", "Flow", "Halt", "Middleware", "Offload"),
+    "_core.specs": ("ToolSpec",),
+    "_core.state": ("State", "StateError"),
+    "_core.store": ("DirectoryStore", "MemoryStore", "Store"),
+    "_edits": ("batch_patch_tool",),
+    "_middleware.failure_clusterer": ("FailureClusterer",),
+    "_middleware.output_filter": ("OutputFilter",),
+    "_middleware.plan_lock_gate": ("PlanLockGate",),
+    "_middleware.token_budget": ("BudgetExhausted", "TokenBudget"),
+    "_runs": ("Failure", "Frame", "Run", "Runner", "parse_run"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""Calls, results, tools, the catalogue, the pipeline, its drivers, state and store."""

@@ -1,0 +1,178 @@
+"""What a tool call does, judged from the tool's name and arguments."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, Literal, TypeAlias, get_args
+
+import attrs
+
+from agentsensors._core.calls import ToolCall
+
+Kind: TypeAlias = Literal["read", "search", "write", "shell", "test", "bookkeeping", "agent", "unknown"]
+ProgramKind: TypeAlias = Literal["read", "search", "test", "write"]
+
+_PATH_ARGUMENTS = (
+    *("path", "file_path", "filepath", "filePath", "filename", "file", "target_file", "absolute_path"),
+    *("notebook_path", "paths", "files", "file_paths", "edits"),
+)
+_COMMAND_ARGUMENTS = ("command", "cmd", "commands")
+_FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory")
+_PATCH_PATH = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)", re.MULTILINE)
+_DIFF_PATH = re.compile(
+    r"^--- (?:a/)?([^\t\r\n]+).*\n\+\+\+ (?:b/)?([^\t\r\n]+)|^(?:rename from|rename to|copy to) ([^\r\n]+)",
+    re.MULTILINE,
+)
+
+
+def _names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@attrs.frozen
+class Action:
+    """What one call does.
+
+    Attributes:
+        kind: `"read"` shows files, `"search"` looks without showing them whole, `"write"` changes files,
+            `"shell"` runs command lines, `"test"` runs tests, `"bookkeeping"` touches no file, and
+            `"agent"` starts a sub-agent.
+        paths: The files that it reads or writes, as the model spelled them.
+        commands: The shell lines that it runs.
+        cwd: The folder in which they run, if the call names one.
+    """
+
+    kind: Kind = attrs.field(validator=attrs.validators.in_(get_args(Kind)))
+    paths: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
+    commands: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
+    cwd: str | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class ToolRule:
+    """Declares a tool's kind and the arguments that hold its paths or its shell line.
+
+    Attributes:
+        kind: As for `Action`.
+        paths: Names of the arguments that hold a path, a list of paths, or a list of `{"path": ...}`.
+        commands: Names of the arguments that hold a shell line, or a list of lines.
+    """
+
+    kind: Kind = attrs.field(validator=attrs.validators.in_(get_args(Kind)))
+    paths: tuple[str, ...] = attrs.field(default=_PATH_ARGUMENTS, converter=_names, kw_only=True)
+    commands: tuple[str, ...] = attrs.field(default=_COMMAND_ARGUMENTS, converter=_names, kw_only=True)
+
+    def __call__(self, args: Mapping[str, Any]) -> Action:
+        if self.kind in ("shell", "test"):
+            lines = [line for name in args if name in self.commands for line in _lines(name, args[name])]
+            cwd = next((args[name] for name in _FOLDER_ARGUMENTS if args.get(name)), None)
+            return Action(self.kind, commands=lines, cwd=cwd if isinstance(cwd, str) else None)
+        paths = [path for name in args if name in self.paths for path in _paths(args[name])]
+        return Action(self.kind, paths=paths)
+
+
+Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
+
+
+def _paths(value: object) -> Iterator[str]:
+    for item in value if isinstance(value, list | tuple) else [value]:
+        path = item.get("path", item.get("file_path")) if isinstance(item, Mapping) else item
+        if isinstance(path, str) or hasattr(path, "__fspath__"):
+            yield str(path)
+
+
+def _lines(argument: str, value: object) -> list[str]:
+    if not isinstance(value, list | tuple):
+        return [] if value is None else [str(value)]
+    # Under a singular name, a list is the words of one command, unless it starts with a whole line.
+    words = [str(item) for item in value]
+    is_argv = argument in ("command", "cmd") and words and " " not in words[0]
+    return [shlex.join(words)] if is_argv else words
+
+
+def _editor(args: Mapping[str, Any]) -> Action:
+    kind: Kind = "read" if args.get("command") == "view" else "write"
+    return ToolRule(kind, paths=(*_PATH_ARGUMENTS, "old_path", "new_path"))(args)
+
+
+def _patch(args: Mapping[str, Any]) -> Action:
+    paths = list(ToolRule("write")(args).paths)
+    for text in args.values():
+        if isinstance(text, str):
+            paths += patch_paths(text)
+    return Action("write", paths=paths)
+
+
+def _typing(args: Mapping[str, Any]) -> Action:
+    return Action("unknown" if args.get("chars") else "bookkeeping")
+
+
+def patch_paths(patch: str) -> list[str]:
+    """The files that a `*** Begin Patch` envelope or a unified diff changes."""
+    paths = _PATCH_PATH.findall(patch) or [path for found in _DIFF_PATH.findall(patch) for path in found]
+    return [path for path in dict.fromkeys(paths) if path and path != "/dev/null"]
+
+
+_ENDS = ("source", "source_path", "src", "old_path")
+_DESTINATIONS = ("destination", "destination_path", "dst", "dest", "new_path")
+_NAMES_BY_RULE: dict[Rule, str] = {
+    ToolRule("read"): "Read read read_file read_text_file read_media_file read_multiple_files read_files "
+    "view_file open_file",
+    ToolRule("read", paths=("include", "paths")): "read_many_files",
+    ToolRule("search"): "Grep Glob LS grep glob ls grep_search glob_search file_search search_files "
+    "search_codebase search_file_content list_directory list_directory_with_sizes list_dir list_files "
+    "directory_tree get_file_info list_allowed_directories WebFetch WebSearch web_fetch web_search",
+    ToolRule(
+        "write"
+    ): "Write Edit MultiEdit NotebookEdit write edit write_file edit_file create_file replace "
+    "delete delete_file file_delete create_directory editor apply_batch_patch",
+    ToolRule("write", paths=(*_PATH_ARGUMENTS, *_ENDS, *_DESTINATIONS)): "move_file rename_file",
+    ToolRule("write", paths=_DESTINATIONS): "copy_file",
+    ToolRule("shell"): "Bash bash shell shell_command exec_command run_shell_command execute terminal "
+    "run_command run_commands run_shell execute_command",
+    ToolRule("test"): "run_tests",
+    ToolRule(
+        "bookkeeping"
+    ): "TodoWrite TodoRead write_todos update_plan AskUserQuestion ask_user read_output submit_impact_plan",
+    ToolRule("agent"): "Agent Task task invoke_agent",
+    _editor: "str_replace_based_edit_tool str_replace_editor",
+    _patch: "apply_patch",
+    _typing: "write_stdin",
+}
+_KNOWN = {name: rule for rule, names in _NAMES_BY_RULE.items() for name in names.split()}
+_UNKNOWN = Action("unknown")
+
+
+def _rules(tools: Mapping[str, Kind | Rule]) -> Mapping[str, Rule]:
+    return MappingProxyType(
+        {name: rule if callable(rule) else ToolRule(rule) for name, rule in tools.items()}
+    )
+
+
+def _programs(programs: Mapping[str, ProgramKind]) -> Mapping[str, ProgramKind]:
+    for program, kind in programs.items():
+        if kind not in get_args(ProgramKind):
+            raise ValueError(f"The kind of {program!r} must be one of {get_args(ProgramKind)}, not {kind!r}.")
+    return MappingProxyType(dict(programs))
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Catalogue:
+    """Knows the tools of popular coding agents, and whatever you add. Your entries come first.
+
+    Attributes:
+        tools: By tool name: a kind, a `ToolRule`, or a function from the arguments to an `Action`.
+        programs: The kind of a shell program, by its first words, such as `{"kubectl get": "search"}`.
+    """
+
+    tools: Mapping[str, Rule] = attrs.field(factory=dict, converter=_rules)
+    programs: Mapping[str, ProgramKind] = attrs.field(factory=dict, converter=_programs)
+
+    def classify(self, call: ToolCall) -> Action:
+        """What `call` does. `mcp__server__tool` is looked up in full, then as `tool`."""
+        rule = self.tools.get(call.name) or _KNOWN.get(call.name)
+        if rule is None and call.name.startswith("mcp__"):
+            name = call.name.split("__", 2)[-1]
+            rule = self.tools.get(name) or _KNOWN.get(name)
+        return rule(call.args) if rule else _UNKNOWN

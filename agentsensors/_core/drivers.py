@@ -1,0 +1,102 @@
+"""Runs a flow to its end, with or without an event loop."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from typing import Any, TypeAlias
+
+from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.protocol import Flow, Offload
+from agentsensors._core.returns import to_result
+
+Handler: TypeAlias = Callable[[ToolCall], Any]
+Pauses: TypeAlias = tuple[type[BaseException], ...]
+
+
+def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> ToolResult:
+    """Run `flow`, giving each call that it yields to `handler`.
+
+    An exception is thrown in at the yield. One of `pauses`, a framework's signal that no middleware
+    may swallow, closes the flow instead and is raised again.
+    """
+    resume: Callable[[Any], ToolCall | Offload] = flow.send
+    value: Any = None
+    with closing(flow):
+        while True:
+            try:
+                step = resume(value)
+            except StopIteration as stop:
+                result: ToolResult = stop.value
+                return result
+            try:
+                work = _as_work(step, handler)
+                value = work.function(*work.args)
+                if inspect.isawaitable(value):
+                    value = _wait_for(value)
+                resume, value = flow.send, value if step is work else to_result(value)
+            except Exception as error:
+                # A StopIteration thrown through generators would come out as a RuntimeError.
+                if isinstance(error, pauses) or (step is not work and isinstance(error, StopIteration)):
+                    raise
+                resume, value = flow.throw, error
+
+
+async def adrive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> ToolResult:
+    """As `drive`, awaiting coroutine functions and running all others on a thread."""
+    resume: Callable[[Any], ToolCall | Offload] = flow.send
+    value: Any = None
+    with closing(flow):
+        while True:
+            try:
+                step = resume(value)
+            except StopIteration as stop:
+                result: ToolResult = stop.value
+                return result
+            try:
+                work = _as_work(step, handler)
+                value = await _off_the_loop(work)
+                resume, value = flow.send, value if step is work else to_result(value)
+            except Exception as error:
+                if isinstance(error, pauses):
+                    raise
+                resume, value = flow.throw, error
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def _as_work(step: ToolCall | Offload, handler: Handler | None) -> Offload:
+    if isinstance(step, Offload):
+        return step
+    assert handler is not None, "a flow that ends in a toolbox yields no calls"
+    return Offload(handler, step)
+
+
+async def _off_the_loop(work: Offload) -> Any:
+    import asyncio  # as slow to import as the whole core, and sync hosts never need it
+
+    if is_async(work.function):
+        return await work.function(*work.args)
+    value = await asyncio.to_thread(_call_for_future, work)
+    return await value if inspect.isawaitable(value) else value
+
+
+def _call_for_future(work: Offload) -> Any:
+    try:
+        return work.function(*work.args)
+    except StopIteration as error:  # a future cannot hold one, and would never finish
+        raise RuntimeError("the function raised StopIteration") from error
+
+
+def _wait_for(awaitable: Awaitable[Any]) -> Any:
+    import asyncio
+    import contextvars
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def wait() -> Any:
+        return await awaitable
+
+    # On a thread of its own, because this one may already be running a loop, as in a notebook.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(contextvars.copy_context().run, asyncio.run, wait()).result()

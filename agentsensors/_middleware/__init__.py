@@ -1,0 +1,1 @@
+"""Policy: the four middleware, and what they share."""
