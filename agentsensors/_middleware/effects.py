@@ -1,0 +1,49 @@
+"""What the sensors need to know about a call, with its shell lines taken into account."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from agentsensors._core.catalogue import Action, Catalogue
+
+if TYPE_CHECKING:
+    from agentsensors._shell import Effects
+
+logger = logging.getLogger("agentsensors")
+
+
+def only_looks(action: Action, catalogue: Catalogue) -> bool:
+    """Whether the call only reads, searches or keeps books, so that its result is never a test run."""
+    if action.kind != "shell":
+        return action.kind in ("read", "search", "bookkeeping")
+    return bool(_looks(action, catalogue))
+
+
+def shows_file(action: Action, catalogue: Catalogue) -> bool:
+    """Whether the call's result is the contents of files."""
+    if action.kind != "shell":
+        return action.kind == "read"
+    return any(effects.shown for effects in _looks(action, catalogue))
+
+
+def line_effects(action: Action, catalogue: Catalogue, folder: str = ".") -> "list[Effects]":
+    """What each of the call's shell lines would do in `folder`."""
+    return [_line_reader()(line, catalogue.programs, folder) for line in action.commands]
+
+
+@cache
+def _line_reader() -> "Callable[..., Effects]":
+    from agentsensors._shell import read_line  # its tables load with the first shell call
+
+    return read_line
+
+
+def _looks(action: Action, catalogue: Catalogue) -> "list[Effects]":
+    """The effects of the call's lines if all of them only look, and otherwise none."""
+    try:
+        lines = line_effects(action, catalogue)
+    except Exception:  # a sensor goes on without the answer
+        logger.exception("Could not read a shell line")
+        return []
+    return [] if any(effects.objection or effects.runs_tests for effects in lines) else lines

@@ -1,0 +1,6 @@
+"""From a shell line to its effects, without running it."""
+
+from agentsensors._shell.paths import Target, matches
+from agentsensors._shell.reader import Effects, read_line
+
+__all__ = ["Effects", "Target", "matches", "read_line"]
