@@ -1,0 +1,1 @@
+"""What each test ran: recorded in the user's test process, carried in its log. Standard library only."""
