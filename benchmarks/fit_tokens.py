@@ -18,8 +18,8 @@ from benchmarks.token_corpus import Sample, corpus
 Array = NDArray[np.float64]
 
 TABLES = ("Bytes", "Pairs of classes", "Pairs of letters", "Triples of classes", "Unicode blocks", "GB 2312")
-_RIDGE = 2e-6
-_TOLERATED_ERROR = 0.05
+_RIDGE = 2e-7
+_TOLERATED_ERROR = 0.08
 
 
 def code_counts(text: str) -> Array:
@@ -36,6 +36,7 @@ def fit(shares: Array) -> Array:
     """
     floor = np.zeros(shares.shape[1])
     floor[:256] = 1  # no byte is free, so no text is, however unlike the corpus
+    floor[[*range(1, 9), *range(14, 27), *range(28, 32)]] = UNITS_PER_TOKEN  # control codes never merge
     weights, trust = floor.copy(), np.ones(len(shares))
     for _ in range(5):
         trusted = shares.T * trust

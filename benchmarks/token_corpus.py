@@ -17,9 +17,14 @@ from benchmarks.support import release
 Sample = tuple[str, str]
 """A kind of text, and one text of that kind."""
 
-_MAJOR_LANGUAGES = "ar de el es fr he hi it ja ko nl pl pt_BR ru th tr uk vi zh_Hans zh_Hant"
+# Languages that share a script also share weights, so each gets samples roughly by how much it is met.
+_SAMPLES_BY_LANGUAGE = {
+    **dict.fromkeys(["el", "he", "it", "nl", "pl", "th", "tr", "uk", "vi", "zh_Hant"], 30),
+    **dict.fromkeys(["ar", "de", "es", "fr", "hi", "ja", "ko", "pt_BR"], 70),
+    **dict.fromkeys(["ru", "zh_Hans"], 160),
+}
 _PYTEST_FLAGS = ("-q --tb=short", "-vv --tb=long -l", "-v --tb=line -rA", "--tb=native", "--tb=no", "")
-_SIGNS = "✅❌🚀🐛🎉🔥📦👍✨💡⚠✓✔✗✖●○•→←…—“”│├└─━█░▏"
+_SIGNS = "✅❌🚀🐛🎉🔥📦👍✨💡🧪📝🔒⭐⚠\u2139⏱✓✔✗✖●○•→←↑⇒▶▸\u00d7±°§€…—“”│├└─━█░▏"
 _CHECKS = (
     "assert {data!r} == {other!r}",
     "assert {text!r} == {word!r}",
@@ -53,13 +58,11 @@ def corpus(folder: Path) -> list[Sample]:
         "coloured pytest": (_pytest_logs(folder, maker, "yes"), 400),
     }
     for language, text in _translations(django):
-        is_major = language in _MAJOR_LANGUAGES.split()
-        sources[f"prose {language}" if is_major else f"other prose {language}"] = (
-            text,
-            40 if is_major else 6,
-        )
-        if is_major:
+        if language in _SAMPLES_BY_LANGUAGE:
+            sources[f"prose {language}"] = (text, _SAMPLES_BY_LANGUAGE[language])
             sources[f"escaped {language}"] = (json.dumps(text), 4)
+        else:
+            sources[f"other prose {language}"] = (text, 5)
     samples = [(kind, _slice(chance, text)) for kind, (text, count) in sources.items() for _ in range(count)]
     examples = sorted(pygments.glob("tests/examplefiles/*/*"))
     for path in (path for path in examples if path.is_file() and path.suffix != ".output"):
@@ -121,7 +124,7 @@ class _Maker:
 
     def __init__(self, chance: random.Random, words: list[str]) -> None:
         self._chance = chance
-        self._words = words + sorted(set(words)) * 8
+        self._words = words + sorted(set(words)) * 4
 
     def kinds(self) -> dict[str, tuple[Callable[[], str], int]]:
         chance, noise = self._chance, self._chance.randbytes
@@ -129,7 +132,8 @@ class _Maker:
             "json": (self._json, 500),
             "application log": (self._log, 300),
             "table": (self._table, 250),
-            "signs": (self._signs, 120),
+            "signs": (self._signs, 200),
+            "boxes": (self._boxes, 150),
             "progress": (self._progress, 100),
             "base64": (
                 lambda: chance.choice((base64.b64encode, base64.encodebytes))(noise(3000)).decode(),
@@ -138,9 +142,10 @@ class _Maker:
             "hex": (lambda: noise(2000).hex(chance.choice(" \n"), chance.choice((1, 2, 16, 20, 32))), 100),
             "uuid": (lambda: "\n".join(str(uuid.UUID(bytes=noise(16))) for _ in range(99)), 40),
             "binary": (lambda: noise(3000).decode(chance.choice(("utf-8", "latin-1")), "replace"), 40),
-            "random ascii": (self._random_ascii, 120),
-            "random unicode": (self._random_unicode, 700),
+            "random ascii": (self._random_ascii, 250),
+            "random unicode": (self._random_unicode, 600),
             "padding": (self._padding, 80),
+            "repeats": (self._repeats, 90),
         }
 
     def word(self) -> str:
@@ -221,7 +226,20 @@ class _Maker:
 
     def _signs(self) -> str:
         signs = self._chance.sample(_SIGNS, 6)
-        return "".join(self._chance.choice(signs) + f" {self._phrase()}\n" for _ in range(100))
+        layout = self._chance.choice(("{} {text}\n", "{} {word} {} {text}\n", "{word} {} {text} {}\n"))
+        lines = (self._chance.choices(signs, k=2) for _ in range(100))
+        return "".join(layout.format(*line, word=self.word(), text=self._phrase()) for line in lines)
+
+    def _boxes(self) -> str:
+        chance = self._chance
+        if chance.random() < 0.4:
+            branches = ("│   " * chance.randrange(4) + chance.choice(("├── ", "└── ")) for _ in range(150))
+            return "".join(f"{branch}{self.word()}.py\n" for branch in branches)
+        rule, wall, *corners = chance.choice(("─│├┼┤", "─│┌┬┐", "─│╰┴╯", "━┃┏┳┓", "═║╠╬╣", "-|+++"))
+        width, every = chance.randint(6, 24), chance.choice((1, 3, 20))
+        border = corners[0] + corners[1].join([rule * (width + 2)] * 2) + corners[2] + "\n"
+        rows = (f"{wall} {self.word():<{width}} {wall} {self._number():>{width}} {wall}\n" for _ in range(90))
+        return "".join(row if number % every else border + row for number, row in enumerate(rows))
 
     def _progress(self) -> str:
         chance = self._chance
@@ -250,3 +268,7 @@ class _Maker:
     def _padding(self) -> str:
         filler = self._chance.choice("    \n\t-=.*_#")
         return "".join(self.word() + filler * self._chance.randint(4, 120) for _ in range(80))
+
+    def _repeats(self) -> str:
+        unit = self._chance.choice((*string.printable, *"\0\0\0", self.word(), self.word()))
+        return (unit + self._chance.choice(("", "", " ", "\n", ","))) * 300
