@@ -1,7 +1,7 @@
 """Accounts for the tokens that came into a conversation's pipeline and went out to the model."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import attrs
@@ -9,6 +9,7 @@ import attrs
 from agentsensors._core.calls import ToolResult
 from agentsensors._core.estimate import estimate_tokens
 from agentsensors._core.layer import Passage
+from agentsensors._core.meter import Count, tokens_by
 
 logger = logging.getLogger("agentsensors")
 
@@ -61,17 +62,19 @@ class Ledger:
 
 
 def read_ledger(counters: Mapping[str, int]) -> Ledger:
+    """The ledger that `counters` hold. Those that a later release added are passed over."""
     tables: dict[str, dict[str, dict[str, int]]] = {"tools": {}, "middleware": {}}
     for counter, total in counters.items():
-        table, column, name = counter.split(":", 2)
-        tables[table].setdefault(name, {})[column] = total
+        match counter.split(":", 2):
+            case [table, column, name] if table in tables and column in attrs.fields_dict(Tally):
+                tables[table].setdefault(name, {})[column] = total
     return Ledger(
         **{table: {name: Tally(**row) for name, row in rows.items()} for table, rows in tables.items()}
     )
 
 
 def entries(
-    tool: str, passages: Sequence[Passage], delivered: ToolResult, count: Callable[[str], int]
+    tool: str, passages: Sequence[Passage], delivered: ToolResult, count: Count
 ) -> list[tuple[str, int]]:
     """The amounts that one call adds to the ledger's counters. Each decision is logged."""
     last_text, last_tokens = "", 0
@@ -96,7 +99,8 @@ def entries(
         if refused:
             logger.info("%s refused %s", passage.name, tool)
         elif passage.returned is not passage.received:
-            logger.info("%s answered %s: %d tokens in, %d out", passage.name, tool, tokens_in, tokens_out)
+            verb = "changed the result of" if passage.passed_inward else "answered"
+            logger.info("%s %s %s: %d tokens in, %d out", passage.name, verb, tool, tokens_in, tokens_out)
     amounts += zip(_counters("tools", tool), (1, any_refused, tokens_in, to_model), strict=True)
     logger.debug("%s: %d tokens in, %d out", tool, tokens_in, to_model)
     return amounts
@@ -107,13 +111,13 @@ def _counters(table: str, name: str) -> tuple[str, ...]:
     return tuple(f"{table}:{column}:{name}" for column in attrs.fields_dict(Tally))
 
 
-def _measure(text: str, count: Callable[[str], int]) -> int:
+def _measure(text: str, count: Count) -> int:
     sample = text
     if len(text) > _SAMPLES * _SAMPLE_LENGTH:
         starts = range(0, len(text), len(text) // _SAMPLES)
         sample = "".join(text[start : start + _SAMPLE_LENGTH] for start in starts)
     try:
-        tokens = int(count(sample))
+        tokens = tokens_by(count, sample)
     except Exception:  # bookkeeping must not cost the model its result
         tokens = estimate_tokens(sample)
     return tokens * len(text) // len(sample) if sample else 0

@@ -8,6 +8,7 @@ from itertools import islice
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.characters import count_lines, encodable, range_end
 from agentsensors._core.fitting import Fits, fullest, offer_shorter
 from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._core.specs import ToolSpec
@@ -52,7 +53,8 @@ def read_output(
         search: List only the lines that contain this text, in any case, with their numbers.
         offset: The character at which to go on, as the previous page gave it. Replaces start_line.
     """
-    return _Request(handle.strip(), max(start_line, 1), end_line, search, offset)
+    # Models fill unused arguments with 0, which must not override the ones that they mean.
+    return _Request(handle.strip(), max(start_line, 1), end_line or None, search, offset or None)
 
 
 @cache
@@ -79,7 +81,7 @@ def _open(outputs: Outputs, request: _Request) -> Callable[[Fits], str | None]:
         text = outputs.load(request.handle)
     except LookupError as error:
         raise LookupError(f"{error} Check the handle, or run the tool again.") from None
-    lines = text.count("\n") + (not text.endswith("\n"))
+    lines = count_lines(text)
     start = _line_start(text, request.start_line) if request.offset is None else max(request.offset, 0)
     stop = len(text) if request.end_line is None else _line_start(text, request.end_line + 1)
     if start >= stop and text:
@@ -91,12 +93,10 @@ def _open(outputs: Outputs, request: _Request) -> Callable[[Fits], str | None]:
         return partial(fullest, partial(_match_page, request, matches), counts)
 
     def page(length: int) -> str:
-        end = start + length
-        if end < stop:  # end on a line, unless that would leave the page mostly empty
-            end = text.rfind("\n", start + length // 2, end) + 1 or end
+        end = range_end(text, start, length) if start + length < stop else stop
         last_line = first_line + text.count("\n", start, end - 1)
         more = f" {request.continuation(end)}" if end < stop else ""
-        return f"{text[start:end]}\n[Lines {first_line}-{last_line} of {lines}.{more}]"
+        return f"{encodable(text[start:end])}\n[Lines {first_line}-{last_line} of {lines}.{more}]"
 
     return partial(fullest, page, range(min(stop - start, 1), min(stop - start, _PAGE_LENGTH) + 1))
 
@@ -132,4 +132,4 @@ def _match_page(request: _Request, matches: list[tuple[int, str]], count: int) -
     if not matches:
         return f"[No line contains {request.search!r:.80}.]"
     more = request.continuation(matches[count][0]) if count < len(matches) else "No more matches."
-    return "".join(f"{line}\n" for _, line in matches[:count]) + f"[{more}]"
+    return "".join(f"{encodable(line)}\n" for _, line in matches[:count]) + f"[{more}]"

@@ -1,0 +1,164 @@
+"""What a `TokenBudget` gives the model in place of a result that it cannot simply pass."""
+
+import logging
+from collections.abc import Generator
+from functools import cached_property, partial
+from typing import Any
+
+import attrs
+
+from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.fitting import Fits, Shorten, mark_withheld, offer_shorter, shortener
+from agentsensors._core.meter import Meter
+from agentsensors._core.protocol import Context, Offload
+from agentsensors._core.read_output import READ_OUTPUT
+from agentsensors._core.returns import find_log, with_exit_code
+from agentsensors._middleware.allowance import Allowance
+from agentsensors._middleware.effects import shows_file
+from agentsensors._middleware.reading import read_run
+from agentsensors._runs import Run
+from agentsensors._tokens import Cutter, add_note
+
+logger = logging.getLogger("agentsensors")
+
+_NOTICE_TOKENS = 60
+_LONGEST_REASON = 80
+
+
+@attrs.frozen(slots=False)
+class Abridger:
+    """Fits one result to `limit`, and to what is left of the total. All but `notice` are slow work."""
+
+    call: ToolCall
+    result: ToolResult
+    context: Context
+    meter: Meter
+    limit: int
+
+    def within_limit(self) -> str:
+        """The result, which is over the limit, cut to it."""
+        return self._cut(partial(self._fits, self.limit)) or self._stub(self.limit)
+
+    def within_allowance(self, allowance: Allowance) -> tuple[str, int] | None:
+        """The text to give and its tokens, or `None` if the allowance leaves room for none of the result."""
+        left = allowance.left()
+        room = min(self.limit, left)
+        whole = self.meter.within(self.result.text, room)
+        after = left - (room if whole is None else whole)
+        warn = partial(self._with_warning, after) if allowance.needs_warning(after) else str
+        if whole is not None:
+            # What fits is never cut to make room for the warning.
+            text = self._first_within([warn(self.result.text), self.result.text], room)
+        elif left < min(self.limit, _NOTICE_TOKENS):
+            return None
+        elif cut := self._cut(lambda text: self._fits(room, warn(text))):
+            text = warn(cut)
+        elif cut := self._cut(partial(self._fits, room)):
+            text = cut
+        elif left < self.limit:
+            return None
+        else:
+            text = self._stub(room)
+        return text, min(self.meter.tokens(text), room)
+
+    def notice(self, allowance: Allowance) -> Generator[Offload, Any, str]:
+        """Says that the total is spent, and how the tool fared."""
+        logger.info("The token budget is spent, so the result of %s is withheld", self.call.name)
+        try:
+            reading = yield from read_run(self.call, self.result, self.context)
+        except Exception:
+            logger.exception("Could not read the result of %s as a test run", self.call.name)
+            reading = None
+        text: str = yield Offload(self._notice, reading.run if reading else None, allowance)
+        return text
+
+    def _fits(self, limit: int, text: str) -> bool:
+        # Where a host can pass on only text, a failing exit code is added to it.
+        return self.meter.fits(with_exit_code(ToolResult(text, exit_code=self.result.exit_code)), limit)
+
+    def _first_within(self, texts: list[str], limit: int) -> str:
+        return next((text for text in texts if self.meter.fits(text, limit)), "")
+
+    def _cut(self, fits: Fits) -> str | None:
+        """The fullest form that fits. Whoever wrote the result knows best what to drop, so they go first."""
+        if self._shorten:
+            try:
+                if text := self._shorten(fits):
+                    offer_shorter(self.context, text, self._shorten)  # for a budget further out
+                if text or self._is_page:
+                    return text
+            except Exception:
+                logger.exception("The result of %s could not shorten itself", self.call.name)
+        return self._cutter.cut(fits)
+
+    def _stub(self, limit: int) -> str:
+        mark_withheld(self.context)
+        too_small = ["[The token limit is too small for a page.]", "[cut]"]
+        return self._first_within(too_small if self._is_page else self._cutter.stubs(), limit)
+
+    def _with_warning(self, left: int, text: str) -> str:
+        note = f"Token budget low: about {left:,} tokens left for tool results."
+        return add_note(text, "_budget", note, verbatim=self._is_file and not self._is_wrapped)
+
+    def _notice(self, run: Run | None, allowance: Allowance) -> str:
+        if self._is_page:
+            notices = ["[Token budget spent: no more output can be read.]", "[Budget spent]"]
+        else:
+            outcome, detail = _outcome(self.result, run)
+            handle = self._handle if allowance.unspent() >= _NOTICE_TOKENS else None
+            way_back = f' Search it with {READ_OUTPUT}("{handle}").' if handle else ""
+            notices = [
+                f"[Token budget spent, output withheld. Outcome: {outcome}{detail}.{way_back}]",
+                f"[Token budget spent, output withheld. Outcome: {outcome}.{way_back}]",
+                f"[Budget spent: {outcome}]",
+                outcome.partition(",")[0],
+            ]
+        return self._first_within(notices, min(self.limit, _NOTICE_TOKENS))
+
+    @property
+    def _is_page(self) -> bool:
+        return self.call.name == READ_OUTPUT
+
+    @cached_property
+    def _shorten(self) -> Shorten | None:
+        return shortener(self.context, self.result.text)
+
+    @cached_property
+    def _handle(self) -> str | None:
+        return self.context.store.save(self.result.text)
+
+    @cached_property
+    def _cutter(self) -> Cutter:
+        text, limit = self.result.text, self.limit
+        return Cutter(text, self._handle, limit, is_file=self._is_file, is_wrapped=self._is_wrapped)
+
+    @cached_property
+    def _is_file(self) -> bool:
+        catalogue = self.context.catalogue
+        try:
+            return not self.result.is_error and shows_file(catalogue.classify(self.call), catalogue)
+        except Exception:  # a faulty rule, and of all cuts an unbroken range misleads least
+            logger.exception("Could not tell what %s does", self.call.name)
+            return True
+
+    @cached_property
+    def _is_wrapped(self) -> bool:
+        """Whether a file came inside the tool's own JSON, like `{"stdout": ..., "exit_code": 0}`."""
+        if not self._is_file:
+            return False
+        is_data = isinstance(self.result.value, dict | list)
+        return is_data or find_log(ToolResult(self.result.text)).exit_code is not None
+
+
+def _outcome(result: ToolResult, run: Run | None) -> tuple[str, str]:
+    """How a tool fared, and a detail to add if there is room."""
+    code = find_log(result).exit_code
+    status = "" if code is None else f", exit code {code}"
+    if run:
+        counts = {"failed": run.failed, "errors": run.errors, "passed": run.passed}
+        known = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+        return f"test run {run.verdict}{status}", f" ({known})" if known else ""
+    if code or result.is_error:
+        reason = result.text[:_LONGEST_REASON].partition("\n")[0]
+        return f"failed{status}", f" ({reason})" if reason and code is None else ""
+    return f"succeeded{status}" if status else "returned normally", ""

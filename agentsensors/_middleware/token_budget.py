@@ -1,0 +1,154 @@
+"""A hard allowance for tool results."""
+
+from collections.abc import Generator, Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal
+
+import attrs
+
+from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.characters import encodable
+from agentsensors._core.dispatcher import Dispatcher
+from agentsensors._core.estimate import estimate_tokens
+from agentsensors._core.fitting import mark_withheld
+from agentsensors._core.meter import Count, Meter
+from agentsensors._core.protocol import Context, Flow, Halt, Offload
+from agentsensors._core.read_output import READ_OUTPUT
+from agentsensors._core.state import State
+from agentsensors._middleware.allowance import Allowance
+
+_QUICK_LENGTH = 16_000
+
+
+class BudgetExhausted(Halt):
+    """A `TokenBudget` with `on_exhausted="raise"` has no room for a result. The tool has already run.
+
+    Attributes:
+        call: The call.
+        result: Its whole result.
+    """
+
+    def __init__(self, call: ToolCall, result: ToolResult) -> None:
+        super().__init__(call, result)
+        self.call = call
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"The token budget has no room for the result of {self.call.name}. Reset it, or raise total=."
+
+
+def _check_tokens(name: str, value: object) -> None:
+    if not isinstance(value, int) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number of tokens, not {value!r}.")
+    if value < 1:
+        raise ValueError(f"{name} must be at least 1 token, not {value}.")
+
+
+def _read_only(limits: Mapping[str, int]) -> Mapping[str, int]:
+    return MappingProxyType(dict(limits))
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class TokenBudget:
+    """Caps each tool result, and all of a conversation's together. What is cut stays in the store.
+
+    Attributes:
+        per_result: The most tokens in one result, its marker included.
+        per_tool: Other limits for one result, by tool name.
+        total: The most tokens in all of a conversation's results.
+        reserve: The share of `total` that only `read_output` may spend.
+        warn_below: The share of `total` that is left when results start to carry a warning.
+        on_exhausted: Whether a result for which `total` has no room becomes a short notice, or raises
+            `BudgetExhausted`.
+        count: A tokenizer: a function from a text to its tokens, or to their number.
+        name: The key of its state and of its row in the ledger.
+    """
+
+    per_result: int = 4_000
+    per_tool: Mapping[str, int] = attrs.field(factory=dict, converter=_read_only)
+    total: int | None = None
+    reserve: float = 0.1
+    warn_below: float = 0.2
+    on_exhausted: Literal["notice", "raise"] = "notice"
+    count: Count = estimate_tokens
+    name: str = "TokenBudget"
+
+    cuts: ClassVar[bool] = True
+    on_fault: ClassVar[str] = "refuse"
+
+    def __attrs_post_init__(self) -> None:
+        _check_tokens("per_result", self.per_result)
+        for tool, limit in self.per_tool.items():
+            _check_tokens(f"per_tool[{tool!r}]", limit)
+        if self.total is not None:
+            _check_tokens("total", self.total)
+        for name, share in (("reserve", self.reserve), ("warn_below", self.warn_below)):
+            if not (isinstance(share, int | float) and 0 <= share < 1):
+                raise ValueError(f"{name} must be a share of total, from 0 to below 1, not {share!r}.")
+        if self.on_exhausted not in ("notice", "raise"):
+            raise ValueError(f"on_exhausted must be 'notice' or 'raise', not {self.on_exhausted!r}.")
+        if not callable(self.count):
+            raise TypeError(
+                f"count must be a function of a text, such as encoding.encode, not {self.count!r}."
+            )
+
+    def __call__(self, call: ToolCall, context: Context) -> Flow:
+        result: ToolResult = yield call
+        limit = self.per_tool.get(call.name, self.per_result)
+        meter = Meter(self.count)
+        if self.count is estimate_tokens and len(result.text) <= _QUICK_LENGTH:
+            tokens = meter.within(result.text, limit)
+        else:
+            tokens = yield Offload(meter.within, result.text, limit)
+        allowance = self._allowance(context.state, for_page=call.name == READ_OUTPUT)
+        if tokens is not None and (allowance is None or allowance.spend(tokens, unless_low=True)):
+            text = result.text
+        else:
+            text = yield from self._abridge(call, result, context, meter, limit, allowance)
+        text = encodable(text)
+        return result if text is result.text else attrs.evolve(result, text=text)
+
+    def remaining(self, dispatch: Dispatcher) -> int | None:
+        """The tokens that a conversation has left, the reserve included, or `None` without a `total`."""
+        allowance = self._allowance(dispatch.state_of(self))
+        return None if allowance is None else allowance.unspent()
+
+    def reset(self, dispatch: Dispatcher, *, spent: int = 0) -> None:
+        """Give a conversation its total back, less `spent` for the results that its history keeps."""
+        if spent != 0:
+            _check_tokens("spent", spent)
+        if allowance := self._allowance(dispatch.state_of(self)):
+            allowance.reset(spent)
+
+    def _allowance(self, state: State, *, for_page: bool = False) -> Allowance | None:
+        if self.total is None:
+            return None
+        return Allowance(
+            state, self.total, int(self.total * self.reserve), self.total * self.warn_below, for_page
+        )
+
+    def _abridge(
+        self,
+        call: ToolCall,
+        result: ToolResult,
+        context: Context,
+        meter: Meter,
+        limit: int,
+        allowance: Allowance | None,
+    ) -> Generator[Offload, Any, str]:
+        from agentsensors._middleware.abridger import Abridger  # the cutters load with the first cut
+
+        abridger = Abridger(call, result, context, meter, limit)
+        if allowance is None:
+            text: str = yield Offload(abridger.within_limit)
+            return text
+        # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.
+        while offer := (yield Offload(abridger.within_allowance, allowance)):
+            text, tokens = offer
+            if allowance.spend(tokens):
+                return text
+        mark_withheld(context)
+        if self.on_exhausted == "raise":
+            raise BudgetExhausted(call, result)
+        text = yield from abridger.notice(allowance)
+        return text

@@ -1,0 +1,116 @@
+"""Cuts JSON so that it stays JSON: short fields stay whole, and long ones share the room that is left."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from agentsensors._core.characters import range_end
+from agentsensors._tokens.logs import LogCut
+
+_DEEPEST = 40
+_LEAST_ROOM = 24
+_SHORT_FIELD = 200
+
+
+class _Literal(str):
+    """A number as it was written, which a float might round."""
+
+
+def parse(text: str) -> Any:
+    """The object, array or string that `text` spells in JSON, or `None`."""
+    if not text[:256].lstrip().startswith(("{", "[", '"')):
+        return None
+    try:
+        return json.loads(text, parse_int=_Literal, parse_float=_Literal, parse_constant=_Literal)
+    except (ValueError, RecursionError):
+        return None
+
+
+class DataCut:
+    """Renders parsed JSON at any size up to `most` characters.
+
+    A long string is cut as a log, or if it is `verbatim`, to its start.
+    """
+
+    def __init__(self, data: Any, most: int, *, verbatim: bool) -> None:
+        self._data = data
+        self._most = most
+        self._verbatim = verbatim
+        self._logs: dict[str, LogCut] = {}
+
+    def render(self, size: int) -> tuple[str, int]:
+        """About `size` characters of compact JSON, and their exact number."""
+        text = self._value(self._data, size, 0)
+        return text, len(text)
+
+    def _value(self, value: Any, room: int, depth: int) -> str:
+        if isinstance(value, dict):
+            return "{" + ",".join(self._fields(value, room if depth < _DEEPEST else 0, depth + 1)) + "}"
+        if isinstance(value, list):
+            return "[" + ",".join(self._items(value, room if depth < _DEEPEST else 0, depth + 1)) + "]"
+        if isinstance(value, str) and len(value) > max(room, _LEAST_ROOM):
+            return _quoted(self._string(value, room))
+        return value if isinstance(value, _Literal) else _quoted(value)
+
+    def _string(self, text: str, room: int) -> str:
+        if self._verbatim or room < _SHORT_FIELD:
+            end = range_end(text, 0, max(room, 0))
+            return f"{text[:end]}[{len(text) - end:,} more characters cut]"
+        if text not in self._logs:
+            self._logs[text] = LogCut(text, self._most)
+        return self._logs[text].render(room)[0]
+
+    def _items(self, items: list[Any], room: int, depth: int) -> Iterator[str]:
+        """The first items, whole. One that would take most of the room by itself is cut."""
+        whole_room = room
+        for place, item in enumerate(items):
+            size = _size(item, whole_room)
+            if size > room and (room < _LEAST_ROOM or size < whole_room // 2):
+                yield _quoted(f"[{len(items) - place:,} more items cut]")
+                return
+            is_giant = size > room and place + 1 < len(items)
+            text = self._value(item, room * 3 // 4 if is_giant else room, depth)
+            room -= min(size, len(text)) + 1
+            yield text
+
+    def _fields(self, fields: dict[str, Any], room: int, depth: int) -> Iterator[str]:
+        sizes: dict[str, int] = {}
+        unclaimed = room
+        for key, value in fields.items():
+            size = _size(value, room)
+            unclaimed -= len(key) + 4 + min(size, _SHORT_FIELD, max(room // 8, _LEAST_ROOM))
+            if unclaimed < 0:
+                break
+            sizes[key] = size
+        share = _fair_share(sorted(sizes.values()), room - sum(len(key) + 4 for key in sizes))
+        for key, size in sizes.items():
+            yield f"{_quoted(key)}:{self._value(fields[key], 2 * size if size <= share else share, depth)}"
+        if len(sizes) < len(fields):
+            yield f'"...":"[{len(fields) - len(sizes):,} more keys cut]"'
+
+
+def _fair_share(sizes: list[int], room: int) -> int:
+    """The cap on ascending `sizes` at which they fill `room`."""
+    for place, size in enumerate(sizes):
+        if size > (share := room // (len(sizes) - place)):
+            return share
+        room -= size
+    return sizes[-1] if sizes else 0
+
+
+def _size(value: Any, enough: int) -> int:
+    """Roughly the length of `value` as compact JSON. Counting stops once it is past `enough`."""
+    size, waiting = 0, [value]
+    while waiting and size <= enough:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            size += 2 + len(value)
+            if size <= enough:
+                waiting += [*value, *value.values()] if isinstance(value, dict) else value
+        else:
+            size += len(value) + 2 if isinstance(value, str) else 5
+    return size
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
