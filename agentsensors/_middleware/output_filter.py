@@ -1,0 +1,61 @@
+"""Replaces a test run's log with its verdict and its failures."""
+
+from functools import partial
+from typing import ClassVar
+
+import attrs
+
+from agentsensors._core.calls import ToolCall
+from agentsensors._core.fitting import fullest, offer_shorter
+from agentsensors._core.protocol import Context, Flow, Offload
+from agentsensors._middleware.reading import Reading, read_run
+from agentsensors._runs import Report, Runner
+
+_COMFORTABLE_LENGTH = 12_000
+_WARNING_LENGTH = 200
+
+
+@attrs.frozen(kw_only=True)
+class OutputFilter:
+    """Turns the output of a test run into compact JSON, and passes every other result unchanged.
+
+    The log is kept for `read_output`. One that is shorter than its JSON passes too, with a warning if it
+    could be mistaken for a good run.
+
+    Attributes:
+        runners: Readers for your own test runners, which are tried before the built-in ones.
+    """
+
+    runners: tuple[Runner, ...] = attrs.field(default=(), converter=tuple)
+
+    cuts: ClassVar[bool] = True
+    parses: ClassVar[bool] = True
+    on_fault: ClassVar[str] = "pass"
+
+    def __call__(self, call: ToolCall, context: Context) -> Flow:
+        result = yield call
+        reading = yield from read_run(call, result, context, self.runners)
+        if reading is None or reading.is_reported:
+            return result
+        report, text = yield Offload(_filter, reading)
+        offer_shorter(context, text, partial(fullest, report.render, report.sizes))
+        return result if text == result.text else reading.report(result, text)
+
+
+def _filter(reading: Reading) -> tuple[Report, str]:
+    raw = reading.text
+    report = Report(reading.run, reading.notes, reading.handle, len(raw))
+    with_all_failures = report.sizes[report.briefest_with_all_failures() :]
+    text = fullest(report.render, with_all_failures, lambda text: len(text) <= _COMFORTABLE_LENGTH)
+    text = text or report.render(with_all_failures[0])
+    return report, text if len(text) < len(raw) else raw + _warning(reading)
+
+
+def _warning(reading: Reading) -> str:
+    """What a log that passes whole does not say for itself."""
+    run = reading.run
+    is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
+    if is_plain:
+        return ""
+    reason = run.notes[0].partition("\n")[0] if run.notes else ""
+    return f"\n[verdict: {run.verdict}. {reason}".rstrip()[: _WARNING_LENGTH - 1] + "]"

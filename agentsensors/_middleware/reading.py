@@ -1,0 +1,78 @@
+"""Reads a tool result as a test run once, for all the sensors of a pipeline."""
+
+import json
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import attrs
+
+from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.catalogue import Action
+from agentsensors._core.protocol import Context, Offload
+from agentsensors._core.returns import Log, find_log
+from agentsensors._core.store import Outputs
+from agentsensors._middleware.effects import only_looks
+from agentsensors._runs import Run, Runner, may_be_run, parse_run, run_notes
+
+_READING = "agentsensors.reading"
+_GLANCE_LENGTH = 20_000
+
+
+@attrs.define
+class Reading:
+    """A result that is a test run.
+
+    Attributes:
+        run: The run.
+        log: The raw log.
+        handle: For `read_output`, or `None` if the store failed.
+        notes: All that a report must show besides the failures, already shortened.
+        text: The result's text at present: the tool's own, or a sensor's report.
+        is_reported: Whether a sensor has replaced the tool's text.
+    """
+
+    run: Run
+    log: Log
+    handle: str | None
+    notes: tuple[str, ...]
+    text: str
+    is_reported: bool = False
+
+    def report(self, result: ToolResult, text: str) -> ToolResult:
+        """`result` with `text` in place of its own. A sensor further out still gets this reading."""
+        self.text, self.is_reported = text, True
+        return attrs.evolve(result, text=text)
+
+
+def read_run(
+    call: ToolCall, result: ToolResult, context: Context, runners: Sequence[Runner] = ()
+) -> Generator[Offload, Any, Reading | None]:
+    """The reading of `result`, or `None` if it is no test run. Use it with `yield from`."""
+    earlier = context.scratch.get(_READING)
+    if isinstance(earlier, Reading) and earlier.text == result.text:
+        return earlier
+    if earlier is result and not runners:
+        return None
+    context.scratch[_READING] = result  # stands for "no run", unless a reading replaces it
+    if not runners and len(result.text) < _GLANCE_LENGTH and not may_be_run(find_log(result).text):
+        return None
+    action = context.catalogue.classify(call)
+    if action.kind == "agent" or only_looks(action, context.catalogue):
+        return None
+    reading: Reading | None = yield Offload(_read, result, action, context.store, runners)
+    context.scratch[_READING] = reading or result
+    return reading
+
+
+def _read(result: ToolResult, action: Action, store: Outputs, runners: Sequence[Runner]) -> Reading | None:
+    log = find_log(result)
+    run = parse_run(log.text, log.exit_code, runners=runners)
+    if run is None:
+        return None
+    is_compound = len(action.commands) > 1 or any(
+        separator in line.strip() for line in action.commands for separator in (";", "&&", "\n")
+    )
+    notes = run_notes(run, keep_other_output=is_compound)
+    if log.other_fields:
+        notes.append(f"Other fields of the result: {json.dumps(log.other_fields, ensure_ascii=False)}")
+    return Reading(run, log, store.save(log.text), tuple(notes), result.text)

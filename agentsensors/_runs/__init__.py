@@ -1,0 +1,20 @@
+"""Reads a test runner's output into a `Run`. Each runner's module loads when its output is first seen."""
+
+from agentsensors._runs.display import failure_lines
+from agentsensors._runs.model import Failure, Frame, Run, Runner, is_library_path
+from agentsensors._runs.notes import run_notes
+from agentsensors._runs.parse import may_be_run, parse_run
+from agentsensors._runs.report import Report
+
+__all__ = [
+    "Failure",
+    "Frame",
+    "Report",
+    "Run",
+    "Runner",
+    "failure_lines",
+    "is_library_path",
+    "may_be_run",
+    "parse_run",
+    "run_notes",
+]

@@ -1,0 +1,77 @@
+"""Undoes what terminals, shells and CI systems do to a log."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from types import SimpleNamespace
+
+# `re.sub` holds every piece of its result at once, which takes many times the text's size.
+_CHUNK = 1 << 20
+_SAMPLE = 2000
+
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
+_STAMP = rf"(?:\d{{4}}-\d\d-\d\d[T ])?{_TIME}"
+_PREFIXES = (
+    rf"(?:[^\t\n]{{1,99}}\t[^\t\n]{{1,99}}\t\ufeff?)?{_STAMP}(?: \d\d[OE]\+?| std(?:out|err) [FP])?",  # CI
+    rf"\[{_STAMP}\]",  # Jenkins
+    rf"[A-Z][a-z][a-z] [ \d]\d {_TIME}",  # ts
+    r"[A-Za-z][\w.-]{0,80} {1,40}\|",  # docker compose
+    r"#\d{1,4} \d{1,6}\.\d{1,3}",  # docker build
+    r"\[[\w./@:-]{1,80}\]",  # concurrently, kubectl
+    r"[\w./@-]{1,80}[: ]test(?::[\w-]{1,40})?:",  # turbo, pnpm
+)
+
+
+@cache
+def _patterns() -> SimpleNamespace:
+    return SimpleNamespace(
+        escape=re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]?|\][^\x07\x1b\n]*+\x07?|[()][0-B]|[=>78M\\])?"),
+        redraw=re.compile(r"\x1b\[[01]?G"),
+        prefix=re.compile("\n(?:" + "|".join(f"({prefix})" for prefix in _PREFIXES) + r")(?: |(?=\n)|\Z)"),
+    )
+
+
+def clean(text: str) -> str:
+    """The text as a terminal would show it, without colour or a prefix that its lines share."""
+    if "\0" in text[:8]:  # UTF-16 that was decoded as UTF-8
+        text = text.replace("\0", "").lstrip("\ufffd\xff\xfe")
+    text = text.removeprefix("\ufeff")
+    if "\x1b" in text or "\r" in text:
+        text = "".join(map(_as_shown, _chunks(text)))
+    for _ in range(3):  # CI stamps what docker has already prefixed
+        if (prefix := _shared_prefix(text)) is None:
+            break
+        text = "".join(prefix.sub("\n", "\n" + chunk)[1:] for chunk in _chunks(text))
+    return text
+
+
+def _chunks(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _CHUNK) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
+def _as_shown(text: str) -> str:
+    if "\x1b" in text:
+        text = _patterns().escape.sub("", _patterns().redraw.sub("\r", text))
+    text = text.replace("\r\n", "\n")
+    if "\r" not in text:
+        return text
+    if text.count("\r") > 2 and "\n" not in text:  # carriage returns are this log's line ends
+        return text.replace("\r", "\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+
+
+def _shared_prefix(text: str) -> re.Pattern[str] | None:
+    """The kind of prefix that most lines at both ends of the text have."""
+    sample = "\n" + (text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + text[-_SAMPLE:])
+    if not _patterns().prefix.search(sample):
+        return None
+    kinds = Counter(found.lastindex or 0 for found in _patterns().prefix.finditer(sample))
+    kind, lines = kinds.most_common(1)[0]
+    if lines < 0.6 * (sample.count("\n") - sample.endswith("\n")):
+        return None
+    return re.compile(rf"\n{_PREFIXES[kind - 1]}(?: |(?=\n)|\Z)")

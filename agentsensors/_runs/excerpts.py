@@ -1,0 +1,80 @@
+"""Shortens text by meaning, and marks each cut."""
+
+import re
+from os.path import commonprefix
+
+_TELLING = r"^\s*[-+] |(?i:error|fail|fatal|panic|exception|warn|expected|differ|falsifying)|\.\w{1,4}[:(]\d|^TOTAL|^At index"
+_DIAGNOSTIC = r"\.\w{1,4}(?::\d+:|\(\d+,\d+\))|--> \S+:\d"
+_MARK_LENGTH = 16
+_MAX_LINES = 20_000
+
+
+def clip(text: str, length: int) -> str:
+    """`text` in about `length` characters, without its middle if need be."""
+    if len(text) <= length:
+        return text
+    tail = length // 4
+    return f"{text[: length - tail - 1]}…{text[len(text) - tail :]}"
+
+
+def clip_pair(one: str, other: str, length: int) -> tuple[str, str]:
+    """Two values, each clipped to the stretch where they start to differ."""
+    if max(len(one), len(other)) <= length:
+        return one, other
+    start = max(len(commonprefix([one, other])) - length // 3, 0)
+    lead = "…" if start else ""
+    one, other = (
+        lead + text[start : start + length] + "…" * (len(text) > start + length) for text in (one, other)
+    )
+    return one, other
+
+
+def has_diagnostics(text: str) -> bool:
+    """Whether a text points at lines of files, as a linter's or a compiler's output does."""
+    return re.search(_DIAGNOSTIC, text) is not None
+
+
+def without_repeats(lines: list[str]) -> list[str]:
+    """Each stretch of three or more lines that differ only in their numbers, as its last line."""
+    kept: list[str] = []
+    shape, repeats = None, 0
+    for line in lines:
+        previous, shape = shape, re.sub(r"[\d.]+", "0", line[:200])
+        repeats = repeats + 1 if shape == previous else 0
+        if repeats >= 2:
+            kept[-2:] = [f"[{repeats} similar lines]", line]
+        else:
+            kept.append(line)
+    return kept
+
+
+def excerpt(text: str, length: int) -> str:
+    """`text` in about `length` characters: its first line, lines that tell of trouble, then both its ends."""
+    if len(text) <= length:
+        return text
+    lines = text.split("\n")
+    width = length if len(lines) == 1 else max(length // 3, min(length, 100))
+    middle = len(lines) // 2
+    from_the_ends = sorted(range(len(lines)), key=lambda index: -abs(index - middle + 0.1))[:_MAX_LINES]
+    telling = re.compile(_TELLING)
+    urgent = [index for index in sorted(from_the_ends) if telling.search(lines[index], 0, 400)]
+    chosen: dict[int, str] = {}
+    for index in (0, *urgent[:3], *urgent[-1:], len(lines) - 1, *urgent, *from_the_ends):
+        if index not in chosen:
+            line = clip(lines[index], width)
+            length -= len(line) + 1 + _MARK_LENGTH * (index - 1 not in chosen and index + 1 not in chosen)
+            if length < 0 and chosen:
+                break
+            chosen[index] = line
+    return _joined(chosen, len(lines))
+
+
+def _joined(chosen: dict[int, str], total: int) -> str:
+    parts, expected = [], 0
+    for index in [*sorted(chosen), total]:
+        if index > expected:
+            parts.append(f"[{index - expected} lines cut]")
+        if index < total:
+            parts.append(chosen[index])
+        expected = index + 1
+    return "\n".join(parts)

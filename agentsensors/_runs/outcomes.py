@@ -1,0 +1,82 @@
+"""The steps from findings to a `Run` that all runners share."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, get_args
+
+from agentsensors._runs.model import Failure, Frame, Run, Verdict, own_frame
+
+CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
+
+_COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
+_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*+([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
+_OUTPUT_KEPT = 2000
+
+
+def counts_in(text: str) -> dict[str, int]:
+    """`{"failed": 2, "passed": 1}` for `2 failed, 1 passed`."""
+    return {word.removesuffix(" in"): int(number) for number, word in _COUNT.findall(text)}
+
+
+def exception_in(message: str) -> str:
+    """The type that a message such as `json.JSONDecodeError: Extra data` starts with, or `""`."""
+    found = _EXCEPTION.match(message)
+    return found[1] if found else ""
+
+
+def output_tail(text: str, start: int = 0, end: int | None = None) -> str:
+    """The last lines of what a test printed, which is `text[start:end]`."""
+    end = len(text) if end is None else end
+    if end - start > _OUTPUT_KEPT:
+        start = max(text.find("\n", end - _OUTPUT_KEPT, end - 1), end - _OUTPUT_KEPT)
+    return text[start:end].strip()
+
+
+def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:
+    """A failure placed at the innermost of `frames` that is the project's own."""
+    frame = own_frame(frames)
+    if frame is None:
+        return Failure(test, message=message, exception=exception_in(message), **fields)
+    return Failure(
+        test,
+        frame.file,
+        frame.line,
+        message=message,
+        exception=exception_in(message),
+        frames=frames,
+        assertion=frame.code,
+        **fields,
+    )
+
+
+def verdict_of(*, finished: bool = True, failed: object, broken: object = False, ran: object) -> Verdict:
+    """The verdict of one run, from whether any test or gate failed, anything did not load, any test ran."""
+    if not finished:
+        return "incomplete"
+    return "failed" if failed else "error" if broken else "passed" if ran else "empty"
+
+
+def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
+    """Several runs of one output as one: counts add up, and the worst verdict stands."""
+    around = (text.strip("\n") for text in other_output)
+    return Run(
+        "+".join(dict.fromkeys(run.runner for run in runs)),
+        min((run.verdict for run in runs), key=get_args(Verdict).index),
+        passed=_total(run.passed for run in runs),
+        failed=_total(run.failed for run in runs),
+        errors=_total(run.errors for run in runs),
+        skipped=_total(run.skipped for run in runs),
+        failures=[failure for run in runs for failure in run.failures],
+        notes=[note for run in runs for note in run.notes],
+        other_output="\n".join(text for text in around if text and not text.isspace()),
+        root=next((run.root for run in runs if run.root), None),
+        passed_tests=[test for run in runs for test in run.passed_tests],
+        progress={file: marks for run in runs for file, marks in run.progress.items()},
+        partial=any(run.partial for run in runs),
+        trace="\n".join(run.trace for run in runs if run.trace),
+    )
+
+
+def _total(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

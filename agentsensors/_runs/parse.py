@@ -1,0 +1,107 @@
+"""Finds which runners wrote a text, and holds their verdict against the exit code."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+
+import attrs
+
+from agentsensors._runs.cleaning import clean
+from agentsensors._runs.model import Run, Runner
+from agentsensors._runs.outcomes import combine
+
+MAX_LENGTH = 256 * 2**20
+_END_LENGTH = 4 * 2**20
+
+# By module: how a line starts that only this runner prints. The module's `read` has the last word.
+_SIGNS = {
+    "pytest": r"=+ (?:test session starts|FAILURES|ERRORS|short test summary info) =|Test session starts \("
+    r"|(?:=+ )?(?:\d+ [a-z]+, ){0,9}(?:\d+ [a-z ]{5,20}|no tests ran) in \d[\d.]*+ ?s"
+    r"|[.FEsxXRu,-]++ ++\[[ \d]{3}%\]|ImportError while loading conftest|INTERNALERROR>"
+    r"|ERROR: (?:usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)|file or directory not found)",
+}
+_WRAPPER_FAILED = (
+    r"(?m)^(?:g?make(?:\[\d+\])?: \*\*\* .*Error \d|npm (?:ERR!|error) |  evaluation failed :\(| ?ELIFECYCLE "
+    r"|error Command failed with exit code|nox > Session \S+ failed|##\[error\]Process completed with exit)"
+)
+_KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's number
+
+
+@cache
+def _signs(without: frozenset[str] = frozenset()) -> re.Pattern[str]:
+    # Starting with a literal newline lets the engine skip from line to line, which `^` does not.
+    signs = [f"(?:{sign})(?P<{name}>)" for name, sign in _SIGNS.items() if name not in without]
+    return re.compile(f"\n(?:{'|'.join(signs) or '(?!)'})")
+
+
+def may_be_run(text: str) -> bool:
+    """A quick look at a short text: false if no built-in runner would read it."""
+    return _signs().search("\n" + clean(text)) is not None
+
+
+def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runner] = ()) -> Run | None:
+    """Read the output of a test command.
+
+    Args:
+        text: The output as it came, with any colour, line ends and line prefixes.
+        exit_code: The command's status. With any but 0, the verdict is never `"passed"`.
+        runners: Your own readers, which are tried before the built-in ones.
+
+    Returns:
+        The run, or all the runs in the text as one, or `None` if the text is no test run.
+    """
+    unread = len(text) - 2 * _END_LENGTH if len(text) > MAX_LENGTH else 0
+    text = clean(f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}" if unread else text)
+    runs = []
+    for runner in runners:
+        if run := runner(text, exit_code):
+            runs.append(run)
+            text = run.other_output
+    built_in, text = _read_built_in(text, exit_code)
+    if not runs and not built_in:
+        return None
+    run = combine(runs + built_in, [text])
+    if unread:
+        note = f"The log is over the size limit, so {unread:,} characters in its middle were not read."
+        verdict = "incomplete" if run.verdict in ("passed", "empty") else run.verdict
+        run = attrs.evolve(run, verdict=verdict, notes=(note, *run.notes), partial=True)
+    return _held_against(run, exit_code)
+
+
+def _read_built_in(text: str, exit_code: int | None) -> tuple[list[Run], str]:
+    """The runs, and the text that none claims. The first to show reads first: its tests may print others'."""
+    runs: list[Run] = []
+    tried: frozenset[str] = frozenset()
+    quoted, text = _split_off_quotes("\n" + text)
+    while sign := _signs(tried).search(text):
+        name = str(sign.lastgroup)
+        tried |= {name}
+        if run := import_module(f"{__package__}.{name}").read(text, exit_code):
+            runs.append(run)
+            text = "\n" + run.other_output
+    return runs, quoted + text
+
+
+def _split_off_quotes(text: str) -> tuple[str, str]:
+    """Sets apart a leading document whose code fences quote test runs."""
+    start = 0
+    while (sign := _signs().search(text, start)) and text.count("\n```", start, sign.start()) % 2:
+        if (closing := text.find("\n```", sign.start())) < 0:
+            break
+        start = closing + len("\n```")
+    return text[:start], text[start:]
+
+
+def _held_against(run: Run, exit_code: int | None) -> Run:
+    verdict = run.verdict
+    if exit_code and verdict == "passed":
+        verdict = "incomplete" if exit_code < 0 or exit_code in _KILLED else "failed"
+        note = f"The log shows no failed test, but the command exited with {exit_code}."
+    elif exit_code == 0 and verdict in ("failed", "error"):
+        note = "The exit code is 0 although the run did not pass; a pipe or a later command may hide it."
+    elif verdict == "passed" and re.search(_WRAPPER_FAILED, run.other_output):
+        verdict, note = "failed", "The log shows no failed test, but the command around the tests failed."
+    else:
+        return run
+    return attrs.evolve(run, verdict=verdict, notes=(note, *run.notes))

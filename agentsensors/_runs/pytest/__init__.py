@@ -1,0 +1,5 @@
+"""pytest, with any flags and its common plugins."""
+
+from agentsensors._runs.pytest.summary import read
+
+__all__ = ["read"]

@@ -1,0 +1,166 @@
+"""Joins a session's failure entries, which have the detail, to its summary lines, which have the ids."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+
+import attrs
+
+from agentsensors._runs.model import Failure, Frame, Phase
+from agentsensors._runs.outcomes import failure_at, output_tail
+from agentsensors._runs.pytest.sessions import SUMMARY, Entry, Session
+from agentsensors._runs.tracebacks import read_traceback
+
+_SUMMARY_LINE = re.compile(r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)(?:(?<=D)[\[(].*?[\])](?= \S+::))? (.+)")
+_ERROR_TITLE = re.compile(r"ERROR (?:at (setup|teardown|call) of|(collect)ing) ")
+_ONE_LINE_TRACEBACK = re.compile(r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)")
+_CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
+_WORKER_LINE = re.compile(r"\n\[gw\d+\] \w+ -- Python .*")
+_PROGRESS_LINE = re.compile(
+    r"\n(?:.*[\d ]\d% [ █-▏]{10}$|\S+\.py[: ].*\[ *\d+%\]$|-+ generated )", re.MULTILINE
+)
+_PARENT = re.compile(r"contains \d+ failed subtests?$")
+_PHASES: dict[str, Phase] = {"collect": "collect", "setup": "setup", "teardown": "teardown"}
+_MAX_DASHES = 20
+
+
+@attrs.define
+class _Listed:
+    """A line of the short summary."""
+
+    is_error: bool
+    test: str
+    message: str
+    entry: Entry | None = None
+
+
+def read_failures(text: str, session: Session, named: Iterable[tuple[str, str]]) -> list[Failure]:
+    """Every failure of the session. `named` has the outcome and id of each that the progress lines name."""
+    lines = [
+        line
+        for section in session.sections
+        if section.title == SUMMARY
+        for line in _SUMMARY_LINE.findall(text, section.start, section.end)
+    ]
+    if session.entries:
+        lines = [line for line in lines if not line[0].startswith("SUB")]
+    listed = _pair(lines or list(named), session.entries)
+    tests = {id(item.entry): item.test for item in listed if item.entry}
+    unpaired = [item for item in listed if not item.entry]
+    entries = [entry for entry in session.entries if id(entry) in tests or _is_real(entry, session, listed)]
+    strays = [entry for entry in entries if id(entry) not in tests]
+    if len(strays) == len(unpaired):  # a plugin's own kind of test, titled in its own way
+        tests.update((id(entry), item.test) for entry, item in zip(strays, unpaired, strict=True))
+        unpaired = []
+    ids = {_headline(item.test): item.test for item in listed} if strays else {}
+    failures = [_from_entry(text, entry, tests.get(id(entry)), ids) for entry in entries]
+    if unpaired:
+        shown = {failure.test for failure in failures} if strays else set()
+        failures += _without_entries(text, session, [item for item in unpaired if item.test not in shown])
+    return [failure for failure in failures if not _PARENT.match(failure.message)] or failures
+
+
+def _is_real(entry: Entry, session: Session, listed: list[_Listed]) -> bool:
+    """Whether an entry that no summary line names is pytest's own, rather than a test's output."""
+    if entry.is_certain or entry.title.endswith(")") or entry.title.startswith("ERROR "):
+        return True
+    counts = session.counts
+    return not listed and (counts is None or "failed" in counts) and entry.captured != entry.start
+
+
+def _headline(test: str) -> str:
+    """The title that pytest gives the entry of the test with this id."""
+    name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
+    return name.replace("::", ".") + bracket + parameters
+
+
+def _pair(lines: list[tuple[str, str]], entries: list[Entry]) -> list[_Listed]:
+    waiting: defaultdict[tuple[bool, str], deque[Entry]] = defaultdict(deque)
+    for entry in entries:
+        error = _ERROR_TITLE.match(entry.title)
+        title = entry.title[error.end() :] if error else entry.title.removeprefix("[doctest] ")
+        waiting[error is not None, title].append(entry)
+    listed = []
+    for word, line in lines:
+        for test, message in _splits(line):
+            title = _headline(test)
+            # pytest-sugar lists errors as FAILED.
+            if queue := waiting.get((word == "ERROR", title)) or waiting.get((True, title)):
+                listed.append(_Listed(word == "ERROR", test, message, queue.popleft()))
+                break
+        else:
+            whole = (split for split in _splits(line) if _is_whole_id(split[0]))
+            listed.append(_Listed(word == "ERROR", *next(whole, (line, ""))))
+    return listed
+
+
+def _splits(line: str) -> Iterator[tuple[str, str]]:
+    """Each way to read a line as `id - message`. Ids hold dashes too."""
+    position = -1
+    for _ in range(_MAX_DASHES):
+        if (position := line.find(" - ", position + 1)) < 0:
+            break
+        yield line[:position], line[position + 3 :]
+    yield line.rstrip(), ""
+
+
+def _is_whole_id(test: str) -> bool:
+    return "[" not in test or (test.endswith("]") and test.count("[") <= test.count("]"))
+
+
+def _from_entry(text: str, entry: Entry, test: str | None, ids: dict[str, str]) -> Failure:
+    end = entry.end
+    if not entry.is_certain and not entry.captured:
+        progress = _PROGRESS_LINE.search(text, entry.start, end) if "%" in text[end - 200 : end] else None
+        end = progress.start() if progress else end
+    body = text[entry.start : entry.captured or end]
+    if worker := _WORKER_LINE.match(body):
+        body = body[worker.end() :]
+        crashed = _CRASHED_WORKER.search(body)
+        test = crashed[1] if crashed else test
+    error = _ERROR_TITLE.match(entry.title)
+    phase = _PHASES.get(error[1] or error[2], "call") if error else "call"
+    output = output_tail(text, entry.captured, end) if entry.captured else ""
+    failure = read_traceback(body, test or "", phase, output)
+    if test:
+        return failure
+    return attrs.evolve(failure, test=_recover_id(entry.title[error.end() if error else 0 :], failure, ids))
+
+
+def _recover_id(title: str, failure: Failure, ids: dict[str, str]) -> str:
+    """The id for an entry that no summary line names: a subtest, or any in a log without its end."""
+    name, space, subtest = title.partition(" ")
+    if name in ids:
+        return ids[name] + space + subtest
+    path, bracket, parameters = title.partition("[")
+    function = path.partition(" ")[0].rpartition(".")[2]
+    file = next((frame.file for frame in failure.frames if frame.function == function), None)
+    return f"{file}::{path.replace('.', '::')}{bracket}{parameters}" if file else title
+
+
+def _without_entries(text: str, session: Session, listed: list[_Listed]) -> list[Failure]:
+    """Failures with no entry: under --tb=line or --tb=no, or in a log without its start."""
+    failures = [_from_line(item, [], item.message) for item in listed]
+    failed = [index for index, item in enumerate(listed) if not item.is_error]
+    sections = [section for section in session.sections if section.title == "FAILURES"]
+    for section in sections:
+        places = _ONE_LINE_TRACEBACK.findall(text, section.start, section.end)
+        if len(places) == len(failed):
+            for index, (file, line, message) in zip(failed, places, strict=True):
+                failures[index] = _from_line(listed[index], [Frame(file, int(line))], message)
+    if listed and not session.has_banner:
+        # Entries come in the summary's order, so the one that `tail` cut into is the last without a title.
+        index = failed[-1] if failed and not sections else len(listed) - 1
+        end = min([session.sections[0].end, *(entry.start for entry in session.entries[:1])])
+        body = text[session.start : end].partition("\n-----")[0]
+        if (
+            cut := read_traceback(body, listed[index].test, failures[index].phase)
+        ).frames and "\nE  " in body:
+            failures[index] = cut
+    return failures
+
+
+def _from_line(item: _Listed, frames: list[Frame], message: str) -> Failure:
+    phase = "call" if not item.is_error else "setup" if "::" in item.test else "collect"
+    message = f"AssertionError: {message}" if message.startswith("assert ") else message
+    return failure_at(item.test, frames, message, phase=phase)

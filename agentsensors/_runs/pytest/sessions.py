@@ -1,0 +1,215 @@
+"""Divides pytest's output into sessions, sections and failure entries, in one pass over its ruled lines.
+
+Tests print text that looks like pytest's own, up to whole sessions, so no such line is believed on sight.
+"""
+
+import re
+from collections.abc import Iterator
+
+import attrs
+
+from agentsensors._runs.outcomes import counts_in
+
+_COUNTS = r"(?:\d+ [a-z]+(?: [a-z]+)?(?:, \d+ [a-z]+(?: [a-z]+)?)*+|no tests ran)"
+_TIME = r"(?: in)? \d[\d.]*+(?:s| seconds)(?: \([\d:, days]+\))?"
+_LANDMARK = re.compile(
+    r"\n(?=[-=_!―TR\dn])(?:"
+    r"(?:_++ (?!_ )|―++ )(?P<entry>.+) [_―]++"
+    r"|-++ (?P<captured>Captured .+) -++"
+    r"|(?P<start>=++ test session starts =++|Test session starts \(.*)"
+    rf"|(?:=++ )?(?P<counts>{_COUNTS}|(?:no|\d+(?:/\d+)?) tests? collected[^=\n]{{0,40}}?){_TIME}(?: =++)?"
+    r"|=++ (?P<section>.+) =++"
+    r"|!++ (?P<stop>.+) !++"
+    r"|Results \([\d.]+s.{0,20}\):(?P<sugar>(?:\n {2,}+[\d-].*+)*+)"
+    r") *+$",
+    re.MULTILINE,
+)
+_KNOWN_TITLE = re.compile(
+    r"(?:ERRORS|FAILURES|PASSES|XFAILURES|XPASSES|RERUNS|short test summary info|agentsensors trace)$"
+    r"|warnings summary|tests coverage|slowest |rerun test summary|Hypothesis |.*(?:Interrupt|Exit|stopping after)"
+)
+_COLLECTED = re.compile(r"(?:collected|workers? \[) ?(\d{1,9}) items?(?:.{0,60} / (\d{1,9}) selected)?")
+QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")
+
+SUMMARY = "short test summary info"
+FAILURE_SECTIONS = ("ERRORS", "FAILURES")
+_OPENING = ""
+
+
+@attrs.define
+class Entry:
+    """One failure's report: its traceback from `start` to `captured`, then its output up to `end`."""
+
+    title: str
+    start: int
+    is_certain: bool
+    captured: int = 0
+    end: int = 0
+
+
+@attrs.define
+class Section:
+    title: str
+    start: int
+    end: int = 0
+
+
+@attrs.define
+class Session:
+    """One run of pytest. Its first section is untitled, and holds the header and the progress lines."""
+
+    start: int
+    has_banner: bool
+    sections: list[Section]
+    entries: list[Entry] = attrs.Factory(list)
+    stops: list[Section] = attrs.Factory(list)
+    counts: dict[str, int] | None = None
+    end: int = 0
+
+    def selected(self, text: str) -> int | None:
+        """How many tests were to run."""
+        found = _COLLECTED.search(text, self.start, self.start + 4000) if self.has_banner else None
+        return int(found[2] or found[1]) if found else None
+
+    def agrees_with(self, counts: dict[str, int], text: str) -> bool:
+        """Whether `counts` could be this session's, by the failures it has shown or the tests it selected."""
+        bad = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
+        if certain := sum(entry.is_certain for entry in self.entries):
+            return certain <= bad <= len(self.entries)
+        ran = sum(counts.get(word, 0) for word in ("passed", "skipped", "xfailed", "xpassed"))
+        selected = self.selected(text)
+        return selected is None or bool(self.stops) or counts.get("passed", 0) <= selected <= ran + bad
+
+
+def sessions(text: str) -> Iterator[Session]:
+    """Each session in turn. One without a banner starts where the last one ended."""
+    landmarks = list(_LANDMARK.finditer(text))
+    reader = _Reader(text, landmarks)
+    while reader.index < len(landmarks):
+        if session := reader.next_session():
+            yield session
+    if QUIET_PROGRESS.search(text, reader.position):
+        yield Session(reader.position, False, [Section(_OPENING, reader.position, len(text))], end=len(text))
+
+
+class _Reader:
+    def __init__(self, text: str, landmarks: list[re.Match[str]]) -> None:
+        self.index = 0
+        self.position = 0
+        self._text = text
+        self._landmarks = landmarks
+        ends = [index for index, mark in enumerate(landmarks) if mark.lastgroup in ("counts", "sugar")]
+        self._last_counts = ends[-1] if ends else -1
+        self._open: Entry | Section | None = None
+        self._in_capture = False
+        self._width = 0
+
+    def next_session(self) -> Session | None:
+        first = self._landmarks[self.index]
+        has_banner = first.lastgroup == "start"
+        if has_banner and QUIET_PROGRESS.search(self._text, self.position, first.start()):
+            has_banner = False
+        start = first.start() if has_banner else self.position
+        session = Session(start, has_banner, [Section(_OPENING, first.end() if has_banner else start)])
+        self.index += has_banner
+        self._open, self._in_capture, self._width = None, False, 0
+        end = self._read(session)
+        self._close(end)
+        session.sections[-1].end = end
+        session.end = session.end or end
+        if not (has_banner or session.counts is not None or self._shows_pytest(session)):
+            return None  # another program's ruled lines
+        self.position = session.end
+        return session
+
+    def _shows_pytest(self, session: Session) -> bool:
+        titles = {section.title for section in session.sections}
+        known = titles.intersection((*FAILURE_SECTIONS, SUMMARY))
+        return bool(known or QUIET_PROGRESS.search(self._text, session.start, session.end))
+
+    def _read(self, session: Session) -> int:
+        """Takes in landmarks up to the session's last, and returns where its last section ends."""
+        while self.index < len(self._landmarks):
+            mark = self._landmarks[self.index]
+            kind = mark.lastgroup
+            if kind == "entry":
+                self._entry(session, mark)
+            elif kind == "captured":
+                self._in_capture = True
+                if isinstance(self._open, Entry) and not self._open.captured:
+                    self._open.captured = mark.start()
+            elif kind == "start" or (kind == "section" and self._repeats(session, mark["section"])):
+                if not self._skip_inner_session(session):
+                    return mark.start()
+            elif kind in ("section", "stop"):
+                self._section(session, mark)
+            elif self._ends(session, mark):
+                self.index += 1
+                session.counts, session.end = counts_in(mark[kind or 0]), mark.end()
+                if " collected" in mark[0]:
+                    session.counts["collected"] = 1
+                return mark.start()
+            self.index += 1
+        return len(self._text)
+
+    def _close(self, end: int) -> None:
+        if self._open:
+            self._open.end = end
+        self._open = None
+
+    def _entry(self, session: Session, mark: re.Match[str]) -> None:
+        section = session.sections[-1].title
+        if section != _OPENING and section not in FAILURE_SECTIONS:
+            return
+        width = mark.end() - mark.start()
+        if self._in_capture and width < self._width - 1:
+            return
+        self._close(mark.start())
+        self._open = Entry(mark["entry"], mark.end(), section != _OPENING and not self._in_capture)
+        session.entries.append(self._open)
+        self._in_capture = False
+
+    def _section(self, session: Session, mark: re.Match[str]) -> None:
+        title, width = mark[mark.lastgroup or 0], mark.end() - mark.start()
+        is_printed = self._in_capture or session.sections[-1].title == _OPENING
+        if is_printed and not _KNOWN_TITLE.match(title):
+            return
+        self._close(mark.start())
+        self._in_capture, self._width = False, width
+        session.sections[-1].end = mark.start()
+        session.sections.append(Section(title, mark.end()))
+        if mark.lastgroup == "stop":
+            session.stops.append(session.sections[-1])
+
+    def _repeats(self, session: Session, title: str) -> bool:
+        """Whether a section comes out of order, and so belongs to another session that has no banner."""
+        if title not in FAILURE_SECTIONS:
+            return False
+        return any(
+            section.title in (title, "FAILURES", "PASSES", SUMMARY) for section in session.sections[:20]
+        )
+
+    def _skip_inner_session(self, session: Session) -> bool:
+        """Moves to the last line of a session that a test printed. False if this one follows a cut one."""
+        if not self._in_capture and session.sections[-1].title != _OPENING:
+            return False
+        if not (self._in_capture or session.has_banner):
+            return False
+        depth = 1
+        for index in range(self.index + 1, min(self._last_counts, self.index + 2000)):
+            kind = self._landmarks[index].lastgroup
+            depth += (kind == "start") - (kind in ("counts", "sugar"))
+            if depth == 0:
+                self.index = index
+                return True
+        return self._in_capture  # with no end of its own, it is only a line that a test printed
+
+    def _ends(self, session: Session, mark: re.Match[str]) -> bool:
+        if mark.lastgroup == "sugar":
+            return True
+        if session.has_banner and not mark[0].startswith("\n="):
+            return False
+        title = session.sections[-1].title
+        if self.index == self._last_counts or not (self._in_capture or title == _OPENING):
+            return True
+        return session.agrees_with(counts_in(mark["counts"]), self._text)

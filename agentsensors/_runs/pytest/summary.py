@@ -1,0 +1,188 @@
+"""Gives each pytest session its verdict, counts and notes."""
+
+import re
+from collections.abc import Iterator
+
+from agentsensors._runs.model import Failure, Run, is_library_path
+from agentsensors._runs.outcomes import CUT_OFF, combine, verdict_of
+from agentsensors._runs.pytest.failures import read_failures
+from agentsensors._runs.pytest.progress import Progress, read_progress
+from agentsensors._runs.pytest.sessions import FAILURE_SECTIONS, QUIET_PROGRESS, SUMMARY, Session, sessions
+
+_TRACE = "agentsensors trace"
+_UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE)
+_ROOT = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$", re.MULTILINE)
+_PASSED_LINE = re.compile(r"\nPASSED (.+)")
+_REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
+_GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
+_REFUSAL = re.compile(
+    r"\n(?:ImportError while loading conftest.*+(?:\n.++)*+"
+    r"|ERROR: (?:usage: |file or directory not found|not found: |Wrong expression|Unknown config).*+(?:\n.++)*+)"
+)
+_INTERNAL_ERROR = re.compile(r"(?:\nINTERNALERROR>.*+)++")
+_CRASH = re.compile(r"Fatal Python error: .*|Windows fatal exception: .*|\+{5} Timeout \+{5}")
+_STACK_LINE = re.compile(r'\n *+File "([^"\n]++)", line (\d++),? in (.*)')
+_WARNING = re.compile(r"\n  (\S.*Warning: .*)")
+_STOPPED_EARLY = re.compile(
+    r"stopping after \d+ failures|\d+ errors? during collection|Test failed, continuing"
+)
+
+
+def read(text: str, exit_code: int | None) -> Run | None:
+    runs, around, position = [], [], 0
+    for session in sessions(text):
+        if _only_lists_tests(text, session):
+            continue
+        run, start = _read_session(text, session, exit_code)
+        runs.append(run)
+        around.append(text[position:start])
+        position = session.end
+    around.append(text[position:])
+    for index, part in enumerate(around):
+        if refusals := _REFUSAL.findall(part) + [
+            _internal_error(one) for one in _INTERNAL_ERROR.findall(part)
+        ]:
+            runs.append(Run("pytest", "error", notes=[refusal.strip() for refusal in refusals]))
+            around[index] = _INTERNAL_ERROR.sub("", _REFUSAL.sub("", part))
+    return combine(runs, around) if runs else None
+
+
+def _only_lists_tests(text: str, session: Session) -> bool:
+    """Whether the output is the answer to --collect-only, --fixtures or --setup-plan."""
+    if session.counts is None or session.entries or session.counts.keys() & {"passed", "failed"}:
+        return False
+    opening = text[session.start : session.sections[0].end]
+    listings = (" fixtures defined from ", " fixtures used by ", "\n        SETUP    ", "\ncache -- ")
+    return "collected" in session.counts or any(listing in opening for listing in listings)
+
+
+def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[Run, int]:
+    """The session's run, and where its own text starts."""
+    opening = session.sections[0]
+    start = session.start if session.has_banner else _quiet_start(text, session)
+    progress = read_progress(text, max(start, opening.start), opening.end)
+    failures = read_failures(text, session, (one for one in progress.named if one[0] in ("FAILED", "ERROR")))
+    counts = session.counts if session.counts is not None else progress.counts()
+    failed, errors = counts.get("failed", 0), counts.get("error", 0) + counts.get("errors", 0)
+    # Gates report in the progress lines or after the failures, never inside them.
+    plain = [text[part.start : part.end] for part in session.sections if part.title not in _UNSHOWN[1:]]
+    gates = [gate for part in plain for gate in _GATE.findall(part)][-1:]
+    refusals = [refusal.strip() for refusal in _REFUSAL.findall("\n" + progress.printed)]
+    internal = [_internal_error(one) for one in _INTERNAL_ERROR.findall("\n" + progress.printed)]
+    finished = _is_finished(text, session, counts, failures, exit_code) and not internal
+    unloaded = sum(failure.phase == "collect" for failure in failures)
+    if not failures and any("during collection" in stop.title for stop in session.stops):
+        unloaded = errors
+    verdict = verdict_of(
+        finished=finished,
+        failed=failed or errors > unloaded or gates or len(failures) > unloaded,
+        broken=unloaded or refusals,
+        ran=counts.keys() & {"passed", "xfailed", "xpassed"},
+    )
+    is_counted = session.counts is not None or finished
+    notes = [*gates, *refusals, *internal, *_ending(text, session, progress, finished)]
+    if is_counted:
+        notes += _missing_detail(session, failures, failed + errors)
+    if progress.printed and not (notes or any(entry.start < opening.end for entry in session.entries)):
+        notes.append(f"Printed while tests ran:\n{progress.printed}")
+    root = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
+    summary = "".join(text[part.start : part.end] for part in session.sections if part.title == SUMMARY)
+    passed_tests = [test for outcome, test in progress.named if outcome == "PASSED"]
+    run = Run(
+        "pytest",
+        verdict,
+        passed=counts.get("passed", 0) if is_counted else None,
+        failed=failed if is_counted else None,
+        errors=errors if is_counted else None,
+        skipped=counts.get("skipped", 0) if is_counted else None,
+        failures=failures,
+        notes=[*notes, *_extra_sections(text, session), "\n".join(_REASON_LINE.findall(summary))],
+        root=root[1].replace("\\", "/") if root else None,
+        passed_tests=passed_tests or _PASSED_LINE.findall(summary),
+        progress={file: marks for file, marks in progress.marks.items() if file},
+        partial="deselected" in counts or bool(session.stops) or not finished,
+        trace="\n".join(_trace_lines(text, session)),
+    )
+    return run, start
+
+
+def _quiet_start(text: str, session: Session) -> int:
+    """Where a session without a banner starts: at its first progress line, or where `tail` cut into it."""
+    opening = session.sections[0]
+    if found := QUIET_PROGRESS.search(text, opening.start, opening.end):
+        return found.start()
+    if found := re.compile(r"\n[.FEsxX]++$", re.MULTILINE).search(text, opening.start, opening.end):
+        return opening.start if len(found[0]) < 4 else found.start()
+    is_cut = session.entries or session.counts is not None and "failed" in session.counts
+    return opening.start if is_cut and opening.start == 0 else opening.end
+
+
+def _is_finished(
+    text: str, session: Session, counts: dict[str, int], failures: list[Failure], exit_code: int | None
+) -> bool:
+    if any(not _STOPPED_EARLY.search(stop.title) for stop in session.stops):
+        return False
+    bad = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
+    if session.counts is not None:
+        # A log that was cut after a test printed a counts line ends in one too.
+        return bool(bad) or (not failures and session.agrees_with(counts, text))
+    # Under -qq there is no counts line, and only the other signs of an end can tell.
+    opening = session.sections[0]
+    if session.has_banner or not (session.stops or text.find("[100%]", opening.start, opening.end) >= 0):
+        return False
+    if bad:
+        return len(failures) >= bad and any(section.title == SUMMARY for section in session.sections)
+    return exit_code == 0
+
+
+def _ending(text: str, session: Session, progress: Progress, finished: bool) -> Iterator[str]:
+    for stop in session.stops:
+        where = text[stop.start : stop.end].strip().partition("\n(to show a full")[0]
+        yield f"{stop.title}\n{where}".strip()
+    if finished or session.stops:
+        return
+    if crash := _CRASH.search(progress.printed):
+        stack = _STACK_LINE.findall(progress.printed, crash.end())
+        own = [f"{file}:{line} in {name}" for file, line, name in stack if not is_library_path(file)]
+        yield "\n".join([crash[0].strip("+ "), *own[:8]])
+    elif "INTERNALERROR>" not in progress.printed:
+        yield CUT_OFF
+        last_line = text[max(session.start, session.end - 300) : session.end].rstrip().rpartition("\n")[2]
+        if len(session.sections) == 1:
+            yield f"It ends with:\n{progress.printed or last_line}"
+
+
+def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iterator[str]:
+    if bad and not failures:
+        yield "The log names no failed test. Run without --no-summary, with -rfE --tb=short, and keep it whole."
+    elif failures and not session.entries and not any(failure.frames for failure in failures):
+        yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see where tests fail."
+
+
+def _extra_sections(text: str, session: Session) -> Iterator[str]:
+    """What a flag or a plugin added, such as warnings, durations and coverage."""
+    stops = {id(stop) for stop in session.stops}
+    for section in session.sections:
+        if section.title not in _UNSHOWN and id(section) not in stops:
+            body = text[section.start : section.end]
+            if section.title.startswith("warnings summary"):
+                body = "\n".join(dict.fromkeys(_WARNING.findall(body)))
+            lines = (
+                " ".join(line.split()) for line in body.split("\n") if line.strip("- ") and line[0] != "_"
+            )
+            yield "\n".join([f"{section.title}:", *lines])
+
+
+def _trace_lines(text: str, session: Session) -> Iterator[str]:
+    for section in session.sections:
+        if section.title == _TRACE:
+            yield from (
+                line for line in text[section.start : section.end].split("\n") if line.startswith("@")
+            )
+
+
+def _internal_error(lines: str) -> str:
+    last = lines.split("\nINTERNALERROR>")[-4:]
+    return "INTERNALERROR in pytest or a plugin:\n" + "\n".join(
+        line.strip() for line in last if line.strip(" ^~")
+    )

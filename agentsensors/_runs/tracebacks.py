@@ -1,0 +1,181 @@
+"""Reads Python tracebacks: the interpreter's own, and pytest's long and short styles.
+
+A large log has thousands, so each is read by one pass of a pattern that stops only at the lines that matter.
+Every text here starts with a newline.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from agentsensors._runs.model import Failure, Frame, Phase, own_frame
+from agentsensors._runs.outcomes import failure_at
+
+_CHAIN = re.compile(
+    r"\n(?:The above exception was the direct cause of the following exception"
+    r"|During handling of the above exception, another exception occurred):(?=\n)"
+)
+_PYTEST_LINE = re.compile(
+    r"\n(?:    (?:async )?def (?P<function>\w++)"
+    r"|>(?P<marked>   .*+(?:\n    .*+)*+)"
+    r"|E(?P<error>   .*+(?:\nE(?: .*+|$))*+)"
+    r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*+)| ?\w*+$))",
+    re.MULTILINE,
+)
+_NATIVE_FRAME = re.compile(r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*+)')
+_NATIVE_START = re.compile(r"\n(?: *+\+ Exception Group )?Traceback \(most recent call last\):")
+_GROUP_RULE = re.compile(r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?")
+_GROUP_MARGIN = re.compile(r"\n *+\| ?")
+_VARIABLE = re.compile(r"\n(?!self = <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
+_FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})\n((?:  .*+\n)*+)")
+_DEFINITION = re.compile(r"def (\w+).*")
+_DOCTEST_SOURCE = re.compile(r"\n(?:\d{3,}+|\?\?\?) (.*)")
+_ADVICE = ("Hint: make sure your test modules", "Traceback:", "ImportError while importing test module")
+_MAX_STATEMENT = 2000
+
+
+class _Raised(NamedTuple):
+    frames: list[Frame]
+    message: str
+
+
+def read_traceback(text: str, test: str, phase: Phase = "call", output: str = "") -> Failure:
+    """The failure that `text` shows. If it holds no traceback, it is the message."""
+    *earlier, last = _CHAIN.split(text)
+    final, *members = _exceptions(last)
+    causes = [raised for part in earlier for raised in _exceptions(part)] + members
+    if not final.frames and "\nfile " in text:
+        final = _missing_fixture(text, final)
+    return failure_at(
+        test,
+        final.frames,
+        final.message,
+        causes=[_with_place(raised) for raised in causes],
+        cause_frames=causes[0].frames if causes else (),
+        phase=phase,
+        variables=_variables(last),
+        output=output,
+    )
+
+
+def _exceptions(text: str) -> list[_Raised]:
+    """The exception that ends one traceback, then its members if it is a group."""
+    if text.endswith(("DocTestFailure", "UnexpectedException"), 0, len(text.rstrip())):
+        return [_doctest(text)]
+    if raised := _pytest_style(text):
+        return [raised]
+    start = _NATIVE_START.search(text)
+    if start and "Exception Group" in start[0]:
+        parts = _GROUP_RULE.split(_GROUP_MARGIN.sub("\n", text[start.end() :]))
+        return [_native(link) for part in parts if part.strip() for link in _CHAIN.split(part)] or [
+            _native("")
+        ]
+    return [_native(text)]
+
+
+def _pytest_style(text: str) -> _Raised | None:
+    frames = []
+    function = marked = message = ""
+    for defined, marked_lines, error, place, short in _PYTEST_LINE.findall(text):
+        if place:
+            if short or marked:
+                frames.append(_pytest_frame(place, function, marked[:_MAX_STATEMENT], short[:_MAX_STATEMENT]))
+            function = marked = ""
+        elif error:
+            message = error
+        elif defined:
+            function = function or defined
+        else:
+            marked = marked_lines
+    if not message and (not frames or _NATIVE_START.search(text)):
+        return None
+    margin = len(message) - len(message.lstrip(" "))
+    if message.startswith('File "', margin):  # a syntax error's place comes before its type
+        inner = _native(f"\nE{message}".replace("\nE" + " " * (margin - 2), "\n"))
+        return _Raised(frames + inner.frames, inner.message)
+    message = message[margin:].replace("\nE" + " " * margin, "\n").rstrip()
+    return _Raised(frames, f"AssertionError: {message}" if message.startswith("assert ") else message)
+
+
+@lru_cache(maxsize=512)
+def _pytest_frame(place: str, function: str, marked: str, short: str) -> Frame:
+    file, _, line = place.rpartition(":")
+    if short:
+        function, _, marked = short.partition("\n")
+    elif not marked.startswith("    "):  # not indented, so outside any function shown before it
+        defined = _DEFINITION.match(marked.lstrip().removeprefix("async "))
+        function = defined[1] if defined else ""
+    return Frame(file, int(line), function, _statement(marked))
+
+
+def _statement(source: str) -> str:
+    """The first statement of some lines of source, on one line and without the carets under it."""
+    statement = ""
+    for line in source.split("\n"):
+        if line.strip(" ^~"):
+            gap = (
+                ""
+                if statement.endswith(("(", "[", "{")) or line.lstrip().startswith((")", "]", "}"))
+                else " "
+            )
+            statement += gap + line.strip()
+            if sum(map(statement.count, "([{")) <= sum(map(statement.count, ")]}")):
+                break
+    return "" if statement == " ???" else statement.strip()
+
+
+def _native(text: str) -> _Raised:
+    frames, end = [], 0
+    for found in _NATIVE_FRAME.finditer(text):
+        if frames and found.start() > end and not text.startswith("\n  [Previous line", end):
+            break  # the message has begun, and quotes another traceback
+        frames.append(_native_frame(found[0][:_MAX_STATEMENT]))
+        end = found.end()
+    lines = text[end:].strip().split("\n")
+    return _Raised(
+        frames, "\n".join(line for line in lines if not line.startswith((*_ADVICE, "[Previous line")))
+    )
+
+
+@lru_cache(maxsize=512)
+def _native_frame(text: str) -> Frame:
+    file, line, function, source = _NATIVE_FRAME.findall(text)[0]
+    return Frame(file, int(line), function, _statement(source))
+
+
+def _doctest(text: str) -> _Raised:
+    body, _, place = text.rstrip().rpartition("\n")
+    file, _, line = place.rpartition(":")[0].rpartition(":")
+    examples = _DOCTEST_SOURCE.findall(body)
+    example = [Frame(file, int(line), code=examples[-1].strip())] if examples and _is_line(line) else []
+    raised = _native(_DOCTEST_SOURCE.sub("", body))
+    inner = [frame for frame in raised.frames if not frame.file.endswith("/doctest.py")]
+    return _Raised(example + inner, raised.message)
+
+
+def _is_line(number: str) -> bool:
+    return number.isdecimal() and len(number) < 10
+
+
+def _missing_fixture(text: str, raised: _Raised) -> _Raised:
+    frames = []
+    for file, line, source in _FIXTURE_USER.findall(text):
+        defined = _DEFINITION.search(source)
+        frames.append(Frame(file, int(line), *((defined[1], defined[0]) if defined else ())))
+    available = text.partition("\n>       available fixtures:")[2].partition("\n")[0]
+    return _Raised(frames, raised.message + (f"\navailable fixtures:{available}" if available else ""))
+
+
+def _variables(text: str) -> str:
+    """The arguments above pytest's last long entry, and the locals below it."""
+    start = max(text.rfind("\n_ _ _ _ _ _ _ _ "), 0)
+    if (marked := text.find("\n>   ", start)) < 0:
+        return ""
+    lines = _VARIABLE.findall(text, marked) or _VARIABLE.findall(text, start, text.find("\n    ", start) + 1)
+    return "\n".join(lines)
+
+
+def _with_place(raised: _Raised) -> str:
+    frame = own_frame(raised.frames)
+    first, newline, rest = raised.message.partition("\n")
+    return f"{first} ({frame.file}:{frame.line}){newline}{rest}" if frame else raised.message
