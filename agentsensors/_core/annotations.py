@@ -40,6 +40,8 @@ class Field:
 def schema_of(annotation: Any, enclosing: tuple[Any, ...] = ()) -> Schema:
     """The JSON schema for an annotation. One that JSON cannot express allows any value."""
     origin, members = get_origin(annotation) or annotation, get_args(annotation)
+    if (meant := _alias_of(annotation)) is not None:
+        return {} if annotation in enclosing else schema_of(meant, (*enclosing, annotation))
     if origin is Annotated:
         notes = [note for note in members[1:] if isinstance(note, str)]
         return schema_of(members[0], enclosing) | ({"description": " ".join(notes)} if notes else {})
@@ -79,6 +81,8 @@ def convert(annotation: Any, value: Any, where: str) -> Any:
         ArgumentError: It does not fit; `where` names it in the message.
     """
     origin, members = get_origin(annotation) or annotation, get_args(annotation)
+    if (meant := _alias_of(annotation)) is not None:
+        return convert(meant, value, where)
     if origin is Annotated:
         return convert(members[0], value, where)
     if origin in _UNIONS:
@@ -176,6 +180,11 @@ def _convert_scalar(annotation: Any, value: Any, where: str) -> Any:
 def _expect(holds: bool, where: str, wanted: str, value: object) -> None:
     if not holds:
         raise ArgumentError(f"{where} must be {wanted}, not {value!r:.60}")
+
+
+def _alias_of(annotation: Any) -> Any:
+    """What a `NewType` or a `type` statement stands for, or `None`."""
+    return getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None)
 
 
 def _choices(annotation: Any) -> tuple[Any, ...] | None:

@@ -12,7 +12,7 @@ from agentsensors._core.catalogue import Catalogue
 from agentsensors._core.estimate import estimate_tokens
 from agentsensors._core.layer import Passage, run_layer
 from agentsensors._core.ledger import Ledger, entries, read_ledger
-from agentsensors._core.protocol import Context, Flow, Middleware, name_of
+from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Pauses, name_of
 from agentsensors._core.read_output import READ_OUTPUT, answer_read_output, read_output_spec
 from agentsensors._core.specs import ToolSpec
 from agentsensors._core.state import Parts
@@ -29,6 +29,7 @@ class _Trip:
     """What the middleware share for the length of one call."""
 
     innermost: Callable[[ToolCall], Flow] | None
+    signals: Pauses = ()
     scratch: dict[str, Any] = attrs.Factory(dict)
     listeners: list[Callable[[ToolResult], None]] = attrs.Factory(list)
     passages: list[Passage] = attrs.Factory(list)
@@ -52,18 +53,20 @@ class Conversation:
         counters = (one.count for one, _ in self._layers if callable(getattr(one, "count", None)))  # type: ignore[attr-defined]
         self._count: Callable[[str], int] = next(counters, estimate_tokens)
 
-    def flow(self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None) -> Flow:
+    def flow(
+        self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None, pauses: Pauses = ()
+    ) -> Flow:
         """The whole handling of `call`. Without `innermost`, a call that reaches the tool is yielded."""
         if not isinstance(call.args, dict):
             text = f"Error: the arguments of {call.name} must be a JSON object, not {call.args!r:.80}."
             return ToolResult(text, is_error=True)
-        trip = _Trip(innermost)
+        trip = _Trip(innermost, (Halt, *pauses))
         result = yield from self._descend(trip, 0, call)
-        try:
-            for listener in trip.listeners:
+        for listener in trip.listeners:
+            try:
                 listener(result)
-        except Exception:
-            logger.exception("A listener failed on the result of %s", call.name)
+            except Exception:
+                logger.exception("A listener failed on the result of %s", call.name)
         self.parts.add_all(_LEDGER, entries(call.name, trip.passages, result, self._count))
         return result
 
@@ -99,7 +102,7 @@ class Conversation:
             trip.passages.append(passage)
             inward = partial(self._descend, trip, depth + 1)
             passage.returned = yield from run_layer(
-                middleware, call, self._context(name, trip), inward, passage
+                middleware, call, self._context(name, trip), inward, passage, trip.signals
             )
             return passage.returned
         if self._cuts and call.name == READ_OUTPUT:

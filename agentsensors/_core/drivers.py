@@ -6,11 +6,10 @@ from contextlib import closing
 from typing import Any, TypeAlias
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Flow, Offload
+from agentsensors._core.protocol import Flow, Offload, Pauses
 from agentsensors._core.returns import to_result
 
 Handler: TypeAlias = Callable[[ToolCall], Any]
-Pauses: TypeAlias = tuple[type[BaseException], ...]
 
 
 def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> ToolResult:

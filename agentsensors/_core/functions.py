@@ -8,6 +8,7 @@ from typing import Any, Literal
 from agentsensors._core.annotations import resolved_signature
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.drivers import is_async
+from agentsensors._core.returns import with_exit_code
 from agentsensors._core.specs import ToolSpec, takes_any_keyword
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
@@ -23,10 +24,10 @@ def as_function(
         return ToolCall(spec.name, {**signature.bind_partial(*args).arguments, **kwargs})
 
     def run(*args: Any, **kwargs: Any) -> str:
-        return call(to_call(args, kwargs)).text
+        return with_exit_code(call(to_call(args, kwargs)))
 
     async def arun(*args: Any, **kwargs: Any) -> str:
-        return (await acall(to_call(args, kwargs))).text
+        return with_exit_code(await acall(to_call(args, kwargs)))
 
     # Not functools.wraps: a framework that followed __wrapped__ would go around the pipeline.
     function: Any = arun if spec.function and is_async(spec.function) else run

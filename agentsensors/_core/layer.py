@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Offload
+from agentsensors._core.protocol import Context, Flow, Middleware, Offload, Pauses
 
 logger = logging.getLogger("agentsensors")
 
@@ -27,8 +27,12 @@ def run_layer(
     context: Context,
     inward: Callable[[ToolCall], Flow],
     passage: Passage,
+    signals: Pauses,
 ) -> Flow:
-    """The middleware's flow, with each call that it yields expanded into the flow further in."""
+    """The middleware's flow, with each call that it yields expanded into the flow further in.
+
+    One of `signals` is no fault, and closes the middleware so that it cannot be swallowed.
+    """
     flow = None
     inner_raised = False
     try:
@@ -42,6 +46,8 @@ def run_layer(
                     inner_raised = False
                 else:
                     value = yield step if isinstance(step, Offload) else _misuse("yielded", step)
+            except signals:
+                raise
             except Exception as error:
                 step = flow.throw(error)
             else:
@@ -51,7 +57,7 @@ def run_layer(
             return stop.value
         fault: Exception = TypeError(f"the middleware returned {stop.value!r:.60}, not a ToolResult")
     except Exception as error:
-        if inner_raised or isinstance(error, Halt):
+        if inner_raised or isinstance(error, signals):
             raise
         fault = error
     finally:

@@ -98,7 +98,7 @@ def _check(middleware: Sequence[Middleware]) -> None:
         if not callable(one):
             raise TypeError(f"A middleware is a callable (call, context) -> Flow, not {one!r:.80}.")
         for outer in middleware[:position]:
-            if name_of(outer) == name_of(one) and hasattr(one, "name"):
+            if name_of(outer) == name_of(one) and (hasattr(one, "name") or hasattr(outer, "name")):
                 raise ValueError(f"Two middleware are named {name_of(one)}; give one another name=.")
             cuts_blindly = getattr(one, "cuts", False) and not getattr(one, "parses", False)
             if cuts_blindly and getattr(outer, "parses", False):

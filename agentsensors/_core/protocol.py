@@ -29,9 +29,12 @@ class Offload:
 Flow: TypeAlias = Generator[ToolCall | Offload, Any, ToolResult]
 """A middleware's handling of one call: yield the call, receive its result, return the answer."""
 
+Pauses: TypeAlias = tuple[type[BaseException], ...]
+"""A framework's signals, such as an interrupt, that no middleware may swallow."""
+
 
 class Halt(Exception):
-    """Raised by a middleware to stop the host's loop. Any other exception counts as a fault."""
+    """Raised by a middleware to stop the host's loop. No middleware further out can catch it."""
 
 
 @attrs.define(eq=False)
@@ -66,6 +69,7 @@ class Middleware(Protocol):
     - `tools(offered, context)`: returns the tool specs to show the model, given those from further in.
     - `cuts`: true if it saves text to the store, so that `read_output` is offered.
     - `parses`: true if it needs a tool's whole output, so that nothing inside it may cut blindly.
+    - `count(text)`: the token counter for the ledger to use.
     - `on_fault`: `"pass"` or `"refuse"`. Without it, a fault refuses the call if the call has not yet
       been passed inward, and lets the result through if it has.
     """

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from agentsensors._core.calls import ToolResult
 
 _EXIT_KEYS = ("exit_code", "returncode", "return_code", "exitCode", "exit_status")
 _LOG_KEYS = ("stdout", "stderr", "output", "log", "logs", "result", "text", "content")
+_FAILED_RUN = re.compile(r'\{"summary": ?\{"verdict": ?"(?!passed)')
 
 
 def to_result(value: object) -> ToolResult:
@@ -28,8 +30,12 @@ def to_result(value: object) -> ToolResult:
         return _process_result(value)
     if value is None:
         return ToolResult("")
-    exit_code = _exit_code(value) if isinstance(value, Mapping) else None
-    return ToolResult(_json_text(value), exit_code=exit_code, value=value)
+    if blocks := media_blocks(value):
+        texts = [block["text"] for block in _listed(value) if block not in blocks]
+        return ToolResult("\n".join(texts) or f"[{len(blocks)} attached]", value=value)
+    text = _json_text(value)
+    exit_code = _exit_code(value if isinstance(value, Mapping) else _json_object(text))
+    return ToolResult(text, exit_code=exit_code, value=value)
 
 
 def error_result(tool: str, error: Exception) -> ToolResult:
@@ -40,6 +46,32 @@ def error_result(tool: str, error: Exception) -> ToolResult:
     if _is_from_subprocess(error, "TimeoutExpired"):
         text = _joined([getattr(error, "stdout", None), getattr(error, "stderr", None), text])
     return ToolResult(text, is_error=True, value=error)
+
+
+def media_blocks(value: object) -> list[dict[str, Any]]:
+    """The images and documents in a list of OpenAI or Anthropic content blocks. Other data has none."""
+    media = []
+    for block in _listed(value):
+        match block:
+            case {"type": "text" | "input_text", "text": str()}:
+                pass
+            case (
+                {"type": "image" | "document", "source": {"type": "base64" | "url" | "file"}}
+                | {"type": "image_url", "image_url": {"url": str()}}
+                | {"type": "input_image" | "input_file"}
+            ):
+                media.append(block)
+            case _:
+                return []
+    return media
+
+
+def with_exit_code(result: ToolResult) -> str:
+    """The result's text, and a last line with a failing exit code unless the text shows the failure."""
+    code, text = result.exit_code, result.text
+    if not code or text == _no_output(code) or _FAILED_RUN.match(text) or _exit_code(_json_object(text)):
+        return text
+    return _joined([text, f"[exit code {code}]"])
 
 
 def decode(data: bytes) -> str:
@@ -78,8 +110,16 @@ def _is_from_subprocess(value: object, class_name: str) -> bool:
 
 def _process_result(process: Any) -> ToolResult:
     code = process.returncode
-    text = _joined([process.stdout, process.stderr]) or (f"No output; exit code {code}." if code else "")
+    text = _joined([process.stdout, process.stderr]) or (_no_output(code) if code else "")
     return ToolResult(text, is_error=code != 0, exit_code=code, value=process)
+
+
+def _no_output(code: int) -> str:
+    return f"No output; exit code {code}."
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _joined(streams: list[str | bytes | None]) -> str:

@@ -68,6 +68,8 @@ def takes_any_keyword(function: Callable[..., Any]) -> bool:
 
 def to_specs(tools: Iterable[ToolLike] | Mapping[str, Callable[..., Any]]) -> tuple[ToolSpec, ...]:
     """Specs for functions, functions by name, specs, or specs as OpenAI, Anthropic or MCP spell them."""
+    if not isinstance(tools, Iterable):
+        raise TypeError(f"Tools are given as a list, not as {tools!r:.80}.")
     if isinstance(tools, Mapping):
         return tuple(ToolSpec.from_function(function, name=name) for name, function in tools.items())
     return tuple(_to_spec(tool) for tool in tools)

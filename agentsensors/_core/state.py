@@ -6,12 +6,15 @@ the order in which parallel changes arrive does not matter.
 """
 
 import json
+import operator
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
 FORMAT = 1
+
+_REMEDY = "Pass what Dispatcher.state() returned, or state=None to start afresh."
 
 Saved: TypeAlias = dict[str, Any]
 
@@ -43,8 +46,9 @@ class State:
         """Keep a copy of `value` under `key`. `None` removes the key.
 
         Raises:
-            TypeError: The value is not JSON data.
+            TypeError: The value is not JSON data, or the key is no string.
         """
+        _check_key(key)
         encoded = json.dumps(value)
         with self._lock:
             revision, previous = self._values.get(key, (0, "null"))
@@ -57,7 +61,13 @@ class State:
             return sorted(key for key, (_, encoded) in self._values.items() if encoded != "null")
 
     def add(self, counter: str, amount: int = 1) -> int:
-        """Add to a counter, which starts at zero, and return its new total."""
+        """Add to a counter, which starts at zero, and return its new total.
+
+        Raises:
+            TypeError: The amount is not a whole number, or the counter's name is no string.
+        """
+        _check_key(counter)
+        amount = operator.index(amount)
         with self._lock:
             total = self._counters[counter] = self._counters.get(counter, 0) + amount
         return total
@@ -80,7 +90,10 @@ class Parts:
             state = self[name]
             state._counters.update(part["counters"])
             for key, (revision, value) in part["values"].items():
-                state._values[key] = (revision, json.dumps(value))
+                try:
+                    state._values[key] = (revision, json.dumps(value))
+                except (TypeError, ValueError, RecursionError) as error:
+                    raise _damaged(name) from error
 
     def __getitem__(self, name: str) -> State:
         return self._parts.get(name) or self._parts.setdefault(name, State())
@@ -139,26 +152,34 @@ def merge(saved: Saved | None, update: Saved | None) -> Saved:
     return {"format": FORMAT, "parts": parts}
 
 
+def _check_key(key: object) -> None:
+    if not isinstance(key, str):
+        raise TypeError(f"A key of the state must be a string, not {key!r:.60}.")
+
+
 def _part(saved: Saved | None, name: str) -> Saved:
     part: Saved | None = saved["parts"].get(name) if saved else None
     return part or {"values": {}, "counters": {}}
 
 
 def _checked(saved: object) -> Mapping[str, Any]:
-    remedy = "Pass what Dispatcher.state() returned, or state=None to start afresh."
     if not isinstance(saved, Mapping) or type(saved.get("format")) is not int or saved["format"] < 1:
-        raise StateError(f"The saved state is not a mapping with a 'format' number. {remedy}")
+        raise StateError(f"The saved state is not a mapping with a 'format' number. {_REMEDY}")
     if saved["format"] > FORMAT:
         raise StateError(
             f"The saved state has format {saved['format']}, and this release reads up to {FORMAT}. "
             "Upgrade agentsensors."
         )
     if not isinstance(saved.get("parts"), Mapping):
-        raise StateError(f"The saved state is damaged: it has no 'parts'. {remedy}")
+        raise StateError(f"The saved state is damaged: it has no 'parts'. {_REMEDY}")
     for name, part in saved["parts"].items():
         if not _is_part(part):
-            raise StateError(f"The saved state of {name} is damaged. {remedy}")
+            raise _damaged(name)
     return saved
+
+
+def _damaged(name: str) -> StateError:
+    return StateError(f"The saved state of {name} is damaged. {_REMEDY}")
 
 
 def _is_part(part: object) -> bool:

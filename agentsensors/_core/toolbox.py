@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from agentsensors._core.annotations import ArgumentError, Field, convert_fields, signature_fields
+from agentsensors._core.annotations import Field, convert_fields, signature_fields
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.protocol import Flow, Halt, Offload
 from agentsensors._core.returns import error_result, to_result
@@ -39,7 +39,7 @@ class FunctionTool:
             fields = {name: Field(Any, required=False) for name in args if name not in self._fixed} | fields
         try:
             values = convert_fields(fields, args)
-        except (ArgumentError, ValueError, TypeError) as error:  # a record's own validators raise too
+        except Exception as error:  # besides ArgumentError, whatever a record's own validators raise
             takes = ", ".join(self._spec.parameters.get("properties", ())) or "no arguments"
             text = f"Error: bad arguments for {self._spec.name}: {error}. It takes: {takes}."
             return ToolResult(text, is_error=True)
