@@ -1,0 +1,1 @@
+"""One module a framework: `openai`, `anthropic`, `langchain`, `openai_agents` and `pydantic_ai`."""

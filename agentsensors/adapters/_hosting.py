@@ -1,0 +1,138 @@
+"""What the adapters share whose framework runs the loop and keeps the conversation's state."""
+
+import threading
+import weakref
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+import attrs
+
+from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.conversation import Conversation
+from agentsensors._core.drivers import adrive, drive
+from agentsensors._core.pipeline import Pipeline, open_conversation
+from agentsensors._core.protocol import Pauses
+from agentsensors._core.specs import ToolSpec
+from agentsensors._core.state import Saved, changes
+from agentsensors.adapters._strict import strict_schema
+
+STATE_KEY = "agentsensors"
+
+T = TypeVar("T")
+
+
+def own_tools(pipeline: Pipeline, offered: Sequence[ToolSpec] = ()) -> list[ToolSpec]:
+    """The tools that the pipeline adds to `offered` and answers itself, with strict-safe schemas."""
+    taken = {spec.name for spec in offered}
+    return [
+        attrs.evolve(spec, parameters=strict_schema(spec.parameters) or spec.parameters)
+        for spec in open_conversation(pipeline).tools(offered)
+        if spec.name not in taken
+    ]
+
+
+def unanswered(*_: object, **__: object) -> str:
+    """The body of each of `own_tools`, which only a call that went around the pipeline reaches."""
+    raise RuntimeError("This tool belongs to an agentsensors pipeline, and no middleware answered it.")
+
+
+def shown(conversation: Conversation, offered: Iterable[ToolSpec]) -> set[str]:
+    """The names of the tools that the model may see now."""
+    return {spec.name for spec in conversation.tools(offered)}
+
+
+@attrs.define
+class Relay:
+    """Takes one call through a conversation to a framework's tool, and keeps what that tool returned.
+
+    Attributes:
+        read: Makes a result of what the tool returned.
+        native: What the tool returned.
+        seen: The result made of it, or `None` if the tool did not run.
+    """
+
+    conversation: Conversation
+    call: ToolCall
+    read: Callable[[Any], ToolResult]
+    pauses: Pauses
+    native: Any = attrs.field(default=None, init=False)
+    seen: ToolResult | None = attrs.field(default=None, init=False)
+
+    def run(self, invoke: Callable[[Mapping[str, Any]], Any]) -> ToolResult:
+        """The pipeline's answer. `invoke` runs the tool with the arguments that reach it."""
+
+        def handler(call: ToolCall) -> ToolResult:
+            return self._keep(invoke(self._arguments(call)))
+
+        return drive(self.conversation.flow(self.call, pauses=self.pauses), handler, self.pauses)
+
+    async def arun(self, invoke: Callable[[Mapping[str, Any]], Awaitable[Any]]) -> ToolResult:
+        async def handler(call: ToolCall) -> ToolResult:
+            return self._keep(await invoke(self._arguments(call)))
+
+        return await adrive(self.conversation.flow(self.call, pauses=self.pauses), handler, self.pauses)
+
+    def is_untouched(self, result: ToolResult, text: str) -> bool:
+        """Whether `native` itself can stand for `result`, which the model is to read as `text`."""
+        seen = self.seen
+        return (
+            seen is not None
+            and (text, result.is_error) == (seen.text, seen.is_error)
+            and result.value is seen.value
+            # No framework knows how to show a process or a ToolResult to a model.
+            and not (seen is self.native or hasattr(self.native, "returncode"))
+        )
+
+    def _arguments(self, call: ToolCall) -> Mapping[str, Any]:
+        if call.name != self.call.name:
+            raise ValueError(
+                f"Under a framework, a call to {self.call.name} cannot become one to {call.name}."
+            )
+        return call.args
+
+    def _keep(self, native: Any) -> ToolResult:
+        self.native, self.seen = native, self.read(native)
+        return self.seen
+
+
+class LiveConversation:
+    """A conversation that parallel calls share, whose changes go to a saved copy piece by piece."""
+
+    def __init__(self, pipeline: Pipeline, saved: Saved | None) -> None:
+        self.conversation = open_conversation(pipeline, saved or None)
+        self._opened = self._handed = saved or None
+        self._lock = threading.Lock()
+
+    def hand_over(self) -> Saved:
+        """The changes to merge into the saved copy.
+
+        Each count is handed over once. Values are handed over every time, which is harmless, because a
+        framework that retries a step throws away what the first attempt returned.
+        """
+        with self._lock:
+            now = self.conversation.parts.save()
+            counted, self._handed = changes(self._handed, now)["parts"], now
+        update = changes(self._opened, now)
+        for name in update["parts"].keys() | counted.keys():
+            part = update["parts"].setdefault(name, {"values": {}})
+            part["counters"] = counted[name]["counters"] if name in counted else {}
+        return update
+
+
+class Attached(Generic[T]):
+    """Values that each last as long as some object of a framework, told apart by that object's identity."""
+
+    def __init__(self) -> None:
+        self._entries: dict[tuple[int, Hashable], tuple[weakref.ref[Any], T]] = {}
+
+    def get(self, owner: object, make: Callable[[], T], key: Hashable = None) -> T:
+        """The value for `owner` and `key`. Threads that race to make it all get the same one."""
+        slot = (id(owner), key)
+        entry = self._entries.get(slot) or self._entries.setdefault(
+            slot, (weakref.ref(owner, lambda _: self._entries.pop(slot, None)), make())
+        )
+        return entry[1]
+
+    def discard(self, identity: int, key: Hashable = None) -> None:
+        """Drop a value early. It takes the owner's `id`, so that a value need not keep its owner alive."""
+        self._entries.pop((identity, key), None)

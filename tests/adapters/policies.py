@@ -1,0 +1,45 @@
+"""Small middleware whose effects are easy to see."""
+
+import attrs
+
+from agentsensors import ToolResult
+
+
+def shout(call, context):
+    result = yield call
+    return attrs.evolve(result, text=result.text.upper())
+
+
+def deny(call, context):
+    return ToolResult("locked", is_error=True)
+    yield
+
+
+def count(call, context):
+    number = context.state.add("calls")
+    return attrs.evolve((yield call), text=str(number))
+
+
+def swallow(call, context):
+    try:
+        return (yield call)
+    except Exception:
+        return ToolResult("swallowed")
+
+
+def withhold(call, context):
+    yield call
+    return ToolResult("withheld")
+
+
+class Hide:
+    def tools(self, offered, context):
+        return [spec for spec in offered if spec.name != "echo"]
+
+    def __call__(self, call, context):
+        return (yield from deny(call, context))
+
+
+def echo(text: str = "hi") -> str:
+    """Say it back."""
+    return text
