@@ -15,6 +15,8 @@ _SHORT_FIELD = 200
 class _Literal(str):
     """A number as it was written, which a float might round."""
 
+    __slots__ = ()
+
 
 def parse(text: str) -> Any:
     """The object, array or string that `text` spells in JSON, or `None`."""
@@ -37,6 +39,7 @@ class DataCut:
         self._most = most
         self._verbatim = verbatim
         self._logs: dict[str, LogCut] = {}
+        self._sizes: dict[int, int] = {}
 
     def render(self, size: int) -> tuple[str, int]:
         """About `size` characters of compact JSON, and their exact number."""
@@ -44,6 +47,8 @@ class DataCut:
         return text, len(text)
 
     def _value(self, value: Any, room: int, depth: int) -> str:
+        if self._size(value) <= room:
+            room *= 2  # sizes are rough, and what fits must stay whole
         if isinstance(value, dict):
             return "{" + ",".join(self._fields(value, room if depth < _DEEPEST else 0, depth + 1)) + "}"
         if isinstance(value, list):
@@ -51,6 +56,11 @@ class DataCut:
         if isinstance(value, str) and len(value) > max(room, _LEAST_ROOM):
             return _quoted(self._string(value, room))
         return value if isinstance(value, _Literal) else _quoted(value)
+
+    def _size(self, value: Any) -> int:
+        if id(value) not in self._sizes:
+            self._sizes[id(value)] = _compact_length(value, self._most)
+        return self._sizes[id(value)]
 
     def _string(self, text: str, room: int) -> str:
         if self._verbatim or room < _SHORT_FIELD:
@@ -64,7 +74,7 @@ class DataCut:
         """The first items, whole. One that would take most of the room by itself is cut."""
         whole_room = room
         for place, item in enumerate(items):
-            size = _size(item, whole_room)
+            size = self._size(item)
             if size > room and (room < _LEAST_ROOM or size < whole_room // 2):
                 yield _quoted(f"[{len(items) - place:,} more items cut]")
                 return
@@ -77,14 +87,14 @@ class DataCut:
         sizes: dict[str, int] = {}
         unclaimed = room
         for key, value in fields.items():
-            size = _size(value, room)
+            size = self._size(value)
             unclaimed -= len(key) + 4 + min(size, _SHORT_FIELD, max(room // 8, _LEAST_ROOM))
             if unclaimed < 0:
                 break
             sizes[key] = size
         share = _fair_share(sorted(sizes.values()), room - sum(len(key) + 4 for key in sizes))
-        for key, size in sizes.items():
-            yield f"{_quoted(key)}:{self._value(fields[key], 2 * size if size <= share else share, depth)}"
+        for key in sizes:
+            yield f"{_quoted(key)}:{self._value(fields[key], share, depth)}"
         if len(sizes) < len(fields):
             yield f'"...":"[{len(fields) - len(sizes):,} more keys cut]"'
 
@@ -98,7 +108,7 @@ def _fair_share(sizes: list[int], room: int) -> int:
     return sizes[-1] if sizes else 0
 
 
-def _size(value: Any, enough: int) -> int:
+def _compact_length(value: Any, enough: int) -> int:
     """Roughly the length of `value` as compact JSON. Counting stops once it is past `enough`."""
     size, waiting = 0, [value]
     while waiting and size <= enough:

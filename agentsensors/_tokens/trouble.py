@@ -12,6 +12,7 @@ _MOST_SHAPES = 20_000
 _MOST_IN_FAMILY = 100
 _MOST_VARIANTS = 12
 _MARGIN = 150
+_WINDOW = 4096
 _NEIGHBOURS = 3
 
 _NUMBER = re.compile(r"[0-9][0-9a-f]*")
@@ -89,10 +90,16 @@ def find_trouble(log: str) -> dict[str, Trouble]:
 
 def first_sign(line: str) -> tuple[int, re.Match[str]] | None:
     """The rank and the place of the gravest sign of trouble in a line."""
-    for rank, pattern in enumerate(_RANKS):
-        if match := pattern.search(line):
-            return rank, match
-    return None
+    gravest = None
+    # By windows, since one search of a huge line would hold the interpreter for seconds.
+    for start in range(0, len(line), _WINDOW):
+        end = start + _WINDOW + _MARGIN
+        if len(line) <= _WINDOW or _HINT.search(line[start:end].lower()):
+            for rank, pattern in enumerate(_RANKS[: gravest[0]] if gravest else _RANKS):
+                if match := pattern.search(line, start, end):
+                    gravest = rank, match
+                    break
+    return gravest
 
 
 def shape(line: str) -> str:

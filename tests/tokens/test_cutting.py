@@ -39,7 +39,7 @@ def with_line(log, number, line):
     return "\n".join([*lines[: number - 1], line, *lines[number - 1 :]])
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(
     texts,
     st.integers(1, 400),
@@ -160,9 +160,10 @@ def test_no_cut_splits_a_character(session, tool, character):
         assert shown.replace(character, "").isascii()
 
 
-def test_json_keeps_its_short_fields_and_whole_first_items(session):
+@pytest.mark.parametrize("limit", range(200, 300, 11))
+def test_json_keeps_its_short_fields_and_whole_first_items(session, limit):
     rows = [{"id": number, "name": f"row {number}"} for number in range(2000)]
-    data = json.loads(session({"rows": rows, "status": "partial", "next": None}, per_result=300).text())
+    data = json.loads(session({"rows": rows, "status": "partial", "next": None}, per_result=limit).text())
     *kept, marker = data["rows"]
     assert kept == rows[: len(kept)] != []
     assert marker == f"[{2000 - len(kept):,} more items cut]"

@@ -9,6 +9,7 @@ import pytest
 from agentsensors import (
     BudgetExhausted,
     Catalogue,
+    OutputFilter,
     Pipeline,
     TokenBudget,
     ToolCall,
@@ -292,3 +293,17 @@ def test_without_a_total_there_is_nothing_to_read_or_reset(session):
 def test_a_bad_option_is_named(options, error, message):
     with pytest.raises(error, match=message):
         TokenBudget(**options)
+
+
+def test_a_filtered_run_drops_detail_first_and_its_pages_are_not_filtered(session):
+    failures = "".join(f"FAILED test_fees.py::test_tier[{n}] - assert {n} == 1500\n" for n in range(40))
+    log = FAILED_RUN.replace("FAILED", failures + "FAILED").replace("1 failed", "41 failed")
+    talk = session(log, OutputFilter(), per_result=150, per_tool={"read_output": 4000})
+    report = json.loads(talk.text("run_tests"))
+    assert (report["summary"]["verdict"], report["summary"]["failed"]) == ("failed", 41)
+    assert "_cut" not in report
+    assert "".join(talk.pages(report["full_output"])) == log
+
+
+def test_a_notice_gives_the_verdict_of_a_filtered_run(session):
+    assert "test run failed" in session(FAILED_RUN * 9, OutputFilter(), total=5).text("run_tests")
