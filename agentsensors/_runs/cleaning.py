@@ -9,6 +9,7 @@ from types import SimpleNamespace
 # `re.sub` holds every piece of its result at once, which takes many times the text's size.
 _CHUNK = 1 << 20
 _SAMPLE = 2000
+_UP = "\x1e"  # a control character that stands for a move up one line
 
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _STAMP = rf"(?:\d{{4}}-\d\d-\d\d[T ])?{_TIME}"
@@ -27,6 +28,7 @@ _PREFIXES = (
 def _patterns() -> SimpleNamespace:
     return SimpleNamespace(
         escape=re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]?|\][^\x07\x1b\n]*+\x07?|[()][0-B]|[=>78M\\])?"),
+        cursor_up=re.compile(r"\x1b\[(\d{0,2})[AF]"),
         redraw=re.compile(r"\x1b\[[01]?G"),
         prefix=re.compile("\n(?:" + "|".join(f"({prefix})" for prefix in _PREFIXES) + r")(?: |(?=\n)|\Z)"),
     )
@@ -56,13 +58,20 @@ def _chunks(text: str) -> Iterator[str]:
 
 def _as_shown(text: str) -> str:
     if "\x1b" in text:
+        text = _patterns().cursor_up.sub(lambda found: f"\r{_UP * int(found[1] or 1)}\r", text)
         text = _patterns().escape.sub("", _patterns().redraw.sub("\r", text))
     text = text.replace("\r\n", "\n")
     if "\r" not in text:
         return text
-    if text.count("\r") > 2 and "\n" not in text:  # carriage returns are this log's line ends
+    if (
+        text.count("\r") > 2 and "\n" not in text and _UP not in text
+    ):  # carriage returns are this log's line ends
         return text.replace("\r", "\n")
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    lines: list[str] = []
+    for line in text.split("\n"):
+        del lines[max(len(lines) - line.count(_UP), 0) :]  # a status display is drawn over its last state
+        lines.append(line.rpartition(_UP)[2].rstrip("\r").rpartition("\r")[2])
+    return "\n".join(lines)
 
 
 def _shared_prefix(text: str) -> re.Pattern[str] | None:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from agentsensors._runs.model import Failure, Frame, Run, Verdict, own_frame
 
-CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
+_CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
 
 _COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
 _EXCEPTION = re.compile(r"(?:[\w<>]++\.)*+([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
@@ -30,6 +30,17 @@ def output_tail(text: str, start: int = 0, end: int | None = None) -> str:
     if end - start > _OUTPUT_KEPT:
         start = max(text.find("\n", end - _OUTPUT_KEPT, end - 1), end - _OUTPUT_KEPT)
     return text[start:end].strip()
+
+
+def cut_off(last_output: str) -> list[str]:
+    """The notes for a run without an end. What it printed last may tell why."""
+    tail = output_tail(last_output)
+    return [_CUT_OFF, f"It ends with:\n{tail}"] if tail else [_CUT_OFF]
+
+
+def printed(output: str) -> list[str]:
+    """The note, if any, for output that belongs to no one test."""
+    return [f"Printed while tests ran:\n{output.strip()}"] if output.strip() else []
 
 
 def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:

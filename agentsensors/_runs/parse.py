@@ -20,10 +20,24 @@ _SIGNS = {
     r"|(?:=+ )?(?:\d+ [a-z]+, ){0,9}(?:\d+ [a-z ]{5,20}|no tests ran) in \d[\d.]*+ ?s"
     r"|[.FEsxXRu,-]++ ++\[[ \d]{3}%\]|ImportError while loading conftest|INTERNALERROR>"
     r"|ERROR: (?:usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)|file or directory not found)",
+    "unittest": r"Ran \d+ tests? in [\d.]+s\n|={70}\n(?:FAIL|ERROR): \w+ \(|test\w*+ \([\w.]++\) \.\.\. ",
+    "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. |error: could not compile .*\btest\b",
+    "go": r'=== RUN  |--- FAIL: |(?:ok  |FAIL|\?   )\t\S++[\t ]|\{"Time":"[^"]++","Action":',
+    "jest": r" ?(?:PASS|FAIL) ++(?:\S++ ++)?\S+\.[cm]?[jt]sx?(?: \(.*\))?\n|Test Suites: \d|No tests found, exiting"
+    r"|  ●  process\.exit called",
+    "vitest": r" (?:RUN|DEV)  v\d+\.\d|⎯+ Failed (?:Tests|Suites) | Test Files  \S",
+    "mocha": r"  \d+ passing \(\d| Exception during run: |Error: No test files found"
+    r"|\n\n  \w.*+\n(?:    .*+\n){0,5}? {4,40}+✔ ",
+    "node": r"ℹ tests \d| {0,40}+[✔✖] .*\(\d++\.\d++ms\)",
+    "tap": r"TAP version \d|# tests \d++\n# (?:suites|pass) ",
+    "junit": r"(?:<\?xml[^>]{0,200}+>\s{0,9}+)?(?:<!DOCTYPE testsuite|<testsuites?[ >])",
+    "json_reports": r'\{\s{0,9}+"(?:created": ?[\d.]++,\s{0,9}+"duration"|num(?:Failed|Total)TestSuites")',
 }
+_REPORT_FILES = ("junit", "json_reports")
 _WRAPPER_FAILED = (
     r"(?m)^(?:g?make(?:\[\d+\])?: \*\*\* .*Error \d|npm (?:ERR!|error) |  evaluation failed :\(| ?ELIFECYCLE "
-    r"|error Command failed with exit code|nox > Session \S+ failed|##\[error\]Process completed with exit)"
+    r"|error Command failed with exit code|nox > Session \S+ failed|##\[error\]Process completed with exit"
+    r"|Node\.js v\d|ERROR: Coverage for .* does not meet|Coverage failure: )"
 )
 _KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's number
 
@@ -78,9 +92,16 @@ def _read_built_in(text: str, exit_code: int | None) -> tuple[list[Run], str]:
         name = str(sign.lastgroup)
         tried |= {name}
         if run := import_module(f"{__package__}.{name}").read(text, exit_code):
-            runs.append(run)
             text = "\n" + run.other_output
+            # After `pytest --junitxml=r.xml; cat r.xml`, the report is the same run again.
+            if name in _REPORT_FILES and runs and _outcome(runs[-1]) == _outcome(run):
+                run = max(runs.pop(), run, key=lambda one: sum(len(each.frames) for each in one.failures))
+            runs.append(run)
     return runs, quoted + text
+
+
+def _outcome(run: Run) -> tuple[str, int | None]:
+    return run.verdict, run.passed
 
 
 def _split_off_quotes(text: str) -> tuple[str, str]:
@@ -101,7 +122,10 @@ def _held_against(run: Run, exit_code: int | None) -> Run:
     elif exit_code == 0 and verdict in ("failed", "error"):
         note = "The exit code is 0 although the run did not pass; a pipe or a later command may hide it."
     elif verdict == "passed" and re.search(_WRAPPER_FAILED, run.other_output):
-        verdict, note = "failed", "The log shows no failed test, but the command around the tests failed."
+        verdict, note = (
+            "failed",
+            "The log shows no failed test, but a check or a command around the tests failed.",
+        )
     else:
         return run
     return attrs.evolve(run, verdict=verdict, notes=(note, *run.notes))

@@ -78,7 +78,11 @@ class Session:
             return certain <= bad <= len(self.entries)
         ran = sum(counts.get(word, 0) for word in ("passed", "skipped", "xfailed", "xpassed"))
         selected = self.selected(text)
-        return selected is None or bool(self.stops) or counts.get("passed", 0) <= selected <= ran + bad
+        if selected is None or self.stops:
+            return True
+        return counts.get("passed", 0) <= selected <= ran + bad and (
+            len(self.sections) > 1 or ran + bad <= 2 * selected
+        )
 
 
 def sessions(text: str) -> Iterator[Session]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run, is_library_path
-from agentsensors._runs.outcomes import CUT_OFF, combine, verdict_of
+from agentsensors._runs.outcomes import combine, cut_off, printed, verdict_of
 from agentsensors._runs.pytest.failures import read_failures
 from agentsensors._runs.pytest.progress import Progress, read_progress
 from agentsensors._runs.pytest.sessions import FAILURE_SECTIONS, QUIET_PROGRESS, SUMMARY, Session, sessions
@@ -83,8 +83,8 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     notes = [*gates, *refusals, *internal, *_ending(text, session, progress, finished)]
     if is_counted:
         notes += _missing_detail(session, failures, failed + errors)
-    if progress.printed and not (notes or any(entry.start < opening.end for entry in session.entries)):
-        notes.append(f"Printed while tests ran:\n{progress.printed}")
+    if not (notes or any(entry.start < opening.end for entry in session.entries)):
+        notes += printed(progress.printed)
     root = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
     summary = "".join(text[part.start : part.end] for part in session.sections if part.title == SUMMARY)
     passed_tests = [test for outcome, test in progress.named if outcome == "PASSED"]
@@ -146,10 +146,8 @@ def _ending(text: str, session: Session, progress: Progress, finished: bool) -> 
         own = [f"{file}:{line} in {name}" for file, line, name in stack if not is_library_path(file)]
         yield "\n".join([crash[0].strip("+ "), *own[:8]])
     elif "INTERNALERROR>" not in progress.printed:
-        yield CUT_OFF
         last_line = text[max(session.start, session.end - 300) : session.end].rstrip().rpartition("\n")[2]
-        if len(session.sections) == 1:
-            yield f"It ends with:\n{progress.printed or last_line}"
+        yield from cut_off((progress.printed or last_line) if len(session.sections) == 1 else "")
 
 
 def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iterator[str]:

@@ -1,0 +1,115 @@
+"""cargo test: unit tests, integration tests and doctests, each binary a run of its own."""
+
+import re
+
+import attrs
+
+from agentsensors._runs.model import Failure, Frame, Run
+from agentsensors._runs.outcomes import (
+    combine,
+    counts_in,
+    cut_off,
+    failure_at,
+    output_tail,
+    printed,
+    verdict_of,
+)
+from agentsensors._runs.spans import blocks, read_each
+
+_START = re.compile(
+    r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n)"
+)
+_SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored.*+)")
+_OUTCOME = re.compile(
+    r"\n(?:test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)|(.+) --- FAILED)"
+)
+_LISTED = re.compile(r"\nfailures:((?:\n    .++)++)")
+_HEADING = re.compile(r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)")
+_PANIC = re.compile(
+    r"\nthread '(.*?)' (?:\(\d+\) )?panicked at (?:'((?s:.{0,4000}?))', )?((?:[A-Z]:)?[^\s:]++):(\d{1,9}):\d+:?"
+)
+_AFTER_MESSAGE = re.compile(
+    r"\n(?:note: run with `RUST_BACKTRACE|stack backtrace:|test \S+ \.\.\. |FAILED\n|failures:\n)"
+)
+_FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9})")
+_PLACE = re.compile(r"(?: at |--> )([^\s:]++):(\d{1,9})")
+_UNEXPECTED_PANIC = re.compile(r"\nnote: panic did not contain.*+(?:\n .*+)*")
+_DIAGNOSTIC = re.compile(
+    r"\n(warning|error(?:\[E\d+\])?): .*+(?:\n(?:[ \d]|\.\.\.|help:|note:)(?!  ++[A-Z]).*+)*"
+)
+_CHATTER = re.compile(
+    r"\n(?:error: (?:(?:doc)?test failed, to rerun|\d+ targets? failed).*+(?:\n    `.*+)*"
+    r"|For more information about .*+|Some errors have detailed .*+|all doctests ran in .*+)"
+)
+_PROGRESS = re.compile(
+    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|[.iF]++(?: \d+/\d+)?$)", re.M
+)
+
+
+def read(text: str, exit_code: int | None) -> Run | None:
+    if "Nextest run ID" in text:  # quotes the output of failed tests only, so its counts would be wrong
+        return None
+    tests = read_each(text, _START, _SUMMARY, _read_one)
+    runs, rest = ([tests], "\n" + tests.other_output) if tests else ([], text)
+    rest = _CHATTER.sub("", rest)
+    diagnostics = list(_DIAGNOSTIC.finditer(rest))
+    if "\nerror: could not compile" in rest:
+        errors = [found[0].strip() for found in diagnostics if found[1] != "warning"]
+        detailed = [error for error in errors if not error.startswith("error: could not compile")]
+        runs.append(Run("cargo", "error", notes=detailed or errors))
+        rest = _DIAGNOSTIC.sub("", rest)
+    else:
+        rest = _DIAGNOSTIC.sub(lambda found: _one_line(found[0]) if found[1] == "warning" else found[0], rest)
+    return combine(runs, [rest]) if runs else None
+
+
+def _one_line(warning: str) -> str:
+    place = _PLACE.search(warning)
+    return "\n" + warning.split("\n")[1] + f" ({place[1]}:{place[2]})" if place else ""
+
+
+def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+    outcomes = _OUTCOME.findall(text)
+    reports = {heading[1]: body for heading, body in blocks(text, _HEADING) if heading[1]}
+    # Under --nocapture, each panic is printed as it happens, by a thread with the test's name.
+    live = {} if reports else {panic[1]: panic[0] + body for panic, body in blocks(text, _PANIC)}
+    names = [name or quiet for name, outcome, quiet in outcomes if outcome != "ok"]
+    names += [name.strip() for listed in _LISTED.findall(text)[-1:] for name in listed.strip().split("\n")]
+    failures = [_failure(name, reports.get(name) or live.get(name, "")) for name in dict.fromkeys(names)]
+    passed_tests = [name for name, outcome, _ in outcomes if outcome == "ok"]
+    if summary is None:
+        notes = cut_off("" if reports else _CHATTER.sub("", text))
+        return Run(
+            "cargo", "incomplete", failures=failures, notes=notes, passed_tests=passed_tests, partial=True
+        )
+    counts = counts_in(summary[2])
+    return Run(
+        "cargo",
+        verdict_of(failed=summary[1] != "ok" or failures, ran=counts.get("passed") or counts.get("measured")),
+        passed=counts.get("passed"),
+        failed=counts.get("failed"),
+        skipped=counts.get("ignored"),
+        failures=failures,
+        notes=()
+        if reports
+        else printed(_PROGRESS.sub("", _FRAME.sub("", text.partition("\nfailures:\n")[0]))),
+        passed_tests=passed_tests,
+        partial=bool(counts.get("filtered out")),
+    )
+
+
+def _failure(name: str, report: str) -> Failure:
+    panic = _PANIC.search(report)
+    if panic is None:
+        place = _PLACE.search(report)
+        return failure_at(name, [Frame(place[1], int(place[2]))] if place else [], report.strip())
+    rest = report[panic.end() :]
+    message = panic[2] or _AFTER_MESSAGE.split(rest, maxsplit=1)[0]
+    frames = [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(rest))]
+    failure = failure_at(
+        name,
+        frames or [Frame(panic[3], int(panic[4]))],
+        "".join([message.strip(), *_UNEXPECTED_PANIC.findall(rest)]),
+        output=output_tail(report, 0, panic.start()),
+    )
+    return attrs.evolve(failure, exception="panic")

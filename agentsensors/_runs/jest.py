@@ -1,0 +1,77 @@
+"""jest, with its default and verbose reporters."""
+
+import re
+from collections.abc import Iterator
+
+from agentsensors._runs.model import Failure, Run
+from agentsensors._runs.outcomes import counts_in, cut_off, output_tail, printed, verdict_of
+from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.stacks import describe_error, read_error
+
+_FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
+_START = re.compile(rf"\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)", re.MULTILINE)
+_SUMMARY = re.compile(
+    r"\n(?:Test Suites: (.*+)\nTests: ++(.* total)(?:\n(?:Snapshots:|Time:|Seed:|Ran all test).*+)*"
+    r"|No tests found(?:,| related).*+(?:\n(?:Run with|In |  |Pattern: ).*+)*)"
+)
+_HEADING = re.compile(rf"\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-{{5,}}+\|.*+)", re.MULTILINE)
+_GATE = re.compile(r"\n(Jest: .*threshold.*+|All files ++\|.*+| › \d+ snapshots? .*obsolete.*+)")
+_CROSSED = re.compile(r"\n ++[✕×] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
+_TICKED = re.compile(r"\n ++[✓√] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
+_LOGGED = re.compile(r"\n *+console\.\w+\n((?: ++.*+\n)++)")
+_ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
+_NOT_LOADED = "Test suite failed to run"
+_NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecation Warning")
+
+
+def read(text: str, exit_code: int | None) -> Run | None:
+    return read_each(text, _START, _SUMMARY, _read_one)
+
+
+def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+    failures = list(dict.fromkeys(_failures(text)))  # a long run lists its failures again at the end
+    notes = [
+        describe_error(heading[2] + body)
+        for heading, body in blocks(text, _HEADING)
+        if heading[2] and heading[2].startswith(_NOT_TESTS)
+    ]
+    if summary is None:
+        failures = failures or [Failure(name) for name in _CROSSED.findall(text)]
+        return Run(
+            "jest",
+            "incomplete",
+            failures=failures,
+            notes=[*notes, *cut_off("" if failures or notes else text)],
+            partial=True,
+        )
+    if summary[1] is None:
+        return Run("jest", "empty", passed=0, failed=0, notes=summary[0].strip())
+    suites, tests = counts_in(summary[1]), counts_in(summary[2])
+    gates = _GATE.findall(text)
+    unloaded = sum(failure.phase == "collect" for failure in failures)
+    is_failed = (
+        tests.get("failed") or len(failures) > unloaded or any(gate.startswith("Jest") for gate in gates)
+    )
+    logged = "\n".join(line.strip() for lines in _LOGGED.findall(text) for line in lines.splitlines())
+    return Run(
+        "jest",
+        verdict_of(failed=is_failed, broken=suites.get("failed"), ran=tests.get("passed")),
+        passed=tests.get("passed", 0),
+        failed=tests.get("failed", 0),
+        errors=unloaded,
+        skipped=tests.get("skipped", 0),
+        failures=failures,
+        notes=[*gates, *notes, *printed(output_tail(logged))],
+        passed_tests=_TICKED.findall(text),
+        partial=" of " in summary[1],
+    )
+
+
+def _failures(text: str) -> Iterator[Failure]:
+    file = None
+    for heading, body in blocks(text, _HEADING):
+        file, title = heading[1] or file, heading[2]
+        if title == _NOT_LOADED:
+            yield read_error(_ADVICE.sub("", body), file or title, "collect", file=file)
+        elif title and title != "Console" and not title.startswith(_NOT_TESTS):
+            yield read_error(body, title, file=file)

@@ -1,0 +1,101 @@
+"""The JSON reports of pytest-json-report, and of jest and vitest."""
+
+import json
+import re
+from typing import Any
+
+
+from agentsensors._runs.cleaning import clean
+from agentsensors._runs.model import Failure, Frame, Phase, Run
+from agentsensors._runs.outcomes import combine, failure_at, output_tail, verdict_of
+from agentsensors._runs.stacks import read_error
+from agentsensors._runs.tracebacks import read_traceback
+
+_OPENING = re.compile(r'\n(?=\{\s*+"(?:created": ?[\d.]++,\s*+"duration"|num(?:Failed|Total)TestSuites"))')
+_STAGES: tuple[Phase, ...] = ("setup", "call", "teardown")
+
+
+def read(text: str, exit_code: int | None) -> Run | None:
+    opening = _OPENING.search(text)
+    if opening is None:
+        return None
+    try:
+        report, end = json.JSONDecoder().raw_decode(text, opening.end())
+    except (ValueError, RecursionError):
+        return Run("json", "incomplete", notes="The JSON report is cut off or damaged.", other_output=text)
+    try:
+        run = _pytest(report) if "created" in report else _jest(report)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        return None  # JSON that only starts like a report
+    return combine([run], [text[: opening.start()], text[end:]])
+
+
+def _pytest(report: dict[str, Any]) -> Run:
+    counts, status, tests = report["summary"], report["exitcode"], report.get("tests", ())
+    unloaded = [
+        read_traceback(f"\n{collector['longrepr']}", str(collector["nodeid"]), "collect")
+        for collector in report.get("collectors", ())
+        if collector["outcome"] == "failed"
+    ]
+    failures = [
+        _stage_failure(str(test["nodeid"]), stage, test[stage])
+        for test in tests
+        for stage in _STAGES
+        if test.get(stage, {}).get("outcome") == "failed"
+    ]
+    passed, failed, errors, skipped = (
+        int(counts.get(key, 0)) for key in ("passed", "failed", "error", "skipped")
+    )
+    return Run(
+        "pytest-json-report",
+        verdict_of(
+            finished=status not in (2, 3) or bool(unloaded),
+            failed=failures or failed or errors or (status == 1 and not unloaded),
+            broken=unloaded or status == 4,
+            ran=passed,
+        ),
+        passed=passed,
+        failed=failed,
+        errors=errors + len(unloaded),
+        skipped=skipped,
+        failures=unloaded + failures,
+        root=str(report["root"]).replace("\\", "/"),
+        passed_tests=[str(test["nodeid"]) for test in tests if test["outcome"] == "passed"],
+        partial="deselected" in counts or counts.get("collected") != counts.get("total"),
+    )
+
+
+def _stage_failure(test: str, phase: Phase, stage: dict[str, Any]) -> Failure:
+    output = output_tail(stage.get("stdout", "") + stage.get("stderr", ""))
+    failure = read_traceback(f"\n{stage.get('longrepr', '')}", test, phase, output)
+    if failure.frames or not (crash := stage.get("crash")):
+        return failure
+    frames = [Frame(entry["path"], int(entry["lineno"])) for entry in stage.get("traceback") or [crash]]
+    return failure_at(test, frames, str(crash["message"]), phase=phase, output=output)
+
+
+def _jest(report: dict[str, Any]) -> Run:
+    failures, unloaded, passed_tests = [], [], []
+    for file in report["testResults"]:
+        path, tests = str(file["name"]), file["assertionResults"]
+        passed_tests += [str(test["fullName"]) for test in tests if test["status"] == "passed"]
+        failures += [
+            read_error(clean("\n".join(test["failureMessages"])), str(test["fullName"]), file=path)
+            for test in tests
+            if test["status"] == "failed"
+        ]
+        if file["status"] == "failed" and not tests:
+            unloaded.append(read_error(clean(file["message"]), path, "collect", file=path))
+    is_failed = failures or not (report["success"] or unloaded)
+    return Run(
+        "jest",
+        verdict_of(
+            finished=not report.get("wasInterrupted"), failed=is_failed, broken=unloaded, ran=passed_tests
+        ),
+        passed=len(passed_tests),
+        failed=len(failures),
+        errors=len(unloaded),
+        skipped=int(report["numPendingTests"]),
+        failures=unloaded + failures,
+        passed_tests=passed_tests,
+    )

@@ -1,0 +1,62 @@
+"""mocha, with the reporters that end in its usual summary: spec, dot, list, min and progress."""
+
+import re
+from collections.abc import Iterator
+
+from agentsensors._runs.model import Failure, Phase, Run
+from agentsensors._runs.outcomes import combine, cut_off, verdict_of
+from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.stacks import describe_error, read_error
+
+_START = re.compile(r"\n\n(?:  [.!,․]++\n|(?:  .*+\n){0,6}? {2,40}+(?:[✔✓√]|1\)) )")
+_SUMMARY = re.compile(
+    r"\n  (\d{1,9}) passing \(\d+\w+\)(?:\n  (\d{1,9}) pending)?"
+    r"(?:\n  (\d{1,9}) failing((?s:.*?))(?=\n\n\n\n(?!  \d+\) )|\n  \d+ passing \(|\Z))?"
+)
+_HEADING = re.compile(r"\n  \d++\) ((?:.*+(?<!:)\n {5}){0,20}.*):(?=\n|\Z)")
+_NUMBERED = re.compile(r"\n {2,}+\d++\) (.++)")
+_TICKED = re.compile(r"\n ++[✔✓√] (.+?)(?: \(\d+ms\))?$", re.MULTILINE)
+_NOT_LOADED = re.compile(r"\n Exception during run: (.*+(?:\n.++)*(?:\n\n.++(?:\n.++)*)?)")
+_NO_FILES = re.compile(r"\n(Error: No test files found.*+)")
+# node's assert has already put a diff in the message, with the signs the other way round.
+_SECOND_DIFF = re.compile(
+    r"(\+ actual - expected(?s:.{0,9999}?))\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*"
+)
+
+
+def read(text: str, exit_code: int | None) -> Run | None:
+    if found := _NOT_LOADED.search(text):
+        run = Run("mocha", "error", notes=describe_error(found[1]))
+    elif found := _NO_FILES.search(text):
+        run = Run("mocha", "empty", passed=0, failed=0, notes=found[1])
+    else:
+        return read_each(text, _START, _SUMMARY, _read_one)
+    rest = text[: found.start()] + text[found.end() :]
+    others = read_each(rest, _START, _SUMMARY, _read_one)
+    return combine([others, run], [others.other_output]) if others else combine([run], [rest])
+
+
+def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+    named = [Failure(name) for name in _NUMBERED.findall(text)]
+    # The number that failed comes last, so a log that is cut inside the summary looks green.
+    is_cut = summary and not summary[3] and not summary.string.startswith("\n\n", summary.end())
+    if summary is None or (is_cut and (named or re.search(r"\n  [.,․]*+!", text))):
+        return Run("mocha", "incomplete", failures=named, notes=cut_off("" if named else text), partial=True)
+    passed, skipped, failed = (int(count or 0) for count in summary.groups()[:3])
+    failures = list(_failures(summary[4] or ""))
+    return Run(
+        "mocha",
+        verdict_of(failed=failed, ran=passed),
+        passed=passed,
+        failed=failed,
+        skipped=skipped,
+        failures=failures + named[len(failures) : failed],
+        passed_tests=_TICKED.findall(text),
+    )
+
+
+def _failures(text: str) -> Iterator[Failure]:
+    for heading, body in blocks(text, _HEADING):
+        test = " ".join(part.strip() for part in heading[1].split("\n"))
+        phase: Phase = "setup" if '"before ' in test else "teardown" if '"after ' in test else "call"
+        yield read_error(_SECOND_DIFF.sub("\\1\n", body), test, phase)

@@ -1,0 +1,85 @@
+"""unittest, and Django's runner, which is built on it."""
+
+import re
+
+from agentsensors._runs.model import Failure, Phase, Run
+from agentsensors._runs.outcomes import cut_off, output_tail, printed, verdict_of
+from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.tracebacks import read_traceback
+
+_DJANGO = r"(?:Creating|Using existing|Destroying|Preserving) test database|Found \d+ test\(s\)|System check identified no"
+_NAME = r"(\w++) \(([\w.]++)\)"
+_START = re.compile(rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++\n[-=]{{70}}|={{70}}\n[A-Z ]++: )")
+_SUMMARY = re.compile(
+    r"\n(?:-{70}\n)?Ran (\d{1,9}) tests? in [\d.]++s\n\n(OK|FAILED|NO TESTS RAN)(?: \((.*)\)|(?=\n)|\Z)"
+    rf"(?:\n(?:{_DJANGO}).*+)*"
+)
+_HEADING = re.compile(r"\n={70}\n(FAIL|ERROR|UNEXPECTED SUCCESS): (.*+)(?:(?:\n(?!={70}).*+)??\n-{70})?")
+_PROGRESS = re.compile(
+    rf"\n(?:(?:{_DJANGO}).*+|[.FEsxu]++$| *+{_NAME}.*+$|.* \.\.\. (?:ok|FAIL|ERROR|skipped .*+)$|ok$|FAIL$|ERROR$)",
+    re.MULTILINE,
+)
+_PASSED = re.compile(rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b")
+_BUFFERED = re.compile(r"\n\nStd(?:out|err):\n")
+_FIXTURES: dict[str, Phase] = {
+    "setUpClass": "setup",
+    "setUpModule": "setup",
+    "tearDownClass": "teardown",
+    "tearDownModule": "teardown",
+}
+
+
+def read(text: str, exit_code: int | None) -> Run | None:
+    return read_each(text, _START, _SUMMARY, _read_one)
+
+
+def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+    failures = [_failure(heading, body) for heading, body in blocks(text, _HEADING)]
+    opening = text.partition("\n" + "=" * 70)[0]
+    passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
+    if summary is None:
+        notes = cut_off("" if failures else opening)
+        return Run(
+            "unittest", "incomplete", failures=failures, notes=notes, passed_tests=passed_tests, partial=True
+        )
+    counts = {
+        name.strip(): int(count) for name, count in re.findall(r"([a-z ]++)=(\d{1,9})", summary[3] or "")
+    }
+    ran, skipped = int(summary[1]), counts.get("skipped", 0)
+    failed, errors = (
+        counts.get("failures", 0) + counts.get("unexpected successes", 0),
+        counts.get("errors", 0),
+    )
+    # Subtests count once each among the failures, and a failed class fixture is not among the tests run.
+    tests = {failure.test.partition(" ")[0] for failure in failures if failure.phase in ("call", "collect")}
+    unsuccessful = len(tests) if len(failures) >= failed + errors else failed + errors
+    unloaded = sum(failure.phase == "collect" for failure in failures)
+    is_failed = summary[2] == "FAILED" and (not unloaded or failed + errors > unloaded)
+    return Run(
+        "unittest",
+        verdict_of(failed=is_failed, broken=unloaded, ran=ran > skipped),
+        passed=max(ran - skipped - counts.get("expected failures", 0) - unsuccessful, 0),
+        failed=failed,
+        errors=errors,
+        skipped=skipped,
+        failures=failures,
+        notes=printed(_PROGRESS.sub("", opening)),
+        passed_tests=passed_tests,
+    )
+
+
+def _failure(heading: re.Match[str], body: str) -> Failure:
+    name = re.match(_NAME, heading[2])
+    test = _dotted(name[1], name[2]) + heading[2][name.end() :] if name else heading[2]
+    if heading[1] == "UNEXPECTED SUCCESS":
+        return Failure(test, message="Unexpected success: the test is marked as an expected failure.")
+    phase = _FIXTURES.get(name[1], "call") if name else "call"
+    if "unittest.loader._FailedTest" in heading[2]:
+        test, phase = heading[2].partition(" ")[0], "collect"
+    traceback, *output = _BUFFERED.split(body.partition("\n" + "-" * 70)[0])
+    return read_traceback(traceback, test, phase, output_tail("\n".join(output)))
+
+
+def _dotted(method: str, owner: str) -> str:
+    # Before Python 3.11, the brackets hold only the class.
+    return owner if owner.endswith(f".{method}") else f"{owner}.{method}"
