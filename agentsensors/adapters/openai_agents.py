@@ -6,6 +6,7 @@ import json
 from collections.abc import Awaitable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakSet
 
 import attrs
 
@@ -109,6 +110,7 @@ class _Run:
 class _Host:
     pipeline: Pipeline
     offered: list[ToolSpec]
+    rewritten: WeakSet[ToolContext[Any]] = attrs.field(factory=WeakSet, init=False)
     _runs: Attached[_Run] = attrs.field(factory=Attached, init=False)
 
     @contextmanager
@@ -127,6 +129,12 @@ class _Host:
             _save(context, after := merge(before, live.hand_over()))
             if before is run.saved and live is run.live:
                 run.saved = after
+
+    def as_text(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+        """A guardrail, because nothing else may answer with text for a tool that has an output type."""
+        if data.context in self.rewritten:
+            return ToolGuardrailFunctionOutput.reject_content(data.output)
+        return ToolGuardrailFunctionOutput.allow()
 
 
 class _Hooks(AgentHooks[Any]):
@@ -147,10 +155,6 @@ class _Hooks(AgentHooks[Any]):
 
 class _Failure(str):
     """The text that the SDK made of a tool's exception."""
-
-
-class _Rewritten(str):
-    """The pipeline's own text, in place of a tool's output."""
 
 
 def _added_tool(spec: ToolSpec) -> FunctionTool:
@@ -176,7 +180,10 @@ def _wrap(host: _Host, tool: FunctionTool) -> FunctionTool:
                 is_same = args == parse_arguments(arguments)
                 return inner.on_invoke_tool(context, arguments if is_same else json.dumps(dict(args)))
 
-            return _output(relay, await relay.arun(run))
+            output = _output(relay, await relay.arun(run))
+        if isinstance(output, str) and output is not relay.native:
+            host.rewritten.add(context)
+        return output
 
     async def is_enabled(wrapper: RunContextWrapper[Any], agent: Any) -> bool:
         enabled = tool.is_enabled(wrapper, agent) if callable(tool.is_enabled) else tool.is_enabled
@@ -195,7 +202,8 @@ def _wrap(host: _Host, tool: FunctionTool) -> FunctionTool:
     if callable(tool.needs_approval):
         wrapped.needs_approval = needs_approval
     if tool.output_json_schema is not None:
-        wrapped.tool_output_guardrails = [*(tool.tool_output_guardrails or ()), ToolOutputGuardrail(_as_text)]
+        own = tool.tool_output_guardrails or ()
+        wrapped.tool_output_guardrails = [*own, ToolOutputGuardrail(host.as_text)]
     return wrapped
 
 
@@ -213,13 +221,6 @@ def _marking_failures(tool: FunctionTool) -> FunctionTool:
     return set_function_tool_failure_error_function(copy.copy(tool), mark)
 
 
-def _as_text(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-    # Only a guardrail may answer with text for a tool that declares an output type.
-    if isinstance(data.output, _Rewritten):
-        return ToolGuardrailFunctionOutput.reject_content(str(data.output))
-    return ToolGuardrailFunctionOutput.allow()
-
-
 def _read(native: Any) -> ToolResult:
     if isinstance(native, _Failure):
         return ToolResult(str(native), is_error=True, value=native)
@@ -233,7 +234,7 @@ def _output(relay: Relay, result: ToolResult) -> Any:
     if relay.is_untouched(result, text):
         return str(relay.native) if isinstance(relay.native, _Failure) else relay.native
     media = [] if result.value is None else [part for part in _parts(relay.native) if _text(part) is None]
-    return [ToolOutputText(text=text), *media] if media else _Rewritten(text)
+    return [ToolOutputText(text=text), *media] if media else text
 
 
 def _parts(native: Any) -> list[Any]:

@@ -68,20 +68,27 @@ def _saved(messages: Sequence[ModelMessage]) -> Saved | None:
 
 @attrs.define
 class _Run:
-    """One run's conversation, which is saved in the metadata of the run's latest reply."""
+    """One run's conversation. Only its latest exchange holds a copy, so that a history grows linearly."""
 
     conversation: Conversation
-    metadata: dict[str, Any] = attrs.Factory(dict)
+    _holders: list[dict[str, Any]] = attrs.Factory(list)
 
-    def begin_turn(self, reply: ModelResponse) -> ModelResponse:
+    def begin_turn(self, request: ModelMessage, reply: ModelResponse) -> None:
         self.conversation.parts[_TURN].set("turn", self.conversation.new_turn())
-        self.metadata.pop(STATE_KEY, None)  # one copy a run, so that a history grows linearly
-        self.metadata = dict(reply.metadata or {})
+        for metadata in self._holders:
+            metadata.pop(STATE_KEY, None)
+        self._holders = []
+        # The request holds it too, because a streamed final reply enters the history as another object.
+        for message in request, reply:
+            if message is reply or STATE_KEY not in (message.metadata or {}):
+                message.metadata = dict(message.metadata or {})
+                self._holders.append(message.metadata)
         self.save()
-        return replace(reply, metadata=self.metadata)
 
     def save(self) -> None:
-        self.metadata[STATE_KEY] = self.conversation.parts.save()
+        state = self.conversation.parts.save()
+        for metadata in self._holders:
+            metadata[STATE_KEY] = state
 
 
 @dataclass
@@ -116,7 +123,8 @@ class _Capability(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
-        return self.run.begin_turn(response)
+        self.run.begin_turn(ctx.messages[-1], response)
+        return response
 
     async def wrap_tool_execute(
         self,

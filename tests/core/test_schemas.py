@@ -168,9 +168,10 @@ def test_methods_and_decorated_functions_are_tools():
 @pytest.mark.parametrize(
     "sections",
     [
-        "Args:\n    text (str): What to\n        find.\n    limit: How many.\n\nReturns:\n    root: Not this.",
+        "Args:\n    text (str): What to\n        find.\n    limit: How many.\n\nReturns:\n    root: No.",
         "Args:\n    text: What to\n        find.\n    limit:\n        How many.",
-        "Parameters\n----------\ntext : str\n    What to\n    find.\nlimit\n    How many.\n\nReturns\n-------\nroot\n    No.",
+        "Parameters\n----------\ntext : str\n    What to\n    find.\nlimit\n    How many.\n\n"
+        "Returns\n-------\nroot\n    No.",
         ":param str text: What to\n    find.\n:type text: str\n:param limit: How many.\n:returns: Lines.",
     ],
 )
