@@ -31,7 +31,7 @@ _PANIC = re.compile(
 _AFTER_MESSAGE = re.compile(
     r"\n(?:note: run with `RUST_BACKTRACE|stack backtrace:|test \S+ \.\.\. |FAILED\n|failures:\n)"
 )
-_FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9})")
+_FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9}).*+")
 _PLACE = re.compile(r"(?: at |--> )([^\s:]++):(\d{1,9})")
 _UNEXPECTED_PANIC = re.compile(r"\nnote: panic did not contain.*+(?:\n .*+)*")
 _DIAGNOSTIC = re.compile(
@@ -42,7 +42,8 @@ _CHATTER = re.compile(
     r"|For more information about .*+|Some errors have detailed .*+|all doctests ran in .*+)"
 )
 _PROGRESS = re.compile(
-    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|[.iF]++(?: \d+/\d+)?$)", re.M
+    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|.* --- FAILED|note: .*+|stack backtrace:|[.iF]++(?: \d+/\d+)?$)",
+    re.M,
 )
 
 
@@ -69,13 +70,14 @@ def _one_line(warning: str) -> str:
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
-    outcomes = _OUTCOME.findall(text)
+    opening = re.split(r"\n(?:successes|failures):\n", text, maxsplit=1)[0]
+    outcomes = _OUTCOME.findall(opening)
     reports = {heading[1]: body for heading, body in blocks(text, _HEADING) if heading[1]}
     # Under --nocapture, each panic is printed as it happens, by a thread with the test's name.
-    live = {} if reports else {panic[1]: panic[0] + body for panic, body in blocks(text, _PANIC)}
+    live = {panic[1]: panic[0] + body for panic, body in blocks(opening, _PANIC)}
     names = [name or quiet for name, outcome, quiet in outcomes if outcome != "ok"]
     names += [name.strip() for listed in _LISTED.findall(text)[-1:] for name in listed.strip().split("\n")]
-    failures = [_failure(name, reports.get(name) or live.get(name, "")) for name in dict.fromkeys(names)]
+    failures = [_failure(name, live.get(name, "") + reports.get(name, "")) for name in dict.fromkeys(names)]
     passed_tests = [name for name, outcome, _ in outcomes if outcome == "ok"]
     if summary is None:
         notes = cut_off("" if reports else _CHATTER.sub("", text))
@@ -90,9 +92,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         failed=counts.get("failed"),
         skipped=counts.get("ignored"),
         failures=failures,
-        notes=()
-        if reports
-        else printed(_PROGRESS.sub("", _FRAME.sub("", text.partition("\nfailures:\n")[0]))),
+        notes=printed(_PROGRESS.sub("", _FRAME.sub("", opening))),
         passed_tests=passed_tests,
         partial=bool(counts.get("filtered out")),
     )

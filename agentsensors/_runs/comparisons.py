@@ -7,7 +7,9 @@ from agentsensors._runs.excerpts import clip_pair
 _VALUE_LENGTH = 80
 _SEARCHED = 200_000
 _LITERAL = r"""(?:-?\d|['"\[{]|True\b|False\b|None\b)"""
-_EXPECTED_COMES_FIRST = re.compile(rf"(?:assert |(?:self\.)?assert\w+\(){_LITERAL}(?!.*(?:==|,) {_LITERAL})")
+_EXPECTED_COMES_FIRST = re.compile(
+    rf"(?:assert |(?:self\.)?assert\w+\(){_LITERAL}(?!.*(?:(?:==|,) {_LITERAL}|approx\())"
+)
 
 # The most exact first: the one item that differs says more than the two collections.
 _FORMS = [

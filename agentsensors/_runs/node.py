@@ -9,7 +9,7 @@ from agentsensors._runs.spans import blocks, read_each
 from agentsensors._runs.stacks import read_error
 
 _DURATION = r" \(\d++(?:\.\d++)?ms\)"
-_START = re.compile(rf"\n(?:▶ | *+[✔✖﹣] .*{_DURATION}|(?:\S++:\d++\n.*+\n *+\^++\n\n))")
+_START = re.compile(rf"\n(?:▶ | *+[✔✖﹣] .*{_DURATION}|\S+:\d++\n.*+\n *+\^++\n\n)")
 _SUMMARY = re.compile(
     r"\nℹ tests \d++((?:\nℹ \w++ [\d.]++)*\nℹ duration_ms [\d.]++)(?:\nℹ .*+)*"
     r"(?:\n\n✖ failing tests:((?:\n(?:test at |[✖⚠] | |(?=\n)).*+)*))?"

@@ -14,6 +14,7 @@ _WRAPPER_CHATTER = (
     r"|\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+"
     r"|(?:Requirement already satisfied:|Collecting|  Downloading|  Using cached|go: downloading) .*+"
     r"| ++(?:Compiling|Downloading|Downloaded|Updating|Locking|Finished|Blocking|Fresh) .*+"
+    r"|\S*/site-packages/\S+ \w*Warning: (?:.*+\n){1,4}?  warnings\.warn\(.*+|bringing up nodes\.\.\."
     r")(?:\n|\Z)"
 )
 

@@ -26,6 +26,7 @@ _DETAILS = (
     _Detail(300, 120, 4, 2000),
     _Detail(640, 320, 9, 10**6),
 )
+_REMOVED = "filtered_noise_chars_removed"
 _LISTED_APART = 12
 _MAX_ENTRIES = 200
 _SOURCE_LENGTH = 160
@@ -52,7 +53,12 @@ class Report:
         run = self._run
         counts = {"passed": run.passed, "failed": run.failed, "errors": run.errors, "skipped": run.skipped}
         total = None if run.passed is None else sum(count or 0 for count in counts.values())
-        summary = _filled({"verdict": run.verdict, "total": total, **counts})
+        always = {
+            name: count
+            for name, count in counts.items()
+            if count or (count == 0 and name in ("passed", "failed"))
+        }
+        summary = _filled({"verdict": run.verdict, "total": total}) | always
         fields = {
             "summary": summary,
             "failures": [self._entry(group, detail) for group in shown],
@@ -60,8 +66,9 @@ class Report:
             "notes": [excerpt(note, detail.notes // len(self._notes) + 80) for note in self._notes],
             "full_output": self._handle,
         }
-        summary["filtered_noise_chars_removed"] = self._raw_length
-        summary["filtered_noise_chars_removed"] = max(self._raw_length - len(_compact(fields)), 0)
+        summary[_REMOVED] = 0
+        removed = self._raw_length - len(_compact(fields)) + 1
+        summary[_REMOVED] = max(removed - len(str(removed - len(str(removed)))), 0)  # its own digits count
         return _compact(fields)
 
     def _entry(self, group: list[Failure], detail: _Detail) -> dict[str, Any]:

@@ -24,11 +24,14 @@ def read_error(
     """The failure that `text` shows. `file` is the test's own, for an error with no frame in the project."""
     error, *chain = _CAUSE.split("\n" + text.strip("\n"), maxsplit=8)
     causes = [(_message(cause), _frames(cause)) for cause in reversed(chain)]
+    message, frames = _message(error), _frames(error)
+    if causes and causes[0][0].split() == message.split():  # jest wraps a timeout in a copy of itself
+        frames, causes = frames or causes[0][1], []
     failure = failure_at(
         test,
-        _frames(error),
-        _message(error),
-        causes=[message for message, _ in causes],
+        frames,
+        message,
+        causes=[cause for cause, _ in causes],
         cause_frames=causes[0][1] if causes else (),
         phase=phase,
         output=output,

@@ -85,7 +85,7 @@ def _failure(test: str, body: str) -> Failure:
     fields: dict[str, str] = {}
     for _, key, value in _FIELD.findall(body.replace("error:\n", "\n")):
         first, _, rest = value.strip(" ").partition("\n")
-        text = dedent(rest) if first in ("", "|-", "|", ">-") else first[1:-1] if first[0] in "'\"" else first
+        text = dedent(rest) if first in ("", "|-", "|", ">-") else _unquoted(first)
         fields.setdefault(key, text)
     message = fields.get("error") or fields.get("message") or ""
     if not message and "expected" in fields:
@@ -94,3 +94,7 @@ def _failure(test: str, body: str) -> Failure:
     stack = "".join(f"\n at {line.strip().removeprefix('at ')}" for line in lines if line)
     error = f"{fields['name']}: {message}" if "name" in fields else message
     return read_error(error + stack, test, file=fields.get("location", "").rsplit(":", 2)[0] or None)
+
+
+def _unquoted(value: str) -> str:
+    return value[1:].removesuffix(value[0]) if value.startswith(("'", '"')) else value

@@ -9,7 +9,9 @@ from agentsensors._runs.tracebacks import read_traceback
 
 _DJANGO = r"(?:Creating|Using existing|Destroying|Preserving) test database|Found \d+ test\(s\)|System check identified no"
 _NAME = r"(\w++) \(([\w.]++)\)"
-_START = re.compile(rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++\n[-=]{{70}}|={{70}}\n[A-Z ]++: )")
+_START = re.compile(
+    rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++\n(?:[-=]{{70}}|Std(?:out|err):)|={{70}}\n[A-Z ]++: )"
+)
 _SUMMARY = re.compile(
     r"\n(?:-{70}\n)?Ran (\d{1,9}) tests? in [\d.]++s\n\n(OK|FAILED|NO TESTS RAN)(?: \((.*)\)|(?=\n)|\Z)"
     rf"(?:\n(?:{_DJANGO}).*+)*"
@@ -38,7 +40,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     opening = text.partition("\n" + "=" * 70)[0]
     passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
     if summary is None:
-        notes = cut_off("" if failures else opening)
+        notes = _interruption(opening) or cut_off("" if failures else opening)
         return Run(
             "unittest", "incomplete", failures=failures, notes=notes, passed_tests=passed_tests, partial=True
         )
@@ -63,9 +65,16 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         errors=errors,
         skipped=skipped,
         failures=failures,
-        notes=printed(_PROGRESS.sub("", opening)),
+        notes=printed(_PROGRESS.sub("", "" if "\nStdout:\n" in opening else opening)),
         passed_tests=passed_tests,
     )
+
+
+def _interruption(text: str) -> list[str]:
+    if not text.rstrip().endswith("\nKeyboardInterrupt"):
+        return []
+    stopped = read_traceback(text[text.rfind("Traceback (most") :], "")
+    return [f"KeyboardInterrupt at {stopped.file}:{stopped.line}"]
 
 
 def _failure(heading: re.Match[str], body: str) -> Failure:

@@ -2,22 +2,24 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import attrs
 
 from agentsensors._runs.model import Failure, Frame, Phase
 from agentsensors._runs.outcomes import failure_at, output_tail
+from agentsensors._runs.pytest.progress import Progress
 from agentsensors._runs.pytest.sessions import SUMMARY, Entry, Session
 from agentsensors._runs.tracebacks import read_traceback
 
-_SUMMARY_LINE = re.compile(r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)(?:(?<=D)[\[(].*?[\])](?= \S+::))? (.+)")
+_SUMMARY_LINE = re.compile(r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (.+)")
 _ERROR_TITLE = re.compile(r"ERROR (?:at (setup|teardown|call) of|(collect)ing) ")
 _ONE_LINE_TRACEBACK = re.compile(r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)")
 _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
 _WORKER_LINE = re.compile(r"\n\[gw\d+\] \w+ -- Python .*")
 _PROGRESS_LINE = re.compile(
-    r"\n(?:.*[\d ]\d% [ █-▏]{10}$|\S+\.py[: ].*\[ *\d+%\]$|-+ generated )", re.MULTILINE
+    r"\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))|[.FEsxX]++(?: ++\[.{4}\])?$)",
+    re.MULTILINE,
 )
 _PARENT = re.compile(r"contains \d+ failed subtests?$")
 _PHASES: dict[str, Phase] = {"collect": "collect", "setup": "setup", "teardown": "teardown"}
@@ -34,17 +36,15 @@ class _Listed:
     entry: Entry | None = None
 
 
-def read_failures(text: str, session: Session, named: Iterable[tuple[str, str]]) -> list[Failure]:
-    """Every failure of the session. `named` has the outcome and id of each that the progress lines name."""
+def read_failures(text: str, session: Session, progress: Progress) -> list[Failure]:
+    """Every failure of the session."""
     lines = [
         line
         for section in session.sections
         if section.title == SUMMARY
         for line in _SUMMARY_LINE.findall(text, section.start, section.end)
     ]
-    if session.entries:
-        lines = [line for line in lines if not line[0].startswith("SUB")]
-    listed = _pair(lines or list(named), session.entries)
+    listed = _pair(lines or [(outcome, "", test) for outcome, test in progress.failed()], session.entries)
     tests = {id(item.entry): item.test for item in listed if item.entry}
     unpaired = [item for item in listed if not item.entry]
     entries = [entry for entry in session.entries if id(entry) in tests or _is_real(entry, session, listed)]
@@ -52,8 +52,11 @@ def read_failures(text: str, session: Session, named: Iterable[tuple[str, str]])
     if len(strays) == len(unpaired):  # a plugin's own kind of test, titled in its own way
         tests.update((id(entry), item.test) for entry, item in zip(strays, unpaired, strict=True))
         unpaired = []
-    ids = {_headline(item.test): item.test for item in listed} if strays else {}
-    failures = [_from_entry(text, entry, tests.get(id(entry)), ids) for entry in entries]
+    failing_files = [file for file, marks in progress.marks.items() if "F" in marks or "E" in marks]
+    failures = []
+    for entry in entries:
+        failure = _from_entry(text, entry, tests.get(id(entry), ""), entry.start < session.sections[0].end)
+        failures.append(failure if failure.test else _with_recovered_id(failure, entry, failing_files))
     if unpaired:
         shown = {failure.test for failure in failures} if strays else set()
         failures += _without_entries(text, session, [item for item in unpaired if item.test not in shown])
@@ -74,45 +77,45 @@ def _headline(test: str) -> str:
     return name.replace("::", ".") + bracket + parameters
 
 
-def _pair(lines: list[tuple[str, str]], entries: list[Entry]) -> list[_Listed]:
+def _pair(lines: list[tuple[str, str, str]], entries: list[Entry]) -> list[_Listed]:
     waiting: defaultdict[tuple[bool, str], deque[Entry]] = defaultdict(deque)
     for entry in entries:
         error = _ERROR_TITLE.match(entry.title)
         title = entry.title[error.end() :] if error else entry.title.removeprefix("[doctest] ")
         waiting[error is not None, title].append(entry)
     listed = []
-    for word, line in lines:
-        for test, message in _splits(line):
+    for word, subtest, line in lines:
+        for test, message in _splits(line, subtest):
             title = _headline(test)
             # pytest-sugar lists errors as FAILED.
             if queue := waiting.get((word == "ERROR", title)) or waiting.get((True, title)):
                 listed.append(_Listed(word == "ERROR", test, message, queue.popleft()))
                 break
         else:
-            whole = (split for split in _splits(line) if _is_whole_id(split[0]))
+            whole = (split for split in _splits(line, subtest) if _is_whole_id(split[0]))
             listed.append(_Listed(word == "ERROR", *next(whole, (line, ""))))
     return listed
 
 
-def _splits(line: str) -> Iterator[tuple[str, str]]:
+def _splits(line: str, subtest: str) -> Iterator[tuple[str, str]]:
     """Each way to read a line as `id - message`. Ids hold dashes too."""
+    subtest = subtest and f" {subtest}"
     position = -1
     for _ in range(_MAX_DASHES):
         if (position := line.find(" - ", position + 1)) < 0:
             break
-        yield line[:position], line[position + 3 :]
-    yield line.rstrip(), ""
+        yield line[:position] + subtest, line[position + 3 :]
+    yield line.rstrip() + subtest, ""
 
 
 def _is_whole_id(test: str) -> bool:
-    return "[" not in test or (test.endswith("]") and test.count("[") <= test.count("]"))
+    return "[" not in test or (test.endswith(("]", ")")) and test.count("[") <= test.count("]"))
 
 
-def _from_entry(text: str, entry: Entry, test: str | None, ids: dict[str, str]) -> Failure:
+def _from_entry(text: str, entry: Entry, test: str, is_among_progress: bool) -> Failure:
     end = entry.end
-    if not entry.is_certain and not entry.captured:
-        progress = _PROGRESS_LINE.search(text, entry.start, end) if "%" in text[end - 200 : end] else None
-        end = progress.start() if progress else end
+    if is_among_progress and (resumed := _PROGRESS_LINE.search(text, entry.captured or entry.start, end)):
+        end = resumed.start()
     body = text[entry.start : entry.captured or end]
     if worker := _WORKER_LINE.match(body):
         body = body[worker.end() :]
@@ -121,21 +124,19 @@ def _from_entry(text: str, entry: Entry, test: str | None, ids: dict[str, str]) 
     error = _ERROR_TITLE.match(entry.title)
     phase = _PHASES.get(error[1] or error[2], "call") if error else "call"
     output = output_tail(text, entry.captured, end) if entry.captured else ""
-    failure = read_traceback(body, test or "", phase, output)
-    if test:
-        return failure
-    return attrs.evolve(failure, test=_recover_id(entry.title[error.end() if error else 0 :], failure, ids))
+    return read_traceback(body, test, phase, output)
 
 
-def _recover_id(title: str, failure: Failure, ids: dict[str, str]) -> str:
-    """The id for an entry that no summary line names: a subtest, or any in a log without its end."""
-    name, space, subtest = title.partition(" ")
-    if name in ids:
-        return ids[name] + space + subtest
+def _with_recovered_id(failure: Failure, entry: Entry, failing_files: list[str]) -> Failure:
+    """For an entry that no summary line names, as under -rs or in a log without its end."""
+    title = _ERROR_TITLE.sub("", entry.title, count=1)
     path, bracket, parameters = title.partition("[")
     function = path.partition(" ")[0].rpartition(".")[2]
-    file = next((frame.file for frame in failure.frames if frame.function == function), None)
-    return f"{file}::{path.replace('.', '::')}{bracket}{parameters}" if file else title
+    files = [frame.file for frame in failure.frames if frame.function == function]
+    files = files or (failing_files if len(failing_files) == 1 else [])
+    if not (files and files[0] and path) or failure.phase == "collect":
+        return attrs.evolve(failure, test=title)
+    return attrs.evolve(failure, test=f"{files[0]}::{path.replace('.', '::')}{bracket}{parameters}")
 
 
 def _without_entries(text: str, session: Session, listed: list[_Listed]) -> list[Failure]:
@@ -144,10 +145,17 @@ def _without_entries(text: str, session: Session, listed: list[_Listed]) -> list
     failed = [index for index, item in enumerate(listed) if not item.is_error]
     sections = [section for section in session.sections if section.title == "FAILURES"]
     for section in sections:
-        places = _ONE_LINE_TRACEBACK.findall(text, section.start, section.end)
+        places = list(_ONE_LINE_TRACEBACK.finditer(text, section.start, section.end))
         if len(places) == len(failed):
-            for index, (file, line, message) in zip(failed, places, strict=True):
-                failures[index] = _from_line(listed[index], [Frame(file, int(line))], message)
+            starts = [section.start, *(place.end() for place in places)]
+            for index, place, start in zip(failed, places, starts, strict=False):
+                # Since pytest 9, the whole message and the captured output stand above the line.
+                above, _, output = text[start : place.start()].partition("\n-----")
+                message = (
+                    above[len("\nE   ") :].replace("\n    ", "\n") if above.startswith("\nE   ") else place[3]
+                )
+                failure = _from_line(listed[index], [Frame(place[1], int(place[2]))], message)
+                failures[index] = attrs.evolve(failure, output=output_tail(output.partition("\n")[2]))
     if listed and not session.has_banner:
         # Entries come in the summary's order, so the one that `tail` cut into is the last without a title.
         index = failed[-1] if failed and not sections else len(listed) - 1

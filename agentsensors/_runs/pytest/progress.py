@@ -36,6 +36,9 @@ class Progress:
     named: list[tuple[str, str]]
     printed: str
 
+    def failed(self) -> list[tuple[str, str]]:
+        return [(outcome, test) for outcome, test in self.named if outcome in ("FAILED", "ERROR")]
+
     def counts(self) -> dict[str, int]:
         marks = Counter("".join(self.marks.values()))
         marks.update(_VERBOSE_MARKS.get(outcome, "") for outcome, _ in self.named)

@@ -5,6 +5,7 @@ Tests print text that looks like pytest's own, up to whole sessions, so no such 
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 
 import attrs
 
@@ -34,6 +35,8 @@ QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")
 SUMMARY = "short test summary info"
 FAILURE_SECTIONS = ("ERRORS", "FAILURES")
 _OPENING = ""
+_DEPTH_CHANGES: dict[str | None, int] = {"start": 1, "counts": -1, "sugar": -1}
+_MAX_INNER_LANDMARKS = 200
 
 
 @attrs.define
@@ -80,9 +83,7 @@ class Session:
         selected = self.selected(text)
         if selected is None or self.stops:
             return True
-        return counts.get("passed", 0) <= selected <= ran + bad and (
-            len(self.sections) > 1 or ran + bad <= 2 * selected
-        )
+        return counts.get("passed", 0) + counts.get("failed", 0) <= selected <= ran + bad
 
 
 def sessions(text: str) -> Iterator[Session]:
@@ -96,6 +97,10 @@ def sessions(text: str) -> Iterator[Session]:
         yield Session(reader.position, False, [Section(_OPENING, reader.position, len(text))], end=len(text))
 
 
+def _depth_change(mark: re.Match[str]) -> int:
+    return _DEPTH_CHANGES.get(mark.lastgroup, 0)
+
+
 class _Reader:
     def __init__(self, text: str, landmarks: list[re.Match[str]]) -> None:
         self.index = 0
@@ -104,6 +109,8 @@ class _Reader:
         self._landmarks = landmarks
         ends = [index for index, mark in enumerate(landmarks) if mark.lastgroup in ("counts", "sugar")]
         self._last_counts = ends[-1] if ends else -1
+        # From each landmark on, how many more sessions end than start.
+        self._spare_ends = list(accumulate(-_depth_change(mark) for mark in reversed(landmarks)))[::-1]
         self._open: Entry | Section | None = None
         self._in_capture = False
         self._width = 0
@@ -136,14 +143,18 @@ class _Reader:
         while self.index < len(self._landmarks):
             mark = self._landmarks[self.index]
             kind = mark.lastgroup
-            if kind == "entry":
+            if self._starts_inner_session(session, mark) and self._skip_inner_session(
+                session, is_started=True
+            ):
+                pass
+            elif kind == "entry":
                 self._entry(session, mark)
             elif kind == "captured":
                 self._in_capture = True
                 if isinstance(self._open, Entry) and not self._open.captured:
                     self._open.captured = mark.start()
             elif kind == "start" or (kind == "section" and self._repeats(session, mark["section"])):
-                if not self._skip_inner_session(session):
+                if not self._skip_inner_session(session, is_started=False):
                     return mark.start()
             elif kind in ("section", "stop"):
                 self._section(session, mark)
@@ -193,16 +204,23 @@ class _Reader:
             section.title in (title, "FAILURES", "PASSES", SUMMARY) for section in session.sections[:20]
         )
 
-    def _skip_inner_session(self, session: Session) -> bool:
+    def _starts_inner_session(self, session: Session, mark: re.Match[str]) -> bool:
+        """Whether a test, under -s, began a session of its own in the middle of a progress line."""
+        if len(session.sections) > 1 or not session.has_banner:
+            return False
+        return (
+            self._text.find("= test session starts =", self._landmarks[self.index - 1].end(), mark.start())
+            >= 0
+        )
+
+    def _skip_inner_session(self, session: Session, *, is_started: bool) -> bool:
         """Moves to the last line of a session that a test printed. False if this one follows a cut one."""
-        if not self._in_capture and session.sections[-1].title != _OPENING:
+        is_live = len(session.sections) == 1 and session.has_banner
+        if not (self._in_capture or (is_live and self._spare_ends[self.index] > is_started)):
             return False
-        if not (self._in_capture or session.has_banner):
-            return False
-        depth = 1
-        for index in range(self.index + 1, min(self._last_counts, self.index + 2000)):
-            kind = self._landmarks[index].lastgroup
-            depth += (kind == "start") - (kind in ("counts", "sugar"))
+        depth = 0 if self._landmarks[self.index].lastgroup == "start" and not is_started else 1
+        for index in range(self.index, min(self._last_counts, self.index + _MAX_INNER_LANDMARKS)):
+            depth += _depth_change(self._landmarks[index])
             if depth == 0:
                 self.index = index
                 return True
@@ -215,5 +233,7 @@ class _Reader:
             return False
         title = session.sections[-1].title
         if self.index == self._last_counts or not (self._in_capture or title == _OPENING):
+            return True
+        if not self._in_capture and self._text.endswith("\n", 0, mark.start()):
             return True
         return session.agrees_with(counts_in(mark["counts"]), self._text)

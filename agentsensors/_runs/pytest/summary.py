@@ -61,7 +61,7 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     opening = session.sections[0]
     start = session.start if session.has_banner else _quiet_start(text, session)
     progress = read_progress(text, max(start, opening.start), opening.end)
-    failures = read_failures(text, session, (one for one in progress.named if one[0] in ("FAILED", "ERROR")))
+    failures = read_failures(text, session, progress)
     counts = session.counts if session.counts is not None else progress.counts()
     failed, errors = counts.get("failed", 0), counts.get("error", 0) + counts.get("errors", 0)
     # Gates report in the progress lines or after the failures, never inside them.
@@ -125,7 +125,9 @@ def _is_finished(
     bad = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
     if session.counts is not None:
         # A log that was cut after a test printed a counts line ends in one too.
-        return bool(bad) or (not failures and session.agrees_with(counts, text))
+        last = session.sections[-1]
+        is_set_apart = text.endswith("\n", 0, last.end) or last.title not in ("", "PASSES")
+        return bool(bad) or (not failures and (is_set_apart or session.agrees_with(counts, text)))
     # Under -qq there is no counts line, and only the other signs of an end can tell.
     opening = session.sections[0]
     if session.has_banner or not (session.stops or text.find("[100%]", opening.start, opening.end) >= 0):
