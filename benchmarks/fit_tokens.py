@@ -66,11 +66,9 @@ def module_text(weights: Array) -> str:
 
 
 def report(samples: list[Sample], errors: Array) -> None:
-    by_kind = defaultdict(list)
+    by_kind: dict[str, list[float]] = defaultdict(list)
     for (kind, _), error in zip(samples, 100 * errors, strict=True):
-        by_kind[" ".join(kind.split()[:-1]) if kind.startswith(("other prose", "escaped")) else kind] += [
-            error
-        ]
+        by_kind[kind].append(error)
     for kind, signed in by_kind.items():
         print(f"{kind:<18}bias {statistics.median(signed):+5.1f}%  worst {max(signed, key=abs):+4.0f}%")
     median, p95 = np.percentile(abs(100 * errors), [50, 95])

@@ -60,16 +60,16 @@ def corpus(folder: Path) -> list[Sample]:
     for language, text in _translations(django):
         if language in _SAMPLES_BY_LANGUAGE:
             sources[f"prose {language}"] = (text, _SAMPLES_BY_LANGUAGE[language])
-            sources[f"escaped {language}"] = (json.dumps(text), 4)
+            sources[f"escaped prose:{language}"] = (json.dumps(text), 4)
         else:
-            sources[f"other prose {language}"] = (text, 5)
+            sources[f"other prose:{language}"] = (text, 5)
     samples = [(kind, _slice(chance, text)) for kind, (text, count) in sources.items() for _ in range(count)]
     examples = sorted(pygments.glob("tests/examplefiles/*/*"))
     for path in (path for path in examples if path.is_file() and path.suffix != ".output"):
         samples += [("other code", _slice(chance, path.read_text("utf-8", "replace"))) for _ in range(2)]
     for kind, (make, count) in maker.kinds().items():
         samples += [(kind, _slice(chance, make())) for _ in range(count)]
-    return [(kind, text) for kind, text in samples if text]
+    return [(kind.partition(":")[0], text) for kind, text in samples if text]
 
 
 def _read(root: Path, pattern: str) -> str:
@@ -171,7 +171,8 @@ class _Maker:
 
     def _number(self) -> float:
         chance = self._chance
-        return round(chance.random() * 10 ** chance.randint(1, 6), chance.choice((None, None, 2, 4)))
+        number: float = chance.random() * 10 ** chance.randint(1, 6)
+        return round(number, chance.choice((None, None, 2, 4)))
 
     def _moment(self, separator: str) -> str:
         parts = [self._chance.randint(1, top) for top in (30, 12, 28, 23, 59, 59)]
@@ -235,7 +236,7 @@ class _Maker:
         if chance.random() < 0.4:
             branches = ("│   " * chance.randrange(4) + chance.choice(("├── ", "└── ")) for _ in range(150))
             return "".join(f"{branch}{self.word()}.py\n" for branch in branches)
-        rule, wall, *corners = chance.choice(("─│├┼┤", "─│┌┬┐", "─│╰┴╯", "━┃┏┳┓", "═║╠╬╣", "-|+++"))
+        rule, wall, *corners = list(chance.choice(("─│├┼┤", "─│┌┬┐", "─│╰┴╯", "━┃┏┳┓", "═║╠╬╣", "-|+++")))
         width, every = chance.randint(6, 24), chance.choice((1, 3, 20))
         border = corners[0] + corners[1].join([rule * (width + 2)] * 2) + corners[2] + "\n"
         rows = (f"{wall} {self.word():<{width}} {wall} {self._number():>{width}} {wall}\n" for _ in range(90))

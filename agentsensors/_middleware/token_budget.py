@@ -140,15 +140,13 @@ class TokenBudget:
 
         abridger = Abridger(call, result, context, meter, limit)
         if allowance is None:
-            text: str = yield Offload(abridger.within_limit)
-            return text
+            return str((yield Offload(abridger.within_limit)))
         # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.
         while offer := (yield Offload(abridger.within_allowance, allowance)):
             text, tokens = offer
             if allowance.spend(tokens):
-                return text
+                return str(text)
         mark_withheld(context)
         if self.on_exhausted == "raise":
             raise BudgetExhausted(call, result)
-        text = yield from abridger.notice(allowance)
-        return text
+        return (yield from abridger.notice(allowance))

@@ -1,15 +1,18 @@
 """Cuts JSON so that it stays JSON: short fields stay whole, and long ones share the room that is left."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import islice
 from typing import Any
 
 from agentsensors._core.characters import range_end
 from agentsensors._tokens.logs import LogCut
+from agentsensors._tokens.trouble import is_error
 
 _DEEPEST = 40
 _LEAST_ROOM = 24
 _SHORT_FIELD = 200
+_MOST_FAILURES = 50
 
 
 class _Literal(str):
@@ -40,6 +43,7 @@ class DataCut:
         self._verbatim = verbatim
         self._logs: dict[str, LogCut] = {}
         self._sizes: dict[int, int] = {}
+        self._failures: dict[int, list[int]] = {}
 
     def render(self, size: int) -> tuple[str, int]:
         """About `size` characters of compact JSON, and their exact number."""
@@ -71,17 +75,43 @@ class DataCut:
         return self._logs[text].render(room)[0]
 
     def _items(self, items: list[Any], room: int, depth: int) -> Iterator[str]:
-        """The first items, whole. One that would take most of the room by itself is cut."""
-        whole_room = room
-        for place, item in enumerate(items):
-            size = self._size(item)
+        shown = self._failed_items(items, room // 2, depth) if self._size(items) > room else {}
+        room -= sum(len(text) + _LEAST_ROOM for text in shown.values())
+        shown = self._first_items(items, room, depth, shown) | shown
+        expected = 0
+        for place in [*sorted(shown), len(items)]:
+            if place > expected:
+                yield _quoted(f"[{place - expected:,} more items cut]")
+            if place in shown:
+                yield shown[place]
+            expected = place + 1
+
+    def _failed_items(self, items: list[Any], room: int, depth: int) -> dict[int, str]:
+        """The items that report an error, by place."""
+        if id(items) not in self._failures:
+            places = (place for place, item in enumerate(items) if _reports_error(item))
+            self._failures[id(items)] = [] if self._verbatim else list(islice(places, _MOST_FAILURES))
+        shown = {}
+        for place in self._failures[id(items)]:
+            if room < min(self._size(items[place]), _SHORT_FIELD):
+                break
+            shown[place] = self._value(items[place], room, depth)
+            room -= len(shown[place]) + _LEAST_ROOM
+        return shown
+
+    def _first_items(
+        self, items: list[Any], room: int, depth: int, skipped: Container[int]
+    ) -> dict[int, str]:
+        """The first items, whole, by place. One that would take most of the room by itself is cut."""
+        shown, whole_room = {}, room
+        for place in (place for place in range(len(items)) if place not in skipped):
+            size = self._size(items[place])
             if size > room and (room < _LEAST_ROOM or size < whole_room // 2):
-                yield _quoted(f"[{len(items) - place:,} more items cut]")
-                return
+                break
             is_giant = size > room and place + 1 < len(items)
-            text = self._value(item, room * 3 // 4 if is_giant else room, depth)
-            room -= min(size, len(text)) + 1
-            yield text
+            shown[place] = self._value(items[place], room * 3 // 4 if is_giant else room, depth)
+            room -= min(size, len(shown[place])) + 1
+        return shown
 
     def _fields(self, fields: dict[str, Any], room: int, depth: int) -> Iterator[str]:
         sizes: dict[str, int] = {}
@@ -97,6 +127,14 @@ class DataCut:
             yield f"{_quoted(key)}:{self._value(fields[key], share, depth)}"
         if len(sizes) < len(fields):
             yield f'"...":"[{len(fields) - len(sizes):,} more keys cut]"'
+
+
+def _reports_error(item: Any) -> bool:
+    """Whether an item, or one of its own fields, is a text like `failed`, or it has an error field set."""
+    if not isinstance(item, dict):
+        return type(item) is str and is_error(item[:_SHORT_FIELD])
+    texts = (value[:_SHORT_FIELD] for value in item.values() if type(value) is str)
+    return bool(item.get("error")) or any(map(is_error, texts))
 
 
 def _fair_share(sizes: list[int], room: int) -> int:

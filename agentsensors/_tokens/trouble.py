@@ -102,6 +102,11 @@ def first_sign(line: str) -> tuple[int, re.Match[str]] | None:
     return gravest
 
 
+def is_error(text: str) -> bool:
+    sign = first_sign(text) if _HINT.search(text.lower()) else None
+    return sign is not None and sign[0] < WARNING
+
+
 def shape(line: str) -> str:
     """What is left of a line without its numbers. Of a long line, only both ends count."""
     return _NUMBER.sub("0", line if len(line) <= 2 * _MARGIN else line[:_MARGIN] + line[-_MARGIN:])

@@ -171,6 +171,20 @@ def test_json_keeps_its_short_fields_and_whole_first_items(session, limit):
     assert "read_output" in data["_cut"]
 
 
+@pytest.mark.parametrize(
+    "failure", [{"id": 7, "status": "failed"}, {"error": {"code": 28}}, "ERROR: no disk"]
+)
+def test_a_json_array_keeps_the_one_failure_in_the_middle(session, failure):
+    rows = [{"id": number, "status": "passed", "error": None} for number in range(2000)]
+    *first, before, kept, after, _ = json.loads(session([*rows, failure, *rows], per_result=200).text())
+    assert first == rows[: len(first)] != []
+    assert (before, kept, after) == (
+        f"[{2000 - len(first):,} more items cut]",
+        failure,
+        "[2,000 more items cut]",
+    )
+
+
 def test_json_with_many_keys_counts_those_that_went(session):
     data = json.loads(session({f"key{n}": n for n in range(5000)}, per_result=200).text())
     assert data["key3"] == 3
