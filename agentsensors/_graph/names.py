@@ -1,6 +1,7 @@
 """Finds what a name means, through imports, re-exports and inheritance, parsing only what it needs."""
 
 import builtins
+import math
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
@@ -34,11 +35,18 @@ class Resolved:
 
 
 class Names:
-    """Answers for one snapshot of a project, counting the work that they take."""
+    """Answers for one snapshot of a project.
+
+    Attributes:
+        limit: Once `work` passes it, whatever has not been parsed reads as empty.
+        was_limited: Whether that has happened.
+    """
 
     def __init__(self, files: Files) -> None:
         self.files = files
         self.work = 0
+        self.limit = math.inf
+        self.was_limited = False
         self._outlines: dict[str, Outline] = {}
         self._facts: dict[Definition, Facts] = {}
         self._exports: dict[tuple[str, str], Sequence[Meaning]] = {}
@@ -48,6 +56,8 @@ class Names:
 
     def outline(self, path: str) -> Outline:
         if path not in self._outlines:
+            if self._is_spent():
+                return Outline()
             text = self.files.text(path)
             self.work += text.count("\n")
             self._outlines[path] = outline_of(path, text)
@@ -55,6 +65,8 @@ class Names:
 
     def facts(self, definition: Definition) -> Facts:
         if definition not in self._facts:
+            if self._is_spent():
+                return Facts()
             self._facts[definition] = self._read(definition.source)
         return self._facts[definition]
 
@@ -110,6 +122,14 @@ class Names:
 
     def member(self, classes: Iterable[Definition], name: str) -> list[Definition]:
         return next((cls.members[name] for cls in classes if name in cls.members), [])
+
+    def parsed(self) -> list[str]:
+        """The files that have been outlined so far."""
+        return list(self._outlines)
+
+    def _is_spent(self) -> bool:
+        self.was_limited |= self.work > self.limit
+        return self.work > self.limit
 
     def _read(self, source: str) -> Facts:
         if source not in self._statements:

@@ -1,0 +1,5 @@
+"""`python -m agentsensors`."""
+
+from agentsensors._cli import main
+
+raise SystemExit(main())

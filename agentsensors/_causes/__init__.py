@@ -1,0 +1,1 @@
+"""A run, the call graph and other evidence become clusters of failures, upstream first."""

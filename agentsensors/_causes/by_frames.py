@@ -1,0 +1,80 @@
+"""Clusters from the log alone: for other languages, unreadable source, and code that fails to load."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from agentsensors._causes.cluster import Cluster, Location
+from agentsensors._causes.paths import Paths
+from agentsensors._causes.wording import headline, template
+from agentsensors._graph.files import is_test_path
+from agentsensors._runs import Failure, Frame, is_library_path
+
+_PRODUCER = re.compile(r"where .{0,400}? = (?:<(?:function|bound method) )?([A-Za-z_][\w.]*)(?:\(| at | of )")
+_BUILTIN_PRODUCERS = frozenset(
+    {"len", "str", "list", "sorted", "set", "isinstance", "repr", "int", "sum", "all", "any"}
+)
+_NOT_FOUND = ("ModuleNotFoundError", "ImportError")
+
+
+def clusters_by_frames(failures: Iterable[Failure], paths: Paths) -> list[Cluster]:
+    """Failures fold by their innermost frame in the project, and by their message."""
+    groups: dict[Hashable, list[Failure]] = defaultdict(list)
+    for failure in failures:
+        groups[_key(failure, paths)].append(failure)
+    return [_cluster(group, paths) for group in groups.values()]
+
+
+def own_frames(failure: Failure, paths: Paths) -> list[Frame]:
+    """The frames outside libraries, with paths relative to the root."""
+    frames = [one for one in failure.frames if paths.in_project(one.file) or not is_library_path(one.file)]
+    # The reader's own pick may be no frame at all, such as the place of a syntax error.
+    if failure.file and not any(
+        (one.file, one.line) == (failure.file, failure.line) for one in failure.frames
+    ):
+        frames.append(Frame(failure.file, failure.line or 0, code=failure.assertion))
+    return [Frame(paths.shown(one.file), one.line, one.function, one.code) for one in frames]
+
+
+def _site(failure: Failure, paths: Paths) -> Frame | None:
+    frames = own_frames(failure, paths)
+    return next(
+        (one for one in reversed(frames) if not is_test_path(one.file)), frames[-1] if frames else None
+    )
+
+
+def _key(failure: Failure, paths: Paths) -> Hashable:
+    site = _site(failure, paths)
+    if failure.phase == "collect" and failure.exception in _NOT_FOUND:
+        return headline(failure)  # each test file asks for the same missing name on a line of its own
+    if site is None:
+        return template(failure)
+    if is_test_path(site.file):
+        return _producer(failure) or (site.file, site.line, failure.exception)
+    # In Python, the frame and the exception's type say enough; elsewhere a frame is often a shared helper.
+    return site.file, site.line, failure.exception if site.file.endswith(".py") else template(failure)
+
+
+def _producer(failure: Failure) -> str:
+    """The function that pytest's `where` lines name as the source of the asserted value."""
+    names = _PRODUCER.findall(failure.message[:2000])
+    return next((str(name) for name in names if name not in _BUILTIN_PRODUCERS), "")
+
+
+def _cluster(failures: list[Failure], paths: Paths) -> Cluster:
+    site = _site(failures[0], paths)
+    if site is None:
+        return Cluster("", tuple(failures), (), evidence="same message")
+    function = "" if site.function.startswith("<") else site.function
+    symbol = qualified(site.file, function) if function and site.file.endswith(".py") else function
+    evidence = "fails to load here" if failures[0].phase == "collect" else "same place in the traceback"
+    if is_test_path(site.file) and (producer := _producer(failures[0])):
+        evidence = f"the asserted value came from {producer}"
+    return Cluster(
+        "", tuple(failures), (Location(site.file, site.line, symbol, code=site.code),), evidence=evidence
+    )
+
+
+def qualified(file: str, name: str) -> str:
+    """A definition's name behind its module's, as `settlement.settle_batch`."""
+    return f"{file.removesuffix('.py').removesuffix('/__init__').rpartition('/')[2]}.{name}"

@@ -1,0 +1,159 @@
+"""Clusters from the ranking model, when the failures lead into readable Python source."""
+
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from agentsensors._causes import weights
+from agentsensors._causes.by_frames import qualified
+from agentsensors._causes.clues.clue import PRIOR, Suspect
+from agentsensors._causes.clues.code import edited_variables
+from agentsensors._causes.cluster import Cluster, Location
+from agentsensors._causes.evidence import Evidence
+from agentsensors._causes.flows import upstream_pairs
+from agentsensors._causes.paths import Paths
+from agentsensors._causes.ranking import Cause, find_causes
+from agentsensors._causes.scene import Scene
+from agentsensors._causes.symptoms import Symptom
+from agentsensors._graph.files import Files
+from agentsensors._graph.guard import on_deep_stack
+from agentsensors._graph.outline import Definition
+from agentsensors._runs import Failure, Run
+
+_MAX_LOCATIONS = 5
+_WORTH_NAMING = 0.002
+_LIKELY = 0.5
+_MAX_REASONS = 2
+_REASONS = {
+    "edited": "it has uncommitted edits",
+    "discards_value": "it computes a value and drops it",
+    "returns_on_other_paths": "it returns nothing on one path",
+    "returns_nothing_yet_used": "it returns nothing, yet its result is used",
+    "arguments_swapped": "it passes arguments in swapped order",
+    "never_passes": "only failing tests ran this line",
+    "feeds_assertion": "it feeds the asserted value",
+    "feeds_crash": "it feeds the line that raises",
+    "sets_attribute_read": "it sets an attribute that the failing line reads",
+    "on_stack": "it leads to the line that raises",
+    "raised_the_cause": "it raised the chained exception",
+    "ran_last": "it ran just before the failure",
+    "ran_last_before_crash": "it ran just before the failure",
+    "feeds_arguments": "it feeds the failing call",
+}
+
+
+@attrs.frozen
+class Analysis:
+    """What the source explains.
+
+    Attributes:
+        upstream: Pairs of indexes into `clusters`, where the first feeds or is called by the second.
+        rest: The failures that it does not.
+        sources: The kinds of evidence used.
+    """
+
+    clusters: list[Cluster]
+    upstream: set[tuple[int, int]]
+    rest: list[Failure]
+    sources: list[str]
+    was_limited: bool
+
+
+@on_deep_stack
+def analyse(run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> Analysis:
+    scene = Scene(run, failures, files, paths)
+    evidence = Evidence(scene)
+    table = weights.TRACED if scene.trace else weights.STATIC
+    causes = find_causes(evidence.scores(table))
+    explained = {index for cause in causes for index in cause.symptoms}
+    rest = [
+        one
+        for index, symptom in enumerate(scene.symptoms)
+        if index not in explained
+        for one in symptom.failures
+    ]
+    roots = [evidence.suspects[cause.suspects[0][0]].definition for cause in causes]
+    return Analysis(
+        [_Writer(evidence, table, cause).cluster() for cause in causes],
+        upstream_pairs(scene, roots),
+        rest + scene.unexamined,
+        ["call graph", *["git edits"] * bool(scene.edited), *["trace"] * bool(scene.trace)],
+        scene.names.was_limited,
+    )
+
+
+class _Writer:
+    """Puts one cause into places and words."""
+
+    def __init__(self, evidence: Evidence, table: Mapping[str, float], cause: Cause) -> None:
+        self._evidence = evidence
+        self._scene = evidence.scene
+        self._table = table
+        self._cause = cause
+        self._mask = sum(1 << index for index in cause.symptoms)
+
+    def cluster(self) -> Cluster:
+        suspects = [
+            self._evidence.suspects[n] for n, chance in self._cause.suspects if chance >= _WORTH_NAMING
+        ]
+        root = self._evidence.suspects[self._cause.suspects[0][0]]
+        symptoms = [self._scene.symptoms[index] for index in self._cause.symptoms]
+        symptoms.sort(key=lambda one: (not _raises_in(one, root.definition), -len(one.failures)))
+        locations = [place for suspect in suspects or [root] for place in self._locations(suspect)]
+        failures = tuple(failure for symptom in symptoms for failure in symptom.failures)
+        return Cluster(
+            "", failures, tuple(dict.fromkeys(locations))[:_MAX_LOCATIONS], evidence=self._why(root, symptoms)
+        )
+
+    def _locations(self, suspect: Suspect) -> list[Location]:
+        """The function's suspect line, after that of any edited variable that makes it suspect."""
+        function, edited = suspect.definition, self._scene.edited
+        variables = [] if function in edited else edited_variables(self._scene, function)
+        return [
+            *(self._at(one, edited[one][0]) for one in variables),
+            self._at(function, self._line(suspect)),
+        ]
+
+    def _at(self, definition: Definition, line: int) -> Location:
+        line = min(max(line, definition.line), definition.end)
+        code = self._scene.names.files.text(definition.file).split("\n", line)[line - 1].strip()
+        return Location(definition.file, line, qualified(definition.file, definition.name), code=code)
+
+    def _line(self, suspect: Suspect) -> int:
+        votes: dict[int, float] = {}
+        for clue in self._evidence.about(suspect):
+            if clue.line and (clue.symptoms == PRIOR or clue.symptoms & self._mask):
+                # What is odd about the code itself points at a line better than a frame does.
+                weight = 1000 * self._table.get(clue.name, 0) if clue.symptoms == PRIOR else 1
+                votes[clue.line] = votes.get(clue.line, 0) + weight * (1 + (clue.name == "crash_line"))
+        if votes and max(votes.values()) > 0:
+            return max(votes, key=votes.__getitem__)
+        function = suspect.definition
+        steps = self._scene.names.facts(function).steps[1:]
+        ran = [step for step in steps if not suspect.lines or function.start + step.offset in suspect.lines]
+        decisive = [step for step in ran if step.kind in ("branch", "return")] or ran
+        if len(decisive) == 1 or (decisive and suspect.lines):
+            return function.start + decisive[0].offset
+        return suspect.lines[0] if suspect.lines else function.line
+
+    def _why(self, root: Suspect, symptoms: list[Symptom]) -> str:
+        total = sum(len(symptom.failures) for symptom in symptoms)
+        raised = sum(len(one.failures) for one in symptoms if _raises_in(one, root.definition))
+        if raised == total:
+            return "all raise here" if total > 1 else "it raises here"
+        found = {
+            clue.name
+            for clue in self._evidence.about(root)
+            if clue.strength > 0.2 and (clue.symptoms == PRIOR or clue.symptoms & self._mask)
+        }
+        reasons = [f"{raised} raise here"] * bool(raised) + [
+            text for name, text in _REASONS.items() if name in found
+        ]
+        certainty = "likely" if self._cause.suspects[0][1] >= _LIKELY else "a guess"
+        return (
+            f"{certainty}: {'; '.join(list(dict.fromkeys(reasons))[:_MAX_REASONS]) or 'these tests reach it'}"
+        )
+
+
+def _raises_in(symptom: Symptom, function: Definition) -> bool:
+    return symptom.crash is not None and symptom.crash.definition is function

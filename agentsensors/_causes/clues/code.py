@@ -1,0 +1,114 @@
+"""Clues from the code alone: its size, recent edits, and slips that a linter would point at."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from agentsensors._causes.clues.clue import PRIOR, Clue
+from agentsensors._causes.scene import Scene
+from agentsensors._graph.facts import Facts, Use
+from agentsensors._graph.outline import Definition
+
+# Among many edited functions, being one says less.
+_FEW_EDITS = 10
+
+
+def code_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
+    signatures, results_used = _survey(scene)
+    says_none = sum(
+        1 << n for n, symptom in enumerate(scene.symptoms) if "None" in symptom.example.message[:300]
+    )
+    for function in functions:
+        facts = scene.names.facts(function)
+        yield Clue("size", function, PRIOR, math.log1p(sum(1 + len(step.uses) for step in facts.steps)))
+        yield Clue(
+            "branches", function, PRIOR, math.log1p(sum(step.kind == "branch" for step in facts.steps))
+        )
+        for name, offset in _lost_results(facts, function.short_name in results_used).items():
+            yield Clue(name, function, PRIOR, line=function.start + offset)
+            if says_none:
+                yield Clue("loses_result_and_none_seen", function, says_none)
+        for name, offset in _misplaced_arguments(facts, signatures).items():
+            yield Clue(name, function, PRIOR, line=function.start + offset)
+        if _has_unused_name(function, facts):
+            yield Clue("unused_name", function, PRIOR)
+
+
+def edit_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
+    strength = min(1, math.log(_FEW_EDITS) / math.log(len(scene.edited) + 2))
+    for function in functions:
+        lines = scene.edited.get(function, [])
+        if lines or edited_variables(scene, function):
+            yield Clue("edited", function, PRIOR, strength)
+        yield from (Clue("edited_line", function, PRIOR, strength / len(lines), line) for line in lines)
+
+
+def edited_variables(scene: Scene, function: Definition) -> list[Definition]:
+    """Module variables with uncommitted changes that a function reads."""
+    linked = scene.graph.links(function) if scene.edited else ()
+    return [
+        one
+        for one in linked
+        if isinstance(one, Definition) and one.kind == "variable" and one in scene.edited
+    ]
+
+
+def _survey(scene: Scene) -> tuple[dict[str, list[list[str]]], set[str]]:
+    """By name: the parameters of the functions reached, and the functions whose result some caller uses."""
+    signatures = defaultdict(list)
+    results_used: set[str] = set()
+    for definition in scene.failing:
+        facts = scene.names.facts(definition)
+        if definition.kind == "function":
+            is_constructor = definition.short_name == "__init__" and definition.parent
+            name = (
+                definition.parent.short_name
+                if definition.parent and is_constructor
+                else definition.short_name
+            )
+            signatures[name].append(
+                [one.strip("_") for one in facts.parameters if one not in ("self", "cls")]
+            )
+        used = [step for step in facts.steps if step.kind != "expression"]
+        results_used.update(use.path[-1] for step in used for use in step.uses if use.called)
+    return signatures, results_used
+
+
+def _lost_results(facts: Facts, result_is_used: bool) -> dict[str, int]:
+    found = {}
+    for step in facts.steps:
+        if step.discards == "value":
+            found["discards_value"] = step.offset
+        elif step.discards and step.is_last and not facts.is_generator:
+            if facts.gives_value:
+                found["returns_on_other_paths"] = step.offset
+            elif result_is_used:
+                found["returns_nothing_yet_used"] = step.offset
+    return found
+
+
+def _misplaced_arguments(facts: Facts, signatures: dict[str, list[list[str]]]) -> dict[str, int]:
+    found = {}
+    for step in facts.steps:
+        for use in step.uses:
+            if len(use.arguments) > 1 and use.path[-1] in signatures:
+                count = min(_count_misplaced(use, parameters) for parameters in signatures[use.path[-1]])
+                if count:
+                    found["arguments_swapped" if count > 1 else "argument_misplaced"] = step.offset
+    return found
+
+
+def _count_misplaced(call: Use, parameters: list[str]) -> int:
+    """How many arguments bear the name of a parameter in another position."""
+    arguments = [name.strip("_") for name in call.arguments]
+    passed = parameters[: len(arguments)]
+    return sum(name != own and name in passed for name, own in zip(arguments, passed, strict=False))
+
+
+def _has_unused_name(function: Definition, facts: Facts) -> bool:
+    used = {use.path[0] for step in facts.steps for use in step.uses}
+    is_stub = len(facts.steps) <= 2 and not used
+    unused = [
+        name for name in facts.locals - used if name not in ("self", "cls") and not name.startswith("_")
+    ]
+    return bool(unused) and not function.members and not is_stub

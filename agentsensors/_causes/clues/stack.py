@@ -1,0 +1,89 @@
+"""Clues from tracebacks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from agentsensors._causes.clues.clue import Clue
+from agentsensors._causes.scene import Scene
+from agentsensors._causes.symptoms import Site, Symptom
+from agentsensors._causes.wording import headline
+from agentsensors._graph.outline import Definition
+
+_MISSING_NAME = re.compile(r"(?:has no attribute|name|variable) '(\w+)'")
+_NOT_RAISED = re.compile(r"DID NOT RAISE (?:<class ')?(?:\w+\.)*(\w+)|(\w+) not raised")
+_BAD_CALL = re.compile(r"\(\) (?:missing|takes|got)|arg(?:ument)? \d|isinstance|issubclass")
+
+
+def stack_clues(scene: Scene) -> Iterator[Clue]:
+    yield from _frame_clues(scene)
+    yield from _consistency_clues(scene)
+    yield from _expected_exception_clues(scene)
+
+
+def _consistency_clues(scene: Scene) -> Iterator[Clue]:
+    """One fault tends to show in one way: a function that raises seldom also returns wrong values."""
+    raised: dict[Definition, int] = defaultdict(int)
+    passed_through: dict[Definition, int] = defaultdict(int)
+    for index, symptom in enumerate(scene.symptoms):
+        for site in symptom.stack:
+            passed_through[site.definition] |= 1 << index
+        if symptom.crash:
+            raised[symptom.crash.definition] |= 1 << index
+    for function in raised:
+        if others := scene.everyone & ~passed_through[function]:
+            yield Clue("raises_in_other_tests", function, others)
+
+
+def _expected_exception_clues(scene: Scene) -> Iterator[Clue]:
+    """A test that waited in vain for an exception points at the code that raises it."""
+    waiting: dict[str, int] = defaultdict(int)
+    for index, symptom in enumerate(scene.symptoms):
+        if found := _NOT_RAISED.search(headline(symptom.example)):
+            waiting[found[1] or found[2]] |= 1 << index
+    for function in scene.failing if waiting else ():
+        raises = [step for step in scene.names.facts(function).steps if step.kind == "raise"]
+        if raises:
+            yield Clue("raises_when_none_came", function, sum(waiting.values()))
+        for name in sorted({use.path[-1] for step in raises for use in step.uses}.intersection(waiting)):
+            yield Clue("raises_what_never_came", function, waiting[name])
+
+
+def _frame_clues(scene: Scene) -> Iterator[Clue]:
+    for index, symptom in enumerate(scene.symptoms):
+        mask = 1 << index
+        sites = {site.definition: site for site in symptom.stack if not site.is_test}
+        crash = symptom.crash
+        if symptom.origin:
+            yield Clue("raised_the_cause", symptom.origin.definition, mask)
+        if crash is None:
+            continue
+        yield Clue(_crash_kind(scene, symptom, crash), crash.definition, mask)
+        yield Clue("crash_line", crash.definition, mask, line=crash.line)
+        del sites[crash.definition]
+        if sites and _crash_kind(scene, symptom, crash) != "crash_deliberate":
+            yield Clue("calls_crash", next(reversed(sites)), mask)
+        for depth, site in enumerate(reversed(sites.values()), 1):
+            yield Clue("on_stack", site.definition, mask)
+            yield Clue("near_crash", site.definition, mask, 1 / depth)
+            yield Clue("stack_line", site.definition, mask, line=site.line)
+
+
+def _crash_kind(scene: Scene, symptom: Symptom, crash: Site) -> str:
+    """A deliberate `raise` or a bad value often comes from elsewhere; a name that exists nowhere does not."""
+    message = headline(symptom.example)
+    steps = scene.names.facts(crash.definition).steps
+    if steps and steps[scene.step_at(crash)].kind in ("raise", "assert"):
+        return "crash_deliberate"
+    if (missing := _MISSING_NAME.search(message)) and _is_misspelt(scene, symptom, missing[1]):
+        return "crash_unknown_name"
+    if "NoneType" in message:
+        return "crash_on_none"
+    return "crash_bad_call" if _BAD_CALL.search(message) else "crash_other"
+
+
+def _is_misspelt(scene: Scene, symptom: Symptom, name: str) -> bool:
+    if symptom.example.exception != "AttributeError":
+        return symptom.example.exception in ("NameError", "UnboundLocalError")
+    is_builtin = any(hasattr(kind, name) for kind in (str, bytes, list, dict, set, int, type))
+    return not is_builtin and scene.mentions(name) <= 1

@@ -1,0 +1,42 @@
+"""A root cause and the failures that it explains."""
+
+from typing import TYPE_CHECKING
+
+import attrs
+
+if TYPE_CHECKING:
+    from agentsensors._runs import Failure
+
+
+@attrs.frozen
+class Location:
+    """A place in the project.
+
+    Attributes:
+        file: A POSIX path relative to the root, or as the log printed it if it lies elsewhere.
+        line: The suspect line, or 0 if the log names none.
+        symbol: The function, such as `settlement.Batch.total`, or `""` if it is unknown.
+        code: The source at that line, if it is known.
+    """
+
+    file: str
+    line: int
+    symbol: str = ""
+    code: str = attrs.field(default="", kw_only=True, eq=False)
+
+
+@attrs.frozen
+class Cluster:
+    """Failures that seem to share one cause.
+
+    Attributes:
+        id: `RC-01`, `RC-02` and so on, in report order.
+        failures: The failures, the most telling example first.
+        locations: The root, then other suspects. Empty if the log names no place.
+        evidence: Why the root is suspected, in words that may change between releases.
+    """
+
+    id: str
+    failures: "tuple[Failure, ...]"
+    locations: tuple[Location, ...]
+    evidence: str = attrs.field(default="", kw_only=True)

@@ -1,0 +1,137 @@
+"""Picks the few suspects that together explain the symptoms best.
+
+The model is a noisy OR. A set of causes scores the sum of their priors, plus for each symptom its share
+times `log(1 + the sum of the causes' odds for it)`. Priors are negative, so each cause must earn its place.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import attrs
+
+_SHORTLIST = 120
+_MAX_CAUSES = 40
+_MAX_SWEEPS = 3
+
+
+@attrs.frozen
+class Scores:
+    """Suspects and symptoms by index.
+
+    Attributes:
+        priors: By suspect, the log odds that it is faulty.
+        odds: By suspect, then by each symptom that it can explain, how well it does.
+        owners: By suspect, a number for the function that it lies in.
+        shares: By symptom, how much it counts.
+    """
+
+    priors: Sequence[float]
+    odds: Sequence[dict[int, float]]
+    owners: Sequence[int]
+    shares: Sequence[float]
+
+
+@attrs.frozen
+class Cause:
+    """Symptoms, and the suspects that could be behind them with their chances, the likeliest first."""
+
+    symptoms: list[int]
+    suspects: list[tuple[int, float]]
+
+
+def find_causes(scores: Scores) -> list[Cause]:
+    """Symptoms that no suspect can explain are in no cause."""
+    search = _Search(scores)
+    chosen = search.improve([])
+    while len(chosen) < _MAX_CAUSES and (extra := search.best_for_unexplained(chosen)) is not None:
+        chosen.append(extra)
+    symptoms = defaultdict(list)
+    for symptom in range(len(scores.shares)):
+        if able := [suspect for suspect in chosen if symptom in scores.odds[suspect]]:
+            symptoms[max(able, key=lambda suspect: scores.odds[suspect][symptom])].append(symptom)
+    causes: dict[int, Cause] = {}
+    for suspect, own in symptoms.items():
+        rivals = search.rivals([other for other in symptoms if other != suspect], own)
+        causes.setdefault(scores.owners[rivals[0][0]], Cause([], rivals)).symptoms.extend(own)
+    return list(causes.values())
+
+
+class _Search:
+    def __init__(self, scores: Scores) -> None:
+        self._scores = scores
+        everyone = range(len(scores.priors))
+        alone = self._gains([], everyone)
+        best: dict[int, tuple[float, int]] = {}
+        for suspect in everyone:
+            for symptom, odds in scores.odds[suspect].items():
+                best[symptom] = max(best.get(symptom, (0, 0)), (odds, suspect))
+        strongest = sorted(everyone, key=lambda suspect: -alone[suspect])[:_SHORTLIST]
+        self._shortlist = sorted({*strongest, *(suspect for _, suspect in best.values())})
+
+    def improve(self, chosen: list[int]) -> list[int]:
+        """Add the best suspect while one pays, and after each let every cause give way to a better one."""
+        while self._shortlist and len(chosen) < _MAX_CAUSES:
+            trial = self._settled([*chosen, self._best(chosen)])
+            if chosen and (len(trial) <= len(chosen) or self._total(trial) <= self._total(chosen)):
+                return trial if self._total(trial) > self._total(chosen) else chosen
+            chosen = trial
+        return chosen
+
+    def best_for_unexplained(self, chosen: list[int]) -> int | None:
+        explained = {symptom for suspect in chosen for symptom in self._scores.odds[suspect]}
+        able = [one for one in self._shortlist if not explained.issuperset(self._scores.odds[one])]
+        gains = self._gains(chosen, able)
+        return max(able, key=gains.__getitem__, default=None)
+
+    def rivals(self, others: list[int], symptoms: list[int]) -> list[tuple[int, float]]:
+        """The best suspect of each function that could stand beside `others`, with the function's chance."""
+        scores = self._scores
+        able = [
+            one
+            for one in self._shortlist
+            if one not in others and not scores.odds[one].keys().isdisjoint(symptoms)
+        ]
+        gains = self._gains(others, able)
+        top = max(gains.values())
+        chances: dict[int, float] = defaultdict(float)
+        best: dict[int, int] = {}
+        for suspect in sorted(able, key=lambda one: -gains[one]):
+            chances[best.setdefault(scores.owners[suspect], suspect)] += math.exp(gains[suspect] - top)
+        total = sum(chances.values())
+        return sorted(((one, chance / total) for one, chance in chances.items()), key=lambda pair: -pair[1])
+
+    def _settled(self, chosen: list[int]) -> list[int]:
+        for _ in range(_MAX_SWEEPS):
+            before = set(chosen)
+            for suspect in list(chosen):
+                others = [other for other in chosen if other != suspect]
+                chosen = [*others, self._best(others)]
+            if set(chosen) == before:
+                break
+        return list(dict.fromkeys(chosen))
+
+    def _best(self, chosen: list[int]) -> int:
+        gains = self._gains(chosen, [one for one in self._shortlist if one not in chosen] or self._shortlist)
+        return max(gains, key=gains.__getitem__)
+
+    def _explained(self, chosen: list[int]) -> list[float]:
+        totals = [1.0] * len(self._scores.shares)
+        for suspect in chosen:
+            for symptom, odds in self._scores.odds[suspect].items():
+                totals[symptom] += odds
+        return totals
+
+    def _total(self, chosen: list[int]) -> float:
+        fits = zip(self._scores.shares, self._explained(chosen), strict=True)
+        return sum(self._scores.priors[one] for one in chosen) + sum(
+            share * math.log(total) for share, total in fits
+        )
+
+    def _gains(self, chosen: list[int], suspects: Sequence[int]) -> dict[int, float]:
+        scores, totals, shares, log1p = self._scores, self._explained(chosen), self._scores.shares, math.log1p
+        return {
+            suspect: scores.priors[suspect]
+            + sum([shares[n] * log1p(odds / totals[n]) for n, odds in scores.odds[suspect].items()])
+            for suspect in suspects
+        }

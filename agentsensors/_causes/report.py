@@ -1,0 +1,156 @@
+"""Writes the clusters for the model, in as much detail as fits."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from agentsensors._causes.cluster import Cluster, Location
+from agentsensors._causes.find import Findings
+from agentsensors._causes.wording import headline
+from agentsensors._runs import Failure, Run, failure_lines
+from agentsensors._runs.excerpts import clip, excerpt
+
+
+class _Detail(NamedTuple):
+    message: int
+    """Characters of the example's message. With none, a cause takes one line."""
+    suspects: int
+    other_errors: int
+    notes: int
+
+
+_DETAILS = (
+    _Detail(message=600, suspects=4, other_errors=3, notes=1200),
+    _Detail(message=240, suspects=4, other_errors=3, notes=600),
+    _Detail(message=120, suspects=2, other_errors=2, notes=400),
+    _Detail(message=80, suspects=1, other_errors=1, notes=300),
+    _Detail(message=0, suspects=0, other_errors=0, notes=300),
+)
+_MAX_CAUSES_SHOWN = 40
+_MAX_CAUSES_IN_CHAIN = 5
+
+
+@attrs.frozen
+class Report:
+    """A failing run's report.
+
+    Attributes:
+        notes: Facts about the run as a whole.
+        handle: Where `read_output` finds the log, if it was stored.
+        progress: What has changed since the run before, if there was one.
+    """
+
+    run: Run
+    findings: Findings
+    notes: Sequence[str]
+    handle: str | None
+    progress: str = ""
+
+    def fullest(self, fits: Callable[[str], bool]) -> str | None:
+        """Detail goes first, then the smallest causes."""
+        return next(filter(fits, self._versions()), None)
+
+    def _versions(self) -> Iterator[str]:
+        count = min(len(self.findings.clusters), _MAX_CAUSES_SHOWN)
+        # With many causes, the longest messages would crowd a report that is still within its limit.
+        for detail in _DETAILS[count > 2 :]:
+            yield self._write(detail, count)
+        for fewer in range(count - 1, -1, -1):
+            yield self._write(_DETAILS[-1], fewer)
+
+    def _write(self, detail: _Detail, count: int) -> str:
+        clusters = self.findings.clusters
+        largest = {one.id for one in sorted(clusters, key=lambda one: -len(one.failures))[:count]}
+        shown = [cluster for cluster in clusters if cluster.id in largest]
+        head = [self._headline(), self.progress, excerpt("\n".join(self.notes), detail.notes)]
+        if detail.message:
+            body = ["\n".join(_paragraph(cluster, detail)) for cluster in shown]
+        else:
+            body = ["\n".join(map(_one_line, shown))]
+        return "\n\n".join(filter(None, ["\n".join(filter(None, head)), *body, self._footer(shown, detail)]))
+
+    def _headline(self) -> str:
+        run, clusters = self.run, self.findings.clusters
+        counts = {"failed": run.failed, "errors": run.errors, "passed": run.passed, "skipped": run.skipped}
+        if not run.failed and not run.errors:
+            counts["failed"] = len(run.failures)
+        text = ", ".join(f"{count} {name}" for name, count in counts.items() if count).replace(
+            "1 errors", "1 error", run.errors == 1
+        )
+        text = f"{'Incomplete run, ' * (run.verdict == 'incomplete')}{text}: {_count(len(clusters), 'root cause')}"
+        if len(clusters) > 1:
+            text += ", upstream first"
+        if self.findings.is_chain and len(clusters) <= _MAX_CAUSES_IN_CHAIN:
+            modules = [cluster.locations[0].symbol.partition(".")[0] for cluster in clusters]
+            text += f" ({' -> '.join(modules)})" if len(set(modules)) == len(modules) else ""
+        return text
+
+    def _footer(self, shown: Sequence[Cluster], detail: _Detail) -> str:
+        total, listed = len(self.run.failures), sum(len(cluster.failures) for cluster in shown)
+        sentences = []
+        if more := len(self.findings.clusters) - len(shown):
+            sentences.append(
+                f"{_count(more, 'smaller cause')} with {_count(total - listed, 'failure')} not shown."
+            )
+        if detail.message:
+            sentences.append(f"Evidence: {', '.join(self.findings.sources)}.")
+        if self.findings.was_limited:
+            sentences.append("The work limit was hit, so distant code went unread.")
+        if folded := listed - len(shown) * bool(detail.message):
+            sentences.append(f"{_count(folded, 'traceback')} folded.")
+        if self.handle:
+            sentences.append(f'Full log: read_output("{self.handle}").')
+        return " ".join(sentences)
+
+
+def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
+    example, root = cluster.failures[0], next(iter(cluster.locations), None)
+    yield f"{_title(cluster)}, {cluster.evidence}"
+    where, *message = failure_lines(example, length=detail.message) or [""]
+    if not example.file:
+        where, message = "", [where, *message]
+    is_at_root = root is not None and root.line == example.line and (example.file or "").endswith(root.file)
+    if root and (root.code or is_at_root):
+        yield f"  {_place(root)}  {clip(example.assertion if is_at_root and example.assertion else root.code, 120)}".rstrip()
+    if example.test:
+        yield f"  e.g. {clip(example.test, 140)}"
+    yield from (f"  {line}" for line in [where * (not is_at_root), *message] if line)
+    if others := _other_errors(cluster.failures, detail.other_errors):
+        yield f"  also folded here: {others}"
+    if suspects := cluster.locations[1 : 1 + detail.suspects]:
+        yield "  also suspect: " + ", ".join(f"{clip(one.symbol, 60)} {_place(one)}" for one in suspects)
+
+
+def _one_line(cluster: Cluster) -> str:
+    kinds = len({failure.exception for failure in cluster.failures})
+    more = f" (+{_count(kinds - 1, 'other kind')} of error)" if kinds > 1 else ""
+    return f"{_title(cluster)}: {clip(headline(cluster.failures[0]) or cluster.failures[0].test, 70)}{more}"
+
+
+def _title(cluster: Cluster) -> str:
+    where = [f"{clip(root.symbol, 80)}  {_place(root)}".strip() for root in cluster.locations[:1]]
+    unit = "file" if cluster.failures[0].phase == "collect" else "test"
+    return f"{cluster.id} {'  '.join([*where, 'impacts'])} {_count(len(cluster.failures), unit)}"
+
+
+def _other_errors(failures: Sequence[Failure], limit: int) -> str:
+    """Every other type of exception in a cluster is counted, so that folding hides none."""
+    counts = Counter(failure.exception for failure in failures if failure.exception != failures[0].exception)
+    examples = {failure.exception: failure for failure in reversed(failures)}
+    kinds = []
+    for rank, (kind, count) in enumerate(counts.most_common()):
+        message = clip(headline(examples[kind]), 70) if rank < limit else ""
+        kinds.append(
+            f"{count}x {message if message.startswith(kind) and message else kind or message or 'other'}"
+        )
+    return "; ".join(kinds)
+
+
+def _place(location: Location) -> str:
+    return clip(location.file, 160) + (f":{location.line}" if location.line else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,163 @@
+"""Gathers all that is known about a run's failures, within a bound on the work."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from agentsensors._causes.edits import edited_lines
+from agentsensors._causes.passing import passing_tests
+from agentsensors._causes.paths import Paths
+from agentsensors._causes.symptoms import Site, Symptom, SymptomReader, TestCase, representatives
+from agentsensors._graph.calls import CallGraph, Links, Target, least
+from agentsensors._graph.files import Files, is_test_path
+from agentsensors._graph.flow import feeders, names_read
+from agentsensors._graph.names import Names
+from agentsensors._graph.outline import Definition
+from agentsensors._graph.reach import Reach, bits, reach
+from agentsensors._graph.tests import Tests
+from agentsensors._runs import Failure, Run
+from agentsensors._trace.section import Trace, read_section
+
+WORK_LIMIT = 170_000
+"""In lines of `ast.parse`; a line that libcst parses counts nine."""
+
+MAX_SYMPTOMS = 160
+MAX_DOUBT = 12
+MAX_DISTANCE = 12
+_FAILING_SHARE = 0.65
+_UNSEEN_CLASS_COST = 2
+
+
+class Scene:
+    """The symptoms, and what each one's test may have run. Symptom `n` is bit `n` of every mask.
+
+    Attributes:
+        unexamined: Failures beyond the bound, of a kind that no examined symptom has.
+        failing: What the failing tests reach, by doubt.
+        value: What feeds the line at which each failed, by distance.
+        arguments: What feeds the calls further out on its stack, by distance.
+        earlier: What ran in the frames on its stack before it failed, by distance.
+        passing: What the passing tests reach, by doubt. A trace makes this guess needless.
+    """
+
+    def __init__(self, run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> None:
+        self.names = Names(files)
+        self.graph = CallGraph(self.names)
+        self.paths = paths
+        self._mentions: dict[str, int] = {}
+        self.tests = Tests(self.names)
+        self.trace: Trace | None = read_section(run.trace) if run.trace else None
+        self.names.limit = WORK_LIMIT * (1 if self.trace else _FAILING_SHARE)
+        reader = SymptomReader(self.names, self.tests, paths)
+        every = reader.read(failures, self.blocks_by_test)
+        self.symptoms, left = representatives(every, MAX_SYMPTOMS)
+        self.unexamined = [failure for symptom in left for failure in symptom.failures]
+        self.everyone = (1 << len(self.symptoms)) - 1
+
+        # The nearest code is read first, in case the bound is hit.
+        on_stack: dict[Definition, int] = {}
+        for index, symptom in enumerate(self.symptoms):
+            for site in symptom.stack:
+                on_stack[site.definition] = on_stack.get(site.definition, 0) | 1 << index
+        values = [self._feeding(symptom, symptom.stack[-1:]) for symptom in self.symptoms]
+        reach(self.graph, values, hop=1, limit=3)
+        self.failing = reach(self.graph, map(self._run_by, self.symptoms), hop=0, limit=MAX_DOUBT)
+        self.value = self._near(values, on_stack)
+        self.arguments = self._near([self._feeding(one, one.stack[:-1]) for one in self.symptoms], on_stack)
+        self.earlier = self._near([least(self._before(one)) for one in self.symptoms], on_stack)
+
+        self.names.limit = WORK_LIMIT
+        passed = [] if self.trace else passing_tests(run, every, reader, self.tests, paths, files)
+        self.passed = passed
+        self.passing = reach(self.graph, (least(self._test_links(test)) for test in passed), hop=0, limit=4)
+
+        own = [least(self._test_links(test)) for test in passed]
+        self.passing_near = reach(self.graph, own, hop=1, limit=2)
+
+    @cached_property
+    def edited(self) -> dict[Definition, list[int]]:
+        """Lines with uncommitted changes, in the files that have been parsed."""
+        return edited_lines(self.names, self.names.parsed())
+
+    @cached_property
+    def blocks_by_test(self) -> dict[str, int]:
+        """For each traced test, a mask of the blocks that it ran."""
+        if self.trace is None:
+            return {}
+        masks = [0] * len(self.trace.tests)
+        for index, block in enumerate(self.trace.blocks):
+            for test in bits(block.failed & (1 << len(masks)) - 1):
+                masks[test] |= 1 << index
+        return dict(zip(self.trace.tests, masks, strict=True))
+
+    def mentions(self, name: str) -> int:
+        """How often the files parsed so far define a name, or use it as an attribute."""
+        if name not in self._mentions:
+            pattern = re.compile(rf"{name}(?:(?<=\.{name})|(?<=def {name})|(?<!\w{name})(?= ?[=:]))\b")
+            texts = map(self.names.files.text, self.names.parsed())
+            self._mentions[name] = sum(len(pattern.findall(text)) for text in texts)
+        return self._mentions[name]
+
+    def step_at(self, site: Site) -> int:
+        return self.names.facts(site.definition).step_at(site.line - site.definition.start)
+
+    def _near(self, starts: list[Links], on_stack: dict[Definition, int]) -> Reach:
+        """Reach by distance, in which any object that the test made may turn up."""
+        starts = [dict(links) for links in starts]
+        for cls, levels in self.failing.items():
+            for doubt, mask in levels if cls.kind == "class" else ():
+                for index in bits(mask):
+                    starts[index].setdefault(cls, doubt + _UNSEEN_CLASS_COST)
+        return reach(self.graph, starts, hop=1, limit=MAX_DISTANCE, lone=on_stack)
+
+    def _test_links(self, test: TestCase, last_line: int | None = None) -> Iterator[tuple[Target, int]]:
+        steps = self.names.facts(test.function).steps
+        for step, links in zip(steps, self.graph.step_links(test.function), strict=False):
+            if last_line is None or test.function.start + step.offset <= last_line:
+                yield from links.items()
+        yield from ((fixture, 0) for fixture in self.tests.fixtures(*test))
+        if test.cls:
+            yield test.cls, 0
+
+    def _run_by(self, symptom: Symptom) -> Links:
+        links: list[tuple[Target, int]] = []
+        for site in symptom.stack:
+            if symptom.test is None or site.definition is not symptom.test.function:
+                links += [
+                    (site.definition, 0),
+                    *([(site.definition.owner, 1)] if site.definition.owner else ()),
+                ]
+        if symptom.test:
+            own = [site for site in symptom.stack if site.definition is symptom.test.function]
+            facts = self.names.facts(symptom.test.function)
+            is_plain = own and facts.steps and not facts.steps[self.step_at(own[0])].parent
+            is_plain = is_plain and facts.steps[self.step_at(own[0])].kind != "with"
+            last_line = 0 if symptom.example.phase == "setup" else own[0].line if is_plain else None
+            links += self._test_links(symptom.test, last_line)
+        return least(links)
+
+    def _feeding(self, symptom: Symptom, sites: Sequence[Site]) -> Links:
+        links: list[tuple[Target, int]] = []
+        for further, site in enumerate(reversed(sites)):
+            facts, step_links = self.names.facts(site.definition), self.graph.step_links(site.definition)
+            is_test = symptom.test is not None and site.definition is symptom.test.function
+            fixtures = self.tests.fixtures(*symptom.test) if symptom.test and is_test else {}
+            for index, distance in feeders(facts, self.step_at(site)).items():
+                distance += min(further, 3)
+                links += [(target, distance + doubt) for target, doubt in step_links[index].items()]
+                read = {name.partition(".")[0] for name in names_read(facts.steps[index])}
+                links += [(fixture, distance) for fixture, name in fixtures.items() if name in read]
+                if is_test and read.intersection(facts.parameters):
+                    links += [(target, distance + 1 + doubt) for target, doubt in step_links[0].items()]
+        if not sites and not symptom.stack and symptom.test:
+            return least(self._test_links(symptom.test))
+        return least(links)
+
+    def _before(self, symptom: Symptom) -> Iterator[tuple[Target, int]]:
+        for further, site in enumerate(reversed(symptom.stack)):
+            for links in self.graph.step_links(site.definition)[: self.step_at(site) + 1]:
+                yield from ((target, min(further, 3) + doubt) for target, doubt in links.items())
+
+
+def is_suspectable(definition: Definition) -> bool:
+    return definition.kind == "function" and not is_test_path(definition.file)

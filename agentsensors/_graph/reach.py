@@ -1,0 +1,106 @@
+"""Follows the call graph from many starting points at once, each one a bit of an integer.
+
+A method is reached from a start only if both a call of its name and an instance of its class are. That
+resolves most of Python's dynamic dispatch without inferring any variable's type.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeAlias
+
+from agentsensors._graph.calls import ANY_METHOD, CallGraph, Links, Message, Target
+from agentsensors._graph.outline import Definition
+
+Reach: TypeAlias = dict[Definition, list[tuple[int, int]]]
+"""For each definition: by rising cost, the starts that first reach it at that cost."""
+
+
+def bits(mask: int) -> Iterator[int]:
+    """The indexes of a mask's set bits."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def reach(
+    graph: CallGraph,
+    starts: Iterable[Links],
+    *,
+    hop: int,
+    limit: int,
+    lone: Mapping[Definition, int] | None = None,
+) -> Reach:
+    """What each start reaches.
+
+    Args:
+        hop: What entering a function adds to the cost, beside its link's doubt.
+        limit: The highest cost to follow.
+        lone: Definitions not to look inside, each with a mask of the starts for which that holds.
+    """
+    search = _Search(graph, hop, limit, lone or {})
+    for index, links in enumerate(starts):
+        for target, cost in links.items():
+            search.push(target, cost, 1 << index)
+    return search.run()
+
+
+class _Search:
+    def __init__(self, graph: CallGraph, hop: int, limit: int, lone: Mapping[Definition, int]) -> None:
+        self._graph = graph
+        self._hop = hop
+        self._lone = lone
+        self._pending: list[dict[Target, int]] = [{} for _ in range(limit + 1)]
+        self._seen: dict[Target, int] = {}
+        self._classes: dict[Message, list[Definition]] = defaultdict(list)
+        self._messages: dict[Definition, list[Message]] = {}
+
+    def push(self, target: Target, cost: int, mask: int) -> None:
+        if cost < len(self._pending) and (mask := mask & ~self._seen.get(target, 0)):
+            self._pending[cost][target] = self._pending[cost].get(target, 0) | mask
+
+    def run(self) -> Reach:
+        found: Reach = defaultdict(list)
+        for cost in range(len(self._pending)):
+            reached: dict[Definition, int] = defaultdict(int)
+            while wave := self._pending[cost]:
+                self._pending[cost] = {}
+                for target, mask in wave.items():
+                    if new := mask & ~self._seen.get(target, 0):
+                        self._seen[target] = self._seen.get(target, 0) | new
+                        self._visit(target, cost, new)
+                        if isinstance(target, Definition):
+                            reached[target] |= new
+            for definition, mask in reached.items():
+                found[definition].append((cost, mask))
+        return dict(found)
+
+    def _visit(self, target: Target, cost: int, mask: int) -> None:
+        if isinstance(target, Message):
+            for cls in self._classes.get(target, ()):
+                self._dispatch(target, cls, cost, mask & self._seen[cls])
+            return
+        if target.kind == "class":
+            for message in self._messages_of(target):
+                self._dispatch(message, target, cost, mask & self._seen.get(message, 0))
+        if mask := mask & ~self._lone.get(target, 0):
+            cost += self._hop if target.kind == "function" else 0
+            for linked, doubt in self._graph.links(target).items():
+                self.push(linked, cost + doubt, mask)
+
+    def _dispatch(self, message: Message, cls: Definition, cost: int, mask: int) -> None:
+        if mask:
+            methods = self._graph.methods(cls)
+            for name in methods if message.name == ANY_METHOD else [message.name]:
+                for method in methods[name]:
+                    self.push(method, cost, mask)
+
+    def _messages_of(self, cls: Definition) -> list[Message]:
+        """Every message that an instance of `cls` answers."""
+        if cls not in self._messages:
+            lineage, names = self._graph.names.lineage(cls), self._graph.methods(cls)
+            messages = [Message(name, receiver) for name in names for receiver in (None, *lineage)]
+            self._messages[cls] = messages + [Message(ANY_METHOD, receiver) for receiver in lineage]
+            for message in self._messages[cls]:
+                self._classes[message].append(cls)
+        return self._messages[cls]
