@@ -1,29 +1,28 @@
 """What a tool call does, judged from the tool's name and arguments."""
 
-import re
+import json
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
 from agentsensors._core.calls import ToolCall
+from agentsensors._core.patches import patch_paths
 
 Kind: TypeAlias = Literal["read", "search", "write", "shell", "test", "bookkeeping", "agent", "unknown"]
 ProgramKind: TypeAlias = Literal["read", "search", "test", "write"]
 
 _PATH_ARGUMENTS = (
-    *("path", "file_path", "filepath", "filePath", "filename", "file", "target_file", "absolute_path"),
-    *("notebook_path", "paths", "files", "file_paths", "edits"),
+    *("path", "file_path", "filepath", "filePath", "filename", "file_name", "file", "target_file"),
+    *("absolute_path", "relative_path", "notebook_path", "paths", "files", "file_paths", "edits"),
 )
+_SOURCES = ("source", "source_path", "src", "old_path")
+_DESTINATIONS = ("destination", "destination_path", "dst", "dest", "new_path")
 _COMMAND_ARGUMENTS = ("command", "cmd", "commands")
-_FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory")
-_PATCH_PATH = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)", re.MULTILINE)
-_DIFF_PATH = re.compile(
-    r"^--- (?:a/)?([^\t\r\n]+).*\n\+\+\+ (?:b/)?([^\t\r\n]+)|^(?:rename from|rename to|copy to) ([^\r\n]+)",
-    re.MULTILINE,
-)
+_FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -76,10 +75,15 @@ Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
 
 
 def _paths(value: object) -> Iterator[str]:
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):  # some models send a list as JSON text
+            value = json.loads(value)
     for item in value if isinstance(value, list | tuple) else [value]:
-        path = item.get("path", item.get("file_path")) if isinstance(item, Mapping) else item
-        if isinstance(path, str) or hasattr(path, "__fspath__"):
-            yield str(path)
+        for path in (
+            [item[key] for key in item if key in _PATH_ARGUMENTS] if isinstance(item, Mapping) else [item]
+        ):
+            if isinstance(path, str) or hasattr(path, "__fspath__"):
+                yield str(path)
 
 
 def _lines(argument: str, value: object) -> list[str]:
@@ -87,57 +91,75 @@ def _lines(argument: str, value: object) -> list[str]:
         return [] if value is None else [str(value)]
     # Under a singular name, a list is the words of one command, unless it starts with a whole line.
     words = [str(item) for item in value]
-    is_argv = argument in ("command", "cmd") and words and " " not in words[0]
+    is_argv = not argument.endswith("s") and words and " " not in words[0]
     return [shlex.join(words)] if is_argv else words
 
 
+_READ, _WRITE, _SHELL = ToolRule("read"), ToolRule("write"), ToolRule("shell")
+_MOVE = ToolRule("write", paths=(*_PATH_ARGUMENTS, *_SOURCES, *_DESTINATIONS))
+
+
 def _editor(args: Mapping[str, Any]) -> Action:
-    kind: Kind = "read" if args.get("command") == "view" else "write"
-    return ToolRule(kind, paths=(*_PATH_ARGUMENTS, "old_path", "new_path"))(args)
+    """Anthropic's editor, whose `command` is a verb. Without arguments it could be either kind."""
+    if not args:
+        return _UNKNOWN
+    return _READ(args) if args.get("command") == "view" else _MOVE(args)
+
+
+def _edit_file(args: Mapping[str, Any]) -> Action:
+    # Only the MCP server's tool of this name, which takes `edits`, has a dry run.
+    return Action("search") if "edits" in args and args.get("dryRun") is True else _WRITE(args)
 
 
 def _patch(args: Mapping[str, Any]) -> Action:
-    paths = list(ToolRule("write")(args).paths)
-    for text in args.values():
-        if isinstance(text, str):
-            paths += patch_paths(text)
-    return Action("write", paths=paths)
+    texts = [text for text in args.values() if isinstance(text, str)]
+    paths = [path for text in texts for path in patch_paths(text)]
+    operations = _paths(args.get("operation"))  # as OpenAI's built-in tool sends it
+    return Action("write", paths=dict.fromkeys([*_WRITE(args).paths, *operations, *paths]))
+
+
+def _bash(args: Mapping[str, Any]) -> Action:
+    action = _SHELL(args)
+    return Action("bookkeeping") if args.get("restart") is True and not any(action.commands) else action
 
 
 def _typing(args: Mapping[str, Any]) -> Action:
     return Action("unknown" if args.get("chars") else "bookkeeping")
 
 
-def patch_paths(patch: str) -> list[str]:
-    """The files that a `*** Begin Patch` envelope or a unified diff changes."""
-    paths = _PATCH_PATH.findall(patch) or [path for found in _DIFF_PATH.findall(patch) for path in found]
-    return [path for path in dict.fromkeys(paths) if path and path != "/dev/null"]
-
-
-_ENDS = ("source", "source_path", "src", "old_path")
-_DESTINATIONS = ("destination", "destination_path", "dst", "dest", "new_path")
 _NAMES_BY_RULE: dict[Rule, str] = {
-    ToolRule("read"): "Read read read_file read_text_file read_media_file read_multiple_files read_files "
-    "view_file open_file",
+    _READ: (
+        "Read NotebookRead read read_file read_text_file read_media_file read_multiple_files read_files "
+        "view_file view_image open_file"
+    ),
     ToolRule("read", paths=("include", "paths")): "read_many_files",
-    ToolRule("search"): "Grep Glob LS grep glob ls grep_search glob_search file_search search_files "
-    "search_codebase search_file_content list_directory list_directory_with_sizes list_dir list_files "
-    "directory_tree get_file_info list_allowed_directories WebFetch WebSearch web_fetch web_search",
-    ToolRule(
-        "write"
-    ): "Write Edit MultiEdit NotebookEdit write edit write_file edit_file create_file replace "
-    "delete delete_file file_delete create_directory editor apply_batch_patch",
-    ToolRule("write", paths=(*_PATH_ARGUMENTS, *_ENDS, *_DESTINATIONS)): "move_file rename_file",
+    ToolRule("search"): (
+        "Grep Glob LS grep glob ls grep_search glob_search file_search search_files search_code "
+        "search_codebase codebase_search search_file_content find_files list_directory "
+        "list_directory_with_sizes list_dir list_files directory_tree get_file_info list_allowed_directories "
+        "WebFetch WebSearch web_fetch web_search google_web_search"
+    ),
+    _WRITE: (
+        "Write Edit MultiEdit NotebookEdit write edit write_file write_to_file create_file append_file "
+        "replace replace_in_file search_replace str_replace delete delete_file file_delete remove_file "
+        "create_directory editor apply_batch_patch"
+    ),
+    _MOVE: "move_file rename_file",
     ToolRule("write", paths=_DESTINATIONS): "copy_file",
-    ToolRule("shell"): "Bash bash shell shell_command exec_command run_shell_command execute terminal "
-    "run_command run_commands run_shell execute_command",
+    _SHELL: (
+        "Bash shell_command exec_command run_shell_command execute terminal run_command run_commands "
+        "run_shell run_bash run_terminal_cmd execute_command execute_bash"
+    ),
     ToolRule("test"): "run_tests",
-    ToolRule(
-        "bookkeeping"
-    ): "TodoWrite TodoRead write_todos update_plan AskUserQuestion ask_user read_output submit_impact_plan",
+    ToolRule("bookkeeping"): (
+        "TodoWrite TodoRead write_todos update_plan AskUserQuestion ask_user think read_output "
+        "submit_impact_plan"
+    ),
     ToolRule("agent"): "Agent Task task invoke_agent",
+    _bash: "bash shell",
     _editor: "str_replace_based_edit_tool str_replace_editor",
-    _patch: "apply_patch",
+    _edit_file: "edit_file",
+    _patch: "apply_patch apply_diff",
     _typing: "write_stdin",
 }
 _KNOWN = {name: rule for rule, names in _NAMES_BY_RULE.items() for name in names.split()}
@@ -145,6 +167,9 @@ _UNKNOWN = Action("unknown")
 
 
 def _rules(tools: Mapping[str, Kind | Rule]) -> Mapping[str, Rule]:
+    for name, rule in tools.items():
+        if not callable(rule) and rule not in get_args(Kind):
+            raise ValueError(f"The tool {name!r} needs a rule or one of {get_args(Kind)}, not {rule!r}.")
     return MappingProxyType(
         {name: rule if callable(rule) else ToolRule(rule) for name, rule in tools.items()}
     )
@@ -152,6 +177,8 @@ def _rules(tools: Mapping[str, Kind | Rule]) -> Mapping[str, Rule]:
 
 def _programs(programs: Mapping[str, ProgramKind]) -> Mapping[str, ProgramKind]:
     for program, kind in programs.items():
+        if not program.strip():
+            raise ValueError("A program's name is blank. Give its first words, such as 'kubectl get'.")
         if kind not in get_args(ProgramKind):
             raise ValueError(f"The kind of {program!r} must be one of {get_args(ProgramKind)}, not {kind!r}.")
     return MappingProxyType(dict(programs))

@@ -5,7 +5,7 @@ from functools import cache
 
 import attrs
 
-from agentsensors._shell.words import ANYTHING, SEVERAL, Words, is_literal
+from agentsensors._shell.words import ANYTHING, SEVERAL, is_literal
 
 
 @cache
@@ -110,7 +110,3 @@ def _cluster(word: str, rest: Iterator[str], valued: str, attached: str) -> Iter
             yield flag, word[end:]
             return
         yield flag, ""
-
-
-def before(words: Words, separator: str) -> Words:
-    return words[: words.index(separator)] if separator in words else words

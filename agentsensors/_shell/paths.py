@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -63,7 +64,7 @@ class Target:
         into = destination.endswith("/") or Path(destination).is_dir()
         if not into and any(map(is_unknown, self.sources)):
             yield destination
-        for source in (found for source in self.sources for found in matches(source)):
+        for source in chain.from_iterable(map(matches, self.sources)):
             copy = Path(destination, posixpath.basename(source.rstrip("/")) if into else "")
             if Path(source).is_dir():
                 files = (file for file in Path(source).rglob("*") if not file.is_dir())

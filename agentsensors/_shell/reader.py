@@ -125,8 +125,10 @@ class _Reader:
                 is_heard = False
         words = [argument for word in stage.words for argument in self._expand(word)]
         with self._inside(self.session):
-            is_simple = isinstance(stage, Command)
-            output = self._command(stage, words, stdin) if is_simple else self._block(stage, words, stdin)
+            if isinstance(stage, Command):
+                output = self._command(stage, words, stdin)
+            else:
+                output = self._block(stage, words, stdin)
         self._spend(len(output.files))
         return output if is_heard else SILENCE
 

@@ -1,12 +1,13 @@
 """What a rule says about one run of a program, and the declarative rule that fits most programs."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import Literal, TypeAlias
 
 import attrs
 
 from agentsensors._shell.arguments import Arguments, split
-from agentsensors._shell.paths import Target
+from agentsensors._shell.paths import Target, under
 from agentsensors._shell.words import ANYTHING, NAME, Words
 
 _DEVICES = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2"})
@@ -75,7 +76,12 @@ def writes(paths: Iterable[str] = (), culprit: str = "") -> Use:
     )
 
 
-def runs(command: Words, folder: str = "") -> Use:
+def looks(output: Stream) -> Use:
+    return Use("look", output=output)
+
+
+def runs(command: Words, *folders: str) -> Use:
+    folder = reduce(under, folders, "")
     return Use("look", output=SILENCE, commands=(command,) if command else (), folder=folder)
 
 
@@ -87,7 +93,7 @@ def doubt(arguments: Arguments) -> Use | None:
 def contents(operands: Words, stdin: Stream) -> Stream:
     """The output of a program that prints its operands, or else its input."""
     if not operands or list(operands) == ["-"]:
-        return stdin
+        return attrs.evolve(stdin, text=None)
     return Stream(
         tuple(file for operand in operands for file in (stdin.files if operand == "-" else [operand]))
     )
@@ -98,8 +104,8 @@ class Program:
     """A program that only looks, unless its arguments say otherwise. Flags are separated by spaces.
 
     Attributes:
-        prints: `"files"` shows its operands' lines, `"names"` lists names or numbers, `"lines"` picks or
-            reorders its input's lines, and `"tests"` is a test runner's report.
+        prints: `"files"` shows its operands' lines, `"names"` lists names or numbers, and `"lines"` picks
+            or reorders its input's lines.
         valued: Flags that take a value.
         unsafe: Flags with which it writes or runs something else.
         outputs: Flags whose value is a file that it writes.
@@ -110,7 +116,7 @@ class Program:
         style: `"getopt"` abbreviates long flags, `"exact"` does not, and `"go"` has long flags with one dash.
     """
 
-    prints: Literal["files", "names", "lines", "tests", "other"] = "other"
+    prints: Literal["files", "names", "lines", "other"] = "other"
     valued: str = attrs.field(default="", kw_only=True)
     unsafe: str = attrs.field(default="", kw_only=True)
     outputs: str = attrs.field(default="", kw_only=True)
@@ -126,14 +132,12 @@ class Program:
         if objection := self._objection(arguments):
             return objection
         match self.prints:
-            case "tests":
-                return Use("test")
             case "files":
-                return Use("look", output=contents(arguments.operands, stdin))
+                return looks(contents(arguments.operands, stdin))
             case "names":
-                return Use("look", output=NAMES)
+                return looks(NAMES)
             case "lines" if stdin.is_names and not arguments.operands:
-                return Use("look", output=NAMES)
+                return looks(NAMES)
         return LOOK
 
     def _objection(self, arguments: Arguments) -> Use | None:
@@ -143,7 +147,9 @@ class Program:
             return writes([*outputs, *rewritten], flag)
         if self.needs and not arguments.has(self.needs):
             return writes(rewritten, f"without {self.needs.split()[0]}")
-        if self.only and (flag := arguments.other_than(f"{self.only} {self.valued} {self.needs}")):
+        if self.only and (
+            flag := arguments.other_than(f"{self.only} {self.valued} {self.needs} {self.outputs}")
+        ):
             return Use("unknown", flag)
         if self.operands is not None and arguments.has_more_operands_than(self.operands):
             further = arguments.operands[self.operands :]
@@ -153,12 +159,40 @@ class Program:
         return doubt(arguments) if is_picky else None
 
 
+@attrs.frozen
+class Subcommands:
+    """A program whose own options come before the subcommand under which the table lists it.
+
+    Attributes:
+        flags: The safe options that take no value.
+        valued: Those that take one.
+        folder: Those whose value is the folder to run in.
+        alone: Whether it only looks when it is given no subcommand.
+    """
+
+    program: str
+    flags: str = ""
+    valued: str = attrs.field(default="", kw_only=True)
+    folder: str = attrs.field(default="", kw_only=True)
+    alone: bool = attrs.field(default=False, kw_only=True)
+
+    def __call__(self, words: Words, stdin: Stream) -> Use:
+        arguments = split(words, f"{self.valued} {self.folder}", in_order=True, abbreviates=False)
+        if flag := arguments.other_than(f"{self.flags} {self.valued} {self.folder}"):
+            return Use("unknown", flag)
+        if not arguments.operands:
+            return LOOK if self.alone else UNKNOWN
+        if not arguments.options:
+            return Use("unknown", words[0])
+        return runs([*self.program.split(), *arguments.operands], *arguments.values(self.folder))
+
+
 def table(rules: Mapping[str, Rule]) -> dict[str, Rule]:
     """A table by program, from one whose keys list programs between commas.
 
     `"git: log, show"` stands for `"git log"` and `"git show"`, and `"pip|pip3: list"` for both programs.
     """
-    expanded = {}
+    expanded: dict[str, Rule] = {}
     for key, rule in rules.items():
         programs, _, names = key.rpartition(":")
         for program in programs.split("|"):

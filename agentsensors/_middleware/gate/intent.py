@@ -1,0 +1,81 @@
+"""What a call means to do, in the gate's terms."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from agentsensors._core.calls import ToolCall
+from agentsensors._core.catalogue import Action, Catalogue
+from agentsensors._middleware.effects import line_effects
+
+if TYPE_CHECKING:
+    from agentsensors._shell import Target
+
+_NO_TESTS = "tests may not run before then"
+_OBJECTIONS = {
+    "write": "it changes files",
+    "agent": "a sub-agent could change files",
+    "unknown": "it is not known to only read",
+}
+
+
+@attrs.frozen
+class Intent:
+    """What a call shows and writes.
+
+    Attributes:
+        objection: Why it needs a plan, as a clause, or `None` if it needs none.
+        shown: The files that its result should show.
+        paths: The files that a tool writes.
+        targets: What a shell line can be seen to write.
+    """
+
+    objection: str | None = None
+    shown: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    targets: "tuple[Target, ...]" = ()
+
+    def written(self) -> Iterator[str]:
+        """Every path that it is known to write. This looks at the disk."""
+        yield from self.paths
+        for target in self.targets:
+            yield from target.paths()
+
+
+def intent_of(call: ToolCall, action: Action, catalogue: Catalogue, root: Path, allow_tests: bool) -> Intent:
+    if action.kind in _OBJECTIONS:
+        return Intent(_OBJECTIONS[action.kind], paths=action.paths if action.kind == "write" else ())
+    if action.kind == "shell" and not action.commands:
+        return Intent("no command was found in its arguments")
+    folder = (
+        action.cwd if action.cwd and action.cwd.startswith("~") else (root / (action.cwd or "")).as_posix()
+    )
+    lines = line_effects(action, catalogue, folder)
+    objections = [effects.objection for effects in lines]
+    if action.kind == "test":
+        objections.append(_test_objection(call.args, action))
+    if not allow_tests and (action.kind == "test" or any(effects.runs_tests for effects in lines)):
+        objections.append(_NO_TESTS)
+    prefix = f"{root.as_posix()}/"
+    return Intent(
+        next(filter(None, objections), None),
+        shown=tuple(path.removeprefix(prefix) for effects in lines for path in effects.shown),
+        targets=tuple(target for effects in lines for target in effects.targets),
+    )
+
+
+def _test_objection(args: Mapping[str, Any], action: Action) -> str | None:
+    """A test tool may hand its arguments to the runner, as in `args="-u"` or `update_snapshots=True`."""
+    words = [f"--{name}" for name, value in args.items() if value is True]
+    for value in args.values():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, str) and item not in action.commands:
+                words += item.split()
+    if not any(word.startswith("-") for word in words):
+        return None
+    from agentsensors._shell import writing_test_flag
+
+    flag = writing_test_flag(words)
+    return flag and f"`{flag}` makes a test run write files"

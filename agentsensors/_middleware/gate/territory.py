@@ -1,0 +1,67 @@
+"""Where a plan may reach, and whether a write keeps to the plan."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import attrs
+
+from agentsensors._edits import OutOfBounds, locate, resolve
+from agentsensors._middleware.gate.record import Plan, Turn, is_same_turn
+
+_MAX_NAMED = 10
+
+
+@attrs.frozen
+class Territory:
+    """The project's folder and the scratch folders, with their links followed."""
+
+    root: Path
+    scratch: tuple[Path, ...]
+
+    def is_scratch(self, path: str) -> bool:
+        """A scratch folder that holds the project, such as `/tmp`, does not make the project scratch."""
+        real = resolve(self.root, path)
+        return any(
+            real.is_relative_to(folder)
+            and not self.root.is_relative_to(real)
+            and not (self.root.is_relative_to(folder) and real.is_relative_to(self.root))
+            and ".git" not in real.relative_to(folder).parts
+            for folder in self.scratch
+        )
+
+    def strays(self, paths: Iterable[str], plan: Plan, turn: Turn) -> list[str]:
+        """Why the plan does not let each of the first few such `paths` be written in `turn`."""
+        reasons: dict[str, None] = {}
+        for path in paths:
+            try:
+                reason = None if self.is_scratch(path) else self._stray(locate(self.root, path), plan, turn)
+            except OutOfBounds as error:
+                reason = f"{error}, where no plan can reach"
+            if reason:
+                reasons[reason] = None
+            if len(reasons) == _MAX_NAMED:
+                break
+        return list(reasons)
+
+    def _stray(self, name: str, plan: Plan, turn: Turn) -> str | None:
+        if name in plan.opened:
+            is_early = is_same_turn(plan.opened[name], turn)
+            return f"{name} was planned only in this turn, so write it in your next" if is_early else None
+        if name in plan.changes:
+            return f'{name} is planned as "no change"'
+        if (self.root / name).is_dir():
+            held = (
+                file for file in self._files(name) if file not in plan.opened or self._stray(file, plan, turn)
+            )
+            return next((f"{name}/ holds {file}, which is not planned to change" for file in held), None)
+        is_new_parent = not (self.root / name).exists() and any(
+            one.startswith(f"{name}/") for one in plan.opened
+        )
+        return None if is_new_parent else f"{name} is not in the plan"
+
+    def _files(self, name: str) -> Iterator[str]:
+        for folder, folders, files in os.walk(self.root / name):
+            folders.sort()
+            links = [one for one in folders if Path(folder, one).is_symlink()]
+            yield from (Path(folder, one).relative_to(self.root).as_posix() for one in sorted(files + links))

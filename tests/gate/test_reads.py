@@ -1,0 +1,125 @@
+import pytest
+
+from agentsensors import Pipeline, PlanLockGate, TokenBudget, ToolCall, ToolResult
+from agentsensors.testing import RecordingTool
+
+
+def has_read(agent, path="alone.py", turn=None):
+    return not agent.submit({path: "no change"}, turn).is_error
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat alone.py",
+        "head -n 3 alone.py",
+        "sed -n '1,2p' ./alone.py",
+        "nl -ba alone.py | sed -n 1,20p",
+        "awk 'NR<=2 {print NR\": \"$0}' alone.py",
+        "grep -n '' alone.py",
+        "cat < alone.py",
+        "cd pay && cat ../alone.py",
+        "cat *.py",
+        "for f in shop alone; do cat $f.py; done",
+        "bash -lc 'ls; cat alone.py'",
+        "cat alone.py missing.py",
+        "cat missing.py 2>/dev/null || cat alone.py",
+    ],
+)
+def test_a_line_that_shows_the_file_counts(agent, line):
+    agent.really(line)
+    assert has_read(agent)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "grep -n ALONE alone.py",
+        "sed -n '/ALONE/p' alone.py",
+        "awk '/ALONE/' alone.py",
+        "cat alone.py | wc -l",
+        "cat alone.py | grep ALONE",
+        "cat alone.py > /dev/null; echo done",
+        "x=$(cat alone.py); echo done",
+        "head -n 0 alone.py; echo done",
+        "sed -n 90,99p alone.py",
+        "cd pay; cat alone.py; true",
+        "cat shop.py || cat alone.py",
+        "cat shop.py alone.py | head -n 3",
+        "false && cat alone.py",
+        "echo cat alone.py",
+    ],
+)
+def test_a_line_that_does_not_show_it_does_not(agent, line):
+    agent.really(line)
+    assert agent.tool.names == ["terminal"]
+    assert not has_read(agent)
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("Read", {"file_path": "alone.py", "limit": 2}),
+        ("str_replace_based_edit_tool", {"command": "view", "path": "alone.py"}),
+        ("read_multiple_files", {"paths": ["shop.py", "alone.py"]}),
+        ("read_many_files", {"include": ["**/*.py"]}),
+        ("exec_command", {"cmd": "cat ../alone.py", "workdir": "pay"}),
+    ],
+)
+def test_other_agents_tools_count(agent, name, args):
+    agent.call(name, **args)
+    assert has_read(agent)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ToolResult("too large", is_error=True),
+        ToolResult("oops", exit_code=1),
+        "Error: the file is too large",
+        "[Errno 13] Permission denied: 'alone.py'",
+        {"stdout": "", "stderr": "oops", "exit_code": 1},
+    ],
+)
+def test_a_failed_read_does_not_count(root, reply):
+    dispatch = Pipeline(PlanLockGate(root)).wrap(RecordingTool(reply))
+    dispatch(ToolCall("read_file", {"path": "alone.py"}))
+    assert dispatch(ToolCall("submit_impact_plan", {"module_plan": {"alone.py": "edit"}})).is_error
+
+
+@pytest.mark.parametrize("text", ["", "Error codes are listed here.\n", '{"exit_code": 1, "output": "x"}'])
+def test_a_file_that_looks_like_a_failure_counts(agent, root, text):
+    (root / "odd.txt").write_text(text)
+    agent.read("odd.txt")
+    assert has_read(agent, "odd.txt")
+
+
+def test_a_read_counts_only_from_the_next_turn(agent):
+    agent.read("alone.py", turn=1)
+    assert "only in this turn" in agent.submit({"alone.py": "edit"}, turn=1).text
+    agent.read("alone.py", turn=2)
+    assert has_read(agent, turn=2)
+
+
+@pytest.mark.parametrize("is_outside", [True, False])
+def test_a_read_that_a_budget_withholds_does_not_count(start, root, is_outside):
+    (root / "long.txt").write_text("a line of words\n" * 2000)
+    budget = TokenBudget(per_result=300, total=1000)
+    agent = start(budget) if is_outside else start(inner=[budget])
+    for _ in range(10):
+        agent.read("long.txt")
+    assert "ALONE" not in agent.call("read_file", path="alone.py").text
+    agent.submit({"alone.py": "no change"})
+    assert agent.gate.plan(agent.dispatch) is None
+    agent.submit({"long.txt": "no change"})
+    assert agent.gate.plan(agent.dispatch) == {"long.txt": "no change"}
+
+
+def test_a_read_that_is_blocked_further_out_does_not_count(start):
+    def block(call, context):
+        result = yield call
+        return ToolResult("Blocked.", is_error=True) if call.name == "read_file" else result
+
+    agent = start(block)
+    agent.read("alone.py")
+    assert not has_read(agent)
