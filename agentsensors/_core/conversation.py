@@ -1,17 +1,16 @@
 """One conversation's passage through a stack of middleware. Dispatchers and adapters drive it."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
-
-import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.catalogue import Catalogue
 from agentsensors._core.estimate import estimate_tokens
-from agentsensors._core.layer import Passage, run_layer
+from agentsensors._core.layer import Trip
 from agentsensors._core.ledger import Ledger, entries, read_ledger
+from agentsensors._core.meter import Count
 from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Pauses, name_of
 from agentsensors._core.read_output import READ_OUTPUT, answer_read_output, read_output_spec
 from agentsensors._core.specs import ToolSpec
@@ -24,34 +23,23 @@ logger = logging.getLogger("agentsensors")
 _OUTPUTS, _LEDGER, _TURNS = ".outputs", ".ledger", ".turns"
 
 
-@attrs.define
-class _Trip:
-    """What the middleware share for the length of one call."""
-
-    innermost: Callable[[ToolCall], Flow] | None
-    signals: Pauses = ()
-    scratch: dict[str, Any] = attrs.Factory(dict)
-    listeners: list[Callable[[ToolResult], None]] = attrs.Factory(list)
-    passages: list[Passage] = attrs.Factory(list)
-
-
 class Conversation:
     """Middleware joined to one conversation's state."""
 
     def __init__(
         self,
-        middleware: Iterable[Middleware],
+        middleware: Sequence[Middleware],
         catalogue: Catalogue,
         store: Store,
         state: Mapping[str, Any] | None,
     ) -> None:
         self.catalogue = catalogue
         self.parts = Parts(state)
-        self._layers = [(one, name_of(one)) for one in middleware]
+        self._layers = [(one, name_of(one), self.parts[name_of(one)]) for one in middleware]
         self._outputs = Outputs(store, self.parts[_OUTPUTS])
-        self._cuts = any(getattr(one, "cuts", False) for one, _ in self._layers)
-        counters = (one.count for one, _ in self._layers if callable(getattr(one, "count", None)))  # type: ignore[attr-defined]
-        self._count: Callable[[str], int] = next(counters, estimate_tokens)
+        self._cuts = any(getattr(one, "cuts", False) for one in middleware)
+        counters = filter(callable, (getattr(one, "count", None) for one in middleware))
+        self._count: Count = next(counters, estimate_tokens)
 
     def flow(
         self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None, pauses: Pauses = ()
@@ -60,8 +48,10 @@ class Conversation:
         if not isinstance(call.args, dict):
             text = f"Error: the arguments of {call.name} must be a JSON object, not {call.args!r:.80}."
             return ToolResult(text, is_error=True)
-        trip = _Trip(innermost, (Halt, *pauses))
-        result = yield from self._descend(trip, 0, call)
+        trip = Trip(
+            self._layers, self.catalogue, self._outputs, partial(self._end, innermost), (Halt, *pauses)
+        )
+        result = yield from trip.descend(0, call)
         for listener in trip.listeners:
             try:
                 listener(result)
@@ -77,9 +67,9 @@ class Conversation:
             ValueError: Two tools have one name.
         """
         specs = (*offered, read_output_spec()) if self._cuts else tuple(offered)
-        for middleware, name in reversed(self._layers):
+        for middleware, _, state in reversed(self._layers):
             if callable(adjust := getattr(middleware, "tools", None)):
-                specs = tuple(adjust(specs, self._context(name, _Trip(None))))
+                specs = tuple(adjust(specs, Context(state, self.catalogue, self._outputs, {}, [])))
         names = [spec.name for spec in specs]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"More than one tool is named {', '.join(twice)}. Rename yours.")
@@ -92,20 +82,12 @@ class Conversation:
     def ledger(self) -> Ledger:
         return read_ledger(self.parts.counters(_LEDGER))
 
-    def _context(self, name: str, trip: _Trip) -> Context:
-        return Context(self.parts[name], self.catalogue, self._outputs, trip.scratch, trip.listeners)
-
-    def _descend(self, trip: _Trip, depth: int, call: ToolCall) -> Flow:
-        if depth < len(self._layers):
-            middleware, name = self._layers[depth]
-            passage = Passage(name)
-            trip.passages.append(passage)
-            inward = partial(self._descend, trip, depth + 1)
-            passage.returned = yield from run_layer(
-                middleware, call, self._context(name, trip), inward, passage, trip.signals
-            )
-            return passage.returned
+    def _end(self, innermost: Callable[[ToolCall], Flow] | None, trip: Trip, call: ToolCall) -> Flow:
         if self._cuts and call.name == READ_OUTPUT:
-            return (yield from answer_read_output(call, self._context(_OUTPUTS, trip)))
-        result: ToolResult = (yield from trip.innermost(call)) if trip.innermost else (yield call)
-        return result
+            return answer_read_output(call, trip.context(self.parts[_OUTPUTS]))
+        return innermost(call) if innermost else _to_the_driver(call)
+
+
+def _to_the_driver(call: ToolCall) -> Flow:
+    result: ToolResult = yield call
+    return result

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from typing import Any, TypeAlias
 
 from agentsensors._core.calls import ToolCall, ToolResult
@@ -20,7 +19,7 @@ def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> To
     """
     resume: Callable[[Any], ToolCall | Offload] = flow.send
     value: Any = None
-    with closing(flow):
+    try:
         while True:
             try:
                 step = resume(value)
@@ -28,23 +27,27 @@ def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> To
                 result: ToolResult = stop.value
                 return result
             try:
-                work = _as_work(step, handler)
-                value = work.function(*work.args)
-                if inspect.isawaitable(value):
+                function, args = _as_work(step, handler)
+                value = function(*args)
+                if hasattr(type(value), "__await__"):
                     value = _wait_for(value)
-                resume, value = flow.send, value if step is work else to_result(value)
+                resume, value = flow.send, value if isinstance(step, Offload) else to_result(value)
             except Exception as error:
                 # A StopIteration thrown through generators would come out as a RuntimeError.
-                if isinstance(error, pauses) or (step is not work and isinstance(error, StopIteration)):
+                if isinstance(error, pauses) or (
+                    isinstance(error, StopIteration) and isinstance(step, ToolCall)
+                ):
                     raise
                 resume, value = flow.throw, error
+    finally:
+        flow.close()
 
 
 async def adrive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> ToolResult:
     """As `drive`, awaiting coroutine functions and running all others on a thread."""
     resume: Callable[[Any], ToolCall | Offload] = flow.send
     value: Any = None
-    with closing(flow):
+    try:
         while True:
             try:
                 step = resume(value)
@@ -52,38 +55,39 @@ async def adrive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()
                 result: ToolResult = stop.value
                 return result
             try:
-                work = _as_work(step, handler)
-                value = await _off_the_loop(work)
-                resume, value = flow.send, value if step is work else to_result(value)
+                value = await _off_the_loop(*_as_work(step, handler))
+                resume, value = flow.send, value if isinstance(step, Offload) else to_result(value)
             except Exception as error:
                 if isinstance(error, pauses):
                     raise
                 resume, value = flow.throw, error
+    finally:
+        flow.close()
 
 
 def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
-def _as_work(step: ToolCall | Offload, handler: Handler | None) -> Offload:
+def _as_work(step: ToolCall | Offload, handler: Handler | None) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     if isinstance(step, Offload):
-        return step
+        return step.function, step.args
     assert handler is not None, "a flow that ends in a toolbox yields no calls"
-    return Offload(handler, step)
+    return handler, (step,)
 
 
-async def _off_the_loop(work: Offload) -> Any:
+async def _off_the_loop(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     import asyncio  # as slow to import as the whole core, and sync hosts never need it
 
-    if is_async(work.function):
-        return await work.function(*work.args)
-    value = await asyncio.to_thread(_call_for_future, work)
+    if is_async(function):
+        return await function(*args)
+    value = await asyncio.to_thread(_call_for_future, function, args)
     return await value if inspect.isawaitable(value) else value
 
 
-def _call_for_future(work: Offload) -> Any:
+def _call_for_future(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     try:
-        return work.function(*work.args)
+        return function(*args)
     except StopIteration as error:  # a future cannot hold one, and would never finish
         raise RuntimeError("the function raised StopIteration") from error
 

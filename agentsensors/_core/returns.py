@@ -93,7 +93,7 @@ class Log:
 def find_log(result: ToolResult) -> Log:
     """The log in a result: its whole text, or the streams of a JSON object like `{"stdout": ...}`."""
     fields = _json_object(result.text)
-    streams = [key for key in _LOG_KEYS if isinstance(fields.get(key), str)]
+    streams = [key for key in _LOG_KEYS if isinstance(fields.get(key), str)] if fields else ()
     if not streams:
         return Log(result.text, result.exit_code)
     exit_code = _exit_code(fields) if result.exit_code is None else result.exit_code

@@ -16,6 +16,8 @@ FORMAT = 1
 
 _REMEDY = "Pass what Dispatcher.state() returned, or state=None to start afresh."
 
+_decode = json.JSONDecoder().raw_decode  # a third of the time of json.loads, on text that we wrote
+
 Saved: TypeAlias = dict[str, Any]
 
 
@@ -40,7 +42,7 @@ class State:
     def get(self, key: str, default: Any = None) -> Any:
         """A copy of the value under `key`, or `default`."""
         entry = self._values.get(key)
-        return default if entry is None or entry[1] == "null" else json.loads(entry[1])
+        return default if entry is None or entry[1] == "null" else _decode(entry[1])[0]
 
     def set(self, key: str, value: Any) -> None:
         """Keep a copy of `value` under `key`. `None` removes the key.

@@ -84,6 +84,8 @@ class DirectoryStore:
             return (self._folder / f"{key}.txt").read_bytes().decode("utf-8", "surrogatepass")
         except FileNotFoundError:
             return None
+        except UnicodeDecodeError as error:  # what is left of it, which its key will show to be damaged
+            return error.object.decode("utf-8", "replace")
 
 
 class Outputs:
