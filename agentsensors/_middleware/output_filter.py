@@ -1,5 +1,6 @@
 """Replaces a test run's log with its verdict and its failures."""
 
+import json
 from functools import partial
 from typing import ClassVar
 
@@ -12,6 +13,7 @@ from agentsensors._middleware.reading import Reading, read_run
 from agentsensors._runs import Report, Runner
 
 _COMFORTABLE_LENGTH = 12_000
+_SCREENFUL = 2000
 _WARNING_LENGTH = 200
 
 
@@ -52,10 +54,15 @@ def _filter(reading: Reading) -> tuple[Report, str]:
 
 
 def _warning(reading: Reading) -> str:
-    """What a log that passes whole does not say for itself."""
+    """The verdict, for a log that passes whole and is long or could be mistaken for a good run."""
     run = reading.run
     is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
-    if is_plain:
+    if is_plain and len(reading.text) <= _SCREENFUL:
         return ""
-    reason = run.notes[0].partition("\n")[0] if run.notes else ""
-    return f"\n[verdict: {run.verdict}. {reason}".rstrip()[: _WARNING_LENGTH - 1] + "]"
+    note = "" if is_plain or not run.notes else run.notes[0].partition("\n")[0]
+
+    def render(length: int) -> str:
+        return "\n" + json.dumps({"verdict": run.verdict} | ({"note": note[:length]} if length else {}))
+
+    sizes = range(min(len(note), _WARNING_LENGTH) + 1)
+    return fullest(render, sizes, lambda text: len(text) <= _WARNING_LENGTH) or ""

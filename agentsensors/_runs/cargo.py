@@ -19,6 +19,7 @@ from agentsensors._runs.spans import blocks, read_each
 _START = re.compile(
     r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n)"
 )
+_BANNER = re.compile(r"\nrunning \d+ tests?\n")
 _SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored.*+)")
 _OUTCOME = re.compile(
     r"\n(?:test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)|(.+) --- FAILED)"
@@ -50,7 +51,7 @@ _PROGRESS = re.compile(
 def read(text: str, exit_code: int | None) -> Run | None:
     if "Nextest run ID" in text:  # quotes the output of failed tests only, so its counts would be wrong
         return None
-    tests = read_each(text, _START, _SUMMARY, _read_one)
+    tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, are_parts=True)
     runs, rest = ([tests], "\n" + tests.other_output) if tests else ([], text)
     rest = _CHATTER.sub("", rest)
     diagnostics = list(_DIAGNOSTIC.finditer(rest))

@@ -9,18 +9,19 @@ from types import SimpleNamespace
 # `re.sub` holds every piece of its result at once, which takes many times the text's size.
 _CHUNK = 1 << 20
 _SAMPLE = 2000
-_UP = "\x1e"  # a control character that stands for a move up one line
+# Unused control characters stand for these two moves of the cursor once all escapes are gone.
+_UP, _ERASE = "\x1e", "\x1f"
 
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _STAMP = rf"(?:\d{{4}}-\d\d-\d\d[T ])?{_TIME}"
 _PREFIXES = (
-    rf"(?:[^\t\n]{{1,99}}\t[^\t\n]{{1,99}}\t\ufeff?)?{_STAMP}(?: \d\d[OE]\+?| std(?:out|err) [FP])?",  # CI
+    rf"(?:[^\t\n]{{1,99}}+\t[^\t\n]{{1,99}}+\t\ufeff?)?{_STAMP}(?: \d\d[OE]\+?| std(?:out|err) [FP])?",  # CI
     rf"\[{_STAMP}\]",  # Jenkins
     rf"[A-Z][a-z][a-z] [ \d]\d {_TIME}",  # ts
-    r"[A-Za-z][\w.-]{0,80} {1,40}\|",  # docker compose
+    r"[A-Za-z][\w.-]{0,80}+ {1,40}+\|",  # docker compose
     r"#\d{1,4} \d{1,6}\.\d{1,3}",  # docker build
-    r"\[[\w./@:-]{1,80}\]",  # concurrently, kubectl
-    r"[\w./@-]{1,80}[: ]test(?::[\w-]{1,40})?:",  # turbo, pnpm
+    r"\[(?!gw\d)[\w./@:-]{1,80}\]",  # concurrently and kubectl, but not xdist
+    r"[\w./@-]{1,80}+[: ]test(?::[\w-]{1,40})?:",  # turbo, pnpm
 )
 
 
@@ -29,6 +30,7 @@ def _patterns() -> SimpleNamespace:
     return SimpleNamespace(
         escape=re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]?|\][^\x07\x1b\n]*+\x07?|[()][0-B]|[=>78M\\])?"),
         cursor_up=re.compile(r"\x1b\[(\d{0,2})[AF]"),
+        erase=re.compile(r"\x1b\[(?:2K|(?<=\r..)0?K)"),
         redraw=re.compile(r"\x1b\[[01]?G"),
         prefix=re.compile("\n(?:" + "|".join(f"({prefix})" for prefix in _PREFIXES) + r")(?: |(?=\n)|\Z)"),
     )
@@ -58,26 +60,27 @@ def _chunks(text: str) -> Iterator[str]:
 
 def _as_shown(text: str) -> str:
     if "\x1b" in text:
-        text = _patterns().cursor_up.sub(lambda found: f"\r{_UP * int(found[1] or 1)}\r", text)
-        text = _patterns().escape.sub("", _patterns().redraw.sub("\r", text))
+        text = _patterns().cursor_up.sub(lambda found: f"\r{_UP * int(found[1] or 1)}{_ERASE}", text)
+        text = _patterns().erase.sub(f"\r{_ERASE}", _patterns().redraw.sub("\r", text))
+        text = _patterns().escape.sub("", text)
     text = text.replace("\r\n", "\n")
     if "\r" not in text:
         return text
-    if (
-        text.count("\r") > 2 and "\n" not in text and _UP not in text
-    ):  # carriage returns are this log's line ends
-        return text.replace("\r", "\n")
+    if text.count("\r") > 1 and "\n" not in text:  # carriage returns are this log's line ends
+        return text.replace("\r", "\n").replace(_UP, "").replace(_ERASE, "")
     lines: list[str] = []
     for line in text.split("\n"):
         del lines[max(len(lines) - line.count(_UP), 0) :]  # a status display is drawn over its last state
-        lines.append(line.rpartition(_UP)[2].rstrip("\r").rpartition("\r")[2])
+        lines.append(line.rpartition(_ERASE)[2].rstrip("\r").rpartition("\r")[2])
     return "\n".join(lines)
 
 
 def _shared_prefix(text: str) -> re.Pattern[str] | None:
     """The kind of prefix that most lines at both ends of the text have."""
     sample = "\n" + (text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + text[-_SAMPLE:])
-    if not _patterns().prefix.search(sample):
+    is_prefixed = _patterns().prefix.match
+    probes = (0, sample.rfind("\n", 0, len(sample) // 2), sample.rfind("\n", 0, -1))
+    if not any(is_prefixed(sample, max(probe, 0)) for probe in probes):
         return None
     kinds = Counter(found.lastindex or 0 for found in _patterns().prefix.finditer(sample))
     kind, lines = kinds.most_common(1)[0]

@@ -37,7 +37,7 @@ def expected_vs_actual(message: str, assertion: str) -> str:
     for form in _FORMS:
         if found := form.search(message, 0, 2000 if form is _FORMS[-1] else _SEARCHED):
             expected, actual = found["expected"], found["actual"]
-            if expected == actual or actual.count("(") != actual.count(")") and " and " in found[0]:
+            if expected == actual or (actual.count("(") != actual.count(")") and " and " in found[0]):
                 return ""  # abbreviated until they look alike, or part of a longer condition
             if _EXPECTED_COMES_FIRST.match(assertion):
                 expected, actual = actual, expected

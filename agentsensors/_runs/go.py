@@ -18,7 +18,7 @@ _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)| *+--- (PASS|FAIL|SK
 _LOGGED = re.compile(r"^ *+([\w./-]++):(\d{1,9}):(?: |$)", re.MULTILINE)
 _COMPLAINT = re.compile(r"(?i)\b(?:got|want|expected|unexpected|error|failed|mismatch|should)\b")
 _PANIC = re.compile(r"\n(?:panic|fatal error): ")
-_FRAME = re.compile(r"\n(?!created by)(\S.*)\(.*+\n\t(.+?):(\d{1,9})")
+_FRAME = re.compile(r"\n(?!created by)(\S.*)\([^(\n]*+\n\t(.+?):(\d{1,9})")
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))++")
 _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
 
@@ -26,7 +26,7 @@ _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
 def read(text: str, exit_code: int | None) -> Run | None:
     text = _events_as_text(text)
     errors = [found.strip() for found in _BUILD_ERRORS.findall(text)]
-    run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one)
+    run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one, are_parts=True)
     if run is None or not errors:
         return run
     return combine([Run("go", "error", notes=errors), run], [run.other_output])

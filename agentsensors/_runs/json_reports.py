@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any
 
-
 from agentsensors._runs.cleaning import clean
 from agentsensors._runs.model import Failure, Frame, Phase, Run
 from agentsensors._runs.outcomes import combine, failure_at, output_tail, verdict_of

@@ -10,7 +10,7 @@ from agentsensors._runs.outcomes import combine, failure_at, output_tail, verdic
 from agentsensors._runs.stacks import read_error
 from agentsensors._runs.tracebacks import read_traceback
 
-_OPENING = re.compile(r"(?:<\?xml[^>]{0,200}+>\s*+)?(?:<!DOCTYPE testsuite|<testsuite)")
+_OPENING = re.compile(r"(?:<\?xml[^>]{0,200}+>\s*+)?(?:<!DOCTYPE (?!html)|<testsuite)")
 _ROOT = re.compile(r"<(testsuites?)\b[^<>]*+>")
 _JAVA_FRAME = re.compile(
     r"\n\s*+at (?!(?:java|jdk|sun|org\.junit|org\.opentest4j)\b)(\S+?)\((\w++\.\w++):(\d{1,9})\)"
@@ -25,7 +25,7 @@ _PHASES: dict[str, Phase] = {
 
 def read(text: str, exit_code: int | None) -> Run | None:
     runs, around, position = [], [], 0
-    while opening := _OPENING.search(text, position):
+    while (opening := _OPENING.search(text, position)) and text.find("<testsuite", opening.start()) >= 0:
         root = _ROOT.search(text, opening.start())
         closing = f"</{root[1]}>" if root and not root[0].endswith("/>") else "/>"
         end = text.find(closing, root.start()) if root else -1

@@ -28,12 +28,12 @@ def read(text: str, exit_code: int | None) -> Run | None:
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
-    failures = with_load_errors(list(_failures(summary and summary[2] or text)), text)
+    failures = with_load_errors(list(_failures((summary and summary[2]) or text)), text)
     if summary is None:
         return Run(
             "node", "incomplete", failures=failures, notes=cut_off("" if failures else text), partial=True
         )
-    counts = {word: int(count) for word, count in re.findall(r"(\w++) (\d{1,9})\n", summary[1])}
+    counts = {word: int(count) for word, count in re.findall(r"ℹ (\w++) (\d{1,9})\n", summary[1])}
     passed_tests = [heading[2] for heading in _HEADING.finditer(text) if heading[1] == "✔"]
     is_shown = any(failure.phase == "collect" for failure in failures)
     output = "" if is_shown else output_tail("".join(_UNINDENTED.findall(text)))

@@ -17,20 +17,21 @@ _END_LENGTH = 4 * 2**20
 # By module: how a line starts that only this runner prints. The module's `read` has the last word.
 _SIGNS = {
     "pytest": r"=+ (?:test session starts|FAILURES|ERRORS|short test summary info) =|Test session starts \("
-    r"|(?:=+ )?(?:\d+ [a-z]+, ){0,9}(?:\d+ [a-z ]{5,20}|no tests ran) in \d[\d.]*+ ?s"
+    r"|(?:=+ )?(?:\d+ [a-z]+, ){0,9}(?:\d+ [a-z ]{5,20}?|no tests ran) in \d[\d.]*+ ?s"
     r"|[.FEsxXRu,-]++ ++\[[ \d]{3}%\]|ImportError while loading conftest|INTERNALERROR>"
+    r"|[.FEsxX]*Fatal Python error"
     r"|ERROR: (?:usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)|file or directory not found)",
     "unittest": r"Ran \d+ tests? in [\d.]+s\n|={70}\n(?:FAIL|ERROR): \w+ \(|test\w*+ \([\w.]++\) \.\.\. ",
-    "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. |error: could not compile .*\btest\b",
+    "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. |error: could not compile \S++ \((?:test |.{0,99} test\))",
     "go": r'=== RUN  |--- FAIL: |(?:ok  |FAIL|\?   )\t\S++[\t ]|\{"Time":"[^"]++","Action":',
     "jest": r" ?(?:PASS|FAIL) ++(?:\S++ ++)?\S+\.[cm]?[jt]sx?(?: \(.*\))?\n|Test Suites: \d|No tests found, exiting"
     r"|  ●  process\.exit called",
     "vitest": r" (?:RUN|DEV)  v\d+\.\d|⎯+ Failed (?:Tests|Suites) | Test Files  \S",
     "mocha": r"  \d+ passing \(\d| Exception during run: |Error: No test files found"
     r"|\n\n  \w.*+\n(?:    .*+\n){0,5}? {4,40}+✔ ",
-    "node": r"ℹ tests \d| {0,40}+[✔✖] .*\(\d++\.\d++ms\)",
+    "node": r"ℹ tests \d| {0,2}+[✔✖] .*\(\d++\.\d++ms\)",
     "tap": r"TAP version \d|# tests \d++\n# (?:suites|pass) ",
-    "junit": r"(?:<\?xml[^>]{0,200}+>\s{0,9}+)?(?:<!DOCTYPE testsuite|<testsuites?[ >])",
+    "junit": r"(?:<\?xml[^>]{0,200}+>\s{0,9}+)?(?:<!DOCTYPE testsuite|(?:<!DOCTYPE .{0,999}?)?<testsuites?[ >])",
     "json_reports": r'\{\s{0,9}+"(?:created": ?[\d.]++,\s{0,9}+"duration"|num(?:Failed|Total)TestSuites")',
 }
 _REPORT_FILES = ("junit", "json_reports")
@@ -45,8 +46,9 @@ _KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's 
 @cache
 def _signs(without: frozenset[str] = frozenset()) -> re.Pattern[str]:
     # Starting with a literal newline lets the engine skip from line to line, which `^` does not.
+    # No sign is deeply indented, and most lines of source are.
     signs = [f"(?:{sign})(?P<{name}>)" for name, sign in _SIGNS.items() if name not in without]
-    return re.compile(f"\n(?:{'|'.join(signs) or '(?!)'})")
+    return re.compile(f"\n(?!   )(?:{'|'.join(signs) or '(?!)'})")
 
 
 def may_be_run(text: str) -> bool:
@@ -80,7 +82,16 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         note = f"The log is over the size limit, so {unread:,} characters in its middle were not read."
         verdict = "incomplete" if run.verdict in ("passed", "empty") else run.verdict
         run = attrs.evolve(run, verdict=verdict, notes=(note, *run.notes), partial=True)
-    return _held_against(run, exit_code)
+    return _held_against(_noting_unnamed(run), exit_code)
+
+
+def _noting_unnamed(run: Run) -> Run:
+    # A parent of failed subtests may be counted without being named, so only a wide gap tells.
+    bad = (run.failed or 0) + (run.errors or 0)
+    if not run.failures or bad <= 2 * len(run.failures):
+        return run
+    note = f"The log names only {len(run.failures)} of {bad} failures. Keep it whole to see the rest."
+    return attrs.evolve(run, notes=(*run.notes, note))
 
 
 def _read_built_in(text: str, exit_code: int | None) -> tuple[list[Run], str]:
@@ -116,7 +127,9 @@ def _split_off_quotes(text: str) -> tuple[str, str]:
 
 def _held_against(run: Run, exit_code: int | None) -> Run:
     verdict = run.verdict
-    if exit_code and verdict == "passed":
+    if verdict in ("passed", "empty") and (run.failures or run.failed or run.errors):
+        verdict, note = "failed", "The summary is green, but the log shows failures."
+    elif exit_code and verdict == "passed":
         verdict = "incomplete" if exit_code < 0 or exit_code in _KILLED else "failed"
         note = f"The log shows no failed test, but the command exited with {exit_code}."
     elif exit_code == 0 and verdict in ("failed", "error"):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+import attrs
+
 from agentsensors._runs.model import Run
 from agentsensors._runs.outcomes import combine
 
@@ -11,18 +13,42 @@ ReadOne: TypeAlias = Callable[[str, re.Match[str] | None], Run]
 """Reads one run from its text up to its summary, and that summary, which is `None` if the log has none."""
 
 
-def read_each(text: str, start: re.Pattern[str], summary: re.Pattern[str], read_one: ReadOne) -> Run | None:
-    """All the runs in `text` as one, with the text between them as its other output."""
-    runs, around, position = [], [], 0
+def read_each(
+    text: str,
+    start: re.Pattern[str],
+    summary: re.Pattern[str],
+    read_one: ReadOne,
+    *,
+    banner: re.Pattern[str] | None = None,
+    are_parts: bool = False,
+) -> Run | None:
+    """All the runs in `text` as one, with the text between them as its other output.
+
+    Args:
+        text: The output.
+        start: Finds a line of a run. The first after a summary starts the next run.
+        summary: Finds the end of a run.
+        read_one: Reads each.
+        banner: Finds a line that each run prints once, so that a second shows that the first crashed.
+        are_parts: Whether one command printed them all, and so is incomplete if the last one is.
+    """
+    runs, around, position, is_cut = [], [], 0, False
     for closing in [*summary.finditer(text), None]:
         end = closing.start() if closing else len(text)
         opening = start.search(text, position, end)
         begin = opening.start() if opening else end
         around.append(text[position:begin])
+        for restart in list(banner.finditer(text, begin, end))[1:] if banner else ():
+            runs.append(read_one(text[begin : restart.start()], None))
+            begin = restart.start()
         if opening or closing:
             runs.append(read_one(text[begin:end], closing))
+            is_cut = closing is None
         position = closing.end() if closing else end
-    return combine(runs, around) if runs else None
+    if not runs:
+        return None
+    run = combine(runs, around)
+    return attrs.evolve(run, verdict="incomplete") if are_parts and is_cut else run
 
 
 def blocks(text: str, heading: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:

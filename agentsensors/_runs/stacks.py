@@ -26,7 +26,7 @@ def read_error(
     causes = [(_message(cause), _frames(cause)) for cause in reversed(chain)]
     message, frames = _message(error), _frames(error)
     if causes and causes[0][0].split() == message.split():  # jest wraps a timeout in a copy of itself
-        frames, causes = frames or causes[0][1], []
+        frames, causes = causes[0][1] or frames, []
     failure = failure_at(
         test,
         frames,

@@ -73,7 +73,7 @@ def _tests(text: str) -> Iterator[tuple[str, str, str]]:
         )
         has_own_error = point[2] and "failureType: 'testCodeFailure'" in body
         previous_depth = 0 if "}" in body[-12:] else depth
-        if directive and directive[2] or is_parent and not has_own_error:
+        if (directive and directive[2]) or (is_parent and not has_own_error):
             continue
         outcome = "skipped" if directive and directive[1] else "fail" if point[2] else "pass"
         yield title[: directive.start() if directive else None].replace("\\#", "#"), outcome, body

@@ -9,6 +9,7 @@ from agentsensors._runs.spans import blocks, read_each
 from agentsensors._runs.stacks import describe_error, read_error
 
 _START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
+_BANNER = re.compile(r"\n RUN  v\d")
 _SUMMARY = re.compile(
     r"\n(?: Test Files  (.*+)\n ++Tests  (.*(?:\)|no tests))((?:\n ++(?:Type )?Errors  .*+)*)(?:\n ++(?:Start at|Duration) .*+)*"
     r"|No test files found, exiting.*+(?:\s++(?:filter|include|exclude|projects):.*+)*)"
@@ -21,7 +22,7 @@ _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "S
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    return read_each(text, _START, _SUMMARY, _read_one)
+    return read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:

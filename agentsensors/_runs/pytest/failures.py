@@ -9,10 +9,12 @@ import attrs
 from agentsensors._runs.model import Failure, Frame, Phase
 from agentsensors._runs.outcomes import failure_at, output_tail
 from agentsensors._runs.pytest.progress import Progress
-from agentsensors._runs.pytest.sessions import SUMMARY, Entry, Session
+from agentsensors._runs.pytest.sessions import SUMMARY, Entry, Session, bad_count
 from agentsensors._runs.tracebacks import read_traceback
 
-_SUMMARY_LINE = re.compile(r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (.+)")
+_SUMMARY_LINE = re.compile(
+    r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (?=[^\s:]*[./])(.+)"
+)
 _ERROR_TITLE = re.compile(r"ERROR (?:at (setup|teardown|call) of|(collect)ing) ")
 _ONE_LINE_TRACEBACK = re.compile(r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)")
 _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
@@ -38,12 +40,10 @@ class _Listed:
 
 def read_failures(text: str, session: Session, progress: Progress) -> list[Failure]:
     """Every failure of the session."""
-    lines = [
-        line
-        for section in session.sections
-        if section.title == SUMMARY
-        for line in _SUMMARY_LINE.findall(text, section.start, section.end)
-    ]
+    summaries = [section for section in session.sections if section.title == SUMMARY]
+    if not (summaries or session.has_banner) and bad_count(session.counts or {}):
+        summaries = session.sections[:1]  # `tail` has cut the title off
+    lines = [line for part in summaries for line in _SUMMARY_LINE.findall(text, part.start, part.end)]
     listed = _pair(lines or [(outcome, "", test) for outcome, test in progress.failed()], session.entries)
     tests = {id(item.entry): item.test for item in listed if item.entry}
     unpaired = [item for item in listed if not item.entry]

@@ -11,8 +11,9 @@ import attrs
 
 from agentsensors._runs.outcomes import counts_in
 
-_COUNTS = r"(?:\d+ [a-z]+(?: [a-z]+)?(?:, \d+ [a-z]+(?: [a-z]+)?)*+|no tests ran)"
-_TIME = r"(?: in)? \d[\d.]*+(?:s| seconds)(?: \([\d:, days]+\))?"
+_FIRST_COUNT = r"\d+ (?:subtests? )?(?:x?failed|x?passed|skipped|deselected|warnings?|errors?|rerun)"
+_COUNTS = rf"(?:{_FIRST_COUNT}(?:, \d+ [a-z]+(?: (?!in )[a-z]+)?)*+|no tests ran)"
+_TIME = r" in \d++\.\d++(?:s| seconds)(?: \([\d:, days]+\))?"
 _LANDMARK = re.compile(
     r"\n(?=[-=_!―TR\dn])(?:"
     r"(?:_++ (?!_ )|―++ )(?P<entry>.+) [_―]++"
@@ -76,7 +77,7 @@ class Session:
 
     def agrees_with(self, counts: dict[str, int], text: str) -> bool:
         """Whether `counts` could be this session's, by the failures it has shown or the tests it selected."""
-        bad = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
+        bad = bad_count(counts)
         if certain := sum(entry.is_certain for entry in self.entries):
             return certain <= bad <= len(self.entries)
         ran = sum(counts.get(word, 0) for word in ("passed", "skipped", "xfailed", "xpassed"))
@@ -86,6 +87,10 @@ class Session:
         return counts.get("passed", 0) + counts.get("failed", 0) <= selected <= ran + bad
 
 
+def bad_count(counts: dict[str, int]) -> int:
+    return sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
+
+
 def sessions(text: str) -> Iterator[Session]:
     """Each session in turn. One without a banner starts where the last one ended."""
     landmarks = list(_LANDMARK.finditer(text))
@@ -93,7 +98,8 @@ def sessions(text: str) -> Iterator[Session]:
     while reader.index < len(landmarks):
         if session := reader.next_session():
             yield session
-    if QUIET_PROGRESS.search(text, reader.position):
+    is_crash = text.find("Fatal Python error", reader.position) >= 0 and "_pytest" in text
+    if is_crash or QUIET_PROGRESS.search(text, reader.position):
         yield Session(reader.position, False, [Section(_OPENING, reader.position, len(text))], end=len(text))
 
 

@@ -7,11 +7,19 @@ from agentsensors._runs.model import Failure, Run, is_library_path
 from agentsensors._runs.outcomes import combine, cut_off, printed, verdict_of
 from agentsensors._runs.pytest.failures import read_failures
 from agentsensors._runs.pytest.progress import Progress, read_progress
-from agentsensors._runs.pytest.sessions import FAILURE_SECTIONS, QUIET_PROGRESS, SUMMARY, Session, sessions
+from agentsensors._runs.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, bad_count, sessions
 
 _TRACE = "agentsensors trace"
 _UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE)
 _ROOT = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$", re.MULTILINE)
+_PROGRESS_START = re.compile(
+    r"\n(?:[.FEsxXRu,-]++ ++\[ *\d|[.FEsxX]++$|[.FEsxX]*Fatal Python|[^\s:]++(?:::|(?<=\.py) [.FEsxX])"
+    r"|\[gw\d+\] \[|(?:FAILED|ERROR|PASSED) \S+\.py)",
+    re.MULTILINE,
+)
+_LINTER_END = re.compile(
+    r"\n(?:Found \d+ error|All checks passed|Success: |\[\*\] \d+ fixable|\S+:\d+:\d+: ).*+"
+)
 _PASSED_LINE = re.compile(r"\nPASSED (.+)")
 _REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
 _GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
@@ -83,7 +91,8 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     notes = [*gates, *refusals, *internal, *_ending(text, session, progress, finished)]
     if is_counted:
         notes += _missing_detail(session, failures, failed + errors)
-    if not (notes or any(entry.start < opening.end for entry in session.entries)):
+    is_cut_into = not session.has_banner and failures and not progress.marks
+    if not (notes or is_cut_into or any(entry.start < opening.end for entry in session.entries)):
         notes += printed(progress.printed)
     root = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
     summary = "".join(text[part.start : part.end] for part in session.sections if part.title == SUMMARY)
@@ -109,12 +118,14 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
 def _quiet_start(text: str, session: Session) -> int:
     """Where a session without a banner starts: at its first progress line, or where `tail` cut into it."""
     opening = session.sections[0]
-    if found := QUIET_PROGRESS.search(text, opening.start, opening.end):
+    end = min([opening.end, *(entry.start for entry in session.entries[:1])])
+    if found := _PROGRESS_START.search(text, opening.start, end):
         return found.start()
-    if found := re.compile(r"\n[.FEsxX]++$", re.MULTILINE).search(text, opening.start, opening.end):
-        return opening.start if len(found[0]) < 4 else found.start()
-    is_cut = session.entries or session.counts is not None and "failed" in session.counts
-    return opening.start if is_cut and opening.start == 0 else opening.end
+    if text.find("\nE   ", opening.start, end) >= 0:
+        return max(
+            (found.end() for found in _LINTER_END.finditer(text, opening.start, end)), default=opening.start
+        )
+    return end if end == opening.end else text.rfind("\n", 0, end)
 
 
 def _is_finished(
@@ -122,7 +133,7 @@ def _is_finished(
 ) -> bool:
     if any(not _STOPPED_EARLY.search(stop.title) for stop in session.stops):
         return False
-    bad = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
+    bad = bad_count(counts)
     if session.counts is not None:
         # A log that was cut after a test printed a counts line ends in one too.
         last = session.sections[-1]
