@@ -1,7 +1,8 @@
 """What the four middleware add to a call with a small result, and what importing them costs.
 
 The yardstick is four LangChain middleware that only pass a call on, timed inside a real agent with tracing
-off. Our figure is the whole of `dispatch(call)`. The two are timed in alternation, as the least CPU time.
+off. Our figure is the whole of `dispatch(call)`, for one call sent again and again with a new result each
+time. The two are timed in alternation, as the least CPU time.
 """
 
 import os
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,9 @@ CALL_BAR = 1 / 5
 IMPORT_BAR = 3
 ROUNDS = 15
 CALLS = 200
-RESULT = ToolResult("def settle(batch):\n    return sum(txn.amount for txn in batch)\n")
+RESULTS = [
+    ToolResult(f"def settle(batch):\n    return sum(txn.amount for txn in batch) + {n}\n") for n in range(999)
+]
 CASES = {
     "read_file": ToolCall("read_file", {"path": "settlement.py"}),
     "grep": ToolCall("grep", {"pattern": "settle"}),
@@ -64,7 +68,7 @@ def seconds_a_call(function: Callable[[Any], object], argument: object) -> float
 def langchain_seconds(layers: int) -> float:
     """The time of one call from outside `layers` idle middleware to one inside them that answers it."""
     times = []
-    answer = ToolMessage(RESULT.text, tool_call_id="call")
+    answer = ToolMessage(RESULTS[0].text, tool_call_id="call")
 
     def time(request: Any, handler: Any) -> ToolMessage:
         times.append(seconds_a_call(handler, request))
@@ -82,8 +86,9 @@ def langchain_seconds(layers: int) -> float:
 
 def call_seconds(root: Path) -> dict[str, float]:
     pipeline = Pipeline(PlanLockGate(root), TokenBudget(), FailureClusterer(root), OutputFilter())
-    dispatch = pipeline.wrap(lambda call: RESULT)
-    assert all(dispatch(call) is RESULT for call in CASES.values())
+    results = cycle(RESULTS)
+    dispatch = pipeline.wrap(lambda call: next(results))
+    assert all(dispatch(call) in RESULTS for call in CASES.values())
     rounds = [
         {"four": langchain_seconds(4), "none": langchain_seconds(0)}
         | {name: seconds_a_call(dispatch, call) for name, call in CASES.items()}
