@@ -155,6 +155,7 @@ def resized(log: str, megabytes: int) -> str:
 
 
 def growth() -> bool:
+    """Speed and peak memory, which counts the input itself, from 1 MB to 100 MB."""
     rates, peaks = [], []
     for megabytes in (1, 10, 100):
         log = resized(cascade_log().read_text(), megabytes)
@@ -163,9 +164,7 @@ def growth() -> bool:
         filtered(log)
         peaks.append(1 + tracemalloc.get_traced_memory()[1] / len(log))
         tracemalloc.stop()
-        print(
-            f"growth: {megabytes:3} MB at {rates[-1]:.0f} MB/s, peak {peaks[-1]:.1f} times the input, itself included"
-        )
+        print(f"growth: {megabytes:3} MB at {rates[-1]:.0f} MB/s, peak {peaks[-1]:.1f} times the input")
     return max(peaks) <= 4 and rates[-1] >= rates[0] / 2
 
 
@@ -198,7 +197,7 @@ def size() -> bool:
     kept = sum(assertion.replace('"', '\\"') in shown for assertion in _FOUR_ASSERTIONS)
     ratio = len(log) / len(shown)
     print(
-        f"size: {len(log):,} characters to {len(shown):,}, {ratio:.1f} times (bar: 40), {kept} of 4 assertions"
+        f"size: {len(log):,} characters to {len(shown):,}, {ratio:.1f} times (bar: 40), {kept}/4 assertions"
     )
     return ratio >= 40 and kept == 4
 

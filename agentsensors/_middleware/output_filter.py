@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import attrs
 
-from agentsensors._core.calls import ToolCall
+from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.fitting import fullest, offer_shorter
 from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._middleware.reading import Reading, read_run
@@ -28,14 +28,14 @@ class OutputFilter:
         runners: Readers for your own test runners, which are tried before the built-in ones.
     """
 
-    runners: tuple[Runner, ...] = attrs.field(default=(), converter=tuple)
+    runners: tuple[Runner, ...] = attrs.field(default=(), converter=tuple[Runner, ...])
 
     cuts: ClassVar[bool] = True
     parses: ClassVar[bool] = True
     on_fault: ClassVar[str] = "pass"
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
-        result = yield call
+        result: ToolResult = yield call
         reading = yield from read_run(call, result, context, self.runners)
         if reading is None or reading.is_reported:
             return result

@@ -1,4 +1,9 @@
-"""Reads a test runner's output into a `Run`. Each runner's module loads when its output is first seen."""
+"""Reads a test runner's output into a `Run`. Each runner's module loads when its output is first seen.
+
+Patterns here start with a newline rather than `^`, which lets the engine skip from line to line, so readers
+are given text that starts with one. Possessive repeats keep them linear, but are never applied to a group:
+before Python 3.11.5 those match wrongly.
+"""
 
 from agentsensors._runs.display import failure_lines
 from agentsensors._runs.model import Failure, Frame, Run, Runner, is_library_path

@@ -24,10 +24,11 @@ _SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d
 _OUTCOME = re.compile(
     r"\n(?:test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)|(.+) --- FAILED)"
 )
-_LISTED = re.compile(r"\nfailures:((?:\n    .++)++)")
+_LISTED = re.compile(r"\nfailures:((?:\n    .++)+)")
 _HEADING = re.compile(r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)")
 _PANIC = re.compile(
-    r"\nthread '(.*?)' (?:\(\d+\) )?panicked at (?:'((?s:.{0,4000}?))', )?((?:[A-Z]:)?[^\s:]++):(\d{1,9}):\d+:?"
+    r"\nthread '(.*?)' (?:\(\d+\) )?panicked at "
+    r"(?:'((?s:.{0,4000}?))', )?((?:[A-Z]:)?[^\s:]++):(\d{1,9}):\d+:?"
 )
 _AFTER_MESSAGE = re.compile(
     r"\n(?:note: run with `RUST_BACKTRACE|stack backtrace:|test \S+ \.\.\. |FAILED\n|failures:\n)"
@@ -43,7 +44,8 @@ _CHATTER = re.compile(
     r"|For more information about .*+|Some errors have detailed .*+|all doctests ran in .*+)"
 )
 _PROGRESS = re.compile(
-    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|.* --- FAILED|note: .*+|stack backtrace:|[.iF]++(?: \d+/\d+)?$)",
+    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|.* --- FAILED|note: .*+"
+    r"|stack backtrace:|[.iF]++(?: \d+/\d+)?$)",
     re.M,
 )
 

@@ -25,6 +25,8 @@ _FORMS = [
         r"left == right.*+\n *+left: (?P<actual>.++)\n *+right: (?P<expected>.++)",
         r"\AAssertionError: expected (?P<actual>.{1,999}?) to (?:be|(?:deeply |strictly )?equal) "
         r"(?P<expected>(?![a-z]+ |truthy|falsy|defined).+?)(?: // .*)?$",
+        r"^- Expected.*+\n\+ Received.*+\n(?:[^-+\n].*+\n|\n){0,50}- ++(?P<expected>.*[^,\n]),?\n"
+        r"\+ ++(?P<actual>.*[^,\n])",
         r"strictly equal:\n\s*+(?P<actual>.+?) !== (?P<expected>.++)",
         r"\AAssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+?)(?: : .*| within .*)?$",
         r"(?: = |\bgot:? )(?P<actual>.{1,200}?)[,;]? (?:want|expected):? (?P<expected>.++)",

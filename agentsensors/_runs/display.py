@@ -1,8 +1,9 @@
 """The parts of a failure as a reader wants them: short, and without what says nothing."""
 
 import re
+from itertools import compress
 
-from agentsensors._runs.excerpts import clip, clip_pair, excerpt, without_repeats
+from agentsensors._runs.excerpts import clip, clip_pair, excerpt, without_debug_flood, without_repeats
 from agentsensors._runs.model import Failure
 
 _SAYS_NOTHING = (
@@ -10,12 +11,11 @@ _SAYS_NOTHING = (
     r"|\.\.\.Full output truncated)"
 )
 _COMMON_ITEMS = (
-    r"\n *+(?:Common items|Matching attributes):(?:\n(?! *+(?:Differing|Left|Right|Full diff)).*+)*+"
+    r"\n *+(?:Common items|Matching attributes):(?:\n(?! *+(?:Differing|Left|Right|Full diff)).*+)*"
 )
 _OBJECT = (
-    r"<(?:function|bound method|built-in method) (?:[\w<>]+\.)*+(\w+) (?:of [^<>]*+(?:<[^<>]*+>)?|at 0x\w+)>"
+    r"<(?:function|bound method|built-in method) (?:[\w<>]+\.)*(\w+) (?:of [^<>]*+(?:<[^<>]*+>)?|at 0x\w+)>"
 )
-_DEBUG = r"(?i:\b(?:debug|trace)\b)"
 _CAPTURE_TITLE = r"-+ Captured .* -+$"
 _CHANGED = ("- ", "+ ", "-\t", "+\t")
 
@@ -48,11 +48,10 @@ def short_message(message: str, length: int) -> str:
 
 
 def short_output(output: str, length: int) -> str:
-    """The end of a test's output, with at most one debug line and no repeats."""
+    """The end of a test's output, in about `length` characters."""
     lines = [line for line in output.split("\n") if line.strip() and not re.match(_CAPTURE_TITLE, line)]
-    plain = [line for line in lines if not re.search(_DEBUG, line[:60])]
     kept: list[str] = []
-    for line in reversed(without_repeats(plain) or lines[-1:]):
+    for line in reversed(lines if len(output) <= length else without_repeats(without_debug_flood(lines))):
         line = clip(line, max(length // 2, 80))
         length -= len(line) + 1
         if length < 0 and kept:
@@ -70,7 +69,7 @@ def _changes_only(lines: list[str]) -> list[str]:
     """Drops the context of a diff, but for one line before each change."""
     margins = [len(line) - len(line.lstrip()) for line in lines]
     changed = [line.lstrip().startswith(_CHANGED) and " where " not in line[:40] for line in lines]
-    if not any(changed):
+    if not any(line.lstrip().startswith("+") for line in compress(lines, changed)):  # only a list
         return lines
     margin = min(margin for margin, is_changed in zip(margins, changed, strict=True) if is_changed)
     return [

@@ -1,10 +1,16 @@
 """Shortens text by meaning, and marks each cut."""
 
 import re
-from os.path import commonprefix
+from itertools import compress, count
+from operator import ne
 
-_TELLING = r"^\s*[-+] |(?i:error|fail|fatal|panic|exception|warn|expected|differ|falsifying)|\.\w{1,4}[:(]\d|^TOTAL|^At index"
+_TELLING = (
+    r"^\s*[-+] |(?i:error|fail|fatal|panic|exception|warn|expected|differ|falsifying)"
+    r"|\.\w{1,4}[:(]\d|^TOTAL|^At index"
+)
 _DIAGNOSTIC = r"\.\w{1,4}(?::\d+:|\(\d+,\d+\))|--> \S+:\d"
+_DEBUG = r"DEBUG|TRACE|\b(?:debug|trace)\b"
+_FEW_DEBUG_LINES = 8
 _MARK_LENGTH = 16
 _MAX_LINES = 20_000
 
@@ -21,7 +27,8 @@ def clip_pair(one: str, other: str, length: int) -> tuple[str, str]:
     """Two values, each clipped to the stretch where they start to differ."""
     if max(len(one), len(other)) <= length:
         return one, other
-    start = max(len(commonprefix([one, other])) - length // 3, 0)
+    common = next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
+    start = max(common - length // 3, 0)
     lead = "…" if start else ""
     one, other = (
         lead + text[start : start + length] + "…" * (len(text) > start + length) for text in (one, other)
@@ -46,6 +53,15 @@ def without_repeats(lines: list[str]) -> list[str]:
         else:
             kept.append(line)
     return kept
+
+
+def without_debug_flood(lines: list[str]) -> list[str]:
+    """Drops debug lines but for the last, unless they are so few that someone added them to see them."""
+    is_debug = re.compile(_DEBUG).search
+    plain = [line for line in lines if not is_debug(line, 0, 120)]
+    if len(lines) - len(plain) <= _FEW_DEBUG_LINES:
+        return lines
+    return [*plain, lines[-1]] if is_debug(lines[-1], 0, 120) else plain
 
 
 def excerpt(text: str, length: int) -> str:

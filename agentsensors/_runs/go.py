@@ -11,7 +11,8 @@ from agentsensors._runs.outcomes import combine, cut_off, failure_at, output_tai
 from agentsensors._runs.spans import read_each
 
 _START = re.compile(
-    r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |WARNING: DATA RACE|goos: |testing: warning|PASS\n|FAIL\n(?=FAIL\t))"
+    r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |WARNING: DATA RACE|goos: |testing: warning"
+    r"|PASS\n|FAIL\n(?=FAIL\t))"
 )
 _SUMMARY = re.compile(r"\n(ok|FAIL|\?) *+\t(\S++)(.*+)(?:\nFAIL(?=\n|\Z))?")
 _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)| *+--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
@@ -19,7 +20,7 @@ _LOGGED = re.compile(r"^ *+([\w./-]++):(\d{1,9}):(?: |$)", re.MULTILINE)
 _COMPLAINT = re.compile(r"(?i)\b(?:got|want|expected|unexpected|error|failed|mismatch|should)\b")
 _PANIC = re.compile(r"\n(?:panic|fatal error): ")
 _FRAME = re.compile(r"\n(?!created by)(\S.*)\([^(\n]*+\n\t(.+?):(\d{1,9})")
-_BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))++")
+_BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
 _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
 
 

@@ -1,4 +1,5 @@
 """jest, with its default and verbose reporters."""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ _HEADING = re.compile(rf"\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-
 _GATE = re.compile(r"\n(Jest: .*threshold.*+|All files ++\|.*+| › \d+ snapshots? .*obsolete.*+)")
 _CROSSED = re.compile(r"\n ++[✕×] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++[✓√] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
-_LOGGED = re.compile(r"\n *+console\.\w+\n((?: ++.*+\n)++)")
+_LOGGED = re.compile(r"\n *+console\.\w+\n((?: ++.*+\n)+)")
 _ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
 _NOT_LOADED = "Test suite failed to run"
 _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecation Warning")

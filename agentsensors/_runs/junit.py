@@ -71,7 +71,7 @@ def _read_one(xml: str) -> Run:
 def _failure(case: ElementTree.Element, problem: ElementTree.Element) -> Failure:
     summary = problem.get("message", "")
     body = "\n" + (problem.text or summary)
-    phase = next((phase for start, phase in _PHASES.items() if summary.startswith(start)), "call")
+    phase: Phase = next((phase for start, phase in _PHASES.items() if summary.startswith(start)), "call")
     if frames := [Frame(file, int(line), name) for name, file, line in reversed(_JAVA_FRAME.findall(body))]:
         failure = failure_at("", frames, body.partition("\n\tat ")[0].strip())
     elif _PYTHON.search(body):

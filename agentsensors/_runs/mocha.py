@@ -1,4 +1,5 @@
 """mocha, with the reporters that end in its usual summary: spec, dot, list, min and progress."""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from collections.abc import Iterator

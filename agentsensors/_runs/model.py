@@ -17,7 +17,8 @@ _GO_PACKAGES = (
 )
 _LIBRARY = (
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.cargo/registry|\.cargo/git|\.rustup|pkg/mod)/"
-    r"|/lib(?:64)?/(?:python|pypy)\d|(?i:python)[^/]*/(?:[\d.]+/\w+/)?[Ll]ib/.*\.py$|^[A-Za-z]:/.*/Lib/.*\.py$"
+    r"|/lib(?:64)?/(?:python|pypy)\d|(?i:python)[^/]*/(?:[\d.]+/\w+/)?[Ll]ib/.*\.py$"
+    r"|^[A-Za-z]:/.*/Lib/.*\.py$"
     r"|/(?:bin|Scripts)/py\.?test\b|^<|^node:|^internal/.*\.js$|^/rustc/|_testmain\.go$"
     rf"|/(?:[Gg]o(?:lang|root|[-@\d][^/]*)?|libexec|x64|arm64)/src/(?:{_GO_PACKAGES})/.*\.(?:go|s)$"
 )
@@ -50,6 +51,14 @@ class Frame:
     code: str = ""
 
 
+def _frames(frames: Iterable[Frame]) -> tuple[Frame, ...]:
+    return tuple(frames)
+
+
+def _texts(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(texts)
+
+
 @attrs.frozen
 class Failure:
     """A test that failed, or a test file that could not be loaded.
@@ -74,9 +83,9 @@ class Failure:
     line: int | None = None
     message: str = attrs.field(default="", kw_only=True)
     exception: str = attrs.field(default="", kw_only=True)
-    frames: tuple[Frame, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
-    causes: tuple[str, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
-    cause_frames: tuple[Frame, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    frames: tuple[Frame, ...] = attrs.field(default=(), converter=_frames, kw_only=True)
+    causes: tuple[str, ...] = attrs.field(default=(), converter=_texts, kw_only=True)
+    cause_frames: tuple[Frame, ...] = attrs.field(default=(), converter=_frames, kw_only=True)
     phase: Phase = attrs.field(default="call", kw_only=True)
     assertion: str = attrs.field(default="", kw_only=True)
     variables: str = attrs.field(default="", kw_only=True)
@@ -97,6 +106,10 @@ class Failure:
         from agentsensors._runs.tracebacks import read_traceback
 
         return read_traceback("\n" + clean(text), test)
+
+
+def _failures(failures: Iterable[Failure]) -> tuple[Failure, ...]:
+    return tuple(failures)
 
 
 def _notes(notes: str | Iterable[str]) -> tuple[str, ...]:
@@ -128,11 +141,11 @@ class Run:
     failed: int | None = attrs.field(default=None, kw_only=True)
     errors: int | None = attrs.field(default=None, kw_only=True)
     skipped: int | None = attrs.field(default=None, kw_only=True)
-    failures: tuple[Failure, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    failures: tuple[Failure, ...] = attrs.field(default=(), converter=_failures, kw_only=True)
     notes: tuple[str, ...] = attrs.field(default=(), converter=_notes, kw_only=True)
     other_output: str = attrs.field(default="", kw_only=True, repr=False)
     root: str | None = attrs.field(default=None, kw_only=True)
-    passed_tests: tuple[str, ...] = attrs.field(default=(), converter=tuple, kw_only=True, repr=False)
+    passed_tests: tuple[str, ...] = attrs.field(default=(), converter=_texts, kw_only=True, repr=False)
     progress: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, repr=False, hash=False)
     partial: bool = attrs.field(default=False, kw_only=True)
     trace: str = attrs.field(default="", kw_only=True, repr=False)

@@ -1,4 +1,5 @@
 """node --test, with its spec reporter. Its TAP reporter is read in `tap`."""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ _HEADING = re.compile(
 )
 _UNINDENTED = re.compile(r"\n(?![▶✔✖﹣⚠])\S.*+")
 _FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
-_UNCAUGHT = re.compile(r"\n(\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60}+)\nNode\.js v")
+_UNCAUGHT = re.compile(r"\n(\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v")
 _ONLY_A_PARENT = re.compile(r"'?\d+ subtests? failed")
 
 

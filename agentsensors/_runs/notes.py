@@ -2,14 +2,15 @@
 
 import re
 
-from agentsensors._runs.excerpts import excerpt, has_diagnostics, without_repeats
+from agentsensors._runs.excerpts import excerpt, has_diagnostics, without_debug_flood, without_repeats
 from agentsensors._runs.model import Run
 
 _NOTES_LENGTH = 1400
 _OTHER_LENGTH = 1200
 _WANTED_OTHER_LENGTH = 20_000
 _WRAPPER_CHATTER = (
-    r"(?m)^(?:> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+|g?make(?:\[\d+\])?: \w+ing directory.*+"
+    r"(?m)^(?:> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+|g?make"
+    r"(?:\[\d+\])?: \w+ing directory.*+"
     r"|\S+: (?:install_\w+|_optional_hooks|get_requires_\w+|build_\w+|freeze)>.*+|\S+: exit \d+ \(.*+"
     r"|\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+"
     r"|(?:Requirement already satisfied:|Collecting|  Downloading|  Using cached|go: downloading) .*+"
@@ -49,6 +50,7 @@ def _sharing(notes: list[str], room: int) -> list[str]:
 
 
 def _folded(text: str, room: int) -> str:
-    return (
-        text if len(text) <= room or has_diagnostics(text) else "\n".join(without_repeats(text.split("\n")))
-    )
+    if len(text) <= room:
+        return text
+    lines = without_debug_flood(text.split("\n"))
+    return "\n".join(lines if has_diagnostics("\n".join(lines[:200])) else without_repeats(lines))

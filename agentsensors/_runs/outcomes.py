@@ -9,7 +9,7 @@ from agentsensors._runs.model import Failure, Frame, Run, Verdict, own_frame
 _CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
 
 _COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
-_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*+([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
+_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
 _OUTPUT_KEPT = 2000
 
 

@@ -1,4 +1,5 @@
 """Finds which runners wrote a text, and holds their verdict against the exit code."""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from collections.abc import Iterable
@@ -22,16 +23,19 @@ _SIGNS = {
     r"|[.FEsxX]*Fatal Python error"
     r"|ERROR: (?:usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)|file or directory not found)",
     "unittest": r"Ran \d+ tests? in [\d.]+s\n|={70}\n(?:FAIL|ERROR): \w+ \(|test\w*+ \([\w.]++\) \.\.\. ",
-    "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. |error: could not compile \S++ \((?:test |.{0,99} test\))",
+    "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. |error: could not compile \S++ \("
+    r"(?:test |.{0,99} test\))",
     "go": r'=== RUN  |--- FAIL: |(?:ok  |FAIL|\?   )\t\S++[\t ]|\{"Time":"[^"]++","Action":',
-    "jest": r" ?(?:PASS|FAIL) ++(?:\S++ ++)?\S+\.[cm]?[jt]sx?(?: \(.*\))?\n|Test Suites: \d|No tests found, exiting"
+    "jest": r" ?(?:PASS|FAIL) ++(?:\S++ ++)?\S+\.[cm]?[jt]sx?(?: \(.*\))?\n|Test Suites: \d"
+    r"|No tests found, exiting"
     r"|  ●  process\.exit called",
     "vitest": r" (?:RUN|DEV)  v\d+\.\d|⎯+ Failed (?:Tests|Suites) | Test Files  \S",
     "mocha": r"  \d+ passing \(\d| Exception during run: |Error: No test files found"
     r"|\n\n  \w.*+\n(?:    .*+\n){0,5}? {4,40}+✔ ",
     "node": r"ℹ tests \d| {0,2}+[✔✖] .*\(\d++\.\d++ms\)",
     "tap": r"TAP version \d|# tests \d++\n# (?:suites|pass) ",
-    "junit": r"(?:<\?xml[^>]{0,200}+>\s{0,9}+)?(?:<!DOCTYPE testsuite|(?:<!DOCTYPE .{0,999}?)?<testsuites?[ >])",
+    "junit": r"(?:<\?xml[^>]{0,200}+>\s{0,9}+)?"
+    r"(?:<!DOCTYPE testsuite|(?:<!DOCTYPE .{0,999}?)?<testsuites?[ >])",
     "json_reports": r'\{\s{0,9}+"(?:created": ?[\d.]++,\s{0,9}+"duration"|num(?:Failed|Total)TestSuites")',
 }
 _REPORT_FILES = ("junit", "json_reports")
@@ -45,7 +49,6 @@ _KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's 
 
 @cache
 def _signs(without: frozenset[str] = frozenset()) -> re.Pattern[str]:
-    # Starting with a literal newline lets the engine skip from line to line, which `^` does not.
     # No sign is deeply indented, and most lines of source are.
     signs = [f"(?:{sign})(?P<{name}>)" for name, sign in _SIGNS.items() if name not in without]
     return re.compile(f"\n(?!   )(?:{'|'.join(signs) or '(?!)'})")

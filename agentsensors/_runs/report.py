@@ -97,12 +97,9 @@ class Report:
             "other_errors": [short_message(one, 100) for one in variants[: detail.names // 2]],
         }
         if detail.context:
-            is_crash = first.exception != "AssertionError"
             entry |= {
                 "called_from": self._callers(first),
-                "variables": excerpt(first.variables, detail.context // 2)
-                if is_crash or "  = " in first.variables
-                else "",
+                "variables": excerpt(first.variables, detail.context),
                 "output": short_output(first.output, detail.context),
             }
         return _filled(entry)

@@ -1,4 +1,5 @@
 """Reads a JavaScript error, with its stack and code frame, as any of the runners print it."""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from textwrap import dedent

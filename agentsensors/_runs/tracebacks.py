@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentsensors._runs.model import Failure, Frame, Phase, own_frame
+from agentsensors._runs.model import Failure, Frame, Phase, is_library_path, own_frame
 from agentsensors._runs.outcomes import failure_at
 
 _CHAIN = re.compile(
@@ -17,17 +17,17 @@ _CHAIN = re.compile(
 )
 _PYTEST_LINE = re.compile(
     r"\n(?:    (?:async )?def (?P<function>\w++)"
-    r"|>(?P<marked>   .*+(?:\n    .*+)*+)"
-    r"|E(?P<error>   .*+(?:\nE(?: .*+|$))*+)"
-    r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*+)| ?\w*+$))",
+    r"|>(?P<marked>   .*+(?:\n    .*+)*)"
+    r"|E(?P<error>   .*+(?:\nE(?: .*+|$))*)"
+    r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*)| ?\w*+$))",
     re.MULTILINE,
 )
-_NATIVE_FRAME = re.compile(r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*+)')
+_NATIVE_FRAME = re.compile(r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*)')
 _NATIVE_START = re.compile(r"\n(?: *+\+ Exception Group )?Traceback \(most recent call last\):")
 _GROUP_RULE = re.compile(r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?")
 _GROUP_MARGIN = re.compile(r"\n *+\| ?")
-_VARIABLE = re.compile(r"\n(?!self = <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
-_FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})\n((?:  .*+\n)*+)")
+_VARIABLE = re.compile(r"\n *+(?!self *+= <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
+_FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})\n((?:  .*+\n)*)")
 _DEFINITION = re.compile(r"def (\w+).*")
 _DOCTEST_SOURCE = re.compile(r"\n(?:\d{3,}+|\?\?\?) (.*)")
 _ADVICE = ("Hint: make sure your test modules", "Traceback:", "ImportError while importing test module")
@@ -53,7 +53,7 @@ def read_traceback(text: str, test: str, phase: Phase = "call", output: str = ""
         causes=[_with_place(raised) for raised in causes],
         cause_frames=causes[0].frames if causes else (),
         phase=phase,
-        variables=_variables(last),
+        variables=_variables(last, final),
         output=output,
     )
 
@@ -125,7 +125,8 @@ def _statement(source: str) -> str:
 
 
 def _native(text: str) -> _Raised:
-    frames, end = [], 0
+    frames: list[Frame] = []
+    end = 0
     for found in _NATIVE_FRAME.finditer(text):
         if frames and found.start() > end and not text.startswith("\n  [Previous line", end):
             break  # the message has begun, and quotes another traceback
@@ -166,12 +167,15 @@ def _missing_fixture(text: str, raised: _Raised) -> _Raised:
     return _Raised(frames, raised.message + (f"\navailable fixtures:{available}" if available else ""))
 
 
-def _variables(text: str) -> str:
-    """The arguments above pytest's last long entry, and the locals below it."""
-    start = max(text.rfind("\n_ _ _ _ _ _ _ _ "), 0)
-    if (marked := text.find("\n>   ", start)) < 0:
+def _variables(text: str, raised: _Raised) -> str:
+    """The locals that -l puts below the last entry, or else the arguments above it, if it crashed."""
+    error = text.rfind("\nE   ")
+    if error < 0 or not raised.frames or is_library_path(raised.frames[-1].file):
         return ""
-    lines = _VARIABLE.findall(text, marked) or _VARIABLE.findall(text, start, text.find("\n    ", start) + 1)
+    lines = _VARIABLE.findall(text, error)
+    if not lines and not raised.message.startswith("AssertionError"):
+        start = max(text.rfind("\n_ _ _ _ _ _ _ _ "), 0)
+        lines = _VARIABLE.findall(text, start, text.find("\n    ", start) + 1)
     return "\n".join(lines)
 
 

@@ -7,10 +7,14 @@ from agentsensors._runs.outcomes import cut_off, output_tail, printed, verdict_o
 from agentsensors._runs.spans import blocks, read_each
 from agentsensors._runs.tracebacks import read_traceback
 
-_DJANGO = r"(?:Creating|Using existing|Destroying|Preserving) test database|Found \d+ test\(s\)|System check identified no"
+_DJANGO = (
+    r"(?:Creating|Using existing|Destroying|Preserving) test database|Found \d+ test\(s\)"
+    r"|System check identified no"
+)
 _NAME = r"(\w++) \(([\w.]++)\)"
 _START = re.compile(
-    rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++\n(?:[-=]{{70}}|Std(?:out|err):)|={{70}}\n[A-Z ]++: )"
+    rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++\n(?:[-=]{{70}}|Std(?:out|err):)"
+    r"|={70}\n[A-Z ]++: )"
 )
 _SUMMARY = re.compile(
     r"\n(?:-{70}\n)?Ran (\d{1,9}) tests? in [\d.]++s\n\n(OK|FAILED|NO TESTS RAN)(?: \((.*)\)|(?=\n)|\Z)"
@@ -18,7 +22,8 @@ _SUMMARY = re.compile(
 )
 _HEADING = re.compile(r"\n={70}\n(FAIL|ERROR|UNEXPECTED SUCCESS): (.*+)(?:(?:\n(?!={70}).*+)??\n-{70})?")
 _PROGRESS = re.compile(
-    rf"\n(?:(?:{_DJANGO}).*+|[.FEsxu]++$| *+{_NAME}.*+$|.* \.\.\. (?:ok|FAIL|ERROR|skipped .*+)$|ok$|FAIL$|ERROR$)",
+    rf"\n(?:(?:{_DJANGO}).*+|[.FEsxu]++$| *+{_NAME}.*+$|.* \.\.\. (?:ok|FAIL|ERROR|skipped .*+)$|ok$"
+    r"|FAIL$|ERROR$)",
     re.MULTILINE,
 )
 _PASSED = re.compile(rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b")

@@ -1,4 +1,5 @@
 """vitest, with its default, verbose, dot and agent reporters."""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from collections.abc import Iterator
@@ -11,11 +12,12 @@ from agentsensors._runs.stacks import describe_error, read_error
 _START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
 _BANNER = re.compile(r"\n RUN  v\d")
 _SUMMARY = re.compile(
-    r"\n(?: Test Files  (.*+)\n ++Tests  (.*(?:\)|no tests))((?:\n ++(?:Type )?Errors  .*+)*)(?:\n ++(?:Start at|Duration) .*+)*"
+    r"\n(?: Test Files  (.*+)\n ++Tests  (.*(?:\)|no tests))((?:\n ++(?:Type )?Errors  .*+)*)"
+    r"(?:\n ++(?:Start at|Duration) .*+)*"
     r"|No test files found, exiting.*+(?:\s++(?:filter|include|exclude|projects):.*+)*)"
 )
 _HEADING = re.compile(r"\n(?: FAIL  (.++)|⎯++ (.+) ⎯++|⎯++(?:\[\d+/\d+\]⎯*+)?)")
-_LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n.++)++)")
+_LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n.++)+)")
 _CROSSED = re.compile(r"\n ++× (.+?)(?: \d+ms)?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++✓ (.+?)(?: \d+ms)?(?<!\))$", re.MULTILINE)
 _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "Startup Error")

@@ -51,7 +51,9 @@ def test_decoration_does_not_change_the_run(decoration):
     assert changed == []
 
 
-SHOWS_TROUBLE = re.compile(r"(?m)^ *(?:FAILED |FAIL\b|--- FAIL|not ok|[✖✕×] |E  )|\.\.\. (?:FAIL|ERROR)")
+SHOWS_TROUBLE = re.compile(
+    r"(?m)^ *(?:FAILED |FAIL\b|--- FAIL|not ok|[✖✕\N{MULTIPLICATION SIGN}] |E  )|\.\.\. (?:FAIL|ERROR)"
+)
 
 
 @pytest.mark.parametrize("name", PLAIN)

@@ -111,3 +111,12 @@ def test_own_runner_comes_first():
 
 def test_fault_in_a_runner_lets_the_result_through():
     assert shown(FAILING, middleware=OutputFilter(runners=[lambda text, exit_code: 1 / 0])) == FAILING
+
+
+@pytest.mark.parametrize(("lines", "kept"), [(3, 3), (300, 1)])
+def test_few_debug_lines_stay_and_a_flood_goes(lines, kept):
+    flood = "".join(f"DEBUG {'step' if n % 2 else 'state'} {n}\n" for n in range(lines))
+    log = FAILING.replace(
+        "pricing.py:7: KeyError\n", f"pricing.py:7: KeyError\n--- Captured stdout call ---\n{flood}"
+    )
+    assert json.loads(shown(log))["failures"][2]["output"].count("DEBUG") == kept

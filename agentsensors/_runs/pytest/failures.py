@@ -20,7 +20,8 @@ _ONE_LINE_TRACEBACK = re.compile(r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (
 _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
 _WORKER_LINE = re.compile(r"\n\[gw\d+\] \w+ -- Python .*")
 _PROGRESS_LINE = re.compile(
-    r"\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))|[.FEsxX]++(?: ++\[.{4}\])?$)",
+    r"\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))|[.FEsxX]++"
+    r"(?: ++\[.{4}\])?$)",
     re.MULTILINE,
 )
 _PARENT = re.compile(r"contains \d+ failed subtests?$")

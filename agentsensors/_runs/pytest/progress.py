@@ -8,7 +8,8 @@ import attrs
 _OUTCOMES = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 _PERCENT = r"\[ *\d++(?:%|/\d++)\]"
 _LINE = re.compile(
-    rf"\n(?:(?:(?![.FEsxXRu,-]++ )(?P<file>[^\s:]++) )?(?P<marks>[.FEsxXRu,-]*+) *+(?:{_PERCENT}|(?<=[.FEsxX])|(?<=\.py ))"
+    r"\n(?:(?:(?![.FEsxXRu,-]++ )(?P<file>[^\s:]++) )?(?P<marks>[.FEsxXRu,-]*+) *+"
+    rf"(?:{_PERCENT}|(?<=[.FEsxX])|(?<=\.py ))"
     rf"|(?P<test>[^\s:]++::.*) (?P<outcome>{_OUTCOMES})(?: \(.*+| *+(?:{_PERCENT}|[\d.]++[mu]?s)?)"
     rf"|\[gw\d++\](?: {_PERCENT})? (?P<worker_outcome>{_OUTCOMES}) (?P<worker_test>.*+)"
     rf"|[^\s:]++::\S++ ?|(?:{_OUTCOMES}) *+(?:{_PERCENT})?|.*\d% [ █-▏]{{10}}|"
@@ -16,7 +17,7 @@ _LINE = re.compile(
 )
 _HEADER_END = re.compile(r"(?:collected \d+ items?|\d+ workers? \[\d+ items?\]|gw0 \[\d+\]).*")
 _CHATTER = re.compile(
-    r"^(?:scheduling tests via|bringing up nodes|run-last-failure:|Running \d+ items).*\n?", re.M
+    r"^(?:scheduling tests via|bringing up nodes|run-last-failure:|Running \d+ items|-+ live log ).*\n?", re.M
 )
 _WORDS = {".": "passed", "F": "failed", "E": "errors", "s": "skipped", "x": "xfailed", "X": "xpassed"}
 _VERBOSE_MARKS = {"PASSED": ".", "FAILED": "F", "ERROR": "E", "SKIPPED": "s", "XFAIL": "x", "XPASS": "X"}

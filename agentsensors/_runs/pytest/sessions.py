@@ -12,7 +12,7 @@ import attrs
 from agentsensors._runs.outcomes import counts_in
 
 _FIRST_COUNT = r"\d+ (?:subtests? )?(?:x?failed|x?passed|skipped|deselected|warnings?|errors?|rerun)"
-_COUNTS = rf"(?:{_FIRST_COUNT}(?:, \d+ [a-z]+(?: (?!in )[a-z]+)?)*+|no tests ran)"
+_COUNTS = rf"(?:{_FIRST_COUNT}(?:, \d+ [a-z]+(?: (?!in )[a-z]+)?)*|no tests ran)"
 _TIME = r" in \d++\.\d++(?:s| seconds)(?: \([\d:, days]+\))?"
 _LANDMARK = re.compile(
     r"\n(?=[-=_!―TR\dn])(?:"
@@ -22,13 +22,14 @@ _LANDMARK = re.compile(
     rf"|(?:=++ )?(?P<counts>{_COUNTS}|(?:no|\d+(?:/\d+)?) tests? collected[^=\n]{{0,40}}?){_TIME}(?: =++)?"
     r"|=++ (?P<section>.+) =++"
     r"|!++ (?P<stop>.+) !++"
-    r"|Results \([\d.]+s.{0,20}\):(?P<sugar>(?:\n {2,}+[\d-].*+)*+)"
+    r"|Results \([\d.]+s.{0,20}\):(?P<sugar>(?:\n {2,}+[\d-].*+)*)"
     r") *+$",
     re.MULTILINE,
 )
 _KNOWN_TITLE = re.compile(
     r"(?:ERRORS|FAILURES|PASSES|XFAILURES|XPASSES|RERUNS|short test summary info|agentsensors trace)$"
-    r"|warnings summary|tests coverage|slowest |rerun test summary|Hypothesis |.*(?:Interrupt|Exit|stopping after)"
+    r"|warnings summary|tests coverage|slowest |rerun test summary|Hypothesis |.*"
+    r"(?:Interrupt|Exit|stopping after)"
 )
 _COLLECTED = re.compile(r"(?:collected|workers? \[) ?(\d{1,9}) items?(?:.{0,60} / (\d{1,9}) selected)?")
 QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")

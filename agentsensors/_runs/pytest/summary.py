@@ -24,10 +24,11 @@ _PASSED_LINE = re.compile(r"\nPASSED (.+)")
 _REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
 _GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
 _REFUSAL = re.compile(
-    r"\n(?:ImportError while loading conftest.*+(?:\n.++)*+"
-    r"|ERROR: (?:usage: |file or directory not found|not found: |Wrong expression|Unknown config).*+(?:\n.++)*+)"
+    r"\n(?:ImportError while loading conftest.*+(?:\n.++)*"
+    r"|ERROR: (?:usage: |file or directory not found|not found: |Wrong expression|Unknown config).*+"
+    r"(?:\n.++)*)"
 )
-_INTERNAL_ERROR = re.compile(r"(?:\nINTERNALERROR>.*+)++")
+_INTERNAL_ERROR = re.compile(r"(?:\nINTERNALERROR>.*+)+")
 _CRASH = re.compile(r"Fatal Python error: .*|Windows fatal exception: .*|\+{5} Timeout \+{5}")
 _STACK_LINE = re.compile(r'\n *+File "([^"\n]++)", line (\d++),? in (.*)')
 _WARNING = re.compile(r"\n  (\S.*Warning: .*)")
@@ -165,7 +166,7 @@ def _ending(text: str, session: Session, progress: Progress, finished: bool) -> 
 
 def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iterator[str]:
     if bad and not failures:
-        yield "The log names no failed test. Run without --no-summary, with -rfE --tb=short, and keep it whole."
+        yield "The log names no failed test. Run it without --no-summary, add -rfE, and keep it whole."
     elif failures and not session.entries and not any(failure.frames for failure in failures):
         yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see where tests fail."
 
