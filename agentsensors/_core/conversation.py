@@ -14,7 +14,7 @@ from agentsensors._core.meter import Count
 from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Pauses, name_of
 from agentsensors._core.read_output import READ_OUTPUT, answer_read_output, read_output_spec
 from agentsensors._core.specs import ToolSpec
-from agentsensors._core.state import Parts
+from agentsensors._core.state import Parts, State
 from agentsensors._core.store import Outputs, Store
 
 logger = logging.getLogger("agentsensors")
@@ -69,7 +69,7 @@ class Conversation:
         specs = (*offered, read_output_spec()) if self._cuts else tuple(offered)
         for middleware, _, state in reversed(self._layers):
             if callable(adjust := getattr(middleware, "tools", None)):
-                specs = tuple(adjust(specs, Context(state, self.catalogue, self._outputs, {}, [])))
+                specs = tuple(adjust(specs, self._context(state, {})))
         names = [spec.name for spec in specs]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"More than one tool is named {', '.join(twice)}. Rename yours.")
@@ -82,9 +82,12 @@ class Conversation:
     def ledger(self) -> Ledger:
         return read_ledger(self.parts.counters(_LEDGER))
 
+    def _context(self, state: State, scratch: dict[str, Any]) -> Context:
+        return Context(state, self.catalogue, self._outputs, scratch, [])
+
     def _end(self, innermost: Callable[[ToolCall], Flow] | None, trip: Trip, call: ToolCall) -> Flow:
         if self._cuts and call.name == READ_OUTPUT:
-            return answer_read_output(call, trip.context(self.parts[_OUTPUTS]))
+            return answer_read_output(call, self._context(self.parts[_OUTPUTS], trip.scratch))
         return innermost(call) if innermost else _to_the_driver(call)
 
 

@@ -29,7 +29,7 @@ def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> To
             try:
                 function, args = _as_work(step, handler)
                 value = function(*args)
-                if hasattr(type(value), "__await__"):
+                if not isinstance(value, (ToolResult, str)) and inspect.isawaitable(value):
                     value = _wait_for(value)
                 resume, value = flow.send, value if isinstance(step, Offload) else to_result(value)
             except Exception as error:

@@ -49,9 +49,6 @@ class Trip:
     listeners: list[Callable[[ToolResult], None]] = attrs.Factory(list)
     passages: list[Passage] = attrs.Factory(list)
 
-    def context(self, state: State) -> Context:
-        return Context(state, self.catalogue, self.outputs, self.scratch, self.listeners)
-
     def descend(self, depth: int, call: ToolCall) -> Flow:
         """The flow of the layers from `depth` inward."""
         return self._run_layer(depth, call) if depth < len(self.layers) else self.end(self, call)
@@ -63,7 +60,9 @@ class Trip:
         flow = None
         inner_raised = False
         try:
-            made = middleware(call, self.context(state))
+            made = middleware(
+                call, Context(state, self.catalogue, self.outputs, self.scratch, self.listeners)
+            )
             flow = made if isinstance(made, _GENERATORS) else _misuse("is not a generator: it returned", made)
             step = next(flow)
             while True:

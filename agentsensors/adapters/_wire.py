@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from agentsensors._core.calls import ToolResult
+from agentsensors._core.characters import encodable
 from agentsensors._core.returns import media_blocks, with_exit_code
 
 _SAYS_ERROR = re.compile(r"\W{0,3}(?:an )?(?:error|refused|rejected)\b", re.IGNORECASE)
@@ -32,8 +33,7 @@ def parse_arguments(arguments: Any) -> Any:
 
 def flagged_text(result: ToolResult) -> str:
     """What the model reads under an API that has an error flag. It always encodes as UTF-8."""
-    text = with_exit_code(result)
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+    return encodable(with_exit_code(result))
 
 
 def unflagged_text(result: ToolResult) -> str:

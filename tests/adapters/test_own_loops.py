@@ -63,7 +63,7 @@ def test_an_error_is_said_once_and_text_always_encodes():
     for result, text in [
         (ToolResult("Refused: plan first.", is_error=True), "Refused: plan first."),
         (ToolResult("plan first", is_error=True), "Error: plan first"),
-        (ToolResult("é \udc80"), "é ?"),
+        (ToolResult("é \udc80"), "é \ufffd"),
     ]:
         assert openai.answer(replying(result), chat(""))[0]["content"] == text
 
