@@ -63,27 +63,35 @@ class ToolRule:
     commands: tuple[str, ...] = attrs.field(default=_COMMAND_ARGUMENTS, converter=_names, kw_only=True)
 
     def __call__(self, args: Mapping[str, Any]) -> Action:
-        if self.kind in ("shell", "test"):
-            lines = [line for name in args if name in self.commands for line in _lines(name, args[name])]
-            cwd = next((args[name] for name in _FOLDER_ARGUMENTS if args.get(name)), None)
-            return Action(self.kind, commands=lines, cwd=cwd if isinstance(cwd, str) else None)
-        paths = [path for name in args if name in self.paths for path in _paths(args[name])]
-        return Action(self.kind, paths=paths)
+        is_command = self.kind in ("shell", "test")
+        found: list[str] = []
+        cwd = None
+        for name, value in args.items():
+            if not is_command:
+                found += _paths(value) if name in self.paths else ()
+            elif name in self.commands:
+                found += _lines(name, value)
+            elif name in _FOLDER_ARGUMENTS and value and isinstance(value, str):
+                cwd = value
+        return Action(self.kind, commands=found, cwd=cwd) if is_command else Action(self.kind, paths=found)
 
 
 Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
 
 
-def _paths(value: object) -> Iterator[str]:
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+def _paths(value: object) -> list[str]:
+    if not isinstance(value, str):
+        return list(_listed_paths(value))
+    if value.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):  # some models send a list as JSON text
-            value = json.loads(value)
+            return list(_listed_paths(json.loads(value))) or [value]
+    return [value]
+
+
+def _listed_paths(value: object) -> Iterator[str]:
     for item in value if isinstance(value, list | tuple) else [value]:
-        for path in (
-            [item[key] for key in item if key in _PATH_ARGUMENTS] if isinstance(item, Mapping) else [item]
-        ):
-            if isinstance(path, str) or hasattr(path, "__fspath__"):
-                yield str(path)
+        held = [item[key] for key in item if key in _PATH_ARGUMENTS] if isinstance(item, Mapping) else [item]
+        yield from (str(path) for path in held if isinstance(path, str) or hasattr(path, "__fspath__"))
 
 
 def _lines(argument: str, value: object) -> list[str]:

@@ -1,7 +1,6 @@
 """Replaces text in a file's bytes and leaves every other byte as it was."""
 
 import codecs
-import io
 import tokenize
 from contextlib import suppress
 
@@ -84,8 +83,9 @@ def _decode(data: bytes) -> tuple[bytes, str, str]:
 
 
 def _declared(data: bytes) -> str:
+    lines = iter(data.splitlines(keepends=True))
     try:
-        return tokenize.detect_encoding(io.BytesIO(data).readline)[0].removesuffix("-sig")
+        return tokenize.detect_encoding(lambda: next(lines, b""))[0].removesuffix("-sig")
     except (SyntaxError, ValueError):
         return "utf-8"
 

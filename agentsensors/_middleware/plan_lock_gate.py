@@ -74,19 +74,19 @@ class PlanLockGate:
 
     def __attrs_post_init__(self) -> None:
         for module in self.required_modules:
-            if (self.root / locate(self.root, module)).is_dir() and not module.isidentifier():
+            path = self.root / locate(self.root, module)
+            if path.is_dir() and not (module.isidentifier() and (path / "__init__.py").exists()):
                 raise ValueError(f"The required module {module!r} is a folder. Name its files.")
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         if call.name == SUBMIT:
             return (yield from self._submit(call, context.state))
         action = context.catalogue.classify(call)
-        if action.kind in ("read", "search", "bookkeeping"):
-            shown = action.paths if action.kind == "read" else ()
-        else:
-            work = Offload(intent_of, call, action, context.catalogue, self.root, self.allow_tests)
+        shown: Sequence[str] = action.paths if action.kind == "read" else ()
+        if action.kind not in ("read", "search", "bookkeeping"):
+            given = (call, action, context.catalogue, self.root, self.allow_tests)
             is_long = sum(map(len, action.commands)) > _LONG_LINE
-            intent: Intent = (yield work) if is_long else work.function(*work.args)
+            intent: Intent = (yield Offload(intent_of, *given)) if is_long else intent_of(*given)
             if intent.objection:
                 refusal = yield from self._refusal(call, intent, context.state)
                 if refusal:

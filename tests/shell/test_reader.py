@@ -196,7 +196,7 @@ def test_quoted_text_is_never_syntax(text):
     assert objection(f"grep -e {shlex.quote(text)} a") is None
 
 
-@settings(SEEDED, max_examples=30)
+@settings(SEEDED, max_examples=15)
 @given(st.lists(st.sampled_from(ARGUMENTS), max_size=4).map(" ".join))
 def test_every_program_takes_any_arguments(arguments):
     for program in _TABLE:

@@ -1,6 +1,7 @@
 """What a call means to do, in the gate's terms."""
 
-from collections.abc import Iterator, Mapping
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,6 @@ from agentsensors._middleware.effects import line_effects
 if TYPE_CHECKING:
     from agentsensors._shell import Target
 
-_NO_TESTS = "tests may not run before then"
 _OBJECTIONS = {
     "write": "it changes files",
     "agent": "a sub-agent could change files",
@@ -33,9 +33,9 @@ class Intent:
     """
 
     objection: str | None = None
-    shown: tuple[str, ...] = ()
-    paths: tuple[str, ...] = ()
-    targets: "tuple[Target, ...]" = ()
+    shown: Sequence[str] = ()
+    paths: Sequence[str] = ()
+    targets: "Sequence[Target]" = ()
 
     def written(self) -> Iterator[str]:
         """Every path that it is known to write. This looks at the disk."""
@@ -49,21 +49,20 @@ def intent_of(call: ToolCall, action: Action, catalogue: Catalogue, root: Path, 
         return Intent(_OBJECTIONS[action.kind], paths=action.paths if action.kind == "write" else ())
     if action.kind == "shell" and not action.commands:
         return Intent("no command was found in its arguments")
-    folder = (
-        action.cwd if action.cwd and action.cwd.startswith("~") else (root / (action.cwd or "")).as_posix()
-    )
-    lines = line_effects(action, catalogue, folder)
-    objections = [effects.objection for effects in lines]
-    if action.kind == "test":
-        objections.append(_test_objection(call.args, action))
-    if not allow_tests and (action.kind == "test" or any(effects.runs_tests for effects in lines)):
-        objections.append(_NO_TESTS)
-    prefix = f"{root.as_posix()}/"
-    return Intent(
-        next(filter(None, objections), None),
-        shown=tuple(path.removeprefix(prefix) for effects in lines for path in effects.shown),
-        targets=tuple(target for effects in lines for target in effects.targets),
-    )
+    top = root.as_posix()
+    folder = posixpath.join(top, posixpath.expanduser(action.cwd)) if action.cwd else top
+    runs_tests = action.kind == "test"
+    objection = _test_objection(call.args, action) if runs_tests and call.args else None
+    shown: list[str] = []
+    targets: list[Target] = []
+    for effects in line_effects(action, catalogue, folder):
+        objection = objection or effects.objection
+        runs_tests |= effects.runs_tests
+        shown += [path.removeprefix(f"{top}/") for path in effects.shown]
+        targets += effects.targets
+    if runs_tests and not allow_tests:
+        objection = objection or "tests may not run before then"
+    return Intent(objection, shown, (), targets)
 
 
 def _test_objection(args: Mapping[str, Any], action: Action) -> str | None:

@@ -18,8 +18,7 @@ from agentsensors._middleware.gate.record import add_reads
 _FAILURE = re.compile(
     r"\s*(?:\Z|(?:error|failed|refused)\b|<tool_use_error>|(?:cat|head|tail|sed|nl): "
     r"|.{0,200}(?:no such file|not found|permission denied|access denied|does not exist)"
-    r"|.{0,20}exit(?:ed with)? (?:code|status):? [1-9])",
-    re.IGNORECASE,
+    r"|.{0,20}exit(?:ed with)? (?:code|status):? [1-9])"
 )
 _NUMBERING = " \t0123456789:|\u2192"
 _SHORTEST_LINE = 4
@@ -53,7 +52,7 @@ def _is_clean(result: ToolResult) -> bool:
     if result.is_error or result.exit_code:
         return False
     is_wrapped = result.text.startswith("{") and len(result.text) < 2000  # a failure's report is short
-    return not _FAILURE.match(result.text[:300]) and not (is_wrapped and find_log(result).exit_code)
+    return not _FAILURE.match(result.text[:300].lower()) and not (is_wrapped and find_log(result).exit_code)
 
 
 def _is_pattern(path: str) -> bool:
@@ -86,7 +85,7 @@ def _lines(text: str) -> set[str]:
 
 
 def _evident(lines: Mapping[str, set[str]], result: ToolResult) -> list[str]:
-    shown = _lines(find_log(result).text)
+    shown = _lines(result.text) | _lines(find_log(result).text)
     found = {path for path, own in lines.items() if not own.isdisjoint(shown)}
     if not found and _is_clean(result):  # the tool shows files in a form of its own
         return list(lines)

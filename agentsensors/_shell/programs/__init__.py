@@ -24,7 +24,7 @@ _LONGEST_NAME = max(len(name.split()) for name in _TABLE)
 # Only these can be trusted to stop at --version or --help: a project's script may ignore its arguments.
 _WELL_KNOWN = {name.split()[0] for name in _TABLE} | toolchains.OTHER_PROGRAMS
 _INSTALLED = re.compile(
-    r"(?:(?:/usr|/usr/local|/opt/[\w./-]+)?/s?bin|.*env[\w.-]*/bin|.*node_modules/\.bin)/"
+    r"(?:(?:/usr|/usr/local|/opt/[\w./-]+)?/s?bin|.*env[\w.-]{0,40}/bin|.*node_modules/\.bin)/"
 )
 _VERSIONED = re.compile(r"(python|pip)[\d.]+|g(sed|awk|grep|find|tar)")
 _DECLARED: Mapping[str, Rule] = {

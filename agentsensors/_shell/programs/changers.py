@@ -11,8 +11,8 @@ from agentsensors._shell.words import Words
 _COPY_VALUED = "-t -S -m -o -g --target-directory --suffix --mode --owner --group"
 _TAR_VALUED = "-f -C -T -X -b -H --file --directory --exclude"
 _TAR_SAFE = (
-    "-t -d -x -O -v -z -j -J -a -Z --list --diff --compare --extract --to-stdout --verbose --gzip --bzip2 "
-    "--xz --zstd --wildcards --strip-components --numeric-owner --full-time"
+    "-c -t -d -x -O -v -z -j -J -a -Z --list --diff --compare --extract --to-stdout --verbose --gzip "
+    "--bzip2 --xz --zstd --wildcards --strip-components --numeric-owner --full-time"
 )
 
 
@@ -92,11 +92,12 @@ def _tar(words: Words, stdin: Stream) -> Use:
         pairs = [[flag, rest.pop(0)] if rest and flag in _TAR_VALUED.split() else [flag] for flag in flags]
         words = [word for pair in pairs for word in pair] + rest
     arguments = split(words, _TAR_VALUED)
-    if arguments.has("-c -r -u --create --append --update --delete"):
-        return writes(path for path in arguments.values("-f --file") if path != "-")
+    archive = writes(path for path in arguments.values("-f --file") if path != "-")
+    if archive.targets and arguments.has("-c -r -u --create --append --update --delete"):
+        return archive
     if flag := arguments.other_than(f"{_TAR_SAFE} {_TAR_VALUED}"):
         return doubt(arguments) or Use("unknown", flag)
-    lists = arguments.has("-t -d -O --list --diff --compare --to-stdout")
+    lists = arguments.has("-c -t -d -O --list --diff --compare --to-stdout")
     return LOOK if lists else writes(culprit="without -t")
 
 

@@ -22,7 +22,7 @@ from agentsensors._shell.words import Words
 # Plugins add options without end, so these go by what an option's name says.
 _WRITING_NAME = re.compile(
     r"update|regen|bless|accept|approve|overwrite|rewrite|record|golden|save|store|junit|html|xml"
-    r"|(?<!no-)(?<!dis)cover|profile|-(?:fix|write|cov|init|json-report|report-log|resultlog|basetemp)(?![a-z])"
+    r"|cover\w|profile|-(?:fix|write|cov|init|json-report|report-log|resultlog|basetemp)(?![a-z])"
     r"|inline-snapshot|-(?:out|output|log|report|results?)-?(?:file|dir|path)|logfile|destination"
     r"|alluredir|generate|reporter-option",
     re.IGNORECASE,
@@ -60,7 +60,7 @@ def _asks_for_files(flag: str, value: str) -> bool:
         return bool(re.match(r"addopts=.|log_file|cache_dir", value))
     if flag in ("--reporter", "--reporters"):
         return bool(_WRITING_NAME.search(value))
-    return bool(_WRITING_NAME.search(flag))
+    return not flag.startswith("--no-") and bool(_WRITING_NAME.search(flag))
 
 
 _JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u -O --output --clearCache")

@@ -19,13 +19,18 @@ def _pattern(delimiter: str) -> str:
     return rf"(?:(?!{delimiter})(?:\\.|{_BRACKETS}|[^\\\[\n]))*+{delimiter}"
 
 
+def _text(delimiter: str) -> str:
+    return rf"(?:(?!{delimiter})(?:\\.|[^\\]))*+{delimiter}"
+
+
 def _address(group: str) -> str:
     return rf"(?:[\d${NAME}+~]++|(?:/{_pattern('/')}|\\(?P<{group}>.){_pattern(f'(?P={group})')})[IM]*+)"
 
 
 _COMMAND = re.compile(
     rf"""[\s;]*+(?P<first>{_address("a")})?+[ \t]*+(?:,[ \t]*+(?P<last>{_address("b")}))?+[ \t!]*+
-    (?: (?P<edit>[sy])(?P<d>[^\\\n]){_pattern("(?P=d)")}(?:(?!(?P=d))(?:\\.|[^\\]))*+(?P=d)[gpiImM\d \t]*+
+    (?: s(?P<s>[^\\\n]){_pattern("(?P=s)")}{_text("(?P=s)")}[gpiImM\d \t]*+
+      | y(?P<y>[^\\\n]){_text("(?P=y)")}{_text("(?P=y)")}
       | [wW][ \t]*+(?P<file>[^\n]++)
       | [aic](?:\\.|[^\\\n])*+
       | [rR\#][^\n]*+
@@ -59,7 +64,9 @@ def _read_script(text: str) -> _Script:
         if found["letter"] in ("{", "}"):
             in_search = is_search and found["letter"] == "{"
         script.prints_range |= found["letter"] in ("p", "l") and not (is_search or in_search)
-        script.edits |= bool(found["edit"]) or (found["letter"] == "d" and "!" in found[0] and is_search)
+        script.edits |= bool(found["s"] or found["y"]) or (
+            found["letter"] == "d" and "!" in found[0] and is_search
+        )
         script.outputs += [found["file"]] if found["file"] else []
     return script
 

@@ -1,14 +1,14 @@
 """Linters and formatters in their checking modes, and package managers when they list."""
 
+import re
+
 import attrs
 
 from agentsensors._shell.arguments import split
-from agentsensors._shell.rules import LOOK, Program, Stream, Subcommands, Use, table, writes
+from agentsensors._shell.rules import LOOK, Program, Stream, Subcommands, Use, doubt, table, writes
 from agentsensors._shell.words import Words
 
-OTHER_PROGRAMS = frozenset(
-    {"gcc", "g++", "cc", "clang", "cmake", "javac", "php", "psql", "wget", "coverage", "pre-commit", "hatch"}
-)
+OTHER_PROGRAMS = frozenset({"cmake", "javac", "psql", "wget", "coverage", "pre-commit", "hatch"})
 """Known only to answer `--version` and `--help`."""
 
 _RUFF_VALUED = (
@@ -63,6 +63,12 @@ def _tsc(words: Words, stdin: Stream) -> Use:
         return Use("unknown", "with an option turned off")
     unsafe = "-init -b -build -i -incremental -composite -generatetrace -tsbuildinfofile -generatecpuprofile"
     return Program(needs="-noemit -showconfig -listfilesonly -v", unsafe=unsafe, style="go")(lowered, stdin)
+
+
+def _compiler(words: Words, stdin: Stream) -> Use:
+    safe = re.compile(r"-E|-fsyntax-only|-pedantic|-std=.+|-[IDU].*|-W[\w=-]+|[^-@].*")
+    is_check = {"-E", "-fsyntax-only"}.intersection(words) and all(map(safe.fullmatch, words))
+    return doubt(split(words)) or (LOOK if is_check else writes())
 
 
 def _version(words: Words, stdin: Stream) -> Use:
@@ -124,7 +130,9 @@ TABLE = table(
         ),
         "go env": Program(unsafe="-w -u", style="go"),
         "go mod tidy": Program(needs="-diff", style="go"),
-        "java, ruby": _version,
+        "java, ruby, php": _version,
+        "ruby -c, php -l": Program(only="-w"),
+        "gcc, g++, cc, clang": _compiler,
         "gem: list, env": Program(),
         "bundle: list, show, info": Program(only="--paths --name-only"),
         "apt: list, show, search, policy": Program(only="--installed --upgradable -a"),

@@ -75,7 +75,7 @@ def _shell(words: Words, stdin: Stream) -> Use:
 
 
 def _source(words: Words, stdin: Stream) -> Use:
-    is_activation = len(words) == 1 and re.search(r"env[\w.-]*/bin/activate\Z", words[0])
+    is_activation = len(words) == 1 and re.search(r"env[\w.-]{0,40}/bin/activate\Z", words[0])
     return looks(SILENCE) if is_activation else Use("unknown", " ".join(words[:1]))
 
 
@@ -83,7 +83,8 @@ def _eval(words: Words, stdin: Stream) -> Use:
     return Use("unknown", script=[" ".join(words)])
 
 
-def _sudo(words: Words, stdin: Stream) -> Use:
+def _never_harmless(words: Words, stdin: Stream) -> Use:
+    """The command is followed only for its targets. On a terminal, `nohup` writes a file of its own."""
     return attrs.evolve(_Wrapper(valued="-u -g")(words, stdin), kind="unknown")
 
 
@@ -95,13 +96,13 @@ TABLE = table(
         "sh, bash, zsh, dash, ksh": _shell,
         "source, .": _source,
         "eval": _eval,
-        "sudo, doas": _sudo,
+        "sudo, doas, nohup": _never_harmless,
         "timeout": _Wrapper("-v --foreground --preserve-status", valued="-k -s --kill-after --signal", own=1),
         "nice": _Wrapper("-0 -1 -2 -3 -4 -5 -6 -7 -8 -9", valued="-n --adjustment"),
         "ionice": _Wrapper("-t", valued="-c -n"),
         "stdbuf": _Wrapper(valued="-i -o -e --input --output --error"),
         "time": _Wrapper("-p -v -l --verbose", valued="-f --format"),
-        "exec, nohup, busybox, xvfb-run, bundle exec, poetry run, pipenv run, pdm run": _Wrapper(),
+        "exec, busybox, xvfb-run, bundle exec, poetry run, pipenv run, pdm run": _Wrapper(),
         "uv run": _Wrapper(
             "-q --quiet --frozen --locked --no-sync --offline --no-project --active --all-extras --dev",
             valued="-p --python --with --extra --group --package --project",
