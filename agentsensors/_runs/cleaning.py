@@ -29,6 +29,7 @@ _PREFIXES = (
 def _patterns() -> SimpleNamespace:
     return SimpleNamespace(
         escape=re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]?|\][^\x07\x1b\n]*+\x07?|[()][0-B]|[=>78M\\])?"),
+        colour=re.compile(r"\x1b\[[0-9;]*+m"),
         cursor_up=re.compile(r"\x1b\[(\d{0,2})[AF]"),
         erase=re.compile(r"\x1b\[(?:2K|(?<=\r..)0?K)"),
         redraw=re.compile(r"\x1b\[[01]?G"),
@@ -43,6 +44,10 @@ def clean(text: str) -> str:
     text = text.removeprefix("\ufeff")
     if "\x1b" in text or "\r" in text:
         text = "".join(map(_as_shown, _chunks(text)))
+    if text.count(" \n", 0, _SAMPLE) > max(
+        0.8 * text.count("\n", 0, _SAMPLE), 3
+    ):  # padded to a console's width
+        text = "".join("\n".join(line.rstrip(" ") for line in chunk.split("\n")) for chunk in _chunks(text))
     for _ in range(3):  # CI stamps what docker has already prefixed
         if (prefix := _shared_prefix(text)) is None:
             break
@@ -59,7 +64,8 @@ def _chunks(text: str) -> Iterator[str]:
 
 
 def _as_shown(text: str) -> str:
-    if "\x1b" in text:
+    text = _patterns().colour.sub("", text) if "\x1b" in text else text
+    if "\x1b" in text:  # rarer than colour, and slower to undo
         text = _patterns().cursor_up.sub(lambda found: f"\r{_UP * int(found[1] or 1)}{_ERASE}", text)
         text = _patterns().erase.sub(f"\r{_ERASE}", _patterns().redraw.sub("\r", text))
         text = _patterns().escape.sub("", text)

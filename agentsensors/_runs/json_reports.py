@@ -77,9 +77,9 @@ def _jest(report: dict[str, Any]) -> Run:
     failures, unloaded, passed_tests = [], [], []
     for file in report["testResults"]:
         path, tests = str(file["name"]), file["assertionResults"]
-        passed_tests += [str(test["fullName"]) for test in tests if test["status"] == "passed"]
+        passed_tests += [str(test["fullName"]).strip() for test in tests if test["status"] == "passed"]
         failures += [
-            read_error(clean("\n".join(test["failureMessages"])), str(test["fullName"]), file=path)
+            read_error(clean("\n".join(test["failureMessages"])), str(test["fullName"]).strip(), file=path)
             for test in tests
             if test["status"] == "failed"
         ]

@@ -19,10 +19,7 @@ _NUMBERED = re.compile(r"\n {2,}+\d++\) (.++)")
 _TICKED = re.compile(r"\n ++[✔✓√] (.+?)(?: \(\d+ms\))?$", re.MULTILINE)
 _NOT_LOADED = re.compile(r"\n Exception during run: (.*+(?:\n.++)*(?:\n\n.++(?:\n.++)*)?)")
 _NO_FILES = re.compile(r"\n(Error: No test files found.*+)")
-# node's assert has already put a diff in the message, with the signs the other way round.
-_SECOND_DIFF = re.compile(
-    r"(\+ actual - expected(?s:.{0,9999}?))\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*"
-)
+_OWN_DIFF = re.compile(r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
@@ -60,4 +57,6 @@ def _failures(text: str) -> Iterator[Failure]:
     for heading, body in blocks(text, _HEADING):
         test = " ".join(part.strip() for part in heading[1].split("\n"))
         phase: Phase = "setup" if '"before ' in test else "teardown" if '"after ' in test else "call"
-        yield read_error(_SECOND_DIFF.sub("\\1\n", body), test, phase)
+        # node's assert puts a diff in the message, and mocha repeats it with the signs the other way round.
+        error = _OWN_DIFF.sub("\n", body) if "+ actual - expected" in body else body
+        yield read_error(error, test, phase)

@@ -49,9 +49,9 @@ _KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's 
 
 @cache
 def _signs(without: frozenset[str] = frozenset()) -> re.Pattern[str]:
-    # No sign is deeply indented, and most lines of source are.
+    # No sign is deeply indented or follows so many blank lines, which dismisses most lines at once.
     signs = [f"(?:{sign})(?P<{name}>)" for name, sign in _SIGNS.items() if name not in without]
-    return re.compile(f"\n(?!   )(?:{'|'.join(signs) or '(?!)'})")
+    return re.compile(f"\n(?!   |\n\n\n)(?:{'|'.join(signs) or '(?!)'})")
 
 
 def may_be_run(text: str) -> bool:

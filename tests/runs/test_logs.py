@@ -170,3 +170,12 @@ def test_quiet_run_that_crashes():
 )
 def test_other_programs_are_no_run(text):
     assert parse_run(text, 1) is None
+
+
+@pytest.mark.parametrize(
+    "name", ["pytest-default", "jest-npm-test", "go-plain", "cargo-default", "mocha-npm-run"]
+)
+def test_lines_padded_to_a_console_are_read(name):
+    raw, truth = LOGS[name]
+    padded = each_line(lambda line: line.ljust(200))(raw)
+    assert list(mistakes(padded, truth)) == []

@@ -8,7 +8,7 @@ import attrs
 _OUTCOMES = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 _PERCENT = r"\[ *\d++(?:%|/\d++)\]"
 _LINE = re.compile(
-    r"\n(?:(?:(?![.FEsxXRu,-]++ )(?P<file>[^\s:]++) )?(?P<marks>[.FEsxXRu,-]*+) *+"
+    r"\n(?:(?:(?![.FEsxXRu,-]++ )(?=[^\s:.]*+\.)(?P<file>[^\s:]++) )?(?P<marks>[.FEsxXRu,-]*+) *+"
     rf"(?:{_PERCENT}|(?<=[.FEsxX])|(?<=\.py ))"
     rf"|(?P<test>[^\s:]++::.*) (?P<outcome>{_OUTCOMES})(?: \(.*+| *+(?:{_PERCENT}|[\d.]++[mu]?s)?)"
     rf"|\[gw\d++\](?: {_PERCENT})? (?P<worker_outcome>{_OUTCOMES}) (?P<worker_test>.*+)"
@@ -53,8 +53,6 @@ def read_progress(text: str, start: int, end: int) -> Progress:
     named, printed = [], []
     file = ""
     for line in _LINE.finditer(text, start, end):
-        if line["file"] and "." not in line["file"]:
-            continue
         if line.start() > start:
             printed.append(text[start : line.start()])
         start = line.end()
