@@ -17,7 +17,7 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, wrap_tool_call
 from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langsmith import tracing_context
 
 from agentsensors import (
@@ -78,9 +78,8 @@ def langchain_seconds(layers: int) -> float:
     middleware: list[AgentMiddleware] = [wrap_tool_call(name=f"m{n}")(hook) for n, hook in enumerate(hooks)]
     replies = [AIMessage("", tool_calls=[{"name": "noop", "args": {}, "id": "call"}]), AIMessage("done")]
     with tracing_context(enabled=False):
-        create_agent(_Model(messages=iter(replies)), [noop], middleware=middleware).invoke(
-            {"messages": ["go"]}
-        )
+        agent = create_agent(_Model(messages=iter(replies)), [noop], middleware=middleware)
+        agent.invoke({"messages": [HumanMessage("go")]})
     return times[0]
 
 

@@ -176,3 +176,14 @@ def test_a_missing_framework_gives_the_install_line(module, package, extra):
     code = f"import sys; sys.modules[{package!r}] = None; import agentsensors.adapters.{module}"
     message = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert f'pip install "{extra}' in message and f"[{extra}] extra" in message
+
+
+@pytest.mark.parametrize("host", [hosts.CreateAgent, hosts.AgentsSdk, hosts.PydanticAi])
+def test_any_framework_takes_a_dispatchers_plain_functions(provider, host, tmp_path):
+    gate = agentsensors.PlanLockGate(tmp_path)
+    dispatch = Pipeline(gate, TokenBudget()).bind([echo])
+    plan = ("submit_impact_plan", {"module_plan": [{"path": "new.py", "change": "create it"}]})
+    provider.script([ECHO], [plan], [ECHO])
+    host(provider, Pipeline(), list(dispatch.functions.values()), is_async=False).run()
+    refused, _, echoed = provider.results()
+    assert refused.startswith("Refused") and echoed == "hi" and gate.plan(dispatch) == {"new.py": "create it"}

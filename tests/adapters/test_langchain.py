@@ -13,7 +13,7 @@ import pytest
 from langchain.agents import AgentState, create_agent
 from langchain.tools import InjectedState, ToolRuntime, tool
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import ToolException
+from langchain_core.tools import StructuredTool, Tool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -273,3 +273,24 @@ def test_a_conversation_moves_between_processes(provider, tmp_path):
     )
     run_in_a_new_process()
     assert (tmp_path / "new.py").exists() and "2501: line 2500" in provider.results()[3]
+
+
+def test_tools_with_one_string_or_a_json_schema_can_be_wrapped():
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+    plain = [Tool("one", echo, "Echo."), StructuredTool(name="two", args_schema=schema, func=echo)]
+    for wrapped in wrap_tools(Pipeline(shout), plain)[0]:
+        spec = convert_to_openai_tool(wrapped)["function"]
+        (argument,) = spec["parameters"]["properties"]
+        assert (spec["name"], spec.get("description", "")) == (wrapped.name, wrapped.description)
+        assert wrapped.invoke({argument: "hi"}) == "HI"
+
+
+def test_a_person_approves_a_plan_through_an_interrupt(provider, tmp_path):
+    gate = agentsensors.PlanLockGate(tmp_path, approve=interrupt)
+    agent = agent_of(provider, Pipeline(gate), tool("write_file")(echo))
+    plan = {"module_plan": [{"path": "new.py", "change": "create it"}]}
+    provider.script([("submit_impact_plan", plan)])
+    assert agent.invoke(ASK, thread())["__interrupt__"][0].value == {"new.py": "create it"}
+    agent.invoke(Command(resume=True), thread())
+    with conversation(Pipeline(gate), agent, thread()) as dispatch:
+        assert gate.plan(dispatch) == {"new.py": "create it"}

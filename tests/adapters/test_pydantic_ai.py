@@ -142,3 +142,14 @@ def test_a_streamed_run_keeps_state():
 def test_changes_to_an_empty_history_are_not_lost_in_silence():
     with pytest.raises(ValueError, match="empty history"), conversation(Pipeline(count), []) as dispatch:
         dispatch.state_of(count).add("calls")
+
+
+def test_a_history_that_was_passed_in_is_never_changed(provider):
+    history = [ModelRequest.user_text_prompt("main")]
+    agent = agent_of(provider, count, echo, raising(ApprovalRequired()))
+    for _ in range(2):
+        provider.script([*ECHO, ("tool", {})])
+        paused = agent.run_sync(message_history=history)
+        with conversation(Pipeline(count), paused.all_messages()) as dispatch:
+            assert dispatch.state_of(count).total("calls") == 2
+    assert not history[0].metadata

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langchain_core.tools import tool as make_tool
 
 from agentsensors._core.calls import ToolCall, ToolResult
@@ -98,6 +98,8 @@ class _Wrapped(BaseTool):
 
     @property
     def tool_call_schema(self) -> Any:
+        if isinstance(self.inner, Tool) and self.args_schema is None:  # one string, known by its class alone
+            return {"type": "object", "properties": self.args, "required": list(self.args)}
         return self.inner.tool_call_schema
 
     @property
