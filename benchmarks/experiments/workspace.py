@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ class Workspace:
     root: Path
     flags: Sequence[str]
 
-    def tools(self) -> list[Callable[..., Any] | Any]:
+    def tools(self) -> list[Any]:
         return [self.list_files, self.read_file, self.write_file, self.run_tests, batch_patch_tool(self.root)]
 
     def list_files(self) -> str:

@@ -1,11 +1,13 @@
 import json
 from xml.etree import ElementTree
 
+import pytest
+
 from agentsensors import Pipeline, ToolCall
 from benchmarks.experiments.agent import TASK, Agent
 from benchmarks.experiments.chart import chart
 from benchmarks.experiments.script import scripted
-from benchmarks.experiments.three import FAIR, OURS, Arm, Experiment, filter_experiment
+from benchmarks.experiments.three import FAIR, OURS, RAW, Arm, Experiment, filter_experiment
 
 
 def test_input_tokens_add_up_every_requests_tools_and_history():
@@ -15,10 +17,10 @@ def test_input_tokens_add_up_every_requests_tools_and_history():
     assert agent.input_tokens(len) == 2 * first_request + len("ping {}") + len("pong")
 
 
-def test_the_filter_experiment_meets_its_bar_on_a_log_no_larger_than_the_published_one():
+def test_the_filter_experiment_meets_its_bar_on_a_log_of_the_published_size():
     experiment = filter_experiment(len)
     assert experiment.passes, experiment.findings
-    assert 50_000 < max(arm.first_tokens for arm in experiment.arms.values()) < 62_000
+    assert len(experiment.arms[RAW].first_result) == pytest.approx(60_749, rel=0.02)
 
 
 def test_the_charts_bars_are_to_scale():

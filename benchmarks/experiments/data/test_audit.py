@@ -18,7 +18,7 @@ def settle(gross, currency="USD"):
 
 @pytest.mark.parametrize("gross", range(4_000, 80_000, 4_000))
 @pytest.mark.parametrize("currency", ["USD", "EUR", "GBP", "JPY"])
-def test_small_batch(gross, currency):
+def test_batch_below_any_tier_has_no_discount(gross, currency):
     assert settle(gross, currency)["tier_discount"] == 0
 
 
