@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typing_extensions import TypedDict
 
@@ -35,7 +35,8 @@ def batch_patch_tool(root: str | os.PathLike[str]) -> Callable[[list[Edit]], Too
     """
     folder = existing_folder(root)
 
-    def apply_batch_patch(edits: list[Edit]) -> ToolResult:
+    # `Any`, since pydantic-ai warns of a return type for which it has no schema.
+    def apply_batch_patch(edits: list[Edit]) -> Any:
         """Replace text in files, create files and delete files. If any edit fails, nothing is changed.
 
         Args:

@@ -94,6 +94,7 @@ def test_programs_that_the_scratch_repository_lacks_may_read(line):
             "gh api -X PUT x",
         ],
         *["./cat a", "bin/test", "./deploy.sh --help", "PATH=. ls", "sudo ls", "date -s now", "'git log'"],
+        *["sed 'y/[/]/abc/;w out'", "sed 'y/[/]/;w out;s/a/]/b/'", "nohup ls"],
         *["[[ a > b ]]", "((a > b))", "echo ${x:=a}", "ls\0", "ls &&", "ls )", "if ls; then ls", "echo $(ls"],
     ],
 )

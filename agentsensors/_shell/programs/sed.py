@@ -19,8 +19,8 @@ def _pattern(delimiter: str) -> str:
     return rf"(?:(?!{delimiter})(?:\\.|{_BRACKETS}|[^\\\[\n]))*+{delimiter}"
 
 
-def _text(delimiter: str) -> str:
-    return rf"(?:(?!{delimiter})(?:\\.|[^\\]))*+{delimiter}"
+def _text(delimiter: str, without: str = "") -> str:
+    return rf"(?:(?!{delimiter})(?:\\.|[^\\{re.escape(without)}]))*+{delimiter}"
 
 
 def _address(group: str) -> str:
@@ -30,7 +30,7 @@ def _address(group: str) -> str:
 _COMMAND = re.compile(
     rf"""[\s;]*+(?P<first>{_address("a")})?+[ \t]*+(?:,[ \t]*+(?P<last>{_address("b")}))?+[ \t!]*+
     (?: s(?P<s>[^\\\n]){_pattern("(?P=s)")}{_text("(?P=s)")}[gpiImM\d \t]*+
-      | y(?P<y>[^\\\n]){_text("(?P=y)")}{_text("(?P=y)")}
+      | y(?P<y>[^\\\n]){_text("(?P=y)", without="[")}{_text("(?P=y)")}  # seds differ on a bracket here
       | [wW][ \t]*+(?P<file>[^\n]++)
       | [aic](?:\\.|[^\\\n])*+
       | [rR\#][^\n]*+
