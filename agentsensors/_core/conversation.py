@@ -38,8 +38,8 @@ class Conversation:
         self._layers = [(one, name_of(one), self.parts[name_of(one)]) for one in middleware]
         self._outputs = Outputs(store, self.parts[_OUTPUTS])
         self._cuts = any(getattr(one, "cuts", False) for one in middleware)
-        counters = filter(callable, (getattr(one, "count", None) for one in middleware))
-        self._count: Count = next(counters, estimate_tokens)
+        counters: list[Any] = [getattr(one, "count", None) for one in middleware]
+        self._count: Count = next((one for one in counters if callable(one)), estimate_tokens)
 
     def flow(
         self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None, pauses: Pauses = ()

@@ -294,3 +294,8 @@ def test_a_person_approves_a_plan_through_an_interrupt(provider, tmp_path):
     agent.invoke(Command(resume=True), thread())
     with conversation(Pipeline(gate), agent, thread()) as dispatch:
         assert gate.plan(dispatch) == {"new.py": "create it"}
+
+
+def test_an_agent_refuses_two_pipelines_which_would_share_one_state(provider):
+    with pytest.raises(AssertionError, match="duplicate"):
+        create_agent(chat_model(provider), [echo], middleware=[middleware(Pipeline()) for _ in range(2)])
