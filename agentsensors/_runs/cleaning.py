@@ -64,7 +64,7 @@ def _chunks(text: str) -> Iterator[str]:
 
 
 def _as_shown(text: str) -> str:
-    text = _patterns().colour.sub("", text) if "\x1b" in text else text
+    text = "".join(_patterns().colour.split(text))  # faster than `sub`
     if "\x1b" in text:  # rarer than colour, and slower to undo
         text = _patterns().cursor_up.sub(lambda found: f"\r{_UP * int(found[1] or 1)}{_ERASE}", text)
         text = _patterns().erase.sub(f"\r{_ERASE}", _patterns().redraw.sub("\r", text))

@@ -12,7 +12,7 @@ from agentsensors._runs.cleaning import clean
 from agentsensors._runs.model import Run, Runner
 from agentsensors._runs.outcomes import combine
 
-MAX_LENGTH = 256 * 2**20
+_MAX_LENGTH = 256 * 2**20
 _END_LENGTH = 4 * 2**20
 
 # By module: how a line starts that only this runner prints. The module's `read` has the last word.
@@ -23,12 +23,11 @@ _SIGNS = {
     r"|[.FEsxX]*Fatal Python error"
     r"|ERROR: (?:usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)|file or directory not found)",
     "unittest": r"Ran \d+ tests? in [\d.]+s\n|={70}\n(?:FAIL|ERROR): \w+ \(|test\w*+ \([\w.]++\) \.\.\. ",
-    "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. |error: could not compile \S++ \("
-    r"(?:test |.{0,99} test\))",
+    "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. "
+    r"|error: could not compile \S++ \((?:test |.{0,99} test\))",
     "go": r'=== RUN  |--- FAIL: |(?:ok  |FAIL|\?   )\t\S++[\t ]|\{"Time":"[^"]++","Action":',
     "jest": r" ?(?:PASS|FAIL) ++(?:\S++ ++)?\S+\.[cm]?[jt]sx?(?: \(.*\))?\n|Test Suites: \d"
-    r"|No tests found, exiting"
-    r"|  ●  process\.exit called",
+    r"|No tests found, exiting|  ●  process\.exit called",
     "vitest": r" (?:RUN|DEV)  v\d+\.\d|⎯+ Failed (?:Tests|Suites) | Test Files  \S",
     "mocha": r"  \d+ passing \(\d| Exception during run: |Error: No test files found"
     r"|\n\n  \w.*+\n(?:    .*+\n){0,5}? {4,40}+✔ ",
@@ -70,7 +69,7 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
     Returns:
         The run, or all the runs in the text as one, or `None` if the text is no test run.
     """
-    unread = len(text) - 2 * _END_LENGTH if len(text) > MAX_LENGTH else 0
+    unread = len(text) - 2 * _END_LENGTH if len(text) > _MAX_LENGTH else 0
     text = clean(f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}" if unread else text)
     runs = []
     for runner in runners:
@@ -138,10 +137,7 @@ def _held_against(run: Run, exit_code: int | None) -> Run:
     elif exit_code == 0 and verdict in ("failed", "error"):
         note = "The exit code is 0 although the run did not pass; a pipe or a later command may hide it."
     elif verdict == "passed" and re.search(_WRAPPER_FAILED, run.other_output):
-        verdict, note = (
-            "failed",
-            "The log shows no failed test, but a check or a command around the tests failed.",
-        )
+        verdict, note = "failed", "The log shows no failed test, but a check or a command around them failed."
     else:
         return run
     return attrs.evolve(run, verdict=verdict, notes=(note, *run.notes))

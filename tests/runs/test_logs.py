@@ -164,6 +164,7 @@ def test_quiet_run_that_crashes():
         "Resolved 5 packages in 1.20s\n",
         "error: could not compile `test-utils` (lib) due to 1 previous error\n",
         "=== Report ===\n___ totals ___\n!!! careful !!!\n",
+        "==== ERRORS ====\nrow 3 has no price\n",
         "Fatal Python error: Segmentation fault\n",
         '{"created": 17.5, "duration": 3, "job": "export"}',
     ],

@@ -93,6 +93,10 @@ def test_module_that_skips_itself_is_empty(run_pytest):
     assert run_pytest(tests="import pytest\npytest.importorskip('absent')\n").verdict == "empty"
 
 
+def test_very_quiet_run_that_cannot_collect(run_pytest):
+    assert run_pytest("-qq", tests="import absent\n").verdict == "error"
+
+
 def test_very_quiet_run_passes_on_its_exit_code(run_pytest):
     assert run_pytest("-qq", "-k", "fine").verdict == "passed"
 

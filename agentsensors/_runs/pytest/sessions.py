@@ -28,8 +28,8 @@ _LANDMARK = re.compile(
 )
 _KNOWN_TITLE = re.compile(
     r"(?:ERRORS|FAILURES|PASSES|XFAILURES|XPASSES|RERUNS|short test summary info|agentsensors trace)$"
-    r"|warnings summary|tests coverage|slowest |rerun test summary|Hypothesis |.*"
-    r"(?:Interrupt|Exit|stopping after)"
+    r"|warnings summary|tests coverage|slowest |rerun test summary|Hypothesis "
+    r"|.*(?:Interrupt|Exit|stopping after)"
 )
 _COLLECTED = re.compile(r"(?:collected|workers? \[) ?(\d{1,9}) items?(?:.{0,60} / (\d{1,9}) selected)?")
 QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")
@@ -118,7 +118,7 @@ class _Reader:
         self._last_counts = ends[-1] if ends else -1
         # From each landmark on, how many more sessions end than start.
         self._spare_ends = list(accumulate(-_depth_change(mark) for mark in reversed(landmarks)))[::-1]
-        self._open: Entry | Section | None = None
+        self._open: Entry | None = None
         self._in_capture = False
         self._width = 0
 
@@ -142,23 +142,23 @@ class _Reader:
 
     def _shows_pytest(self, session: Session) -> bool:
         titles = {section.title for section in session.sections}
-        known = titles.intersection((*FAILURE_SECTIONS, SUMMARY))
-        return bool(known or QUIET_PROGRESS.search(self._text, session.start, session.end))
+        has_failures = session.entries and titles.intersection(FAILURE_SECTIONS)
+        return bool(
+            has_failures or SUMMARY in titles or QUIET_PROGRESS.search(self._text, session.start, session.end)
+        )
 
     def _read(self, session: Session) -> int:
         """Takes in landmarks up to the session's last, and returns where its last section ends."""
         while self.index < len(self._landmarks):
             mark = self._landmarks[self.index]
             kind = mark.lastgroup
-            if self._starts_inner_session(session, mark) and self._skip_inner_session(
-                session, is_started=True
-            ):
-                pass
-            elif kind == "entry":
+            if self._skip_inline_session(session, mark):
+                continue
+            if kind == "entry":
                 self._entry(session, mark)
             elif kind == "captured":
                 self._in_capture = True
-                if isinstance(self._open, Entry) and not self._open.captured:
+                if self._open and not self._open.captured:
                     self._open.captured = mark.start()
             elif kind == "start" or (kind == "section" and self._repeats(session, mark["section"])):
                 if not self._skip_inner_session(session, is_started=False):
@@ -211,14 +211,16 @@ class _Reader:
             section.title in (title, "FAILURES", "PASSES", SUMMARY) for section in session.sections[:20]
         )
 
-    def _starts_inner_session(self, session: Session, mark: re.Match[str]) -> bool:
-        """Whether a test, under -s, began a session of its own in the middle of a progress line."""
+    def _skip_inline_session(self, session: Session, mark: re.Match[str]) -> bool:
+        """Moves past a session that a test, under -s, began in the middle of a progress line."""
         if len(session.sections) > 1 or not session.has_banner:
             return False
-        return (
-            self._text.find("= test session starts =", self._landmarks[self.index - 1].end(), mark.start())
-            >= 0
-        )
+        since = self._landmarks[self.index - 1].end()
+        if self._text.find("= test session starts =", since, mark.start()) < 0:
+            return False
+        is_skipped = self._skip_inner_session(session, is_started=True)
+        self.index += is_skipped
+        return is_skipped
 
     def _skip_inner_session(self, session: Session, *, is_started: bool) -> bool:
         """Moves to the last line of a session that a test printed. False if this one follows a cut one."""

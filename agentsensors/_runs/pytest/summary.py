@@ -48,10 +48,8 @@ def read(text: str, exit_code: int | None) -> Run | None:
         position = session.end
     around.append(text[position:])
     for index, part in enumerate(around):
-        if refusals := _REFUSAL.findall(part) + [
-            _internal_error(one) for one in _INTERNAL_ERROR.findall(part)
-        ]:
-            runs.append(Run("pytest", "error", notes=[refusal.strip() for refusal in refusals]))
+        if errors := _refusals(part) + _internal_errors(part):
+            runs.append(Run("pytest", "error", notes=errors))
             around[index] = _INTERNAL_ERROR.sub("", _REFUSAL.sub("", part))
     return combine(runs, around) if runs else None
 
@@ -73,11 +71,8 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     failures = read_failures(text, session, progress)
     counts = session.counts if session.counts is not None else progress.counts()
     failed, errors = counts.get("failed", 0), counts.get("error", 0) + counts.get("errors", 0)
-    # Gates report in the progress lines or after the failures, never inside them.
-    plain = [text[part.start : part.end] for part in session.sections if part.title not in _UNSHOWN[1:]]
-    gates = [gate for part in plain for gate in _GATE.findall(part)][-1:]
-    refusals = [refusal.strip() for refusal in _REFUSAL.findall("\n" + progress.printed)]
-    internal = [_internal_error(one) for one in _INTERNAL_ERROR.findall("\n" + progress.printed)]
+    gates = _failed_gates(text, session)
+    refusals, internal = _refusals("\n" + progress.printed), _internal_errors("\n" + progress.printed)
     finished = _is_finished(text, session, counts, failures, exit_code) and not internal
     unloaded = sum(failure.phase == "collect" for failure in failures)
     if not failures and any("during collection" in stop.title for stop in session.stops):
@@ -144,9 +139,9 @@ def _is_finished(
     opening = session.sections[0]
     if session.has_banner or not (session.stops or text.find("[100%]", opening.start, opening.end) >= 0):
         return False
-    if bad:
+    if bad or failures:
         return len(failures) >= bad and any(section.title == SUMMARY for section in session.sections)
-    return exit_code == 0
+    return exit_code is not None
 
 
 def _ending(text: str, session: Session, progress: Progress, finished: bool) -> Iterator[str]:
@@ -193,8 +188,20 @@ def _trace_lines(text: str, session: Session) -> Iterator[str]:
             )
 
 
-def _internal_error(lines: str) -> str:
-    last = lines.split("\nINTERNALERROR>")[-4:]
-    return "INTERNALERROR in pytest or a plugin:\n" + "\n".join(
-        line.strip() for line in last if line.strip(" ^~")
-    )
+def _failed_gates(text: str, session: Session) -> list[str]:
+    # Gates report in the progress lines or after the failures, never inside them.
+    parts = (part for part in session.sections if not part.title or part.title not in _UNSHOWN)
+    return [gate for part in parts for gate in _GATE.findall(text, part.start, part.end)][-1:]
+
+
+def _refusals(text: str) -> list[str]:
+    """Why pytest would not start: a bad argument, or a conftest that does not load."""
+    return [refusal.strip() for refusal in _REFUSAL.findall(text)]
+
+
+def _internal_errors(text: str) -> list[str]:
+    notes = []
+    for traceback in _INTERNAL_ERROR.findall(text):
+        last = [line.strip() for line in traceback.split("\nINTERNALERROR>")[-4:] if line.strip(" ^~")]
+        notes.append("\n".join(["INTERNALERROR in pytest or a plugin:", *last]))
+    return notes
