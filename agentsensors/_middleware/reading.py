@@ -54,8 +54,10 @@ def read_run(
     if earlier is result and not runners:
         return None
     context.scratch[_READING] = result  # stands for "no run", unless a reading replaces it
-    if not runners and len(result.text) < _GLANCE_LENGTH and not may_be_run(find_log(result).text):
-        return None
+    if not runners and len(result.text) < _GLANCE_LENGTH:
+        is_wrapped = "{" in result.text[:64]
+        if not may_be_run(find_log(result).text if is_wrapped else result.text):
+            return None
     action = context.catalogue.classify(call)
     if action.kind == "agent" or only_looks(action, context.catalogue):
         return None

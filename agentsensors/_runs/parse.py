@@ -37,6 +37,13 @@ _SIGNS = {
     r"(?:<!DOCTYPE testsuite|(?:<!DOCTYPE .{0,999}?)?<testsuites?[ >])",
     "json_reports": r'\{\s{0,9}+"(?:created": ?[\d.]++,\s{0,9}+"duration"|num(?:Failed|Total)TestSuites")',
 }
+# Every sign holds one of these, unless colour or UTF-16 breaks it up. Most short results hold none.
+_HINTS = (
+    *("test", "Test", " pass", "ailed", " error", "skipped", "deselected", " warning", " rerun", "xpassed"),
+    *("FAIL", "PASS", "ERROR", "RUN", " DEV ", "TAP", "Fatal", "during run", "process.exit", "%]", "ms)"),
+    *("ok  ", "?   ", '"Action', '"created', "✔", "\x1b", "\0"),
+)
+_HINTED_LENGTH = 600  # beyond this, one search for the signs is the quicker
 _REPORT_FILES = ("junit", "json_reports")
 _WRAPPER_FAILED = (
     r"(?m)^(?:g?make(?:\[\d+\])?: \*\*\* .*Error \d|npm (?:ERR!|error) |  evaluation failed :\(| ?ELIFECYCLE "
@@ -55,6 +62,8 @@ def _signs(without: frozenset[str] = frozenset()) -> re.Pattern[str]:
 
 def may_be_run(text: str) -> bool:
     """A quick look at a short text: false if no built-in runner would read it."""
+    if len(text) < _HINTED_LENGTH and not any(map(text.__contains__, _HINTS)):
+        return False
     return _signs().search("\n" + clean(text)) is not None
 
 

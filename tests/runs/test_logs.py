@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsensors import parse_run
+from agentsensors._runs import may_be_run
 from benchmarks.fuzz_logs import check
 from benchmarks.score_logs import CASES, load, mistakes
 
@@ -180,3 +181,13 @@ def test_lines_padded_to_a_console_are_read(name):
     raw, truth = LOGS[name]
     padded = each_line(lambda line: line.ljust(200))(raw)
     assert list(mistakes(padded, truth)) == []
+
+
+def test_quick_look_dismisses_no_piece_of_a_log_that_is_a_run():
+    pieces = {
+        "\n".join(lines[at : at + 4])
+        for raw in PLAIN.values()
+        for lines in [raw.split("\n")]
+        for at in range(len(lines))
+    }
+    assert [piece for piece in sorted(pieces) if not may_be_run(piece) and parse_run(piece)] == []
