@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from agentsensors._causes import weights
 from agentsensors._causes.by_frames import qualified
 from agentsensors._causes.clues.clue import PRIOR, Suspect
 from agentsensors._causes.clues.code import edited_variables
@@ -15,8 +14,9 @@ from agentsensors._causes.paths import Paths
 from agentsensors._causes.ranking import Cause, find_causes
 from agentsensors._causes.scene import Scene
 from agentsensors._causes.symptoms import Symptom
+from agentsensors._causes.weighing import weights_for
+from agentsensors._core.parsing import on_deep_stack
 from agentsensors._graph.files import Files
-from agentsensors._graph.guard import on_deep_stack
 from agentsensors._graph.outline import Definition
 from agentsensors._runs import Failure, Run
 
@@ -63,7 +63,7 @@ class Analysis:
 def analyse(run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> Analysis:
     scene = Scene(run, failures, files, paths)
     evidence = Evidence(scene)
-    table = weights.TRACED if scene.trace else weights.STATIC
+    table = weights_for(evidence.function_count, traced=scene.trace is not None)
     causes = find_causes(evidence.scores(table))
     explained = {index for cause in causes for index in cause.symptoms}
     rest = [

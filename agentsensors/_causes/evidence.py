@@ -13,6 +13,7 @@ from agentsensors._causes.clues.traced import TracedSuspects
 from agentsensors._causes.ranking import Scores
 from agentsensors._causes.scene import Scene, is_suspectable
 from agentsensors._causes.symptoms import Symptom
+from agentsensors._causes.weighing import plainness
 from agentsensors._graph.outline import Definition
 from agentsensors._graph.reach import bits
 
@@ -31,6 +32,7 @@ class Evidence:
         for suspect in self.suspects:
             self._within[suspect.definition].append(suspect)
         functions = list(self._within)
+        self.function_count = len(functions)
         self._clues: dict[Definition | Suspect, list[Clue]] = defaultdict(list)
         for clues in (
             (
@@ -63,7 +65,10 @@ class Evidence:
             odds.append({n: math.exp(min(shared[n] + own[n], _MAX_LOG_ODDS)) for n in bits(suspect.explains)})
         owners = {function: number for number, function in enumerate(self._within)}
         return Scores(
-            priors, odds, [owners[one.definition] for one in self.suspects], shares(self.scene.symptoms)
+            priors,
+            odds,
+            [owners[one.definition] for one in self.suspects],
+            shares(self.scene.symptoms, total_power=0.5 * (1 - plainness(self.function_count))),
         )
 
     def _file(self, clue: Clue) -> None:

@@ -27,7 +27,8 @@ def _value_pairs(scene: Scene, roots: Sequence[Definition]) -> set[tuple[int, in
     """Looks in every function reached for a call whose input comes from another call."""
     starts: list[Links] = []
     feeds: list[tuple[int, int]] = []
-    for definition in scene.failing:
+    tests = dict.fromkeys(symptom.test.function for symptom in scene.symptoms if symptom.test)
+    for definition in [*tests, *scene.failing]:
         facts = scene.names.facts(definition)
         calls: dict[tuple[int, int], int] = {}
         for index, step in enumerate(facts.steps):
@@ -37,7 +38,7 @@ def _value_pairs(scene: Scene, roots: Sequence[Definition]) -> set[tuple[int, in
                     starts.append(links)
         for (index, position), consumer in calls.items():
             sources = feeders(facts, index)
-            # Within a statement, a call is listed before the calls in its arguments.
+            # Within a statement, a call is listed before the calls that feed it.
             feeds += [
                 (n, consumer)
                 for (step, at), n in calls.items()

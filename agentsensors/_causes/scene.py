@@ -16,7 +16,7 @@ from agentsensors._graph.outline import Definition
 from agentsensors._graph.reach import Reach, bits, reach
 from agentsensors._graph.tests import Tests
 from agentsensors._runs import Failure, Run
-from agentsensors._trace.section import Trace, read_section
+from agentsensors._trace.section import Block, Trace, read_section
 
 WORK_LIMIT = 170_000
 """In lines of `ast.parse`; a line that libcst parses counts nine."""
@@ -59,10 +59,10 @@ class Scene:
         for index, symptom in enumerate(self.symptoms):
             for site in symptom.stack:
                 on_stack[site.definition] = on_stack.get(site.definition, 0) | 1 << index
-        values = [self._feeding(symptom, symptom.stack[-1:]) for symptom in self.symptoms]
-        reach(self.graph, values, hop=1, limit=3)
+        nearest = (self._feeding_site(site, one.test) for one in self.symptoms for site in one.stack[-1:])
+        reach(self.graph, map(least, nearest), hop=1, limit=3)
         self.failing = reach(self.graph, map(self._run_by, self.symptoms), hop=0, limit=MAX_DOUBT)
-        self.value = self._near(values, on_stack)
+        self.value = self._near([self._feeding(one, one.stack[-1:]) for one in self.symptoms], on_stack)
         self.arguments = self._near([self._feeding(one, one.stack[:-1]) for one in self.symptoms], on_stack)
         self.earlier = self._near([least(self._before(one)) for one in self.symptoms], on_stack)
 
@@ -89,6 +89,22 @@ class Scene:
             for test in bits(block.failed & (1 << len(masks)) - 1):
                 masks[test] |= 1 << index
         return dict(zip(self.trace.tests, masks, strict=True))
+
+    def has_passed(self, function: Definition) -> bool:
+        """Whether a passing test ran a function, or without a trace probably did."""
+        if self.trace:
+            return function in self._traced_passing
+        return function in self.passing and self.passing[function][0][0] <= 1
+
+    def traced_function(self, block: Block) -> Definition | None:
+        path = self.paths.in_project(block.file)
+        return self.names.outline(path).at(block.start) if path else None
+
+    @cached_property
+    def _traced_passing(self) -> set[Definition | None]:
+        return {
+            self.traced_function(block) for block in (self.trace.blocks if self.trace else ()) if block.passed
+        }
 
     def mentions(self, name: str) -> int:
         """How often the files parsed so far define a name, or use it as an attribute."""
@@ -137,23 +153,45 @@ class Scene:
         return least(links)
 
     def _feeding(self, symptom: Symptom, sites: Sequence[Site]) -> Links:
-        links: list[tuple[Target, int]] = []
-        for further, site in enumerate(reversed(sites)):
-            facts, step_links = self.names.facts(site.definition), self.graph.step_links(site.definition)
-            is_test = symptom.test is not None and site.definition is symptom.test.function
-            fixtures = self.tests.fixtures(*symptom.test) if symptom.test and is_test else {}
-            for index, distance in feeders(facts, self.step_at(site)).items():
-                distance += min(further, 3)
-                links += [(target, distance + doubt) for target, doubt in step_links[index].items()]
-                read = {name.partition(".")[0] for name in names_read(facts.steps[index])}
-                links += [(fixture, distance) for fixture, name in fixtures.items() if name in read]
-                if is_test and read.intersection(facts.parameters):
-                    links += [(target, distance + 1 + doubt) for target, doubt in step_links[0].items()]
-        if not sites and not symptom.stack and symptom.test:
+        """What feeds some of a symptom's frames, by distance from the nearest code that is no test's."""
+        if not symptom.stack and symptom.test:
             return least(self._test_links(symptom.test))
-        return least(links)
+        links = least(
+            (target, distance + min(further, 3))
+            for further, site in enumerate(reversed(sites))
+            for target, distance in self._feeding_site(site, symptom.test)
+        )
+        own = [distance for target, distance in links.items() if self._is_product(target)]
+        nearest = 0 if symptom.crash else min(own, default=0)
+        return {target: max(distance - nearest, 0) for target, distance in links.items()}
+
+    def _feeding_site(self, site: Site, test: TestCase | None) -> Iterator[tuple[Target, int]]:
+        facts = self.names.facts(site.definition)
+        fixtures = self.tests.fixtures(*test) if test and site.definition is test.function else None
+        for index, distance in feeders(facts, self.step_at(site)).items():
+            step = facts.steps[index]
+            uses = [(use, distance + use.depth) for use in step.uses]
+            if fixtures is not None:
+                read = {name.partition(".")[0] for name in names_read(step)}
+                yield from ((fixture, distance) for fixture, name in fixtures.items() if name in read)
+                if read.intersection(facts.parameters):  # the decorators hold a parametrised test's values
+                    uses += [(use, distance + 1) for use in facts.steps[0].uses]
+            for use, far in uses:
+                yield from (
+                    (target, far + doubt) for target, doubt in self.graph.use_links(use, site.definition)
+                )
+
+    def _is_product(self, target: Target) -> bool:
+        if isinstance(target, Definition):
+            return not is_test_path(target.file)
+        return not target.name.startswith("__") and target.name in self._method_names
+
+    @cached_property
+    def _method_names(self) -> set[str]:
+        return {one.short_name for one in self.failing if one.owner and is_suspectable(one)}
 
     def _before(self, symptom: Symptom) -> Iterator[tuple[Target, int]]:
+        yield from ((fixture, 3) for fixture in (self.tests.fixtures(*symptom.test) if symptom.test else ()))
         for further, site in enumerate(reversed(symptom.stack)):
             for links in self.graph.step_links(site.definition)[: self.step_at(site) + 1]:
                 yield from ((target, min(further, 3) + doubt) for target, doubt in links.items())

@@ -4,7 +4,7 @@ The walk keeps its own stack: libcst's visitors are three times slower, and over
 """
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -73,25 +73,34 @@ class Scan:
         self.yields = False
 
     def read(self, *nodes: Any) -> None:
-        pending = list(nodes)
+        depth, pending = 0, list(nodes)
+        while pending:
+            depth, pending = depth + 1, self._read_level(pending, depth)
+
+    def _read_level(self, pending: list[Any], depth: int) -> list[Any]:
+        """Reads all but the arguments of calls, and returns those."""
+        arguments: list[Any] = []
         while pending:
             node = pending.pop()
             kind: Any = type(node)
             if kind is cst.Name or kind is cst.Attribute:
                 path, inner = dotted_path(node)
-                self.uses.append(Use(path))
+                self.uses.append(Use(path, depth=depth))
                 pending.append(inner)
             elif kind is cst.Call:
-                pending += self._call(node)
+                path, inner = dotted_path(node.func)
+                self.uses.append(Use(path, called=True, arguments=_argument_names(node), depth=depth))
+                pending.append(inner)
+                # Testing for a class runs none of its code.
+                arguments += [arg.value for arg in node.args[: 1 if path in _TYPE_TESTS else None]]
             elif kind is cst.SimpleString or kind is cst.FormattedStringText:
                 self.texts.append(getattr(node, "raw_value", node.value)[:_MAX_TEXT_LENGTH])
             elif kind is tuple or kind is list:
                 pending += node
-            elif fields := _child_fields(kind):
+            else:
                 self._note(node)
-                pending += [getattr(node, field) for field in fields]
-            elif kind in _OPERATORS:
-                self.uses.append(special(_OPERATORS[kind]))
+                pending += [getattr(node, field) for field in _child_fields(kind)]
+        return arguments
 
     def bind(self, *targets: Any) -> None:
         pending = list(targets)
@@ -126,15 +135,11 @@ class Scan:
             self.locals.append(node.name.value)
         self.yields |= kind is cst.Yield
 
-    def _call(self, call: cst.Call) -> Sequence[Any]:
-        path, inner = dotted_path(call.func)
-        positional = [arg.value for arg in call.args if arg.keyword is None]
-        names = tuple(dotted_path(value)[0][-1] for value in positional)
-        self.uses.append(
-            Use(path, called=True, arguments=() if any(arg.star == "*" for arg in call.args) else names)
-        )
-        # Testing for a class runs none of its code.
-        return [inner, *(arg.value for arg in call.args[: 1 if path in _TYPE_TESTS else None])]
+
+def _argument_names(call: cst.Call) -> tuple[str, ...]:
+    if any(arg.star == "*" for arg in call.args):
+        return ()
+    return tuple(dotted_path(arg.value)[0][-1] for arg in call.args if arg.keyword is None)
 
 
 @cache

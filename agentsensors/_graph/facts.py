@@ -15,11 +15,13 @@ class Use:
     Attributes:
         path: The dotted name. The first part is empty for an attribute of some other expression.
         arguments: For a call, the last name in each positional argument, or `""`.
+        depth: How many calls have it among their arguments.
     """
 
     path: tuple[str, ...]
     called: bool = False
     arguments: tuple[str, ...] = ()
+    depth: int = 0
 
 
 @attrs.frozen

@@ -13,9 +13,10 @@ from agentsensors._graph.names import Meaning, Names
 
 _IMPORT = re.compile(
     r"(?:[^\n#]*?[:;])??[ \t]*((?:from[ \t]+([.\w]+)[ \t]+)?import\b[ \t]*"
-    r"(\((?:#.*|[^()#])*+\)|(?:\\\n|[^\n;#])*+))"
+    r"(\((?:#.*\n|[^()#])*\)|(?:\\\n|[^\n;#])*))"
 )
 _KEYWORD = re.compile(r"import\b")
+_RENAME = re.compile(r"(\w+)\s+as\s+(\w+)")
 _WORD = re.compile(r"\w+")
 
 
@@ -68,6 +69,9 @@ class _Search:
         parts = target.removesuffix(".py").removesuffix("/__init__").split("/")
         self._stem, self._packages = parts[-1], set(parts[:-1])
         self._defined = {name for name in names.outline(target).members if not name.startswith("__")}
+        packages = [one for path, own in statements.items() if path.endswith("__init__.py") for one in own]
+        renames = _RENAME.findall(" ".join(one.text for one in packages if self._stem in one.module_words))
+        self._defined |= {alias for name, alias in renames if name in self._defined}
         self._leads = {
             path: leads
             for path, own in statements.items()

@@ -12,7 +12,8 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-from agentsensors._graph.guard import on_deep_stack, parse_ast
+from agentsensors._core.parsing import on_deep_stack
+from agentsensors._graph.guard import parse_ast
 
 _Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _BLOCK_START = re.compile(r"(?:def|async def|class|import|from) |@")
@@ -121,8 +122,8 @@ def _add_scope(
         first, last = _start(statement) - start, _end(statement) - start
         own[first : last + 1] = [own[first][: statement.col_offset] + text, *[""] * (last - first)]
 
-    for inner in nested:  # the bare name stays in a function, as a reference to the nested definition
-        replace(inner, "pass" if is_class else inner.name)
+    for inner in nested:  # a function keeps a reference to what it defines
+        replace(inner, "pass" if is_class else f"{inner.name} = {inner.name}")
     if _has_docstring_on_own_lines(node, lines):
         replace(node.body[0], "pass")
     definition = Definition(

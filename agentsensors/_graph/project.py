@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agentsensors._core.parsing import on_deep_stack
 from agentsensors._graph.files import Files
-from agentsensors._graph.guard import on_deep_stack
 
 if TYPE_CHECKING:
     from agentsensors._graph.importers import Importers

@@ -52,8 +52,9 @@ class _Search:
         self._lone = lone
         self._pending: list[dict[Target, int]] = [{} for _ in range(limit + 1)]
         self._seen: dict[Target, int] = {}
-        self._classes: dict[Message, list[Definition]] = defaultdict(list)
-        self._messages: dict[Definition, list[Message]] = {}
+        # By method name: the classes that answer it and the messages that ask for it, as seen so far.
+        self._classes: dict[str, list[Definition]] = defaultdict(list)
+        self._messages: dict[str, list[Message]] = defaultdict(list)
 
     def push(self, target: Target, cost: int, mask: int) -> None:
         if cost < len(self._pending) and (mask := mask & ~self._seen.get(target, 0)):
@@ -66,41 +67,37 @@ class _Search:
             while wave := self._pending[cost]:
                 self._pending[cost] = {}
                 for target, mask in wave.items():
-                    if new := mask & ~self._seen.get(target, 0):
-                        self._seen[target] = self._seen.get(target, 0) | new
-                        self._visit(target, cost, new)
+                    seen = self._seen.get(target, 0)
+                    if new := mask & ~seen:
+                        self._seen[target] = seen | new
+                        self._visit(target, cost, new, is_first=not seen)
                         if isinstance(target, Definition):
                             reached[target] |= new
             for definition, mask in reached.items():
                 found[definition].append((cost, mask))
         return dict(found)
 
-    def _visit(self, target: Target, cost: int, mask: int) -> None:
+    def _visit(self, target: Target, cost: int, mask: int, is_first: bool) -> None:
         if isinstance(target, Message):
-            for cls in self._classes.get(target, ()):
+            if is_first:
+                self._messages[target.name].append(target)
+            for cls in self._classes.get(target.name, ()):
                 self._dispatch(target, cls, cost, mask & self._seen[cls])
             return
         if target.kind == "class":
-            for message in self._messages_of(target):
-                self._dispatch(message, target, cost, mask & self._seen.get(message, 0))
+            for name in [*self._graph.methods(target), ANY_METHOD]:
+                if is_first:
+                    self._classes[name].append(target)
+                for message in self._messages.get(name, ()):
+                    self._dispatch(message, target, cost, mask & self._seen[message])
         if mask := mask & ~self._lone.get(target, 0):
             cost += self._hop if target.kind == "function" else 0
             for linked, doubt in self._graph.links(target).items():
                 self.push(linked, cost + doubt, mask)
 
     def _dispatch(self, message: Message, cls: Definition, cost: int, mask: int) -> None:
-        if mask:
+        if mask and (message.receiver is None or message.receiver in self._graph.names.lineage(cls)):
             methods = self._graph.methods(cls)
             for name in methods if message.name == ANY_METHOD else [message.name]:
                 for method in methods[name]:
                     self.push(method, cost, mask)
-
-    def _messages_of(self, cls: Definition) -> list[Message]:
-        """Every message that an instance of `cls` answers."""
-        if cls not in self._messages:
-            lineage, names = self._graph.names.lineage(cls), self._graph.methods(cls)
-            messages = [Message(name, receiver) for name in names for receiver in (None, *lineage)]
-            self._messages[cls] = messages + [Message(ANY_METHOD, receiver) for receiver in lineage]
-            for message in self._messages[cls]:
-                self._classes[message].append(cls)
-        return self._messages[cls]

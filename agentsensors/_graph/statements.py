@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 import libcst as cst
 
+from agentsensors._core.parsing import on_deep_stack
 from agentsensors._graph.expressions import Scan, dotted_path, special
 from agentsensors._graph.facts import Facts, Import, Step, StepKind
-from agentsensors._graph.guard import is_safe_for_libcst, on_deep_stack, parse_ast
+from agentsensors._graph.guard import is_safe_for_libcst, parse_ast
 from agentsensors._graph.outline import own_statements
 
 _EXITS = (cst.Return, cst.Continue, cst.Break)

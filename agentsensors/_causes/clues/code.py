@@ -24,12 +24,16 @@ def code_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
         yield Clue(
             "branches", function, PRIOR, math.log1p(sum(step.kind == "branch" for step in facts.steps))
         )
-        for name, offset in _lost_results(facts, function.short_name in results_used).items():
+        for name, offset in _lost_results(
+            facts, function.short_name in results_used or _is_wrapper(scene, function)
+        ).items():
             yield Clue(name, function, PRIOR, line=function.start + offset)
             if says_none:
                 yield Clue("loses_result_and_none_seen", function, says_none)
         for name, offset in _misplaced_arguments(facts, signatures).items():
             yield Clue(name, function, PRIOR, line=function.start + offset)
+            if name == "arguments_swapped":
+                yield Clue("passes_swapped_arguments", function, scene.everyone)
         if _has_unused_name(function, facts):
             yield Clue("unused_name", function, PRIOR)
 
@@ -40,6 +44,7 @@ def edit_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
         lines = scene.edited.get(function, [])
         if lines or edited_variables(scene, function):
             yield Clue("edited", function, PRIOR, strength)
+            yield Clue("edited_and_reached", function, scene.everyone, strength)
         yield from (Clue("edited_line", function, PRIOR, strength / len(lines), line) for line in lines)
 
 
@@ -72,6 +77,20 @@ def _survey(scene: Scene) -> tuple[dict[str, list[list[str]]], set[str]]:
         used = [step for step in facts.steps if step.kind != "expression"]
         results_used.update(use.path[-1] for step in used for use in step.uses if use.called)
     return signatures, results_used
+
+
+def _is_wrapper(scene: Scene, function: Definition) -> bool:
+    """Whether a nested function ends by calling a function that an enclosing one was given."""
+    called = {
+        use.path
+        for step in scene.names.facts(function).steps
+        if step.is_last
+        for use in step.uses
+        if use.called
+    }
+    return function.parent is not None and any(
+        (name,) in called for name in scene.names.facts(function.parent).parameters
+    )
 
 
 def _lost_results(facts: Facts, result_is_used: bool) -> dict[str, int]:

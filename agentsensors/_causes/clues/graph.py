@@ -24,6 +24,13 @@ def graph_clues(scene: Scene) -> Iterator[Clue]:
                 if own:
                     yield Clue(name, function, own, 1 / (1 + distance))
                     yield Clue(f"{name}_remotely", function, own, 1 - distance / 13)
+    for function, levels in scene.value.items():
+        if not scene.has_passed(function):
+            yield from (
+                Clue("feeds_and_never_passes", function, mask & ~crashes, cost / (2 + cost))
+                for cost, mask in levels
+                if mask & ~crashes
+            )
     for name, found in (("feeds_arguments", scene.arguments), ("ran_before_crash", scene.earlier)):
         for function, levels in found.items():
             yield from (
@@ -31,6 +38,9 @@ def graph_clues(scene: Scene) -> Iterator[Clue]:
                 for cost, mask in levels
                 if mask & crashes
             )
+    for function in scene.failing:
+        if later := crashes & ~sum(mask for _, mask in scene.earlier.get(function, ())):
+            yield Clue("only_after_crash", function, later)
     yield from _focus_clues(scene)
     yield from _attribute_clues(scene)
     if not scene.trace:
@@ -43,7 +53,9 @@ def _focus_clues(scene: Scene) -> Iterator[Clue]:
         yield Clue("near_some_failure", function, PRIOR, 2 / (2 + levels[0][0]))
     for function, levels in scene.failing.items():
         yield Clue("sure_in_some_failure", function, PRIOR, _CHANCE_PER_DOUBT ** levels[0][0])
-    says_none = sum(1 << n for n, symptom in enumerate(scene.symptoms) if "None" in symptom.example.message[:300])
+    says_none = sum(
+        1 << n for n, symptom in enumerate(scene.symptoms) if "None" in symptom.example.message[:300]
+    )
     for function, levels in scene.value.items():
         for distance, mask in levels:
             if mask & says_none:
@@ -60,12 +72,21 @@ def _outcome_clues(scene: Scene) -> Iterator[Clue]:
         passed = sum(_CHANCE_PER_DOUBT**doubt * mask.bit_count() for doubt, mask in passing)
         surely_passed = sum(mask.bit_count() for doubt, mask in passing if doubt == 0)
         near = sum(mask.bit_count() for _, mask in scene.passing_near.get(function, ()))
-        failed_near = sum((mask & one_per_test).bit_count() for cost, mask in scene.value.get(function, ()) if cost <= 2)
+        failed_near = sum(
+            (mask & one_per_test).bit_count() for cost, mask in scene.value.get(function, ()) if cost <= 2
+        )
         branches = sum(step.kind == "branch" for step in scene.names.facts(function).steps)
-        yield Clue("passes_own_tests", function, scene.everyone, math.log((failed_near + 1) / (failed_near + near + 1)))
+        yield Clue(
+            "passes_own_tests",
+            function,
+            scene.everyone,
+            math.log((failed_near + 1) / (failed_near + near + 1)),
+        )
         yield Clue("straight_and_passing", function, PRIOR, math.log1p(passed) / (1 + branches))
         if not near and not failed_near:
             yield Clue("no_own_tests", function, PRIOR)
+        if passing:
+            yield Clue("passes_elsewhere", function, scene.everyone, _CHANCE_PER_DOUBT ** passing[0][0])
         yield Clue("passing_tests", function, PRIOR, math.log1p(passed))
         yield Clue("surely_passing_tests", function, PRIOR, math.log1p(surely_passed))
         yield Clue(

@@ -48,7 +48,11 @@ def text_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
 
 
 def _shared_words(
-    name: str, scene: Scene, said: Callable[[Symptom], Iterable[str]], own: dict[Definition, frozenset[str]], worth: dict[str, float] | None = None
+    name: str,
+    scene: Scene,
+    said: Callable[[Symptom], Iterable[str]],
+    own: dict[Definition, frozenset[str]],
+    worth: dict[str, float] | None = None,
 ) -> Iterator[Clue]:
     """Each shared word counts by its rarity among the functions, as a share of all the function's words."""
     masks: dict[str, int] = defaultdict(int)
@@ -60,7 +64,10 @@ def _shared_words(
     for function, found in own.items():
         shared = sorted(found.intersection(masks))
         scale = math.sqrt(math.fsum(rarity[word] ** 2 for word in found) + 1) if shared else 1
-        yield from (Clue(name, function, masks[word], (worth[word] if worth else 1) * rarity[word] ** 2 / scale) for word in shared)
+        yield from (
+            Clue(name, function, masks[word], (worth[word] if worth else 1) * rarity[word] ** 2 / scale)
+            for word in shared
+        )
 
 
 def _telling_words(scene: Scene) -> dict[str, float]:

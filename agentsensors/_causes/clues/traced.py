@@ -23,8 +23,7 @@ class TracedSuspects:
                 self._ran[number] |= 1 << index
         self.by_block: dict[int, Suspect] = {}
         for index, block in enumerate(trace.blocks):
-            path = scene.paths.in_project(block.file)
-            function = scene.names.outline(path).at(block.start) if path else None
+            function = scene.traced_function(block)
             if function and is_suspectable(function):
                 # What ran on import may have built any object that a test uses.
                 explains = scene.everyone if block.on_import else self._ran[index]
@@ -44,6 +43,7 @@ class TracedSuspects:
             share = (failed + 0.5) / (failed + block.passed + 1)
             if ran := self._ran[index]:
                 yield Clue("ran", suspect, ran)
+                yield Clue("passes_elsewhere", suspect, ran, float(block.passed > 0))
                 yield Clue("failing_share", suspect, ran, math.log(share))
                 yield Clue("always_fails", suspect, ran, share)
         latest = dict(zip(self._trace.tests, self._trace.latest, strict=True))

@@ -1,0 +1,54 @@
+"""What tracing adds to five projects' suites, beside coverage.py: `python -m benchmarks.trace_overhead`.
+
+It needs Python 3.12 or later. Times are the least CPU time of three runs, with bytecode cached.
+"""
+
+import os
+import resource
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.faults.cases import CASES, TRACE, read_cases
+from benchmarks.support import CACHE, release
+
+PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "-o", "addopts=")
+COMMANDS = {
+    "plain": PYTEST,
+    "traced": (*PYTEST, *TRACE),
+    "coverage": ("-m", "coverage", "run", "--rcfile=contexts.ini", *PYTEST),
+}
+
+
+def seconds(tree: Path, arguments: tuple[str, ...]) -> float:
+    env = os.environ | {
+        "PYTHONPATH": f"{tree / 'src'}{os.pathsep}{tree}",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([sys.executable, *arguments], cwd=tree, env=env, check=True, capture_output=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def main() -> bool:
+    added: dict[str, list[float]] = {"traced": [], "coverage": []}
+    for name, version in sorted({(case.project, case.version) for case in read_cases(CASES / "scored")}):
+        tree = release(name, version, CACHE / "tree-overhead")
+        (tree / "contexts.ini").write_text(f"[run]\nsource = {name}\ndynamic_context = test_function\n")
+        seconds(tree, PYTEST)
+        rounds = [{label: seconds(tree, command) for label, command in COMMANDS.items()} for _ in range(3)]
+        best = {label: min(one[label] for one in rounds) for label in COMMANDS}
+        for label, shares in added.items():
+            shares.append(best[label] / best["plain"] - 1)
+        print(
+            f"{name}: {best['plain']:.2f} s; traced {added['traced'][-1]:+.0%}, coverage {added['coverage'][-1]:+.0%}"
+        )
+    traced, coverage = map(statistics.median, added.values())
+    print(f"median: traced {traced:+.0%} (bar: +50%), coverage.py with per-test contexts {coverage:+.0%}")
+    return traced > 0.5 or traced >= coverage
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,69 @@
+"""The project's tasks. Each sets up what it needs in `.venv`, so Python 3.11 or later is all it takes.
+
+python tasks.py example          the settlement example
+python tasks.py check            lint, types, layers and tests
+python tasks.py core             the tests that need no framework, under whichever Python runs this
+python tasks.py bench NAME ...   a benchmark or scorer, such as `overhead` or `faults log`
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / f".venv{sys.version_info.major}{sys.version_info.minor}"
+SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+NEED_FRAMEWORKS = ("tests/adapters", "tests/docs/test_integration_pages.py")
+
+
+def run(program: str, *arguments: str) -> None:
+    print("$", program, *arguments, flush=True)
+    env = {**os.environ, "PATH": os.pathsep.join([str(SCRIPTS), os.environ.get("PATH", "")])}
+    if status := subprocess.run([SCRIPTS / program, *arguments], cwd=ROOT, env=env).returncode:
+        sys.exit(status)
+
+
+def install(*groups: str) -> None:
+    if not SCRIPTS.exists():
+        venv.create(ENVIRONMENT, with_pip=True)
+    run("python", "-m", "pip", "install", "--quiet", "pip>=25.1")  # the first with dependency groups
+    run(
+        "python",
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--editable",
+        ".",
+        *(f"--group={name}" for name in groups),
+    )
+
+
+def main(arguments: list[str]) -> None:
+    match arguments:
+        case ["example"]:
+            install("example")
+            run("python", "docs/examples/root_causes.py")
+        case ["check", *options]:
+            install("test", "lint", "frameworks")
+            run("ruff", "check")
+            run("ruff", "format", "--check")
+            run("mypy")
+            run("lint-imports")
+            run("pytest", "-q", "-n", "auto", *options)
+        case ["core", *options]:
+            install("test")
+            run("pytest", "-q", "-n", "auto", *(f"--ignore={path}" for path in NEED_FRAMEWORKS), *options)
+        case ["bench", name, *options]:
+            install("bench")
+            run("python", "-m", f"benchmarks.{name}", *options)
+        case _:
+            sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("agentsensors needs Python 3.11 or later.")
+    main(sys.argv[1:])

@@ -1,0 +1,117 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from agentsensors import (
+    FailureClusterer,
+    OutputFilter,
+    Pipeline,
+    TokenBudget,
+    ToolCall,
+    ToolResult,
+    estimate_tokens,
+    parse_run,
+)
+from agentsensors.testing import RecordingTool
+
+CAUSES = [("RC-01", "validator.py", 94), ("RC-02", "settlement.py", 82), ("RC-03", "statement.py", 46)]
+
+
+def summary(clusters):
+    return [(cluster.id, cluster.locations[0].file, len(cluster.failures)) for cluster in clusters]
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--tb=short", "--tb=native", "-q", "-v", "-p agentsensors.pytest_plugin"]
+)
+def test_222_failures_are_three_causes_upstream_first(example, flags):
+    project, _ = example
+    log = project.pytest(*flags.split())
+    assert summary(project.clusters(log)) == CAUSES
+    report = project.report(log)
+    assert report.startswith(
+        "222 failed, 278 passed: 3 root causes, upstream first (validator -> settlement -> statement)"
+    )
+    assert estimate_tokens(report) < 500
+
+
+def test_the_example_script_prints_the_raw_size_and_the_report(project):
+    output = project.python(str(Path(__file__).parents[2] / "docs/examples/root_causes.py"))
+    assert re.match(r"pytest printed \d{3},\d{3} characters", output)
+    assert re.findall(r"(RC-\d+) (\w+)\.\w+ .* impacts (\d+) tests", output) == [
+        (name, file.removesuffix(".py"), str(count)) for name, file, count in CAUSES
+    ]
+
+
+def through(log, *middleware):
+    return Pipeline(*middleware).wrap(RecordingTool(ToolResult(log, exit_code=1)))
+
+
+def test_the_sensors_work_in_either_order_and_the_log_can_be_read_back(example):
+    project, log = example
+    clusterer = FailureClusterer(project.root)
+    for sensors in [(clusterer, OutputFilter()), (OutputFilter(), clusterer)]:
+        dispatch = through(log, *sensors)
+        report = dispatch(ToolCall("run_tests"))
+        assert (report.text, report.exit_code) == (project.report(log), 1)
+        handle = re.search(r'read_output\("(\w+)"\)', report.text)[1]
+        assert dispatch(ToolCall("read_output", {"handle": handle})).text.startswith(log[:5000])
+
+
+def test_a_tight_budget_drops_detail_before_causes(example):
+    project, log = example
+    text = through(log, TokenBudget(per_result=190), FailureClusterer(project.root))(
+        ToolCall("run_tests")
+    ).text
+    assert estimate_tokens(text) <= 190
+    assert all(f"{name} {file[:-3]}." in text for name, file, _ in CAUSES)
+
+
+def test_a_file_that_holds_a_log_is_not_clustered(example):
+    project, log = example
+    dispatch = through(log, FailureClusterer(project.root))
+    assert dispatch(ToolCall("read_file", {"path": "run.log"})).text == log
+    assert dispatch(ToolCall("bash", {"command": "cat run.log"})).text == log
+
+
+def test_without_source_it_clusters_from_the_tracebacks(example, tmp_path):
+    _, log = example
+    clusters = FailureClusterer(tmp_path / "absent").cluster(parse_run(log, 1))
+    assert summary(clusters)[0] == CAUSES[0]
+    assert sum(len(cluster.failures) for cluster in clusters) == 222
+    assert len(clusters) == 5
+
+
+@pytest.mark.parametrize(("foreign", "slash"), [("/app", "/"), ("C:\\Users\\dev\\pay", "\\")])
+def test_paths_from_another_machine_map_onto_the_root(example, foreign, slash):
+    project, _ = example
+    log = project.pytest("--tb=native").replace(str(project.root), foreign)
+    log = log.replace("/tests/", f"{slash}tests{slash}").replace("/validator", f"{slash}validator")
+    assert summary(project.clusters(log)) == CAUSES
+    assert summary(project.clusters(re.sub("rootdir: .*", "", log))) == CAUSES
+
+
+def test_all_500_failing_is_still_a_short_report(settlement):
+    settlement.replace("validator.py", "seen = set()", "seen = sets()")
+    settlement.replace("settlement.py", "// 10_000", "// 1_000")
+    log = settlement.pytest("--tb=short")
+    assert settlement.roots(log) == [("validator.validate_txns", 482), ("settlement.processing_fee", 18)]
+    assert estimate_tokens(settlement.report(log)) < 500
+
+
+def test_a_rerun_says_what_was_fixed_and_what_is_new(example, settlement):
+    logs = [example[1]]
+    settlement.replace("settlement.py", "gross > threshold", "gross >= threshold")
+    settlement.replace("validator.py", "<= 0", "< 0")
+    logs += [settlement.pytest("--tb=short", "tests/test_validator.py"), settlement.pytest("--tb=short")]
+    pipeline, state, reports = Pipeline(FailureClusterer(example[0].root)), None, []
+    for log in logs:
+        dispatch = pipeline.wrap(RecordingTool(log), state=state)
+        reports.append(dispatch(ToolCall("run_tests")).text)
+        state = json.loads(json.dumps(dispatch.state()))
+    assert "Since" not in reports[0]
+    assert "fixed" not in reports[1]
+    assert "212 earlier failures may not have run" in reports[1]
+    assert re.search(r"82 fixed \(settlement.settle_batch\), 1 new.*, 140 still failing", reports[2])
