@@ -98,9 +98,18 @@ def _lines(argument: str, value: object) -> list[str]:
     if not isinstance(value, list | tuple):
         return [] if value is None else [str(value)]
     # Under a singular name, a list is the words of one command, unless it starts with a whole line.
-    words = [str(item) for item in value]
+    words = [_line(item) for item in value]
     is_argv = not argument.endswith("s") and words and " " not in words[0]
     return [shlex.join(words)] if is_argv else words
+
+
+def _line(item: object) -> str:
+    match item:
+        case {"command": str(program), "args": list(arguments)} if arguments:
+            return shlex.join([program, *map(str, arguments)])
+        case {"command": str(line)}:
+            return line
+    return str(item)
 
 
 _READ, _WRITE, _SHELL = ToolRule("read"), ToolRule("write"), ToolRule("shell")
@@ -120,8 +129,8 @@ def _edit_file(args: Mapping[str, Any]) -> Action:
 
 
 def _patch(args: Mapping[str, Any]) -> Action:
-    texts = [text for text in args.values() if isinstance(text, str)]
-    paths = [path for text in texts for path in patch_paths(text)]
+    items = [item for value in args.values() for item in (value if isinstance(value, list) else [value])]
+    paths = [path for item in items if isinstance(item, str) for path in patch_paths(item)]
     operations = _paths(args.get("operation"))  # as OpenAI's built-in tool sends it
     return Action("write", paths=dict.fromkeys([*_WRITE(args).paths, *operations, *paths]))
 
@@ -129,6 +138,18 @@ def _patch(args: Mapping[str, Any]) -> Action:
 def _bash(args: Mapping[str, Any]) -> Action:
     action = _SHELL(args)
     return Action("bookkeeping") if args.get("restart") is True and not any(action.commands) else action
+
+
+def _terminal(args: Mapping[str, Any]) -> Action:
+    """LangChain's shell runs its list as one script, so a `cd` holds for the lines after it."""
+    action = _SHELL(args)
+    moves = any(line.startswith("cd ") for line in action.commands)
+    return attrs.evolve(action, commands=("\n".join(action.commands),)) if moves else action
+
+
+def _read_many(args: Mapping[str, Any]) -> Action:
+    patterns = [*_paths(args.get("include")), *_paths(args.get("paths"))]
+    return Action("read", paths=[f"{one}**" if one.endswith("/") else one for one in patterns])
 
 
 def _typing(args: Mapping[str, Any]) -> Action:
@@ -140,7 +161,7 @@ _NAMES_BY_RULE: dict[Rule, str] = {
         "Read NotebookRead read read_file read_text_file read_media_file read_multiple_files read_files "
         "view_file view_image open_file"
     ),
-    ToolRule("read", paths=("include", "paths")): "read_many_files",
+    _read_many: "read_many_files",
     ToolRule("search"): (
         "Grep Glob LS grep glob ls grep_search glob_search file_search search_files search_code "
         "search_codebase codebase_search search_file_content find_files list_directory "
@@ -155,7 +176,7 @@ _NAMES_BY_RULE: dict[Rule, str] = {
     _MOVE: "move_file rename_file",
     ToolRule("write", paths=_DESTINATIONS): "copy_file",
     _SHELL: (
-        "Bash shell_command exec_command run_shell_command execute terminal run_command run_commands "
+        "Bash shell_command exec_command run_shell_command execute run_command run_commands "
         "run_shell run_bash run_terminal_cmd execute_command execute_bash"
     ),
     ToolRule("test"): "run_tests",
@@ -165,6 +186,7 @@ _NAMES_BY_RULE: dict[Rule, str] = {
     ),
     ToolRule("agent"): "Agent Task task invoke_agent",
     _bash: "bash shell",
+    _terminal: "terminal",
     _editor: "str_replace_based_edit_tool str_replace_editor",
     _edit_file: "edit_file",
     _patch: "apply_patch apply_diff",

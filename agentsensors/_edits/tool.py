@@ -82,7 +82,8 @@ def _add(root: Path, edit: Edit, changes: dict[str, Change]) -> None:
     change = changes[name]
     if old is None and new is not None:
         if change.after is not None:
-            raise BadEdit("the file exists. To change it, give the old text")
+            wanted = "the old text" if change.after else 'an old of "", since it is empty'
+            raise BadEdit(f"the file exists. To change it, give {wanted}")
         change.after = text.create(new)
     elif change.after is None:
         raise BadEdit("there is no such file" + ("" if new is None else ". To create it, give a null old"))

@@ -28,8 +28,8 @@ _AnyPath: TypeAlias = str | os.PathLike[str]
 
 _LONG_LINE = 4096
 _MEND = (
-    'Read what is unread (a search hit is no read), add what is missing, if only as "no change", '
-    "and submit the whole plan again."
+    "Read what is unread, by its full path (a search hit is no read), add what is missing, if only as "
+    '"no change", and submit the whole plan again.'
 )
 
 
@@ -119,9 +119,10 @@ class PlanLockGate:
         plan = Plan.load(state)
         if plan is None:
             covering = f", covering {', '.join(self.required_modules)}" if self.required_modules else ""
+            plainly = " To only look, use plain commands such as cat, grep and ls." if intent.is_shell else ""
             return (
                 f"Editing is locked until a plan is accepted, and {intent.objection}. Read the files that "
-                f"you will change and the modules that import them, then call {SUBMIT}{covering}."
+                f"you will change and the modules that import them, then call {SUBMIT}{covering}.{plainly}"
             )
         if is_same_turn(plan.turn, call.turn):
             return "The plan was accepted only in this turn. Send this call again in your next."

@@ -134,3 +134,10 @@ def test_parallel_batches_lose_no_edit(tmp_path, patch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: patch(("a.txt", "end", "x end")), range(20)))
     assert (tmp_path / "a.txt").read_text() == "x " * 20 + "end"
+
+
+def test_an_empty_file_can_be_filled_as_the_error_says(tmp_path, patch):
+    (tmp_path / "a.py").touch()
+    assert 'give an old of ""' in patch(("a.py", None, "x = 1\n")).text
+    assert not patch(("a.py", "", "x = 1\n")).is_error
+    assert (tmp_path / "a.py").read_text() == "x = 1\n"

@@ -23,7 +23,7 @@ class Agent:
     def __init__(self, root, *outer, inner=(), catalogue=None, state=None, **options):
         self.root = Path(root)
         self.gate = PlanLockGate(root, **options)
-        self.tool = RecordingTool(replies={"read_file": self._read, "terminal": self._run})
+        self.tool = RecordingTool(replies={"read_file": self._read, "execute": self._run})
         self.dispatch = Pipeline(*outer, self.gate, *inner, catalogue=catalogue).wrap(self.tool, state=state)
 
     def call(self, name, turn=None, **args):
@@ -37,7 +37,7 @@ class Agent:
         return reached
 
     def really(self, line):
-        return self.call("terminal", commands=line)
+        return self.call("execute", command=line)
 
     def read(self, *paths, turn=None):
         for path in paths:
@@ -57,7 +57,7 @@ class Agent:
         return path.read_text() if path.is_file() else f"Error: there is no {path.name}"
 
     def _run(self, call):
-        return subprocess.run(["bash", "-c", call.args["commands"]], cwd=self.root, capture_output=True)
+        return subprocess.run(["bash", "-c", call.args["command"]], cwd=self.root, capture_output=True)
 
 
 @pytest.fixture

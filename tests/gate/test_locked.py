@@ -21,7 +21,9 @@ def test_other_tools_are_refused_with_the_way_forward(start, name):
 
 
 def test_a_refused_line_names_its_culprit(agent):
-    assert "`sed -i` can write" in agent.call("bash", command="ls && sed -i 1d alone.py").text
+    text = agent.call("bash", command="ls && sed -i 1d alone.py").text
+    assert "`sed -i` can write" in text
+    assert "use plain commands" in text
 
 
 def test_every_line_of_a_list_must_read(agent):

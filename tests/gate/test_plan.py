@@ -83,7 +83,15 @@ def test_a_rejection_lists_all_that_is_missing(start):
 
 
 @pytest.mark.parametrize(
-    "wording", ["no change", "No changes needed.", "unchanged: it only calls fee", "None"]
+    "wording",
+    [
+        "no change",
+        "No changes needed.",
+        "unchanged: it only calls fee",
+        "None",
+        "No change to this file",
+        "leave as is",
+    ],
 )
 def test_an_importer_that_will_not_change_is_read_but_brings_no_others(agent, wording):
     plan = {"pay/fees.py": "round up", "pay/__init__.py": wording, "shop.py": wording}
@@ -95,10 +103,34 @@ def test_an_importer_that_will_not_change_is_read_but_brings_no_others(agent, wo
 
 
 @pytest.mark.parametrize(
-    "wording", ["No change to the API, only to rounding", "no change, but round up", "None check"]
+    "wording",
+    [
+        "No change to the API, only to rounding",
+        "no change, but round up",
+        "None check",
+        "None-safe lookup",
+        "`None` becomes 0",
+        "None -> 0",
+        "Unchanged-rows filter",
+        "No change; just rename a local",
+        "round up, with no change",
+    ],
 )
 def test_a_change_that_starts_like_none_is_a_change(agent, wording):
     assert "shop.py imports" in agent.submit({"pay/fees.py": wording}).text
+
+
+@pytest.mark.parametrize("required", ["pay.refunds", "pay/refunds.py", "refunds"])
+def test_a_required_module_may_not_exist_yet(start, required):
+    agent = start(required_modules=[required])
+    assert f"{required} is required (as a new file)" in agent.submit({"new.py": "create"}).text
+    assert agent.unlock("pay/refunds.py").reaches("write_file", path="pay/refunds.py")
+
+
+def test_an_importer_in_a_scratch_folder_is_not_asked_for(start, root):
+    (root / "tmp").mkdir()
+    (root / "tmp/try.py").write_text("import alone\n")
+    assert start(scratch="tmp").unlock("alone.py").reaches("write_file", path="alone.py")
 
 
 def test_a_file_listed_twice_counts_as_changed(agent):

@@ -52,7 +52,7 @@ def test_a_line_that_shows_the_file_counts(agent, line):
 )
 def test_a_line_that_does_not_show_it_does_not(agent, line):
     agent.really(line)
-    assert agent.tool.names == ["terminal"]
+    assert agent.tool.names == ["execute"]
     assert not has_read(agent)
 
 
@@ -79,9 +79,16 @@ def test_other_agents_tools_count(agent, name, args):
         "Error: the file is too large",
         "[Errno 13] Permission denied: 'alone.py'",
         {"stdout": "", "stderr": "oops", "exit_code": 1},
+        {"error": "too large"},
+        "Could not read the file.",
+        "File content (40000 tokens) exceeds maximum allowed tokens (25000).",
+        "Warning: the file exists but is shorter than the provided offset (90).",
+        "Chunk ID: 1f\nWall time: 0.1 seconds\nProcess exited with code 1\nOutput:\n",
     ],
 )
-def test_a_failed_read_does_not_count(root, reply):
+@pytest.mark.parametrize("text", ["ALONE = True\n", "a=1\n"])
+def test_a_failed_read_does_not_count(root, reply, text):
+    (root / "alone.py").write_text(text)
     dispatch = Pipeline(PlanLockGate(root)).wrap(RecordingTool(reply))
     dispatch(ToolCall("read_file", {"path": "alone.py"}))
     assert dispatch(ToolCall("submit_impact_plan", {"module_plan": {"alone.py": "edit"}})).is_error
@@ -92,6 +99,27 @@ def test_a_file_that_looks_like_a_failure_counts(agent, root, text):
     (root / "odd.txt").write_text(text)
     agent.read("odd.txt")
     assert has_read(agent, "odd.txt")
+
+
+@pytest.mark.parametrize("data", [b"", b"\n", "caf\xe9\n".encode("latin-1"), "text".encode("utf-16")])
+def test_a_file_that_read_tools_fail_on_counts_once_it_is_asked_for(root, data):
+    (root / "odd.txt").write_bytes(data)
+    dispatch = Pipeline(PlanLockGate(root)).wrap(RecordingTool(ToolResult("cannot", is_error=True)))
+    plan = ToolCall("submit_impact_plan", {"module_plan": {"odd.txt": "edit"}})
+    assert dispatch(plan).is_error
+    dispatch(ToolCall("read_file", {"path": "odd.txt"}))
+    assert not dispatch(plan).is_error
+
+
+def test_a_binary_file_needs_no_read(agent, root):
+    (root / "logo.png").write_bytes(b"\x89PNG\0\0")
+    assert has_read(agent, "logo.png")
+
+
+def test_a_range_past_the_end_does_not_count(root):
+    dispatch = Pipeline(PlanLockGate(root)).wrap(RecordingTool(lambda call: ToolResult("")))
+    dispatch(ToolCall("read_file", {"path": "alone.py", "offset": 90}))
+    assert dispatch(ToolCall("submit_impact_plan", {"module_plan": {"alone.py": "edit"}})).is_error
 
 
 def test_a_read_counts_only_from_the_next_turn(agent):

@@ -133,3 +133,17 @@ def test_the_host_can_lock_again(agent):
     assert agent.gate.plan(agent.dispatch) is None
     assert not agent.reaches("write_file", path="alone.py")
     assert "has not been read" in agent.submit({"alone.py": "edit"}).text
+
+
+def test_caches_need_no_plan(start, root):
+    (root / "tests/__pycache__").mkdir()
+    (root / "tests/__pycache__/test_fees.pyc").touch()
+    agent = start().unlock("tests/test_fees.py")
+    assert agent.reaches("bash", command="rm -rf tests/__pycache__ .pytest_cache")
+    assert agent.reaches("bash", command="rm -r tests")
+
+
+def test_a_deleted_file_may_stay_in_an_amendment_or_leave_it(agent):
+    agent.really("rm alone.py")
+    assert not agent.submit({"alone.py": "delete", "new.py": "create"}).is_error
+    assert not agent.submit({"new.py": "create"}).is_error

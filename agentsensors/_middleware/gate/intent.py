@@ -30,12 +30,14 @@ class Intent:
         shown: The files that its result should show.
         paths: The files that a tool writes.
         targets: What a shell line can be seen to write.
+        is_shell: Whether it runs shell lines.
     """
 
     objection: str | None = None
     shown: Sequence[str] = ()
     paths: Sequence[str] = ()
     targets: "Sequence[Target]" = ()
+    is_shell: bool = False
 
     def written(self) -> Iterator[str]:
         """Every path that it is known to write. This looks at the disk."""
@@ -62,7 +64,7 @@ def intent_of(call: ToolCall, action: Action, catalogue: Catalogue, root: Path, 
         targets += effects.targets
     if runs_tests and not allow_tests:
         objection = objection or "tests may not run before then"
-    return Intent(objection, shown, (), targets)
+    return Intent(objection, shown, targets=targets, is_shell=action.kind == "shell")
 
 
 def _test_objection(args: Mapping[str, Any], action: Action) -> str | None:

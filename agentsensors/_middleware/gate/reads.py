@@ -1,9 +1,11 @@
 """Works out which files a call really showed to the model."""
 
+import codecs
 import glob
+import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,16 +16,22 @@ from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._core.returns import decode, find_log
 from agentsensors._middleware.gate.record import add_reads
 
-# Many tools report a failure as ordinary text.
+# Many tools report a failure as ordinary text. Some put a few lines of header before the exit code.
 _FAILURE = re.compile(
-    r"\s*(?:\Z|(?:error|failed|refused)\b|<tool_use_error>|(?:cat|head|tail|sed|nl): "
-    r"|.{0,200}(?:no such file|not found|permission denied|access denied|does not exist)"
-    r"|.{0,20}exit(?:ed with)? (?:code|status):? [1-9])"
+    r"\s*(?:(?:error|failed|refused|cannot|could not|unable to|traceback)\b(?![./])"
+    r"|<tool_use_error>|\[errno |\{\s*\"error\":\s*[\"{]|(?:cat|head|tail|sed|nl): "
+    r"|.{0,200}(?:no such file|not found|permission denied|access denied|does not exist"
+    r"|exceeds (?:the )?(?:max|file)|shorter than the provided offset)"
+    r"|(?:.{0,80}\n){0,3}.{0,20}exit(?:ed with)? (?:code|status):? [1-9])"
 )
-_NUMBERING = " \t0123456789:|\u2192"
+# A range that could start past the end, as in `offset=90` or `90,99p`, or a command that may not have run.
+_MAY_SHOW_NOTHING = re.compile(r"(?<![\w/.,-])(?:[2-9]|[1-9]\d+)(?![\d/._-])|/,/|[;&|]|\\n")
+_NUMBERING = re.compile(r"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?[ \t\d:|\u2192]*")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _SHORTEST_LINE = 4
 _MAX_FILES = 500
 _MAX_BYTES = 1 << 18
+_BINARY_PROBE_BYTES = 8000
 
 
 def pass_and_note(call: ToolCall, context: Context, root: Path, paths: Sequence[str]) -> Flow:
@@ -33,24 +41,37 @@ def pass_and_note(call: ToolCall, context: Context, root: Path, paths: Sequence[
     files' own lines are looked for in the result.
     """
     result: ToolResult = yield call
-    is_simple = len(paths) == 1 and not _is_pattern(paths[0]) and _is_clean(result)
-    lines = {} if is_simple else (yield Offload(_telling_lines, root, paths))
+    is_trusted = len(paths) == 1 and not _is_pattern(paths[0]) and _is_clean(result, call)
+    lines = {} if is_trusted else (yield Offload(_telling_lines, root, paths))
 
     def note(delivered: ToolResult) -> None:
         if was_withheld(context):
             return
-        if not is_simple:
-            add_reads(context.state, _evident(lines, delivered), call.turn)
-        elif delivered is result or _is_clean(delivered):
+        if not is_trusted:
+            add_reads(context.state, _evident(lines, delivered, call), call.turn)
+        elif delivered is result or _is_clean(delivered, call):
             add_reads(context.state, paths, call.turn)
 
     context.on_delivery(note)
     return result
 
 
-def _is_clean(result: ToolResult) -> bool:
+def is_binary(path: Path) -> bool:
+    """Whether a file holds no text that a model could read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(_BINARY_PROBE_BYTES)
+            return b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return False
+
+
+def _is_clean(result: ToolResult, call: ToolCall) -> bool:
     if result.is_error or result.exit_code:
         return False
+    if not result.text or result.text.isspace():
+        # A whole file comes back empty only from a fake, or as an image.
+        return not _MAY_SHOW_NOTHING.search(str(call.args))
     is_wrapped = result.text.startswith("{") and len(result.text) < 2000  # a failure's report is short
     return not _FAILURE.match(result.text[:300].lower()) and not (is_wrapped and find_log(result).exit_code)
 
@@ -60,13 +81,12 @@ def _is_pattern(path: str) -> bool:
 
 
 def _telling_lines(root: Path, paths: Iterable[str]) -> dict[str, set[str]]:
-    """For each file, the lines that none of the others has."""
+    """For each file, the lines that tell it from the others. One without any counts once it is asked for."""
     lines = {}
     for path in islice((file for named in paths for file in _files(root, named)), _MAX_FILES):
         with suppress(OSError, ValueError):
             if (root / path).is_file():
-                with (root / path).open("rb") as file:
-                    lines[path.removeprefix(f"{root.as_posix()}/")] = _lines(decode(file.read(_MAX_BYTES)))
+                lines[path.removeprefix(f"{root.as_posix()}/")] = _own_lines(root / path)
     counts = Counter(line for own in lines.values() for line in own)
     return {path: {line for line in own if counts[line] == 1} or own for path, own in lines.items()}
 
@@ -79,15 +99,35 @@ def _files(root: Path, path: str) -> Iterable[str]:
     return glob.iglob(path, root_dir=root, recursive=True) if "*" in path else [path]  # noqa: PTH207
 
 
+def _own_lines(path: Path) -> set[str]:
+    with path.open("rb") as file:
+        data = file.read(_MAX_BYTES)
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(data)
+    except UnicodeError:  # many read tools fail on it, however often they are asked
+        return set()
+    lines = _lines(decode(data))
+    return {line for line in lines if len(line) >= _SHORTEST_LINE} or lines
+
+
 def _lines(text: str) -> set[str]:
-    stripped = (line.lstrip(_NUMBERING).rstrip() for line in text.splitlines())
-    return {line for line in stripped if len(line) >= _SHORTEST_LINE}
+    """The lines of a text, less any numbering that a tool has put before them."""
+    lines = (line.strip() for line in text.removeprefix("\ufeff").splitlines())
+    return {_NUMBERING.sub("", line, count=1) or line.split()[-1] for line in lines if line}
 
 
-def _evident(lines: Mapping[str, set[str]], result: ToolResult) -> list[str]:
-    shown = _lines(result.text) | _lines(find_log(result).text)
+def _texts(result: ToolResult) -> Iterator[str]:
+    """A result's text, and the strings in it if it is JSON."""
+    yield result.text
+    if result.text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            json.loads(result.text)
+            yield from map(json.loads, _JSON_STRING.findall(result.text))
+
+
+def _evident(lines: Mapping[str, set[str]], result: ToolResult, call: ToolCall) -> list[str]:
+    shown = {line for text in _texts(result) for line in _lines(text)}
     found = {path for path, own in lines.items() if not own.isdisjoint(shown)}
-    if not found and _is_clean(result):  # the tool shows files in a form of its own
+    if not found and _is_clean(result, call):  # a fake, or a tool that shows files in a form of its own
         return list(lines)
-    has_run = bool(found) or not result.is_error  # enough for a file with nothing to show
-    return [path for path, own in lines.items() if path in found or (has_run and not own)]
+    return [path for path, own in lines.items() if path in found or not own]

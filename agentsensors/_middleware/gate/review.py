@@ -7,6 +7,7 @@ from functools import cached_property
 
 from agentsensors._edits import OutOfBounds, locate
 from agentsensors._graph import Project, project_at
+from agentsensors._middleware.gate.reads import is_binary
 from agentsensors._middleware.gate.record import Turn, is_same_turn
 from agentsensors._middleware.gate.submission import is_no_change
 from agentsensors._middleware.gate.territory import Territory
@@ -46,8 +47,7 @@ class Review:
         if not self.changes and not self.problems:
             self.problems.append("The plan lists no file of the project")
         for module in required:
-            for path in self._meanings(module):
-                self._want(path, "is required")
+            self._require(module)
         for path, change in self.changes.items():
             if not change:
                 self.problems.append(f'{path} has no description: say what will change, or "no change"')
@@ -92,15 +92,22 @@ class Review:
             both = [text for text in (self.changes.get(path, ""), change) if text]
             self.changes[path] = "; ".join([text for text in both if not is_no_change(text)] or both[:1])
 
+    def _require(self, module: str) -> None:
+        for path in self._meanings(module):
+            if (self._root / path).exists():
+                self._want(path, "is required")
+            elif not any(_is_module(planned, module) for planned in self.changes):
+                self._want(path, "is required (as a new file)")
+
     def _unread(self, path: str) -> str | None:
-        if path in self._read_earlier or not (self._root / path).exists():
+        if path in self._read_earlier or not (self._root / path).exists() or is_binary(self._root / path):
             return None
         if path in self._read_now:
             return "was read only in this turn, before you could see it"
         return "has not been read"
 
     def _want(self, path: str, reason: str) -> None:
-        if path not in self.changes:
+        if path not in self.changes and not self._territory.is_scratch(path):
             self._wanted.setdefault(path, []).append(reason)
 
     def _want_importers(self, path: str, most: int) -> None:
@@ -114,3 +121,8 @@ class Review:
             )
         for importer in sorted(self._located(importers[:most])):
             self._want(importer, f"imports {path}")
+
+
+def _is_module(path: str, dotted: str) -> bool:
+    stem = "/" + dotted.replace(".", "/")
+    return f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py"))

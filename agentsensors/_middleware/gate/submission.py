@@ -15,12 +15,19 @@ SUBMIT = "submit_impact_plan"
 _MAX_ENTRIES = 1000
 _FORM = 'module_plan must be a list of {"path": ..., "change": ...}'
 _NO_CHANGE = re.compile(
-    r"\W*(?:no[ _-](?:code )?(?:changes?|edits?|modifications?)|unchanged|none|n/a)"
-    r"(?: (?:is|are|here|needed|required|necessary|expected|planned))*"
-    r"\s*(?:\Z|[^\w\s]|(?:because|since|as)\b)",
+    r"\W*(?:no[ _-](?:code )?(?:changes?|edits?|modifications?)|(?:stays |remains |left )?unchanged"
+    r"|(?:leave|keep)(?: it)? (?:as is|unchanged)|(?:does|will) not change"
+    r"|none(?=\W*\Z| needed| required)|n/a)"
+    r"(?: (?:is|are|here|needed|required|necessary|expected|planned|(?:to|in|for) this (?:file|module)))*"
+    r"\s*(?:\Z|(?!-[\w>])[^\w\s]|(?:because|since|as)\b)",
     re.IGNORECASE,
 )
-_EXCEPTION = re.compile(r"\b(?:but|except|besides|apart from|other than)\b", re.IGNORECASE)
+# What turns "no change" into a change after all: an exception to it, or a clause that orders an edit.
+_EXCEPTION = re.compile(
+    r"\b(?:but|except|besides|apart from|other than|beyond)\b|[^\w\s]\s+(?:(?:only|just|then|also) )?"
+    r"(?:add|fix|rename|remove|delete|update|replace|move|rewrite|refactor|extract|reformat) ",
+    re.IGNORECASE,
+)
 
 
 class PlannedChange(TypedDict):

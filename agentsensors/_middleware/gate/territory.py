@@ -10,6 +10,8 @@ from agentsensors._edits import OutOfBounds, locate, resolve
 from agentsensors._middleware.gate.record import Plan, Turn, is_same_turn
 
 _MAX_NAMED = 10
+# Tools make these again at will, so no plan need list what is in them.
+_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 
 
 @attrs.frozen
@@ -45,6 +47,8 @@ class Territory:
         return list(reasons)
 
     def _stray(self, name: str, plan: Plan, turn: Turn) -> str | None:
+        if not _CACHES.isdisjoint(name.split("/")):
+            return None
         if name in plan.opened:
             is_early = is_same_turn(plan.opened[name], turn)
             return f"{name} was planned only in this turn, so write it in your next" if is_early else None
@@ -62,6 +66,6 @@ class Territory:
 
     def _files(self, name: str) -> Iterator[str]:
         for folder, folders, files in os.walk(self.root / name):
-            folders.sort()
+            folders[:] = sorted(set(folders) - _CACHES)
             links = [one for one in folders if Path(folder, one).is_symlink()]
             yield from (Path(folder, one).relative_to(self.root).as_posix() for one in sorted(files + links))
