@@ -54,7 +54,7 @@ def read_output(
         offset: The character at which to go on, as the previous page gave it. Replaces start_line.
     """
     # Models fill unused arguments with 0, which must not override the ones that they mean.
-    return _Request(handle.strip(), max(start_line, 1), end_line or None, search, offset or None)
+    return _Request(handle.strip().strip("\"'"), max(start_line, 1), end_line or None, search, offset or None)
 
 
 @cache

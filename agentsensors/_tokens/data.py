@@ -1,6 +1,7 @@
 """Cuts JSON so that it stays JSON: short fields stay whole, and long ones share the room that is left."""
 
 import json
+import re
 from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any
@@ -9,6 +10,7 @@ from agentsensors._core.characters import range_end
 from agentsensors._tokens.logs import LogCut
 from agentsensors._tokens.trouble import is_error
 
+_OPENING = re.compile(r'\s*+[{\["]')
 _DEEPEST = 40
 _LEAST_ROOM = 24
 _SHORT_FIELD = 200
@@ -23,7 +25,7 @@ class _Literal(str):
 
 def parse(text: str) -> Any:
     """The object, array or string that `text` spells in JSON, or `None`."""
-    if not text[:256].lstrip().startswith(("{", "[", '"')):
+    if not _OPENING.match(text):
         return None
     try:
         return json.loads(text, parse_int=_Literal, parse_float=_Literal, parse_constant=_Literal)

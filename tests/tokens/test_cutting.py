@@ -241,3 +241,7 @@ def test_a_file_inside_a_tools_json_is_a_verbatim_range_in_valid_json(session, l
 def test_a_failed_read_keeps_its_message(session, long_log):
     reply = ToolResult(long_log + "cat: b.log: No such file or directory", is_error=True)
     assert "No such file" in session(reply, per_result=200).text("bash", command="cat a.log b.log")
+
+
+def test_json_after_much_white_space_stays_json(session):
+    assert json.loads(session("\n" * 300 + json.dumps([*range(9000)]), per_result=100).text())[0] == 0

@@ -128,3 +128,8 @@ def test_pages_encode_without_a_budget(text, page):
     dispatch = Pipeline(keep).wrap(RecordingTool(text))
     handle = dispatch(ToolCall("build")).text
     assert dispatch(ToolCall("read_output", {"handle": handle})).text == f"{page}\n[Lines 1-1 of 1.]"
+
+
+def test_a_handle_may_come_with_the_markers_quotes(stored):
+    talk, handle = stored
+    assert talk.read(f'"{handle}"') == talk.read(handle)
