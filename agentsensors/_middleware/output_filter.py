@@ -59,7 +59,7 @@ def _warning(reading: Reading) -> str:
     is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
     if is_plain and len(reading.text) <= _SCREENFUL:
         return ""
-    note = "" if is_plain or not run.notes else run.notes[0].partition("\n")[0]
+    note = "" if is_plain or not run.notes else " ".join(run.notes[0][:_SCREENFUL].split())
 
     def render(length: int) -> str:
         return "\n" + json.dumps({"verdict": run.verdict} | ({"note": note[:length]} if length else {}))

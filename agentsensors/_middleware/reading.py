@@ -1,21 +1,23 @@
 """Reads a tool result as a test run once, for all the sensors of a pipeline."""
 
 import json
+import re
 from collections.abc import Generator, Sequence
 from typing import Any
 
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.catalogue import Action
+from agentsensors._core.catalogue import Action, Catalogue
 from agentsensors._core.protocol import Context, Offload
 from agentsensors._core.returns import Log, find_log
-from agentsensors._core.store import Outputs
-from agentsensors._middleware.effects import only_looks
+from agentsensors._middleware.effects import line_effects, only_looks
 from agentsensors._runs import Run, Runner, may_be_run, parse_run, run_notes
 
 _READING = "agentsensors.reading"
 _GLANCE_LENGTH = 20_000
+_SEPARATOR = re.compile(r";|&&|\n")
+_SILENT = re.compile(r"\s*+(?:$|(?:cd|source|\.|export|set|unset) )")
 
 
 @attrs.define
@@ -61,20 +63,32 @@ def read_run(
     action = context.catalogue.classify(call)
     if action.kind == "agent" or only_looks(action, context.catalogue):
         return None
-    reading: Reading | None = yield Offload(_read, result, action, context.store, runners)
+    reading: Reading | None = yield Offload(_read, result, action, context, runners)
     context.scratch[_READING] = reading or result
     return reading
 
 
-def _read(result: ToolResult, action: Action, store: Outputs, runners: Sequence[Runner]) -> Reading | None:
+def _read(result: ToolResult, action: Action, context: Context, runners: Sequence[Runner]) -> Reading | None:
     log = find_log(result)
     run = parse_run(log.text, log.exit_code, runners=runners)
-    if run is None:
+    if run is None or (_could_be_any_build(run) and not _runs_tests(action, context.catalogue)):
         return None
-    is_compound = len(action.commands) > 1 or any(
-        separator in line.strip() for line in action.commands for separator in (";", "&&", "\n")
-    )
-    notes = run_notes(run, keep_other_output=is_compound)
+    notes = run_notes(run, keep_other_output=_has_several_commands(action))
     if log.other_fields:
         notes.append(f"Other fields of the result: {json.dumps(log.other_fields, ensure_ascii=False)}")
-    return Reading(run, log, store.save(log.text), tuple(notes), result.text)
+    return Reading(run, log, context.store.save(log.text), tuple(notes), result.text)
+
+
+def _could_be_any_build(run: Run) -> bool:
+    """Code that does not compile looks the same under `cargo test`, `build` and `clippy`."""
+    return run.runner == "cargo" and run.verdict == "error" and run.passed is None
+
+
+def _runs_tests(action: Action, catalogue: Catalogue) -> bool:
+    return action.kind == "test" or any(effects.runs_tests for effects in line_effects(action, catalogue))
+
+
+def _has_several_commands(action: Action) -> bool:
+    """Whether more than one of the call's commands may have printed something."""
+    commands = (command for line in action.commands for command in _SEPARATOR.split(line))
+    return sum(not _SILENT.match(command) for command in commands) > 1

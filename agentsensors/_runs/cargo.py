@@ -17,7 +17,8 @@ from agentsensors._runs.outcomes import (
 from agentsensors._runs.spans import blocks, read_each
 
 _START = re.compile(
-    r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n)"
+    r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n"
+    r"|failures:\n|---- .+ stdout ----)"  # where `tail` cut into it
 )
 _BANNER = re.compile(r"\nrunning \d+ tests?\n")
 _SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored.*+)")
@@ -34,6 +35,7 @@ _AFTER_MESSAGE = re.compile(
     r"\n(?:note: run with `RUST_BACKTRACE|stack backtrace:|test \S+ \.\.\. |FAILED\n|failures:\n)"
 )
 _FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9}).*+")
+_BACKTRACE = re.compile(r"\n(?:note: .*RUST_BACKTRACE.*+|stack backtrace:(?:\n .*+)*)")
 _PLACE = re.compile(r"(?: at |--> )([^\s:]++):(\d{1,9})")
 _UNEXPECTED_PANIC = re.compile(r"\nnote: panic did not contain.*+(?:\n .*+)*")
 _DIAGNOSTIC = re.compile(
@@ -45,14 +47,12 @@ _CHATTER = re.compile(
 )
 _PROGRESS = re.compile(
     r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|.* --- FAILED|note: .*+"
-    r"|stack backtrace:|[.iF]++(?: \d+/\d+)?$)",
+    r"|stack backtrace:|FAILED$|ok$|[.iF]++(?: \d+/\d+)?$)",
     re.M,
 )
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    if "Nextest run ID" in text:  # quotes the output of failed tests only, so its counts would be wrong
-        return None
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, are_parts=True)
     runs, rest = ([tests], "\n" + tests.other_output) if tests else ([], text)
     rest = _CHATTER.sub("", rest)
@@ -80,7 +80,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     live = {panic[1]: panic[0] + body for panic, body in blocks(opening, _PANIC)}
     names = [name or quiet for name, outcome, quiet in outcomes if outcome != "ok"]
     names += [name.strip() for listed in _LISTED.findall(text)[-1:] for name in listed.strip().split("\n")]
-    failures = [_failure(name, live.get(name, "") + reports.get(name, "")) for name in dict.fromkeys(names)]
+    failures = [read_panic(name, live.get(name, "") + reports.get(name, "")) for name in dict.fromkeys(names)]
     passed_tests = [name for name, outcome, _ in outcomes if outcome == "ok"]
     if summary is None:
         notes = cut_off("" if reports else _CHATTER.sub("", text))
@@ -95,17 +95,30 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         failed=counts.get("failed"),
         skipped=counts.get("ignored"),
         failures=failures,
-        notes=printed(_PROGRESS.sub("", _FRAME.sub("", opening))),
+        notes=printed(_PROGRESS.sub("", _FRAME.sub("", _without_panics(opening, set(names))))),
         passed_tests=passed_tests,
         partial=bool(counts.get("filtered out")),
     )
 
 
-def _failure(name: str, report: str) -> Failure:
-    panic = _PANIC.search(report)
-    if panic is None:
+def _without_panics(text: str, tests: set[str]) -> str:
+    """`text` without the panics of `tests`, which their failures show."""
+    first = _PANIC.search(text)
+    kept = [text[: first.start()] if first else text]
+    for panic, body in blocks(text, _PANIC):
+        after = _AFTER_MESSAGE.search(body)
+        kept.append(panic[0] + body if panic[1] not in tests else body[after.start() :] if after else "")
+    return "".join(kept)
+
+
+def read_panic(name: str, report: str) -> Failure:
+    """The failure of a test that printed `report`. Without a panic, all of that is the message."""
+    panics = list(_PANIC.finditer(report))
+    if not panics:
         place = _PLACE.search(report)
         return failure_at(name, [Frame(place[1], int(place[2]))] if place else [], report.strip())
+    # The test may have caught earlier panics, and its other threads' do not fail it.
+    panic = next((one for one in reversed(panics) if one[1] == name), panics[0])
     rest = report[panic.end() :]
     message = panic[2] or _AFTER_MESSAGE.split(rest, maxsplit=1)[0]
     frames = [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(rest))]
@@ -113,6 +126,6 @@ def _failure(name: str, report: str) -> Failure:
         name,
         frames or [Frame(panic[3], int(panic[4]))],
         "".join([message.strip(), *_UNEXPECTED_PANIC.findall(rest)]),
-        output=output_tail(report, 0, panic.start()),
+        output=output_tail(_BACKTRACE.sub("", report[: panic.start()])),
     )
     return attrs.evolve(failure, exception="panic")

@@ -17,6 +17,7 @@ _OBJECT = (
     r"<(?:function|bound method|built-in method) (?:[\w<>]+\.)*(\w+) (?:of [^<>]*+(?:<[^<>]*+>)?|at 0x\w+)>"
 )
 _CAPTURE_TITLE = r"-+ Captured .* -+$"
+_LEADING_REPEATS = r"\A\[\d+ similar lines\]\n"  # that an output's start is missing goes without saying
 _CHANGED = ("- ", "+ ", "-\t", "+\t")
 
 
@@ -50,14 +51,16 @@ def short_message(message: str, length: int) -> str:
 def short_output(output: str, length: int) -> str:
     """The end of a test's output, in about `length` characters."""
     lines = [line for line in output.split("\n") if line.strip() and not re.match(_CAPTURE_TITLE, line)]
+    if len(output) > length:
+        lines = without_repeats(without_debug_flood(lines))
     kept: list[str] = []
-    for line in reversed(lines if len(output) <= length else without_repeats(without_debug_flood(lines))):
+    for line in reversed(lines):
         line = clip(line, max(length // 2, 80))
         length -= len(line) + 1
         if length < 0 and kept:
             break
         kept.append(line)
-    return "\n".join(reversed(kept))
+    return re.sub(_LEADING_REPEATS, "", "\n".join(reversed(kept)))
 
 
 def _halves(comparison: str) -> tuple[str, str]:

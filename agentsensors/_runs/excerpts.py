@@ -8,10 +8,13 @@ _TELLING = (
     r"^\s*[-+] |(?i:error|fail|fatal|panic|exception|warn|expected|differ|falsifying)"
     r"|\.\w{1,4}[:(]\d|^TOTAL|^At index"
 )
-_DIAGNOSTIC = r"\.\w{1,4}(?::\d+:|\(\d+,\d+\))|--> \S+:\d"
+# A place alone is not enough: loggers print one too.
+_DIAGNOSTIC = r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))"
+    r"|--> \S+:\d|\d:\d+ +(?:error|warning)  "
 _DEBUG = r"DEBUG|TRACE|\b(?:debug|trace)\b"
 _FEW_DEBUG_LINES = 8
 _MARK_LENGTH = 16
+_ROOM_PER_LAST_LINE = 300
 _MAX_LINES = 20_000
 
 
@@ -75,7 +78,8 @@ def excerpt(text: str, length: int) -> str:
     telling = re.compile(_TELLING)
     urgent = [index for index in sorted(from_the_ends) if telling.search(lines[index], 0, 400)]
     chosen: dict[int, str] = {}
-    for index in (0, *urgent[:3], *urgent[-1:], len(lines) - 1, *urgent, *from_the_ends):
+    ending = range(len(lines) - 1, -1, -1)[: 1 + length // _ROOM_PER_LAST_LINE]
+    for index in (0, *urgent[:3], *urgent[-1:], *ending, *urgent, *from_the_ends):
         if index not in chosen:
             line = clip(lines[index], width)
             length -= len(line) + 1 + _MARK_LENGTH * (index - 1 not in chosen and index + 1 not in chosen)

@@ -7,18 +7,26 @@ from collections import defaultdict
 import attrs
 
 from agentsensors._runs.model import Failure, Frame, Run
-from agentsensors._runs.outcomes import combine, cut_off, failure_at, output_tail, printed, verdict_of
+from agentsensors._runs.outcomes import (
+    combine,
+    cut_off,
+    describe,
+    failure_at,
+    output_tail,
+    printed,
+    verdict_of,
+)
 from agentsensors._runs.spans import read_each
 
 _START = re.compile(
-    r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |WARNING: DATA RACE|goos: |testing: warning"
-    r"|PASS\n|FAIL\n(?=FAIL\t))"
+    r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |runtime: goroutine |WARNING: DATA RACE"
+    r"|goos: |testing: warning|PASS\n|FAIL\n(?=FAIL\t))"
 )
 _SUMMARY = re.compile(r"\n(ok|FAIL|\?) *+\t(\S++)(.*+)(?:\nFAIL(?=\n|\Z))?")
 _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)| *+--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
 _LOGGED = re.compile(r"^ *+([\w./-]++):(\d{1,9}):(?: |$)", re.MULTILINE)
-_COMPLAINT = re.compile(r"(?i)\b(?:got|want|expected|unexpected|error|failed|mismatch|should)\b")
-_PANIC = re.compile(r"\n(?:panic|fatal error): ")
+_COMPLAINT = re.compile(r"(?i)\b(?:want|expected|unexpected|error|failed|mismatch|should)\b")
+_PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)")
 _FRAME = re.compile(r"\n(?!created by)(\S.*)\([^(\n]*+\n\t(.+?):(\d{1,9})")
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
 _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
@@ -62,18 +70,21 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     failed = [name for name, outcome in leaves if outcome == "FAIL"]
     failures = [_failure(name, said) for name in failed]
     notes: list[str] = []
-    if panic and failures and outcomes[-1][1] == "FAIL" and "test timed out" not in panic[:40]:
+    # The testing package recovers a test's own panic to report it. Any other ends the process at once.
+    is_reported = bool(failures) and "[recovered" in panic.partition("\ngoroutine ")[0]
+    if is_reported:
         failures[-1] = _panicked(failures[-1].test, panic, failures[-1].message)
     elif panic:
-        stopped = _panicked("", panic, "")
-        notes.append(stopped.message + (f"\nat {stopped.file}:{stopped.line}" if stopped.file else ""))
+        notes.append(describe(_panicked("", panic, "")))
     word, package, remark = summary.groups() if summary else ("", "", "")
     is_unbuilt = remark.endswith(" failed]")
-    # A package that fails with no failed test has crashed, or has called os.Exit.
-    finished = summary is not None and (word != "FAIL" or is_unbuilt or bool(failures))
+    is_vetoed = word == "FAIL" and "\nPASS\n" in text + "\n"  # by TestMain, as a leak check does
+    # Any other package that fails with no failed test has called os.Exit.
+    has_ended = word != "FAIL" or is_unbuilt or is_vetoed or bool(failures)
+    finished = summary is not None and has_ended and (is_reported or not panic or word == "ok")
     if summary is None:
         notes += cut_off("" if failures or panic else text)
-    elif not finished or is_unbuilt or "coverage:" in remark:
+    elif not finished or is_unbuilt or is_vetoed or "coverage:" in remark:
         notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
     is_verbose = "=== RUN" in text
     passed = [name for name, outcome in leaves if outcome == "PASS"]
@@ -81,7 +92,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     ran = word == "ok" and "[no tests to run]" not in remark and (passed or not skipped)
     return Run(
         "go",
-        verdict_of(finished=finished, failed=failures, broken=is_unbuilt, ran=ran),
+        verdict_of(finished=finished, failed=failures or is_vetoed, broken=is_unbuilt, ran=ran),
         passed=len(passed) if is_verbose else None,
         failed=len(failures),
         skipped=skipped if is_verbose else None,
@@ -137,6 +148,7 @@ def _failure(name: str, said: defaultdict[str, list[str]]) -> Failure:
 
 def _panicked(name: str, panic: str, output: str) -> Failure:
     message, _, stacks = panic.partition("\ngoroutine ")
+    message = message.partition("\nruntime stack:")[0]
     frames = [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(stacks))]
     failure = failure_at(name, frames, message.strip(), output=output_tail(output))
     return attrs.evolve(failure, exception="panic")

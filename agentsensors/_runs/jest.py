@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.outcomes import counts_in, cut_off, output_tail, printed, verdict_of
-from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.outcomes import counts_in, output_tail, printed, unfinished, verdict_of
+from agentsensors._runs.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks import describe_error, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
@@ -21,12 +21,17 @@ _CROSSED = re.compile(r"\n ++[✕×] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++[✓√] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _LOGGED = re.compile(r"\n *+console\.\w+\n((?: ++.*+\n)+)")
 _ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
+_REFUSAL = re.compile(
+    r"\n● ((?:Validation Error|Unrecognized CLI Parameters?):(?s:.{0,3000}?))"
+    r"\s++(?:Configuration|CLI Options) Documentation:\s++https://jestjs\S++"
+)
 _NOT_LOADED = "Test suite failed to run"
 _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecation Warning")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    return read_each(text, _START, _SUMMARY, _read_one)
+    run = read_each(text, _START, _SUMMARY, _read_one)
+    return with_refusal("jest", _REFUSAL, run, text)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -37,14 +42,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         if heading[2] and heading[2].startswith(_NOT_TESTS)
     ]
     if summary is None:
-        failures = failures or [Failure(name) for name in _CROSSED.findall(text)]
-        return Run(
-            "jest",
-            "incomplete",
-            failures=failures,
-            notes=[*notes, *cut_off("" if failures or notes else text)],
-            partial=True,
-        )
+        return unfinished("jest", text, failures or [Failure(name) for name in _CROSSED.findall(text)], notes)
     if summary[1] is None:
         return Run("jest", "empty", passed=0, failed=0, notes=summary[0].strip())
     suites, tests = counts_in(summary[1]), counts_in(summary[2])

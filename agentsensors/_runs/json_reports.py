@@ -1,4 +1,4 @@
-"""The JSON reports of pytest-json-report, and of jest and vitest."""
+"""The JSON reports of pytest-json-report, and of jest, vitest and mocha."""
 
 import json
 import re
@@ -10,7 +10,10 @@ from agentsensors._runs.outcomes import combine, failure_at, output_tail, verdic
 from agentsensors._runs.stacks import read_error
 from agentsensors._runs.tracebacks import read_traceback
 
-_OPENING = re.compile(r'\n(?=\{\s*+"(?:created": ?[\d.]++,\s*+"duration"|num(?:Failed|Total)TestSuites"))')
+_OPENING = re.compile(
+    r'\n(?=\{\s*+"(?:created": ?[\d.]++,\s*+"duration"|num(?:Failed|Total)TestSuites"'
+    r'|stats": ?\{\s*+"suites"))'
+)
 _STAGES: tuple[Phase, ...] = ("setup", "call", "teardown")
 
 
@@ -23,7 +26,7 @@ def read(text: str, exit_code: int | None) -> Run | None:
     except (ValueError, RecursionError):
         return Run("json", "incomplete", notes="The JSON report is cut off or damaged.", other_output=text)
     try:
-        run = _pytest(report) if "created" in report else _jest(report)
+        run = (_pytest if "created" in report else _mocha if "stats" in report else _jest)(report)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         return None  # JSON that only starts like a report
     return combine([run], [text[: opening.start()], text[end:]])
@@ -73,15 +76,33 @@ def _stage_failure(test: str, phase: Phase, stage: dict[str, Any]) -> Failure:
     return failure_at(test, frames, str(crash["message"]), phase=phase, output=output)
 
 
+def _mocha(report: dict[str, Any]) -> Run:
+    failures = [
+        read_error(clean(test["err"].get("stack", "")), str(test["fullTitle"]), file=test.get("file"))
+        for test in report["failures"]
+    ]
+    passed_tests = [str(test["fullTitle"]) for test in report["passes"]]
+    return Run(
+        "mocha",
+        verdict_of(failed=failures, ran=passed_tests),
+        passed=len(passed_tests),
+        failed=len(failures),
+        skipped=len(report["pending"]),
+        failures=failures,
+        passed_tests=passed_tests,
+    )
+
+
 def _jest(report: dict[str, Any]) -> Run:
     failures, unloaded, passed_tests = [], [], []
     for file in report["testResults"]:
         path, tests = str(file["name"]), file["assertionResults"]
         passed_tests += [str(test["fullName"]).strip() for test in tests if test["status"] == "passed"]
         failures += [
-            read_error(clean("\n".join(test["failureMessages"])), str(test["fullName"]).strip(), file=path)
+            read_error(clean(message), str(test["fullName"]).strip(), file=path)
             for test in tests
             if test["status"] == "failed"
+            for message in dict.fromkeys(test["failureMessages"] or [""])
         ]
         if file["status"] == "failed" and not tests:
             unloaded.append(read_error(clean(file["message"]), path, "collect", file=path))
@@ -92,7 +113,7 @@ def _jest(report: dict[str, Any]) -> Run:
             finished=not report.get("wasInterrupted"), failed=is_failed, broken=unloaded, ran=passed_tests
         ),
         passed=len(passed_tests),
-        failed=len(failures),
+        failed=int(report["numFailedTests"]),
         errors=len(unloaded),
         skipped=int(report["numPendingTests"]),
         failures=unloaded + failures,

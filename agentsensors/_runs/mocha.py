@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import combine, cut_off, verdict_of
-from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.outcomes import combine, output_tail, printed, unfinished, verdict_of
+from agentsensors._runs.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks import describe_error, read_error
 
 _START = re.compile(r"\n\n(?:  [.!,․]++\n|(?:  .*+\n){0,6}? {2,40}+(?:[✔✓√]|1\)) )")
@@ -18,20 +18,23 @@ _HEADING = re.compile(r"\n  \d++\) ((?:.*+(?<!:)\n {5}){0,20}.*):(?=\n|\Z)")
 _NUMBERED = re.compile(r"\n {2,}+\d++\) (.++)")
 _TICKED = re.compile(r"\n ++[✔✓√] (.+?)(?: \(\d+ms\))?$", re.MULTILINE)
 _NOT_LOADED = re.compile(r"\n Exception during run: (.*+(?:\n.++)*(?:\n\n.++(?:\n.++)*)?)")
+_BARE_LOAD_ERROR = re.compile(
+    r"\n((?:\S++\n.*+\n *+\^++\n\n)?\w*Error\b.*+(?:\n(?!    at ).*+){0,30}(?:\n    at .*+)+)"
+)
+_UNINDENTED = re.compile(r"\n\S.*+")
 _NO_FILES = re.compile(r"\n(Error: No test files found.*+)")
 _OWN_DIFF = re.compile(r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    if found := _NOT_LOADED.search(text):
-        run = Run("mocha", "error", notes=describe_error(found[1]))
-    elif found := _NO_FILES.search(text):
-        run = Run("mocha", "empty", passed=0, failed=0, notes=found[1])
-    else:
-        return read_each(text, _START, _SUMMARY, _read_one)
-    rest = text[: found.start()] + text[found.end() :]
-    others = read_each(rest, _START, _SUMMARY, _read_one)
-    return combine([others, run], [others.other_output]) if others else combine([run], [rest])
+    run = read_each(text, _START, _SUMMARY, _read_one)
+    run = with_refusal("mocha", _NOT_LOADED, run, text, describe_error)
+    if run is None and "Mocha.loadFiles" in text:  # older versions print only the error
+        return with_refusal("mocha", _BARE_LOAD_ERROR, run, text, describe_error)
+    if run is None and (found := _NO_FILES.search(text)):
+        empty = Run("mocha", "empty", passed=0, failed=0, notes=found[1])
+        return combine([empty], [text[: found.start()], text[found.end() :]])
+    return run
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -39,7 +42,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     # The number that failed comes last, so a log that is cut inside the summary looks green.
     is_cut = summary and not summary[3] and not summary.string.startswith("\n\n", summary.end())
     if summary is None or (is_cut and (named or re.search(r"\n  [.,․]*+!", text))):
-        return Run("mocha", "incomplete", failures=named, notes=cut_off("" if named else text), partial=True)
+        return unfinished("mocha", text, named)
     passed, skipped, failed = (int(count or 0) for count in summary.groups()[:3])
     failures = list(_failures(summary[4] or ""))
     return Run(
@@ -49,6 +52,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         failed=failed,
         skipped=skipped,
         failures=failures + named[len(failures) : failed],
+        notes=printed(output_tail("".join(_UNINDENTED.findall(text)))),
         passed_tests=_TICKED.findall(text),
     )
 

@@ -1,11 +1,11 @@
-"""node --test, with its spec reporter. Its TAP reporter is read in `tap`."""
+"""node --test, with its spec and dot reporters. Its TAP reporter is read in `tap`."""
 # ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.outcomes import cut_off, output_tail, printed, verdict_of
+from agentsensors._runs.outcomes import output_tail, printed, unfinished, verdict_of
 from agentsensors._runs.spans import blocks, read_each
 from agentsensors._runs.stacks import read_error
 
@@ -15,47 +15,60 @@ _SUMMARY = re.compile(
     r"\nℹ tests \d++((?:\nℹ \w++ [\d.]++)*\nℹ duration_ms [\d.]++)(?:\nℹ .*+)*"
     r"(?:\n\n✖ failing tests:((?:\n(?:test at |[✖⚠] | |(?=\n)).*+)*))?"
 )
+_DOTS = re.compile(r"\n[.X]++\n\nFailed tests:\n")  # this reporter prints no counts
 _HEADING = re.compile(
     rf"\n(?: *+([▶✔✖﹣⚠ℹ]) (.+?)(?:{_DURATION})?( # .*+)?$|test at (.+):\d++:\d++)", re.MULTILINE
 )
 _UNINDENTED = re.compile(r"\n(?![▶✔✖﹣⚠])\S.*+")
 _FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
-_UNCAUGHT = re.compile(r"\n(\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v")
+_UNCAUGHT = re.compile(
+    r"\n((?:\S++\n.*+\n *+\^++\n++)?\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v"
+)
+_GATE = re.compile(r"\n[ℹ#] (Error: [\d.]++% \w++ coverage does not meet.*+)")
 _ONLY_A_PARENT = re.compile(r"'?\d+ subtests? failed")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
+    if (dots := _DOTS.search(text)) and not _SUMMARY.search(text):
+        failures = list(_failures(text[dots.end() :]))
+        return Run("node", "failed", failures=failures, other_output=text[: dots.start()])
     return read_each(text, _START, _SUMMARY, _read_one)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     failures = with_load_errors(list(_failures((summary and summary[2]) or text)), text)
     if summary is None:
-        return Run(
-            "node", "incomplete", failures=failures, notes=cut_off("" if failures else text), partial=True
-        )
+        return unfinished("node", text, failures)
     counts = {word: int(count) for word, count in re.findall(r"ℹ (\w++) (\d{1,9})\n", summary[1])}
     passed_tests = [heading[2] for heading in _HEADING.finditer(text) if heading[1] == "✔"]
-    is_shown = any(failure.phase == "collect" for failure in failures)
-    output = "" if is_shown else output_tail("".join(_UNINDENTED.findall(text)))
-    return node_run("node", counts, failures, passed_tests, output)
+    output = "".join(_UNINDENTED.findall(text))
+    return node_run("node", counts, failures, passed_tests, output=output, ending=summary[0])
 
 
 def node_run(
-    name: str, counts: dict[str, int], failures: list[Failure], passed_tests: list[str], output: str
+    name: str,
+    counts: dict[str, int],
+    failures: list[Failure],
+    passed_tests: list[str],
+    *,
+    output: str,
+    ending: str,
 ) -> Run:
-    """The run for the counts that both of node's reporters end with."""
+    """The run for the counts that node's reporters end with. A failed gate is named in that `ending`."""
+    gates = _GATE.findall(ending)
     unloaded = sum(failure.phase == "collect" for failure in failures)
     failed = max(counts.get("fail", 0) + counts.get("cancelled", 0) - unloaded, 0)
     return Run(
         name,
-        verdict_of(failed=failed or len(failures) > unloaded, broken=unloaded, ran=counts.get("pass")),
+        verdict_of(
+            failed=failed or len(failures) > unloaded or gates, broken=unloaded, ran=counts.get("pass")
+        ),
         passed=counts.get("pass", 0),
         failed=failed,
         errors=unloaded,
         skipped=counts.get("skipped", 0),
         failures=failures,
-        notes=printed(output),
+        notes=[*gates, *printed("" if unloaded else output_tail(output))],  # a load error is that output
         passed_tests=passed_tests,
     )
 

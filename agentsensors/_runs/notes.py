@@ -52,5 +52,5 @@ def _sharing(notes: list[str], room: int) -> list[str]:
 def _folded(text: str, room: int) -> str:
     if len(text) <= room:
         return text
-    lines = without_debug_flood(text.split("\n"))
+    lines = without_debug_flood([line for line in text.split("\n") if line.strip()])
     return "\n".join(lines if has_diagnostics("\n".join(lines[:200])) else without_repeats(lines))

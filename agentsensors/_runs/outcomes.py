@@ -38,9 +38,22 @@ def cut_off(last_output: str) -> list[str]:
     return [_CUT_OFF, f"It ends with:\n{tail}"] if tail else [_CUT_OFF]
 
 
+def unfinished(
+    runner: str, text: str, failures: Sequence[Failure], notes: Sequence[str] = (), **fields: Any
+) -> Run:
+    """A run whose `text` has no summary. Its end is quoted unless failures or notes tell more."""
+    notes = [*notes, *cut_off("" if failures or notes else text)]
+    return Run(runner, "incomplete", failures=failures, notes=notes, partial=True, **fields)
+
+
 def printed(output: str) -> list[str]:
     """The note, if any, for output that belongs to no one test."""
     return [f"Printed while tests ran:\n{output.strip()}"] if output.strip() else []
+
+
+def describe(failure: Failure) -> str:
+    """An error outside any test, for a note: its message and its place."""
+    return failure.message + (f"\nat {failure.file}:{failure.line}" if failure.file else "")
 
 
 def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:

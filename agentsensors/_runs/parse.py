@@ -21,27 +21,33 @@ _SIGNS = {
     r"|(?:=+ )?(?:\d+ [a-z]+, ){0,9}(?:\d+ [a-z ]{5,20}?|no tests ran) in \d[\d.]*+ ?s"
     r"|[.FEsxXRu,-]++ ++\[[ \d]{3}%\]|ImportError while loading conftest|INTERNALERROR>"
     r"|[.FEsxX]*Fatal Python error"
-    r"|ERROR: (?:usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)|file or directory not found)",
-    "unittest": r"Ran \d+ tests? in [\d.]+s\n|={70}\n(?:FAIL|ERROR): \w+ \(|test\w*+ \([\w.]++\) \.\.\. ",
+    r"|ERROR: (?:usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)|file or directory not found"
+    r"|Error importing plugin|Missing required plugins|.{0,400}'minversion' requires)",
+    "unittest": r"Ran \d+ tests? in [\d.]+s\n|={70}\n(?:FAIL|ERROR): \w+ \(|test\w*+ \([\w.]++\) \.\.\. "
+    r'|  File ".{0,400}unittest.loader\.py", line',
+    "nextest": r" Nextest run ID |(?:-{12}|─{12})\n ++Summary \[[ \d.]++s\] \d",
     "cargo": r"running \d+ tests?\n|test result: (?:ok|FAILED)\. "
-    r"|error: could not compile \S++ \((?:test |.{0,99} test\))",
+    r"|error: could not compile `",
     "go": r'=== RUN  |--- FAIL: |(?:ok  |FAIL|\?   )\t\S++[\t ]|\{"Time":"[^"]++","Action":',
     "jest": r" ?(?:PASS|FAIL) ++(?:\S++ ++)?\S+\.[cm]?[jt]sx?(?: \(.*\))?\n|Test Suites: \d"
-    r"|No tests found, exiting|  ●  process\.exit called",
-    "vitest": r" (?:RUN|DEV)  v\d+\.\d|⎯+ Failed (?:Tests|Suites) | Test Files  \S",
+    r"|No tests found, exiting|  ●  process\.exit called|● (?:Validation Error|Unrecognized CLI)",
+    "vitest": r" (?:RUN|DEV)  v\d+\.\d|⎯+ (?:Failed Tests|Failed Suites|Startup Error) | Test Files  \S",
     "mocha": r"  \d+ passing \(\d| Exception during run: |Error: No test files found"
-    r"|\n\n  \w.*+\n(?:    .*+\n){0,5}? {4,40}+✔ ",
+    r"|\n\n  \w.*+\n(?:    .*+\n){0,5}? {4,40}+✔ "
+    r"|\w{0,20}Error\b.*+(?:\n(?!\w*Error).*+){0,50}?\n    at (?:async )?Mocha\.loadFiles",
     "node": r"ℹ tests \d| {0,2}+[✔✖] .*\(\d++\.\d++ms\)",
     "tap": r"TAP version \d|# tests \d++\n# (?:suites|pass) ",
     "junit": r"(?:<\?xml[^>]{0,200}+>\s{0,9}+)?"
     r"(?:<!DOCTYPE testsuite|(?:<!DOCTYPE .{0,999}?)?<testsuites?[ >])",
-    "json_reports": r'\{\s{0,9}+"(?:created": ?[\d.]++,\s{0,9}+"duration"|num(?:Failed|Total)TestSuites")',
+    "json_reports": r'\{\s{0,9}+"(?:created": ?[\d.]++,\s{0,9}+"duration"|num(?:Failed|Total)TestSuites"'
+    r'|stats": ?\{\s{0,9}+"suites")',
 }
 # Every sign holds one of these, unless colour or UTF-16 breaks it up. Most short results hold none.
 _HINTS = (
     *("test", "Test", " pass", "ailed", " error", "skipped", "deselected", " warning", " rerun", "xpassed"),
     *("FAIL", "PASS", "ERROR", "RUN", " DEV ", "TAP", "Fatal", "during run", "process.exit", "%]", "ms)"),
     *("ok  ", "?   ", '"Action', '"created', "✔", "\x1b", "\0"),
+    *('"stats', "●", "⎯", "Mocha", "not compile"),
 )
 _HINTED_LENGTH = 600  # beyond this, one search for the signs is the quicker
 _REPORT_FILES = ("junit", "json_reports")

@@ -51,6 +51,18 @@ def read_each(
     return attrs.evolve(run, verdict="incomplete") if are_parts and is_cut else run
 
 
+def with_refusal(
+    runner: str, refusal: re.Pattern[str], run: Run | None, text: str, describe: Callable[[str], str] = str
+) -> Run | None:
+    """`run`, which was read from `text`, and an error if `refusal` finds why the runner would not start."""
+    rest = f"\n{run.other_output}" if run else text
+    found = refusal.search(rest)
+    if found is None:
+        return run
+    refused = Run(runner, "error", notes=describe(found[1]))
+    return combine([run, refused] if run else [refused], [rest[: found.start()], rest[found.end() :]])
+
+
 def blocks(text: str, heading: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:
     """Each heading, with the text from it to the next."""
     headings = list(heading.finditer(text))

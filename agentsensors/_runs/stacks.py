@@ -6,14 +6,19 @@ from textwrap import dedent
 
 import attrs
 
-from agentsensors._runs.model import Failure, Frame, Phase, own_frame
-from agentsensors._runs.outcomes import failure_at
+from agentsensors._runs.model import Failure, Frame, Phase, is_library_path, own_frame
+from agentsensors._runs.outcomes import describe, failure_at
 
 _PATH = r"(?:file://)?((?:[A-Za-z]:|node:)?[^\s():][^():\n]{0,400}+):(\d{1,9}):\d++"
 _FRAME = re.compile(rf"\n *+(?:at (?:async )?(?:(.{{1,200}}?) \()?|❯ (?:(\S++) )?){_PATH}")
 _SOURCE = re.compile(r"\n *+(?:> *+)?(\d{1,9}) ?\|(.*+)")
 _MARKED = re.compile(r"\n *+> *+(\d{1,9}) \|(.*+)")
+# Code that does not parse has no frame. node puts its place above the message, and vite below.
+_UNPARSED = re.compile(r"\n *+(?:file://)?(\S{1,400}):(\d{1,9})\n(.*+)\n *+\^++\n")
+_UNTRANSFORMED = re.compile(rf"\n *+File: {_PATH}")
 _CAUSE = re.compile(r"\n *+(?:Caused by:|Cause:|\[cause\]:|cause:(?= \w*Error))\s*+")
+_AGGREGATED = "Errors contained in AggregateError:"
+_STACK_END = re.compile(r"(?<=\d\))\n(?=\n)")
 _AFTER_MESSAGE = re.compile(
     r"\n *+(?:at .*(?::\d+|<anonymous>|index \d+)\)?(?: \{)?$|❯ |(?:> *+)?\d+ ?\|)", re.M
 )
@@ -23,8 +28,10 @@ def read_error(
     text: str, test: str, phase: Phase = "call", *, file: str | None = None, output: str = ""
 ) -> Failure:
     """The failure that `text` shows. `file` is the test's own, for an error with no frame in the project."""
+    text, _, members = text.partition(_AGGREGATED)
     error, *chain = _CAUSE.split("\n" + text.strip("\n"), maxsplit=8)
-    causes = [(_message(cause), _frames(cause)) for cause in reversed(chain)]
+    parts = [*reversed(chain), *_STACK_END.split(members, maxsplit=8)]
+    causes = [(_message(part), _frames(part)) for part in parts if part.strip()]
     message, frames = _message(error), _frames(error)
     if causes and causes[0][0].split() == message.split():  # jest wraps a timeout in a copy of itself
         frames, causes = causes[0][1] or frames, []
@@ -39,26 +46,31 @@ def read_error(
     )
     if failure.file and not failure.file.startswith("node:") and "node_modules/" not in failure.file:
         return failure
+    if (unparsed := _UNPARSED.match(error)) and not is_library_path(unparsed[1]):
+        file, line, code = unparsed.groups()
+        return failure_at(test, [Frame(file, int(line), code=code.strip())], message, phase=phase)
+    if (untransformed := _UNTRANSFORMED.search(error)) and file and untransformed[1].endswith(file):
+        return attrs.evolve(failure, file=file, line=int(untransformed[2]), assertion="")
     marked = _MARKED.search(error)
-    line, code = (int(marked[1]), marked[2].strip()) if marked and file else (None, "")
-    return attrs.evolve(failure, file=file, line=line, assertion=code)
+    if marked and file:
+        return attrs.evolve(failure, file=file, line=int(marked[1]), assertion=marked[2].strip())
+    return attrs.evolve(failure, file=file, line=None, assertion="")
 
 
 def describe_error(text: str) -> str:
-    """An error outside any test, for a note: its message and its place."""
-    failure = read_error(text, "")
-    return failure.message + (f"\nat {failure.file}:{failure.line}" if failure.file else "")
+    return describe(read_error(text, ""))
 
 
 def _message(text: str) -> str:
+    if unparsed := _UNPARSED.match(text):
+        text = text[unparsed.end() - 1 :]
     message = dedent(_AFTER_MESSAGE.split(text, maxsplit=1)[0]).strip()
     return re.sub(r"^(\w+) \[(?:Error|ERR_ASSERTION)\]", r"\1", message)
 
 
 def _frames(text: str) -> list[Frame]:
-    frames = [Frame(file, int(line), called or named) for called, named, file, line in _FRAME.findall(text)][
-        ::-1
-    ]
+    printed = reversed(_FRAME.findall(text))
+    frames = [Frame(file, int(line), called or named) for called, named, file, line in printed]
     if own := own_frame(frames):  # the one code frame that runners print is this frame's
         code = next((code.strip() for line, code in _SOURCE.findall(text) if int(line) == own.line), "")
         frames = [attrs.evolve(frame, code=code) if frame is own else frame for frame in frames]

@@ -6,13 +6,13 @@ from textwrap import dedent
 
 from agentsensors._runs.model import Failure, Run
 from agentsensors._runs.node import node_run, with_load_errors
-from agentsensors._runs.outcomes import combine, cut_off, output_tail
+from agentsensors._runs.outcomes import combine, unfinished
 from agentsensors._runs.spans import blocks
 from agentsensors._runs.stacks import read_error
 
 _FIRST = re.compile(r"\n(?:TAP version \d|(?: *+# Subtest: | *+(?:not )?ok \d|# tests \d))")
 _LAST = re.compile(
-    r"\n(?: *+(?:not )?ok \d|1\.\.\d|# (?:tests|pass|fail|duration_ms) |\}|Bail out!).*+(?:\n .*+)*"
+    r"\n(?: *+(?:not )?ok \d|1\.\.\d|# (?:tests|pass|fail|duration_ms|Error:) |\}|Bail out!).*+(?:\n .*+)*"
 )
 _POINT = re.compile(r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)")
 _DIRECTIVE = re.compile(r"(?i) # (?:(skip)|(todo)|time=)")
@@ -49,17 +49,13 @@ def _read_one(text: str) -> Run:
         "fail" in stated if name == "node" else plan and (int(plan[1]) <= points or "pass" in stated)
     )
     if not is_finished or "\nBail out!" in text:
-        return Run(
-            name, "incomplete", failures=failures, notes=cut_off("" if failures else text), partial=True
-        )
+        return unfinished(name, text, failures)
     counted = {word: sum(outcome == word for _, outcome, _ in tests) for word in ("pass", "fail", "skipped")}
     counts = counted | stated
-    counts["fail"] = counts["fail"] or int(
-        "\nnot ok" in text and not failures and "# todo" not in text.lower()
-    )
-    is_shown = any(failure.phase == "collect" for failure in failures)
+    if "\nnot ok" in text and not failures and "# todo" not in text.lower():  # a parent failed by itself
+        counts["fail"] = counts["fail"] or 1
     passed_tests = [test for test, outcome, _ in tests if outcome == "pass"]
-    return node_run(name, counts, failures, passed_tests, "" if is_shown else output_tail(comments))
+    return node_run(name, counts, failures, passed_tests, output=comments, ending=text)
 
 
 def _tests(text: str) -> Iterator[tuple[str, str, str]]:

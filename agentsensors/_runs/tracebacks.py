@@ -46,6 +46,10 @@ def read_traceback(text: str, test: str, phase: Phase = "call", output: str = ""
     causes = [raised for part in earlier for raised in _exceptions(part)] + members
     if not final.frames and "\nfile " in text:
         final = _missing_fixture(text, final)
+    variables = _variables(last, final)
+    # When pytest rethrows a thread's error, only the cause points into the project.
+    if causes and final.frames and _is_foreign(final) and not _is_foreign(causes[0]):
+        final, causes = causes[0], [*causes[1:], final]
     return failure_at(
         test,
         final.frames,
@@ -53,9 +57,13 @@ def read_traceback(text: str, test: str, phase: Phase = "call", output: str = ""
         causes=[_with_place(raised) for raised in causes],
         cause_frames=causes[0].frames if causes else (),
         phase=phase,
-        variables=_variables(last, final),
+        variables=variables,
         output=output,
     )
+
+
+def _is_foreign(raised: _Raised) -> bool:
+    return all(is_library_path(frame.file) for frame in raised.frames)
 
 
 def _exceptions(text: str) -> list[_Raised]:

@@ -3,8 +3,8 @@
 import re
 
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import cut_off, output_tail, printed, verdict_of
-from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.outcomes import describe, output_tail, printed, unfinished, verdict_of
+from agentsensors._runs.spans import blocks, read_each, with_refusal
 from agentsensors._runs.tracebacks import read_traceback
 
 _DJANGO = (
@@ -13,7 +13,7 @@ _DJANGO = (
 )
 _NAME = r"(\w++) \(([\w.]++)\)"
 _START = re.compile(
-    rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++\n(?:[-=]{{70}}|Std(?:out|err):)"
+    rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++(?:\Z|\n(?:[-=]{{70}}|Std(?:out|err):))"
     r"|={70}\n[A-Z ]++: )"
 )
 _SUMMARY = re.compile(
@@ -27,6 +27,13 @@ _PROGRESS = re.compile(
     re.MULTILINE,
 )
 _PASSED = re.compile(rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b")
+_MARKS = re.compile(r"\n([.FEsxu]++)\Z")
+_VERBOSE_PASS = re.compile(r"(?:\n| \.\.\. )ok$", re.MULTILINE)
+# The loader turns only some errors into failed tests. Others end the process.
+_REFUSAL = re.compile(
+    r"(\nTraceback \(most recent call last\):(?:\n  .*+){1,40}?"
+    r"\n  File .*unittest.loader\.py.*+(?:\n  .*+)*\n.++)"
+)
 _BUFFERED = re.compile(r"\n\nStd(?:out|err):\n")
 _FIXTURES: dict[str, Phase] = {
     "setUpClass": "setup",
@@ -37,7 +44,8 @@ _FIXTURES: dict[str, Phase] = {
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    return read_each(text, _START, _SUMMARY, _read_one)
+    run = read_each(text, _START, _SUMMARY, _read_one)
+    return with_refusal("unittest", _REFUSAL, run, text, lambda error: describe(read_traceback(error, "")))
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -45,27 +53,25 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     opening = text.partition("\n" + "=" * 70)[0]
     passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
     if summary is None:
-        notes = _interruption(opening) or cut_off("" if failures else opening)
-        return Run(
-            "unittest", "incomplete", failures=failures, notes=notes, passed_tests=passed_tests, partial=True
-        )
+        return unfinished("unittest", opening, failures, _interruption(opening), passed_tests=passed_tests)
     counts = {
         name.strip(): int(count) for name, count in re.findall(r"([a-z ]++)=(\d{1,9})", summary[3] or "")
     }
     ran, skipped = int(summary[1]), counts.get("skipped", 0)
-    failed, errors = (
-        counts.get("failures", 0) + counts.get("unexpected successes", 0),
-        counts.get("errors", 0),
-    )
+    failed, errors = counts.get("failures", 0), counts.get("errors", 0)
+    bad = failed + errors + counts.get("unexpected successes", 0)
     # Subtests count once each among the failures, and a failed class fixture is not among the tests run.
     tests = {failure.test.partition(" ")[0] for failure in failures if failure.phase in ("call", "collect")}
-    unsuccessful = len(tests) if len(failures) >= failed + errors else failed + errors
+    unsuccessful = len(tests) if len(failures) >= bad else bad
     unloaded = sum(failure.phase == "collect" for failure in failures)
-    is_failed = summary[2] == "FAILED" and (not unloaded or failed + errors > unloaded)
+    is_failed = summary[2] == "FAILED" and (not unloaded or bad > unloaded)
+    passed = max(ran - skipped - counts.get("expected failures", 0) - unsuccessful, 0)
+    if skipped:  # a skipped class or module is not among the tests run either, so the progress knows better
+        passed = max(passed, min(_passes_shown(opening), ran - unsuccessful))
     return Run(
         "unittest",
-        verdict_of(failed=is_failed, broken=unloaded, ran=ran > skipped),
-        passed=max(ran - skipped - counts.get("expected failures", 0) - unsuccessful, 0),
+        verdict_of(failed=is_failed, broken=unloaded, ran=passed or ran > skipped),
+        passed=passed,
         failed=failed,
         errors=errors,
         skipped=skipped,
@@ -73,6 +79,11 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         notes=printed(_PROGRESS.sub("", "" if "\nStdout:\n" in opening else opening)),
         passed_tests=passed_tests,
     )
+
+
+def _passes_shown(progress: str) -> int:
+    marks = _MARKS.search(progress)
+    return marks[1].count(".") if marks else len(_VERBOSE_PASS.findall(progress))
 
 
 def _interruption(text: str) -> list[str]:

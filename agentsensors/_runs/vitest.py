@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import counts_in, cut_off, output_tail, verdict_of
-from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.outcomes import counts_in, output_tail, unfinished, verdict_of
+from agentsensors._runs.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks import describe_error, read_error
 
 _START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
@@ -20,11 +20,13 @@ _HEADING = re.compile(r"\n(?: FAIL  (.++)|⎯++ (.+) ⎯++|⎯++(?:\[\d+/\d+\]�
 _LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n.++)+)")
 _CROSSED = re.compile(r"\n ++× (.+?)(?: \d+ms)?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++✓ (.+?)(?: \d+ms)?(?<!\))$", re.MULTILINE)
+_REFUSAL = re.compile(r"\n⎯++ Startup Error ⎯++((?:\n.++)+)")
 _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "Startup Error")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    return read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
+    run = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
+    return with_refusal("vitest", _REFUSAL, run, text, describe_error)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -38,8 +40,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     root = opening[1].replace("\\", "/") if opening and opening[1] else None
     if summary is None:
         failures = failures or [Failure(name) for name in _CROSSED.findall(text)]
-        notes += cut_off("" if failures or notes else text)
-        return Run("vitest", "incomplete", failures=failures, notes=notes, root=root, partial=True)
+        return unfinished("vitest", text, failures, notes, root=root)
     if summary[1] is None:
         return Run("vitest", "empty", passed=0, failed=0, notes=summary[0].strip(), root=root)
     tests = counts_in(summary[2])

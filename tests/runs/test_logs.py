@@ -11,7 +11,7 @@ from agentsensors._runs import may_be_run
 from benchmarks.fuzz_logs import check
 from benchmarks.score_logs import CASES, load, mistakes
 
-LOGS = {case.name: load(case) for case in sorted(CASES.iterdir())}
+LOGS = {case.name: load(case) for case in sorted([*CASES.iterdir(), *CASES.with_name("further").iterdir()])}
 RUNS = {name: raw for name, (raw, truth) in LOGS.items() if truth["verdict"] != "not_a_test_run"}
 RUNS |= {path.stem: path.read_bytes().decode() for path in sorted(CASES.with_name("endings").iterdir())}
 PLAIN = {name: raw for name, raw in RUNS.items() if "\r" not in raw and len(raw) < 20_000}
@@ -163,7 +163,6 @@ def test_quiet_run_that_crashes():
     [
         "12 modules transformed in 3.20s\n",
         "Resolved 5 packages in 1.20s\n",
-        "error: could not compile `test-utils` (lib) due to 1 previous error\n",
         "=== Report ===\n___ totals ___\n!!! careful !!!\n",
         "==== ERRORS ====\nrow 3 has no price\n",
         "Fatal Python error: Segmentation fault\n",

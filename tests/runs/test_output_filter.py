@@ -120,3 +120,39 @@ def test_few_debug_lines_stay_and_a_flood_goes(lines, kept):
         "pricing.py:7: KeyError\n", f"pricing.py:7: KeyError\n--- Captured stdout call ---\n{flood}"
     )
     assert json.loads(shown(log))["failures"][2]["output"].count("DEBUG") == kept
+
+
+def further(name):
+    return load(CASES.with_name("further") / name)[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_run"), [("cargo test", True), ("cargo build", False), ("cargo clippy --tests", False)]
+)
+def test_rust_compile_error_is_a_run_only_under_a_test_command(command, is_run):
+    log = further("cargo-liberr")
+    assert (shown(log, ToolCall("bash", {"command": command})) != log) == is_run
+
+
+def test_changing_folder_does_not_make_noise_another_commands_output():
+    call = ToolCall("bash", {"command": "cd lend && . venv/bin/activate && python -m unittest"})
+    assert len(shown(further("unittest-loud"), call)) < 2000
+
+
+def test_failing_run_only_counts_its_warnings_but_keeps_a_swallowed_exception():
+    assert json.loads(shown(further("pytest-warn")))["notes"] == [
+        "Exception in thread Thread-1 (boom): RuntimeError: worker died 31 (t/test_unr.py:3)",
+        "Warnings: 1 DeprecationWarning",
+    ]
+
+
+def test_green_run_lists_its_warnings_without_long_paths_or_advice():
+    warning = (
+        "  /srv/env/site-packages/old/api.py:5: DeprecationWarning: use new. See https://example.org/new"
+    )
+    log = f"{'.' * 300} [100%]\n=== warnings summary ===\nt.py::test_a\n{warning}\n\n300 passed in 0.01s\n"
+    assert json.loads(shown(log))["notes"] == ["Warnings:\nold/api.py:5: DeprecationWarning: use new"]
+
+
+def test_members_of_an_aggregate_error_are_its_causes():
+    assert json.loads(shown(further("jest-more")))["failures"][2]["causes"] == ["first 1", "second 2"]

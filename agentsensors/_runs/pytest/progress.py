@@ -10,7 +10,7 @@ _PERCENT = r"\[ *\d++(?:%|/\d++)\]"
 _LINE = re.compile(
     r"\n(?:(?:(?![.FEsxXRu,-]++ )(?=[^\s:.]*+\.)(?P<file>[^\s:]++) )?(?P<marks>[.FEsxXRu,-]*+) *+"
     rf"(?:{_PERCENT}|(?<=[.FEsxX])|(?<=\.py ))"
-    rf"|(?P<test>[^\s:]++::.*) (?P<outcome>{_OUTCOMES})(?: \(.*+| *+(?:{_PERCENT}|[\d.]++[mu]?s)?)"
+    rf"|(?P<test>[^\s:][^:\n]*+::.*) (?P<outcome>{_OUTCOMES})(?: \(.*+| *+(?:{_PERCENT}|[\d.]++[mu]?s)?)"
     rf"|\[gw\d++\](?: {_PERCENT})? (?P<worker_outcome>{_OUTCOMES}) (?P<worker_test>.*+)"
     rf"|[^\s:]++::\S++ ?|(?:{_OUTCOMES}) *+(?:{_PERCENT})?|.*\d% [ █-▏]{{10}}|"
     r")(?=\n|\Z)"

@@ -8,6 +8,7 @@ from agentsensors._runs.outcomes import combine, cut_off, printed, verdict_of
 from agentsensors._runs.pytest.failures import read_failures
 from agentsensors._runs.pytest.progress import Progress, read_progress
 from agentsensors._runs.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, bad_count, sessions
+from agentsensors._runs.pytest.warned import warning_notes
 
 _TRACE = "agentsensors trace"
 _UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE)
@@ -20,18 +21,18 @@ _PROGRESS_START = re.compile(
 _LINTER_END = re.compile(
     r"\n(?:Found \d+ error|All checks passed|Success: |\[\*\] \d+ fixable|\S+:\d+:\d+: ).*+"
 )
+_PLANNED = re.compile(r"\n {8}[^\s:]++::")
 _PASSED_LINE = re.compile(r"\nPASSED (.+)")
 _REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
 _GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
 _REFUSAL = re.compile(
     r"\n(?:ImportError while loading conftest.*+(?:\n.++)*"
     r"|ERROR: (?:usage: |file or directory not found|not found: |Wrong expression|Unknown config).*+"
-    r"(?:\n.++)*)"
+    r"(?:\n.++)*|ERROR: (?:Error importing plugin|Missing required plugins|.*'minversion' requires).*+)"
 )
 _INTERNAL_ERROR = re.compile(r"(?:\nINTERNALERROR>.*+)+")
 _CRASH = re.compile(r"Fatal Python error: .*|Windows fatal exception: .*|\+{5} Timeout \+{5}")
 _STACK_LINE = re.compile(r'\n *+File "([^"\n]++)", line (\d++),? in (.*)')
-_WARNING = re.compile(r"\n  (\S.*Warning: .*)")
 _STOPPED_EARLY = re.compile(
     r"stopping after \d+ failures|\d+ errors? during collection|Test failed, continuing"
 )
@@ -60,7 +61,8 @@ def _only_lists_tests(text: str, session: Session) -> bool:
         return False
     opening = text[session.start : session.sections[0].end]
     listings = (" fixtures defined from ", " fixtures used by ", "\n        SETUP    ", "\ncache -- ")
-    return "collected" in session.counts or any(listing in opening for listing in listings)
+    is_plan = not session.counts and _PLANNED.search(opening)
+    return bool("collected" in session.counts or is_plan or any(listing in opening for listing in listings))
 
 
 def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[Run, int]:
@@ -90,7 +92,9 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     is_cut_into = not session.has_banner and failures and not progress.marks
     if not (notes or is_cut_into or any(entry.start < opening.end for entry in session.entries)):
         notes += printed(progress.printed)
-    root = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
+    header = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
+    root = header[1].replace("\\", "/") if header else None
+    notes += _extra_sections(text, session, root or "", has_failures=bool(failures))
     summary = "".join(text[part.start : part.end] for part in session.sections if part.title == SUMMARY)
     passed_tests = [test for outcome, test in progress.named if outcome == "PASSED"]
     run = Run(
@@ -101,8 +105,8 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
         errors=errors if is_counted else None,
         skipped=counts.get("skipped", 0) if is_counted else None,
         failures=failures,
-        notes=[*notes, *_extra_sections(text, session), "\n".join(_REASON_LINE.findall(summary))],
-        root=root[1].replace("\\", "/") if root else None,
+        notes=[*notes, "\n".join(_REASON_LINE.findall(summary))],
+        root=root,
         passed_tests=passed_tests or _PASSED_LINE.findall(summary),
         progress={file: marks for file, marks in progress.marks.items() if file},
         partial="deselected" in counts or bool(session.stops) or not finished,
@@ -166,14 +170,15 @@ def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iter
         yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see where tests fail."
 
 
-def _extra_sections(text: str, session: Session) -> Iterator[str]:
+def _extra_sections(text: str, session: Session, root: str, *, has_failures: bool) -> Iterator[str]:
     """What a flag or a plugin added, such as warnings, durations and coverage."""
     stops = {id(stop) for stop in session.stops}
     for section in session.sections:
         if section.title not in _UNSHOWN and id(section) not in stops:
             body = text[section.start : section.end]
             if section.title.startswith("warnings summary"):
-                body = "\n".join(dict.fromkeys(_WARNING.findall(body)))
+                yield from warning_notes(body, root, in_full=not has_failures)
+                continue
             lines = (
                 " ".join(line.split()) for line in body.split("\n") if line.strip("- ") and line[0] != "_"
             )
