@@ -9,8 +9,10 @@ _TELLING = (
     r"|\.\w{1,4}[:(]\d|^TOTAL|^At index"
 )
 # A place alone is not enough: loggers print one too.
-_DIAGNOSTIC = r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))"
+_DIAGNOSTIC = (
+    r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))"
     r"|--> \S+:\d|\d:\d+ +(?:error|warning)  "
+)
 _DEBUG = r"DEBUG|TRACE|\b(?:debug|trace)\b"
 _FEW_DEBUG_LINES = 8
 _MARK_LENGTH = 16
