@@ -12,11 +12,14 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("agentsensors")
 
+LOOKING = ("read", "search", "bookkeeping")
+"""The kinds of call that change nothing and run nothing."""
+
 
 def only_looks(action: Action, catalogue: Catalogue) -> bool:
     """Whether the call only reads, searches or keeps books, so that its result is never a test run."""
     if action.kind != "shell":
-        return action.kind in ("read", "search", "bookkeeping")
+        return action.kind in LOOKING
     return bool(_looks(action, catalogue))
 
 

@@ -12,6 +12,7 @@ from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._core.specs import ToolSpec
 from agentsensors._core.state import State
 from agentsensors._edits import existing_folder, locate, resolve
+from agentsensors._middleware.effects import LOOKING
 from agentsensors._middleware.gate import record
 from agentsensors._middleware.gate.intent import Intent, intent_of
 from agentsensors._middleware.gate.reads import pass_and_note
@@ -83,7 +84,7 @@ class PlanLockGate:
             return (yield from self._submit(call, context.state))
         action = context.catalogue.classify(call)
         shown: Sequence[str] = action.paths if action.kind == "read" else ()
-        if action.kind not in ("read", "search", "bookkeeping"):
+        if action.kind not in LOOKING:
             given = (call, action, context.catalogue, self.root, self.allow_tests)
             is_long = sum(map(len, action.commands)) > _LONG_LINE
             intent: Intent = (yield Offload(intent_of, *given)) if is_long else intent_of(*given)
@@ -132,8 +133,8 @@ class PlanLockGate:
         if not strays:
             return None
         return (
-            f"It does not keep to the plan:\n{_listed(strays)}To change another file of the project, "
-            f"read it and call {SUBMIT} with the whole amended plan."
+            f"It does not keep to the plan:\n{_listed(strays)}Relative paths start at the project's root. "
+            f"To change another file of the project, read it and call {SUBMIT} with the whole amended plan."
         )
 
     def _submit(self, call: ToolCall, state: State) -> Flow:

@@ -5,7 +5,7 @@ from functools import cache
 
 import attrs
 
-from agentsensors._shell.words import ANYTHING, SEVERAL, is_literal
+from agentsensors._shell.words import ANYTHING, is_literal, is_several
 
 
 @cache
@@ -47,7 +47,7 @@ class Arguments:
         return next((flag for flag, _ in self.options if flag not in _flags(flags)), None)
 
     def has_more_operands_than(self, count: int) -> bool:
-        return len(self.operands) > count or any(SEVERAL in operand for operand in self.operands)
+        return len(self.operands) > count or any(map(is_several, self.operands))
 
     def _matching(self, flags: str) -> Iterator[tuple[str, str]]:
         return (option for option in self.options if _is_among(option[0], flags, self.abbreviates))

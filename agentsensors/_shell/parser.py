@@ -17,8 +17,7 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _IN = re.compile(rf"in{_END}")
 _NO_PARAMETERS = re.compile(r"[ \t]*\([ \t]*\)")
-# `>` is left out: a shell without `[[` takes it for a redirect.
-_TEST_OPERATOR = re.compile(r"&&|\|\||[()|]|<(?!\()")
+_TEST_OPERATOR = re.compile(r"&&|\|\||[()|]|[<>](?!\()")
 _TEST_END = re.compile(rf"\]\]{_END}")
 _ARGUMENTS: Word = (Expansion("variable", quoted=True, name="@"),)
 
@@ -36,8 +35,9 @@ class Parser(Scanner):
         conditional = False
         self.skip_lines()
         while self.position < len(self.text) and not self._closer():
-            line.append(self._pipe(conditional))
-            separator = self.take(_SEPARATOR)
+            pipe, separator = self._pipe(conditional), self.take(_SEPARATOR)
+            is_background = separator is not None and separator[0] == "&"
+            line.append(Pipe([Block("subshell", (pipe,))], conditional) if is_background else pipe)
             conditional = separator is not None and separator[0] in ("&&", "||")
             self.skip_lines()
             if not self._awaiting_text:
@@ -85,7 +85,7 @@ class Parser(Scanner):
             elif word := self.word():
                 command.words.append(word)
             elif len(command.words) == 1 and self.take(_NO_PARAMETERS):
-                return self._function()
+                return self._function(command.words[0])
             elif command.assignments or command.words or command.redirects:
                 return command
             else:
@@ -122,7 +122,7 @@ class Parser(Scanner):
             case "{":
                 return Block("group", self._through("}")[0])
             case "((":
-                return Block("group", words=(self._arithmetic_command(),))
+                return Block("group", words=((self.arithmetic(),),))
             case "[[":
                 return self._test()
             case "if":
@@ -132,22 +132,18 @@ class Parser(Scanner):
             case "case":
                 return self._case()
             case "function":
-                self.word()
+                name = self.word()
                 self.take(_NO_PARAMETERS)
-                return self._function()
+                return self._function(name)
         return Block("while", self._through("do")[0] + self._through("done")[0])
 
-    def _arithmetic_command(self) -> Word:
-        number = self.arithmetic()
-        # A shell without `((` takes it for two subshells, and `>` for a redirect.
-        if any(isinstance(part, Text) and ">" in part.text for part in number.inner):
-            raise self.unexpected()
-        return (number,)
-
-    def _function(self) -> Block:
+    def _function(self, name: Word) -> Block:
         self.skip_lines()
-        with self.nested():
-            return Block("function", (Pipe([self._stage()], conditional=True),))
+        match name:
+            case [Text(text=text, quoted=False)]:
+                with self.nested():
+                    return Block("function", (Pipe([self._stage()], conditional=True),), name=text)
+        raise self.unexpected()
 
     def _test(self) -> Block:
         words = []
@@ -174,7 +170,7 @@ class Parser(Scanner):
     def _for(self) -> Block:
         self.skip_blanks()
         if self.skip("(("):
-            header = self._arithmetic_command()
+            header = (self.arithmetic(),)
             return Block("while", self._loop_body(), (header,))
         name = self.take(_NAME)
         if not name:

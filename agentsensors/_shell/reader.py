@@ -8,13 +8,24 @@ import attrs
 
 from agentsensors._shell.parser import Parser
 from agentsensors._shell.paths import Target, under
-from agentsensors._shell.programs import judge
+from agentsensors._shell.programs import is_program, judge
 from agentsensors._shell.rules import OTHER, SILENCE, Stream, Use, is_device
 from agentsensors._shell.session import Session
-from agentsensors._shell.tree import MAX_DEPTH, Block, Command, Expansion, NotUnderstood, Pipe, Redirect, Word
+from agentsensors._shell.tree import (
+    MAX_DEPTH,
+    Block,
+    Command,
+    Expansion,
+    NotUnderstood,
+    Pipe,
+    Redirect,
+    Script,
+    Word,
+)
 from agentsensors._shell.words import (
     ANYTHING,
     NAME,
+    ONE_OF,
     SEVERAL,
     Words,
     expand,
@@ -69,7 +80,8 @@ def _together(streams: Iterable[Stream]) -> Stream:
     heard = [stream for stream in streams if stream != SILENCE] or [SILENCE]
     if len(heard) == 1:
         return heard[0]
-    return Stream(tuple(file for one in heard for file in one.files), all(one.is_names for one in heard))
+    files = tuple(file for one in heard for file in one.files)
+    return Stream(files, is_names=all(one.is_names for one in heard))
 
 
 @attrs.define
@@ -97,7 +109,7 @@ class _Reader:
 
     @contextmanager
     def _inside(self, session: Session) -> Iterator[None]:
-        self._spend(len(session.variables) + len(session.folder))
+        self._spend(len(session.variables) + len(session.functions) + len(session.folder))
         outer, self.session = self.session, session
         self.depth += 1
         if self.depth > MAX_DEPTH:
@@ -183,25 +195,27 @@ class _Reader:
                 self._subshell(expansion.script, OTHER)
         return ANYTHING if expansion.form == "other" else NAME
 
-    def _subshell(self, script: Iterable[Pipe], stdin: Stream) -> Stream:
+    def _subshell(self, script: Script, stdin: Stream) -> Stream:
         with self._inside(self.session.copy()):
             output = self.script(script, stdin)
         # A command that may not run, or a loop, leaves the exact text in doubt.
-        return output if _is_one_command(script) else attrs.evolve(output, text=None)
+        return output if len(script) == 1 else attrs.evolve(output, text=None)
 
     def _block(self, block: Block, words: Words, stdin: Stream) -> Stream:
         if block.form == "subshell":
             return self._subshell(block.body, stdin)
         if block.form == "function":
-            self.object("it defines a function")
+            if not is_program(block.name, self.programs) and self.session.define(block.name, block.body):
+                return SILENCE
+            self.object(f"it defines a function {block.name[:80]}")
         outputs = []
         with self.session.perhaps(block.form != "group"):
             # A second round sees what the first assigned.
             for value in words if block.form == "for" else [""]:
                 for _ in range(2 if block.form == "while" or SEVERAL in value else 1):
                     self._spend(0)
-                    if block.variable:
-                        self.object(self.session.bind(block.variable, value))
+                    if block.form == "for":
+                        self.object(self.session.bind(block.name, value.replace(SEVERAL, ONE_OF)))
                     outputs.append(self.script(block.body, stdin))
         return attrs.evolve(_together(outputs), text=None)
 
@@ -214,6 +228,9 @@ class _Reader:
                 self.object(Session.objection_to(name, value))
         if not words:
             return OTHER if command.redirects else SILENCE
+        if body := self.session.functions.get(words[0]):
+            with self.session.calling(words[1:]):
+                return attrs.evolve(self.script(body, stdin), text=None)
         if self.session.is_builtin(words[0]):
             self.object(self.session.run(words, stdin))
             return SILENCE
@@ -247,7 +264,3 @@ class _Reader:
                 outputs.append(self.script(Parser(line, self.depth).pipes(), stdin))
         output = _together(outputs)
         return attrs.evolve(output, text=None) if use.commands or use.script else output
-
-
-def _is_one_command(script: Iterable[Pipe]) -> bool:
-    return isinstance(script, tuple) and len(script) == 1

@@ -20,11 +20,13 @@ class Stream:
     Attributes:
         files: The files whose lines it carries.
         is_names: It holds only file names, revisions or numbers.
+        is_keyed: Each line starts with one of those, and goes on with other text.
         text: All of it, if the line spells it out.
     """
 
     files: tuple[str, ...] = ()
     is_names: bool = False
+    is_keyed: bool = False
     text: str | None = None
 
     @property
@@ -35,6 +37,7 @@ class Stream:
 
 OTHER = Stream()
 NAMES = Stream(is_names=True)
+KEYED = Stream(is_keyed=True)
 SILENCE = Stream(is_names=True, text="")
 
 

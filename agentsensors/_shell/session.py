@@ -10,22 +10,34 @@ from agentsensors._shell.arguments import split
 from agentsensors._shell.environment import is_harmless
 from agentsensors._shell.paths import under
 from agentsensors._shell.rules import Stream
-from agentsensors._shell.words import ANYTHING, NAME, Words, is_plain, spelled
+from agentsensors._shell.tree import Script
+from agentsensors._shell.words import ANYTHING, NAME, Words, is_plain, is_several, spelled
 
 _MOVES = ("cd", "pushd", "popd")
 _DECLARATIONS = ("export", "local", "declare", "typeset", "readonly")
 _READS = ("read", "mapfile", "readarray")
 _BUILTINS = frozenset({*_MOVES, *_DECLARATIONS, *_READS, "unset"})
 _NAMES = frozenset({"?", "#", "$", "!", "RANDOM", "USER", "OLDPWD", "TMPDIR", "VIRTUAL_ENV"})
+# Functions that bash or zsh calls by itself.
+_HOOKS = ("command_not_found", "chpwd", "precmd", "preexec", "periodic", "zsh", "TRAP")
 _LONGEST_VALUE = 4096
+
+
+def _positional(arguments: Words) -> dict[str, str]:
+    everything = NAME if all(map(is_plain, arguments)) else ANYTHING
+    # After a wildcard or an unknown list, nothing is known of which argument has which number.
+    is_counted = not any(map(is_several, arguments))
+    numbered = {str(number): one if is_counted else everything for number, one in enumerate(arguments, 1)}
+    return {**numbered, "@": everything, "*": everything}
 
 
 @attrs.define
 class Session:
-    """The working folder and the variables. Methods that change them return an objection, if any."""
+    """The working folder, variables and functions. Methods that set variables return an objection, if any."""
 
     folder: str
     variables: dict[str, str] = attrs.Factory(dict)
+    functions: dict[str, Script] = attrs.Factory(dict)
     _pushed: tuple[str, ...] = ()
     _previous: str = ANYTHING
     _is_certain: bool = True
@@ -33,9 +45,8 @@ class Session:
     @classmethod
     def for_script(cls, folder: str, parameters: Words) -> Self:
         """The session of `sh -c SCRIPT PARAMETERS`."""
-        variables = {str(number): value for number, value in enumerate(parameters)}
-        variables["@"] = variables["*"] = NAME if all(map(is_plain, parameters[1:])) else ANYTHING
-        return cls(folder, variables)
+        name, *arguments = parameters or [NAME]
+        return cls(folder, {"0": name, **_positional(arguments)})
 
     @staticmethod
     def is_builtin(name: str) -> bool:
@@ -48,7 +59,27 @@ class Session:
         )
 
     def copy(self) -> Self:
-        return attrs.evolve(self, variables=dict(self.variables))
+        return attrs.evolve(self, variables=dict(self.variables), functions=dict(self.functions))
+
+    def define(self, name: str, body: Script) -> bool:
+        """Define a function, unless that may not happen or it may be called unseen."""
+        is_followed = self._is_certain and not (self.is_builtin(name) or name.startswith(_HOOKS))
+        if is_followed:
+            self.functions[name] = body
+        return is_followed
+
+    @contextmanager
+    def calling(self, arguments: Words) -> Iterator[None]:
+        """Follow a function's body, which has `$1` and the rest to itself."""
+        outer = self._take_positional()
+        self.variables |= _positional(arguments)
+        yield
+        self._take_positional()
+        self.variables |= outer
+
+    def _take_positional(self) -> dict[str, str]:
+        names = [name for name in self.variables if name in ("@", "*") or (name.isdigit() and name != "0")]
+        return {name: self.variables.pop(name) for name in names}
 
     @contextmanager
     def perhaps(self, is_conditional: bool) -> Iterator[None]:
@@ -84,6 +115,8 @@ class Session:
             return None
         if arguments.is_doubtful or arguments.find("-n -i" if builtin in _DECLARATIONS else "-C"):
             return f"these options of `{builtin}` are not understood"
+        if builtin == "unset":
+            self.functions.clear()
         if builtin in _DECLARATIONS:
             pairs = [name.partition("=") for name in names if "=" in name or not name.isidentifier()]
             objections = [self.assign(name, value) for name, _, value in pairs]

@@ -53,12 +53,17 @@ class Command:
 
 @attrs.frozen
 class Block:
-    """A compound command. A `"branch"` holds every arm of an `if` or a `case`, one after another."""
+    """A compound command. A `"branch"` holds every arm of an `if` or a `case`, one after another.
+
+    Attributes:
+        words: What its header expands, such as the list of a `for`.
+        name: The variable of a `for`, or the name of a function.
+    """
 
     form: Literal["group", "subshell", "branch", "while", "for", "function"]
     body: "Script" = ()
     words: tuple[Word, ...] = ()
-    variable: str = ""
+    name: str = ""
     redirects: list[Redirect] = attrs.Factory(list)
 
 

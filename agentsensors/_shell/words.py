@@ -14,8 +14,11 @@ NAME = "\1"
 """Stands for a file name, a revision or a number: unknown, but no option and no code."""
 SEVERAL = "\2"
 """Precedes a wildcard, or a `NAME` that may be several words."""
+ONE_OF = SEVERAL * 2
+"""Takes the place of `SEVERAL` in a loop's variable, which holds one of those words at a time."""
 
 _MARK = re.compile("[\0\1\2]")
+_LONE_SEVERAL = re.compile("(?<!\2)\2(?!\2)")
 _BREAK = "\3"  # where one word ends and the next begins
 _OPEN, _COMMA, _CLOSE = "\4", "\5", "\6"  # unquoted, so a part of a brace expansion
 _RESERVED = re.compile("[\0-\6]")
@@ -40,6 +43,11 @@ def is_literal(word: str) -> bool:
 def is_unknown(word: str) -> bool:
     """Whether it holds more doubt than a wildcard."""
     return ANYTHING in word or NAME in word
+
+
+def is_several(word: str) -> bool:
+    """Whether it could be more than one argument."""
+    return bool(_LONE_SEVERAL.search(word))
 
 
 def is_plain(word: str) -> bool:

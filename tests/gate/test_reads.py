@@ -22,6 +22,7 @@ def has_read(agent, path="alone.py", turn=None):
         "cat *.py",
         "for f in shop alone; do cat $f.py; done",
         "bash -lc 'ls; cat alone.py'",
+        'show() { echo "== $1"; cat "$1"; }; show shop.py; show alone.py',
         "cat alone.py missing.py",
         "cat missing.py 2>/dev/null || cat alone.py",
     ],

@@ -35,6 +35,10 @@ class Plan:
     opened: Mapping[str, Turn]
     turn: Turn
 
+    def opens(self, path: str, turn: Turn) -> bool:
+        """Whether the file may be written in `turn`."""
+        return path in self.opened and not is_same_turn(self.opened[path], turn)
+
     @classmethod
     def load(cls, state: State) -> Self | None:
         match saved := state.get(_PLAN):

@@ -36,7 +36,7 @@ class Review:
         self._root = territory.root
         self._read_earlier = self._located(path for path in reads if not is_same_turn(reads[path], turn))
         self._read_now = self._located(path for path in reads if is_same_turn(reads[path], turn))
-        self._wanted: dict[str, list[str]] = {}
+        self._wanted: dict[str, list[str]] = {}  # why each file that the plan lacks should be in it
 
     def check(self, entries: Sequence[tuple[str, str]], required: Iterable[str], max_importers: int) -> None:
         for path, change in entries:
@@ -49,10 +49,7 @@ class Review:
         for module in required:
             self._require(module)
         for path, change in self.changes.items():
-            if not change:
-                self.problems.append(f'{path} has no description: say what will change, or "no change"')
-            if unread := self._unread(path):
-                self.problems.append(f"{path} {unread}")
+            self._check_entry(path, change)
             if max_importers and path.endswith(".py") and not is_no_change(change):
                 self._want_importers(path, max_importers)
         for path, reasons in self._wanted.items():
@@ -91,6 +88,12 @@ class Review:
         else:  # a file may be listed twice, and then what changes it counts
             both = [text for text in (self.changes.get(path, ""), change) if text]
             self.changes[path] = "; ".join([text for text in both if not is_no_change(text)] or both[:1])
+
+    def _check_entry(self, path: str, change: str) -> None:
+        if not change:
+            self.problems.append(f'{path} has no description: say what will change, or "no change"')
+        if unread := self._unread(path):
+            self.problems.append(f"{path} {unread}")
 
     def _require(self, module: str) -> None:
         for path in self._meanings(module):

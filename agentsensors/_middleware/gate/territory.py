@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 
 from agentsensors._edits import OutOfBounds, locate, resolve
-from agentsensors._middleware.gate.record import Plan, Turn, is_same_turn
+from agentsensors._middleware.gate.record import Plan, Turn
 
 _MAX_NAMED = 10
 # Tools make these again at will, so no plan need list what is in them.
@@ -47,18 +47,15 @@ class Territory:
         return list(reasons)
 
     def _stray(self, name: str, plan: Plan, turn: Turn) -> str | None:
-        if not _CACHES.isdisjoint(name.split("/")):
+        if plan.opens(name, turn) or not _CACHES.isdisjoint(name.split("/")):
             return None
         if name in plan.opened:
-            is_early = is_same_turn(plan.opened[name], turn)
-            return f"{name} was planned only in this turn, so write it in your next" if is_early else None
+            return f"{name} was planned only in this turn, so write it in your next"
         if name in plan.changes:
             return f'{name} is planned as "no change"'
         if (self.root / name).is_dir():
-            held = (
-                file for file in self._files(name) if file not in plan.opened or self._stray(file, plan, turn)
-            )
-            return next((f"{name}/ holds {file}, which is not planned to change" for file in held), None)
+            held = next((file for file in self._files(name) if not plan.opens(file, turn)), None)
+            return held and f"{name}/ holds {held}, which is not planned to change"
         is_new_parent = not (self.root / name).exists() and any(
             one.startswith(f"{name}/") for one in plan.opened
         )

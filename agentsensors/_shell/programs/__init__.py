@@ -51,6 +51,11 @@ def judge(words: Words, stdin: Stream, declared: Mapping[str, str]) -> tuple[str
     return words[0], UNKNOWN
 
 
+def is_program(name: str, declared: Mapping[str, str]) -> bool:
+    """Whether the table, or what the user `declared`, has a program of this name."""
+    return _usual_name(name) in _WELL_KNOWN or any(name == one.split()[0] for one in declared)
+
+
 def _usual_name(program: str) -> str:
     """`python` for `.venv/bin/python3.12`. A project's own `./cat` or `bin/test` keeps its path."""
     folder, slash, name = program.rpartition("/")

@@ -4,7 +4,18 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._shell.arguments import split
-from agentsensors._shell.rules import LOOK, Stream, Use, contents, doubt, is_device, looks, table, writes
+from agentsensors._shell.rules import (
+    NAMES,
+    OTHER,
+    Stream,
+    Use,
+    contents,
+    doubt,
+    is_device,
+    looks,
+    table,
+    writes,
+)
 from agentsensors._shell.words import ANYTHING, SEVERAL, Words
 
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*|\\\n|[\w.\1]+|\+\+|--|\|\||&&|>>|>=|.', re.DOTALL)
@@ -17,6 +28,7 @@ _LISTING = re.compile(
     r"(?:(?:F?NR|[\d\1<>=&|,()])*+|/[^/]*/,/[^/]*/)"
     r'(?:\{print(?:f?\(?(?:F?NR|"[^"]*"|,)*+\$0\)?)?;?\})?'
 )
+_LINE_NUMBERS = re.compile(r"(?:/[^/]*/|END)\{printF?NR(?:;exit)?;?\}")
 
 
 def _tokens(program: str) -> Iterator[str]:
@@ -68,8 +80,14 @@ def _awk(words: Words, stdin: Stream) -> Use:
     program = program.replace(SEVERAL, "")
     if ANYTHING in program:
         return Use("unknown", "with a program that is not known")
-    is_listing = program.strip() and _LISTING.fullmatch("".join(program.split()))
-    return _objection(program) or (looks(contents(files, stdin)) if is_listing else LOOK)
+    return _objection(program) or looks(_output("".join(program.split()), files, stdin))
+
+
+def _output(program: str, files: Words, stdin: Stream) -> Stream:
+    if program and _LISTING.fullmatch(program):
+        return contents(files, stdin)
+    is_key = stdin.is_keyed and not files and program == "{print$1}"
+    return NAMES if is_key or _LINE_NUMBERS.fullmatch(program) else OTHER
 
 
 TABLE = table({"awk, mawk, nawk": _awk})

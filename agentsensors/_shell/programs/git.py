@@ -8,6 +8,7 @@ import attrs
 from agentsensors._shell.arguments import Arguments, split
 from agentsensors._shell.programs.changers import move, patching
 from agentsensors._shell.rules import (
+    KEYED,
     LOOK,
     NAMES,
     Program,
@@ -52,7 +53,9 @@ def _git(words: Words, stdin: Stream) -> Use:
 def _history(words: Words, stdin: Stream) -> Use:
     use = _HISTORY(words, stdin)
     formats = {word.rpartition("=")[2].rpartition(":")[2] for word in words if word.startswith("--")}
-    return looks(NAMES) if use == LOOK and formats & {"--name-only", "%H", "%h"} else use
+    if use == LOOK and formats & {"--name-only", "%H", "%h"}:
+        return looks(NAMES)
+    return looks(KEYED) if use == LOOK and "--oneline" in words else use
 
 
 def _show(words: Words, stdin: Stream) -> Use:
@@ -156,7 +159,7 @@ TABLE = table(
         "version, verify-commit, verify-tag, verify-pack, check-ref-format, check-mailmap, patch-id, "
         "stripspace, worktree list, remote show, remote get-url, remote -v show, submodule status, "
         "submodule summary, notes list, notes show, bisect log, sparse-checkout list, rerere status, "
-        "rerere diff, bundle verify, bundle list-heads, lfs ls-files, lfs status, "
+        "rerere diff, bundle verify, bundle list-heads, lfs ls-files, lfs status, lfs version, "
         "config get, config list": Program(),
         "git: remote, submodule, notes": _alone,
         "git help": Program(only="-a -g --all"),

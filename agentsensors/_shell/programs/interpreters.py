@@ -14,10 +14,15 @@ _ALSO_PROGRAMS = frozenset(
 # A match, a substitution, or a few words of a statement that prints. No `e` flag, and no code in a pattern.
 _PERL_PRINTING = re.compile(
     r"(?:\s+|(?:s/(?:[^/\\]|\\.)*+|m?)/(?:[^/\\]|\\.)*+/[gimsx]*+(?!\w)"
-    r"|(?:print|say|if|unless|and|or|not|next|last|exit|chomp|length|eof)\b"
+    r"|(?:print|say|if|unless|while|and|or|not|next|last|exit|chomp|length|eof|close ARGV)\b"
     r'|"[^"]*"|\$(?:[._&]|\d|ARGV\b|F\[-?\d+\])|\d+|\.\.|[<>=!]=|[=!]~|&&|\|\||[;,.()!>]|<(?=[ \d]))*+'
 )
 _PERL_INTERPOLATED_CODE = re.compile(r"[@$][\w:]*(?:->)?\{|\(\?\??\{|\(\*\{|[@$][\w:]+(?:->)?\[(?!-?\d+\])")
+# Prints a part of a JSON file or of `process`. It calls nothing else, and assigns nothing.
+_NODE_PRINTING = re.compile(
+    r"(?:(?:console\.log|JSON\.stringify|Object\.keys)\()*+"
+    r"""(?:require\((['"])[\w./@-]+\.json\1\)|process)[\w.]*+(?:, ?null, ?\d|\))*+;?"""
+)
 
 
 def _python(words: Words, stdin: Stream) -> Use:
@@ -41,9 +46,10 @@ def _python(words: Words, stdin: Stream) -> Use:
 
 
 def _python_code(code: str) -> Use:
-    from agentsensors._shell.programs.python_code import only_reads  # it needs `ast`
+    from agentsensors._shell.programs.python_code import kind_of  # it needs `ast`
 
-    return LOOK if is_literal(code) and only_reads(code) else Use("unknown", "with this code")
+    kind = kind_of(code) if is_literal(code) else "unknown"
+    return Use(kind, "with this code" if kind == "unknown" else "")
 
 
 def _perl(words: Words, stdin: Stream) -> Use:
@@ -57,7 +63,8 @@ def _perl(words: Words, stdin: Stream) -> Use:
     code = ";".join(scripts)
     # With -n or -p, a file name that holds `|` or `>` is opened as a command or for writing.
     is_odd = any(re.search("[|>]", file) for file in arguments.operands)
-    if is_odd or not scripts or arguments.other_than("-e -E -n -p -l -a -w -0 -7"):
+    is_odd |= any(len(separator) > 2 for separator in arguments.values("-F"))  # a longer one may hold code
+    if is_odd or not scripts or arguments.other_than("-e -E -n -p -l -a -w -F -0 -7"):
         return UNKNOWN
     if is_literal(code) and _PERL_PRINTING.fullmatch(code) and not _PERL_INTERPOLATED_CODE.search(code):
         return doubt(arguments) or LOOK
@@ -68,9 +75,7 @@ def _node(words: Words, stdin: Stream) -> Use:
     match words:
         case ["-v"] | ["-c" | "--check", _]:
             return LOOK
-        case ["-p" | "--print", code] if re.fullmatch(
-            r"""(?:require\((['"])[\w./-]+\.json\1\)|process)[\w.]*""", code
-        ):
+        case ["-p" | "-e" | "-pe" | "--print" | "--eval", code] if _NODE_PRINTING.fullmatch(code):
             return LOOK
     return Use("unknown", " ".join(words[:1]))
 

@@ -25,7 +25,10 @@ from agentsensors._shell.words import ANYTHING, NAME, SEVERAL, Words
 
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _FIND_OUTPUTS = ("-fprint", "-fprint0", "-fprintf", "-fls")
-_FIND_VALUED = ("-name", "-iname", "-path", "-ipath", "-regex", "-iregex", "-newer", "-printf", "-type")
+_FIND_VALUED = re.compile(
+    r"-(?:i?(?:l?name|path|wholename|regex)|[ac]?newer(?:[aBcm][aBcmt])?|[acm](?:time|min)|m(?:ax|in)depth"
+    r"|printf|type|size|perm|user|group)"
+)
 _FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
 _EVERY_LINE = ("", "^", ".", ".*", "$")
 
@@ -55,7 +58,7 @@ def _find(words: Words, stdin: Stream) -> Use:
     use = looks(OTHER if "-printf" in words else NAMES)
     rest = iter(words)
     for word in rest:
-        if word in _FIND_VALUED:
+        if _FIND_VALUED.fullmatch(word):
             next(rest, "")
         elif word in _FIND_RUNS:
             commands.append(list(_find_command(rest)))

@@ -56,8 +56,10 @@ def _printf(words: Words, stdin: Stream) -> Use:
 
 
 def _cut(words: Words, stdin: Stream) -> Use:
+    options = "".join(words)
+    is_key = stdin.is_keyed and re.fullmatch(r"-d -f1|-f1-d |-c1?-[1-7]", options)
     # What `grep -n` puts before the first colon is a file's name or a line's number.
-    return looks(NAMES if "".join(words) in ("-d:-f1", "-f1-d:") else OTHER)
+    return looks(NAMES if is_key or options in ("-d:-f1", "-f1-d:") else OTHER)
 
 
 def _tee(words: Words, stdin: Stream) -> Use:
@@ -119,7 +121,7 @@ TABLE = table(
         "sqlite3": _sqlite,
         "pwd, basename, dirname, realpath, readlink, which, whoami, nproc, seq, wc, expr": Program("names"),
         "ls, dir": Program("names"),
-        "true, false, test, [, sleep, wait, exit, break, continue": _silent,
+        "true, false, test, [, sleep, wait, exit, return, break, continue": _silent,
         "tr, rev, paste, join, comm, column, fmt, colrm, tsort, numfmt, factor, bc, cal, look": Program(),
         "diff, cmp, diff3, colordiff, diffstat, od, hexdump, hd, strings, base32, jq, gojq": Program(),
         "md5sum, md5, sha1sum, sha256sum, sha384sum, sha512sum, shasum, b2sum, cksum, sum": Program(),
@@ -130,7 +132,11 @@ TABLE = table(
         "zcat, gzcat, bzcat, xzcat, zstdcat, lzcat, zipinfo, zdiff, zcmp": Program(unsafe="-o --rm"),
         "yes, tput, getopt, sha224sum, pwdx": Program(),
         "top": Program(needs="-b -l"),
-        "alias, umask, hash, history, dirs": Program(only="-p", operands=0),
+        "alias, umask, history, dirs": Program(only="-p", operands=0),
+        "compgen": Program(only="-a -b -c -d -e -f -k -v -A"),
+        "kill": Program(needs="-0 -l", only="-L"),
+        "mktemp": Program(needs="-u --dry-run"),
+        "hash": Program(only="-r -l -t"),
         "ulimit": Program(operands=0),
         "openssl: version, dgst, md5, sha1, sha256": Program(outputs="-out -writerand", style="go"),
         "hostname": Program(only="-f -s -i -I -d", operands=0),

@@ -74,6 +74,19 @@ def _shell(words: Words, stdin: Stream) -> Use:
     return Use("unknown", " ".join(arguments.operands[:1]))
 
 
+def _posix_shell(words: Words, stdin: Stream) -> Use:
+    """It has no `[[` or `((`, so it takes a `>` between them for a redirect."""
+    use = _shell(words, stdin)
+    script = use.script[0] if use.script else ""
+    if ">" in script and re.search(r"\[\[|(?<!\$)\(\(", script):
+        return attrs.evolve(use, kind="unknown", culprit="with the syntax of bash")
+    return use
+
+
+def _trap(words: Words, stdin: Stream) -> Use:
+    return Use("look", output=SILENCE, script=split(words, in_order=True).operands[:1])
+
+
 def _source(words: Words, stdin: Stream) -> Use:
     is_activation = len(words) == 1 and re.search(r"env[\w.-]{0,40}/bin/activate\Z", words[0])
     return looks(SILENCE) if is_activation else Use("unknown", " ".join(words[:1]))
@@ -93,7 +106,9 @@ TABLE = table(
         "env": _env,
         "command": _command,
         "xargs": _xargs,
-        "sh, bash, zsh, dash, ksh": _shell,
+        "bash, zsh, ksh": _shell,
+        "sh, dash": _posix_shell,
+        "trap": _trap,
         "source, .": _source,
         "eval": _eval,
         "sudo, doas, nohup": _never_harmless,
