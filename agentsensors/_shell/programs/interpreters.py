@@ -7,6 +7,7 @@ from agentsensors._shell.rules import LOOK, UNKNOWN, Program, Stream, Use, doubt
 from agentsensors._shell.words import SEVERAL, Words, is_literal
 
 _PYTHON_FLAGS = re.compile(r"-[BEIOPSbdqsuv]+|-[WX].+")
+_PYTHON_CLUSTER = re.compile(r"-[BEIOPSbdqsuv]*([cm])(.*)", re.DOTALL)  # as in `-Bc CODE` or `-mpytest`
 _ALSO_PROGRAMS = frozenset(
     "pytest pip mypy ruff black isort flake8 pylint pyflakes pycodestyle pydocstyle pyright bandit vulture "  # noqa: SIM905
     "tox nox autopep8 yapf autoflake pipdeptree uv poetry".split()
@@ -33,6 +34,8 @@ def _python(words: Words, stdin: Stream) -> Use:
         skipped += 2 if words[skipped] in ("-W", "-X") else 1
     if skipped:
         return runs(["python", *words[skipped:]])
+    if words and (joined := _PYTHON_CLUSTER.fullmatch(words[0])) and len(words[0]) > 2:
+        return runs(["python", f"-{joined[1]}", *filter(None, [joined[2]]), *words[1:]])
     match words:
         case ["-V" | "-VV" | "-h"]:
             return LOOK

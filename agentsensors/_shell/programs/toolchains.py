@@ -8,7 +8,7 @@ from agentsensors._shell.arguments import split
 from agentsensors._shell.rules import LOOK, Program, Stream, Subcommands, Use, doubt, table, writes
 from agentsensors._shell.words import Words
 
-OTHER_PROGRAMS = frozenset({"cmake", "javac", "psql", "wget", "coverage", "pre-commit", "hatch"})
+OTHER_PROGRAMS = frozenset({"cmake", "javac", "psql", "wget", "coverage", "pre-commit", "hatch", "watch"})
 """Known only to answer `--version` and `--help`."""
 
 _RUFF_VALUED = (
