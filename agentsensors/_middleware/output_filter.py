@@ -47,9 +47,9 @@ class OutputFilter:
 def _filter(reading: Reading) -> tuple[Report, str]:
     raw = reading.text
     report = Report(reading.run, reading.notes, reading.handle, len(raw))
-    with_all_failures = report.sizes[report.briefest_with_all_failures() :]
-    text = fullest(report.render, with_all_failures, lambda text: len(text) <= _COMFORTABLE_LENGTH)
-    text = text or report.render(with_all_failures[0])
+    sizes = report.sizes_with_all_failures
+    text = fullest(report.render, sizes, lambda text: len(text) <= _COMFORTABLE_LENGTH)
+    text = text or report.render(sizes[0])
     return report, text if len(text) < len(raw) else raw + _warning(reading)
 
 

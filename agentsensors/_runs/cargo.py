@@ -10,6 +10,7 @@ from agentsensors._runs.outcomes import (
     counts_in,
     cut_off,
     failure_at,
+    known_to_fail,
     output_tail,
     printed,
     verdict_of,
@@ -27,6 +28,9 @@ _OUTCOME = re.compile(
 )
 _LISTED = re.compile(r"\nfailures:((?:\n    .++)+)")
 _HEADING = re.compile(r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)")
+# What tests print may imitate the lines that start and end a run. Indenting disarms those.
+_CAPTURED = re.compile(r"\n---- .+ stdout ----(?s:.*?)(?=\n(?:failures|successes):\n    \S|\Z)")
+_LOOKALIKE = re.compile(r"\n(test result: |running \d)")
 _PANIC = re.compile(
     r"\nthread '(.*?)' (?:\(\d+\) )?panicked at "
     r"(?:'((?s:.{0,4000}?))', )?((?:[A-Z]:)?[^\s:]++):(\d{1,9}):\d+:?"
@@ -41,9 +45,10 @@ _UNEXPECTED_PANIC = re.compile(r"\nnote: panic did not contain.*+(?:\n .*+)*")
 _DIAGNOSTIC = re.compile(
     r"\n(warning|error(?:\[E\d+\])?): .*+(?:\n(?:[ \d]|\.\.\.|help:|note:)(?!  ++[A-Z]).*+)*"
 )
+_FAILED_OVERALL = re.compile(r"\nerror: (?:(?:doc)?test failed, to rerun|\d+ targets? failed)")
 _CHATTER = re.compile(
-    r"\n(?:error: (?:(?:doc)?test failed, to rerun|\d+ targets? failed).*+(?:\n    `.*+)*"
-    r"|For more information about .*+|Some errors have detailed .*+|all doctests ran in .*+)"
+    rf"{_FAILED_OVERALL.pattern}.*+(?:\n    `.*+)*"
+    r"|\n(?:For more information about|Some errors have detailed|all doctests ran in) .*+"
 )
 _PROGRESS = re.compile(
     r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|.* --- FAILED|note: .*+"
@@ -53,7 +58,10 @@ _PROGRESS = re.compile(
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
+    text = _CAPTURED.sub(lambda captured: _LOOKALIKE.sub(r"\n \1", captured[0]), text)
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, are_parts=True)
+    if tests and _FAILED_OVERALL.search(text):
+        tests = known_to_fail(tests)
     runs, rest = ([tests], "\n" + tests.other_output) if tests else ([], text)
     rest = _CHATTER.sub("", rest)
     diagnostics = list(_DIAGNOSTIC.finditer(rest))

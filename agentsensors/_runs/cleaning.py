@@ -44,15 +44,18 @@ def clean(text: str) -> str:
     text = text.removeprefix("\ufeff")
     if "\x1b" in text or "\r" in text:
         text = "".join(map(_as_shown, _chunks(text)))
-    if text.count(" \n", 0, _SAMPLE) > max(
-        0.8 * text.count("\n", 0, _SAMPLE), 3
-    ):  # padded to a console's width
+    if _is_padded(text):
         text = "".join("\n".join(line.rstrip(" ") for line in chunk.split("\n")) for chunk in _chunks(text))
     for _ in range(3):  # CI stamps what docker has already prefixed
         if (prefix := _shared_prefix(text)) is None:
             break
         text = "".join(prefix.sub("\n", "\n" + chunk)[1:] for chunk in _chunks(text))
     return text
+
+
+def _is_padded(text: str) -> bool:
+    """Whether its lines are filled with spaces to a console's width."""
+    return text.count(" \n", 0, _SAMPLE) > max(0.8 * text.count("\n", 0, _SAMPLE), 3)
 
 
 def _chunks(text: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from agentsensors._runs.outcomes import (
     cut_off,
     describe,
     failure_at,
+    known_to_fail,
     output_tail,
     printed,
     verdict_of,
@@ -23,6 +24,7 @@ _START = re.compile(
     r"|goos: |testing: warning|PASS\n|FAIL\n(?=FAIL\t))"
 )
 _SUMMARY = re.compile(r"\n(ok|FAIL|\?) *+\t(\S++)(.*+)(?:\nFAIL(?=\n|\Z))?")
+_FAILED_OVERALL = re.compile(r"\n(?:ok|\?|) *+\t\S.*+\nFAIL(?=\n|\Z)")
 _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)| *+--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
 _LOGGED = re.compile(r"^ *+([\w./-]++):(\d{1,9}):(?: |$)", re.MULTILINE)
 _COMPLAINT = re.compile(r"(?i)\b(?:want|expected|unexpected|error|failed|mismatch|should)\b")
@@ -36,9 +38,9 @@ def read(text: str, exit_code: int | None) -> Run | None:
     text = _events_as_text(text)
     errors = [found.strip() for found in _BUILD_ERRORS.findall(text)]
     run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one, are_parts=True)
-    if run is None or not errors:
-        return run
-    return combine([Run("go", "error", notes=errors), run], [run.other_output])
+    if run and errors:
+        return combine([Run("go", "error", notes=errors), run], [run.other_output])
+    return known_to_fail(run) if run and _FAILED_OVERALL.search(text) else run
 
 
 def _events_as_text(text: str) -> str:
@@ -64,31 +66,28 @@ def _events_as_text(text: str) -> str:
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     crash = _PANIC.search(text)
     panic = text[crash.start() :] if crash else ""
-    outcomes, said = _by_test(text[: crash.start()] if crash else text)
-    parents = {(parent, outcome) for name, outcome in outcomes for parent in _parents(name)}
-    leaves = [(name, outcome) for name, outcome in outcomes if (name, outcome) not in parents]
-    failed = [name for name, outcome in leaves if outcome == "FAIL"]
-    failures = [_failure(name, said) for name in failed]
-    notes: list[str] = []
+    outcomes, said = _by_test(text.removesuffix(panic))
+    leaves = _leaves(outcomes)
+    passed, skipped = leaves["PASS"], len(leaves["SKIP"])
+    failures = [_failure(name, said) for name in leaves["FAIL"]]
     # The testing package recovers a test's own panic to report it. Any other ends the process at once.
-    is_reported = bool(failures) and "[recovered" in panic.partition("\ngoroutine ")[0]
-    if is_reported:
+    is_recovered = bool(failures) and "[recovered" in panic.partition("\ngoroutine ")[0]
+    if is_recovered:
         failures[-1] = _panicked(failures[-1].test, panic, failures[-1].message)
-    elif panic:
-        notes.append(describe(_panicked("", panic, "")))
+    notes = [describe(_panicked("", panic, ""))] if panic and not is_recovered else []
+
     word, package, remark = summary.groups() if summary else ("", "", "")
     is_unbuilt = remark.endswith(" failed]")
     is_vetoed = word == "FAIL" and "\nPASS\n" in text + "\n"  # by TestMain, as a leak check does
-    # Any other package that fails with no failed test has called os.Exit.
-    has_ended = word != "FAIL" or is_unbuilt or is_vetoed or bool(failures)
-    finished = summary is not None and has_ended and (is_reported or not panic or word == "ok")
+    # A package that fails for no reason that it reports has crashed, or has called os.Exit.
+    is_explained = is_recovered if panic else is_unbuilt or is_vetoed or bool(failures)
+    finished = word in ("ok", "?") or (word == "FAIL" and is_explained)
     if summary is None:
         notes += cut_off("" if failures or panic else text)
     elif not finished or is_unbuilt or is_vetoed or "coverage:" in remark:
         notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
+
     is_verbose = "=== RUN" in text
-    passed = [name for name, outcome in leaves if outcome == "PASS"]
-    skipped = sum(outcome == "SKIP" for _, outcome in leaves)
     ran = word == "ok" and "[no tests to run]" not in remark and (passed or not skipped)
     return Run(
         "go",
@@ -101,6 +100,16 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         passed_tests=passed,
         partial=bool(panic) or not finished,
     )
+
+
+def _leaves(outcomes: list[tuple[str, str]]) -> defaultdict[str, list[str]]:
+    """The tests by outcome, but for parents that only repeat a subtest's."""
+    repeated = {(parent, outcome) for name, outcome in outcomes for parent in _parents(name)}
+    leaves: defaultdict[str, list[str]] = defaultdict(list)
+    for name, outcome in outcomes:
+        if (name, outcome) not in repeated:
+            leaves[outcome].append(name)
+    return leaves
 
 
 def _by_test(text: str) -> tuple[list[tuple[str, str]], defaultdict[str, list[str]]]:

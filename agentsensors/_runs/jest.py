@@ -22,8 +22,8 @@ _TICKED = re.compile(r"\n ++[✓√] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _LOGGED = re.compile(r"\n *+console\.\w+\n((?: ++.*+\n)+)")
 _ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
 _REFUSAL = re.compile(
-    r"\n● ((?:Validation Error|Unrecognized CLI Parameters?):(?s:.{0,3000}?))"
-    r"\s++(?:Configuration|CLI Options) Documentation:\s++https://jestjs\S++"
+    r"\n● ((?:Validation Error|Unrecognized CLI Parameters?):[^●]{0,3000}?)"
+    r"\n *+(?:Configuration|CLI Options) Documentation:\s++https://jestjs\S++"
 )
 _NOT_LOADED = "Test suite failed to run"
 _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecation Warning")

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, get_args
 
+import attrs
+
 from agentsensors._runs.model import Failure, Frame, Run, Verdict, own_frame
 
 _CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
+_FAILURE_CUT = "The run says that it failed, but the log lacks the part that did. Keep it whole."
 
 _COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
 _EXCEPTION = re.compile(r"(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
@@ -80,9 +83,17 @@ def verdict_of(*, finished: bool = True, failed: object, broken: object = False,
     return "failed" if failed else "error" if broken else "passed" if ran else "empty"
 
 
+def known_to_fail(run: Run) -> Run:
+    """A run whose last line says that it failed, even if `tail` has left only parts that passed."""
+    if run.verdict not in ("passed", "empty"):
+        return run
+    return attrs.evolve(run, verdict="failed", notes=(_FAILURE_CUT, *run.notes), partial=True)
+
+
 def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
     """Several runs of one output as one: counts add up, and the worst verdict stands."""
-    around = (text.strip("\n") for text in other_output)
+    # Blank lines before a part stay, since they are all that marks the start of mocha's output.
+    around = "\n".join(text.removeprefix("\n").rstrip("\n") for text in other_output if text.strip())
     return Run(
         "+".join(dict.fromkeys(run.runner for run in runs)),
         min((run.verdict for run in runs), key=get_args(Verdict).index),
@@ -92,7 +103,7 @@ def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
         skipped=_total(run.skipped for run in runs),
         failures=[failure for run in runs for failure in run.failures],
         notes=[note for run in runs for note in run.notes],
-        other_output="\n".join(text for text in around if text and not text.isspace()),
+        other_output=around,
         root=next((run.root for run in runs if run.root), None),
         passed_tests=[test for run in runs for test in run.passed_tests],
         progress={file: marks for run in runs for file, marks in run.progress.items()},

@@ -94,7 +94,7 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
     built_in, text = _read_built_in(text, exit_code)
     if not runs and not built_in:
         return None
-    run = combine(runs + built_in, [text])
+    run = combine(runs + built_in, [text.lstrip("\n")])
     if unread:
         note = f"The log is over the size limit, so {unread:,} characters in its middle were not read."
         verdict = "incomplete" if run.verdict in ("passed", "empty") else run.verdict

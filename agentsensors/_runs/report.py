@@ -43,9 +43,7 @@ class Report:
         self._groups = _grouped(run.failures)
         self._listed = min(len(self._groups), _MAX_ENTRIES)
         self.sizes = range(self._listed + len(_DETAILS))
-
-    def briefest_with_all_failures(self) -> int:
-        return self._listed
+        self.sizes_with_all_failures = self.sizes[self._listed :]
 
     def render(self, size: int) -> str:
         detail = _DETAILS[max(size - self._listed, 0)]

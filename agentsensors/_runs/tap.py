@@ -64,9 +64,8 @@ def _tests(text: str) -> Iterator[tuple[str, str, str]]:
     for point, body in blocks(text, _POINT):
         title, depth = point[3], len(point[1])
         directive = _DIRECTIVE.search(title)
-        is_parent = title.endswith(" {") or (
-            depth < previous_depth and "failureType: 'hookFailed'" not in body
-        )
+        follows_subtests = depth < previous_depth and "failureType: 'hookFailed'" not in body
+        is_parent = follows_subtests or title.endswith(" {") or "failureType: 'subtestsFailed'" in body
         has_own_error = point[2] and "failureType: 'testCodeFailure'" in body
         previous_depth = 0 if "}" in body[-12:] else depth
         if (directive and directive[2]) or (is_parent and not has_own_error):

@@ -190,3 +190,31 @@ def test_quick_look_dismisses_no_piece_of_a_log_that_is_a_run():
         for at in range(len(lines))
     }
     assert [piece for piece in sorted(pieces) if not may_be_run(piece) and parse_run(piece)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "verdict"),
+    [
+        ("go-plain", 3, "failed"),
+        ("cargo-ws", 12, "failed"),
+        ("go-build-failure", 2, "failed"),
+        ("pytest-keyboard-interrupt", 3, "incomplete"),
+    ],
+)
+def test_tail_that_shows_only_a_sign_of_trouble_is_not_green(name, lines, verdict):
+    assert parse_run(tail(name, lines), 0).verdict == verdict
+
+
+def test_tail_does_not_turn_a_parent_into_a_failure():
+    log = "not ok 1 - loans\n  ---\n  failureType: 'subtestsFailed'\n  ...\n1..1\n# tests 4\n# suites 1\n"
+    run = parse_run(log + "# pass 2\n# fail 2\n")
+    assert (run.verdict, run.failed, run.failures) == ("failed", 2, ())
+
+
+def test_quiet_log_cut_after_its_errors_title_is_incomplete():
+    assert parse_run(".    [100%]\n==== ERRORS ====\n", 0).verdict == "incomplete"
+
+
+def test_second_runner_that_is_cut_off_is_not_hidden_by_a_green_first():
+    log = RUNS["jest-all-pass"] + "\n\n  loans\n    1) deep\n    ✔ ok\n"
+    assert parse_run(log, 0).verdict == "incomplete"

@@ -12,6 +12,7 @@ from agentsensors._runs.pytest.warned import warning_notes
 
 _TRACE = "agentsensors trace"
 _UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE)
+_INTERRUPTED = "\n(to show a full traceback on KeyboardInterrupt"
 _ROOT = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$", re.MULTILINE)
 _PROGRESS_START = re.compile(
     r"\n(?:[.FEsxXRu,-]++ ++\[ *\d|[.FEsxX]++$|[.FEsxX]*Fatal Python|[^\s:]++(?:::|(?<=\.py) [.FEsxX])"
@@ -133,6 +134,9 @@ def _is_finished(
 ) -> bool:
     if any(not _STOPPED_EARLY.search(stop.title) for stop in session.stops):
         return False
+    opening = session.sections[0]
+    if not session.has_banner and text.find(_INTERRUPTED, opening.start, opening.end) >= 0:
+        return False  # `tail` has cut off the line that says so
     bad = bad_count(counts)
     if session.counts is not None:
         # A log that was cut after a test printed a counts line ends in one too.
@@ -140,17 +144,16 @@ def _is_finished(
         is_set_apart = text.endswith("\n", 0, last.end) or last.title not in ("", "PASSES")
         return bool(bad) or (not failures and (is_set_apart or session.agrees_with(counts, text)))
     # Under -qq there is no counts line, and only the other signs of an end can tell.
-    opening = session.sections[0]
     if session.has_banner or not (session.stops or text.find("[100%]", opening.start, opening.end) >= 0):
         return False
-    if bad or failures:
+    if bad or failures or session.sections[-1].title in FAILURE_SECTIONS:
         return len(failures) >= bad and any(section.title == SUMMARY for section in session.sections)
     return exit_code is not None
 
 
 def _ending(text: str, session: Session, progress: Progress, finished: bool) -> Iterator[str]:
     for stop in session.stops:
-        where = text[stop.start : stop.end].strip().partition("\n(to show a full")[0]
+        where = text[stop.start : stop.end].strip().partition(_INTERRUPTED)[0]
         yield f"{stop.title}\n{where}".strip()
     if finished or session.stops:
         return
