@@ -38,6 +38,7 @@ _GRAMS = (
     # Runs of digits, spaces, capitals and consonants.
     _grams(3, _LOWER + _NOT_ASCII, b"aeiouy", _LOWER.upper(), _DIGITS, b" "),
 )
+_MOST_UNITS_PER_ASCII = sum(map(max, WEIGHTS[: 1 + len(_GRAMS)]))
 
 
 def estimate_tokens(text: str) -> int:
@@ -49,6 +50,11 @@ def estimate_tokens(text: str) -> int:
         for at in range(0, len(weights), 256):
             units += adler32(weights[at : at + 256], 0) & 0xFFFF
     return -(-units // UNITS_PER_TOKEN)
+
+
+def is_surely_within(text: str, limit: int) -> bool:
+    """Whether the estimate of an ASCII text is within `limit` whatever its characters, without making it."""
+    return len(text) * _MOST_UNITS_PER_ASCII <= limit * UNITS_PER_TOKEN and text.isascii()
 
 
 def views(text: str) -> list[bytes]:

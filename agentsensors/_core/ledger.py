@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 import attrs
 
@@ -10,6 +11,7 @@ from agentsensors._core.calls import ToolResult
 from agentsensors._core.estimate import estimate_tokens
 from agentsensors._core.layer import Passage
 from agentsensors._core.meter import Count, tokens_by
+from agentsensors._core.read_output import READ_OUTPUT
 
 logger = logging.getLogger("agentsensors")
 
@@ -77,11 +79,23 @@ def entries(
     tool: str, passages: Sequence[Passage], delivered: ToolResult, count: Count
 ) -> list[tuple[str, int]]:
     """The amounts that one call adds to the ledger's counters. Each decision is logged."""
+    if all(passage.received is passage.returned is delivered for passage in passages):
+        tokens = _measure(delivered.text, count)
+        logger.debug("%s: %d tokens in, %d out", tool, tokens, tokens)
+        calls, sizes = _counters_of_all(tool, *[passage.name for passage in passages])
+        return [*calls, *zip(sizes, repeat(tokens))]
+    return _itemised(tool, passages, delivered, count)
+
+
+def _itemised(
+    tool: str, passages: Sequence[Passage], delivered: ToolResult, count: Count
+) -> list[tuple[str, int]]:
     last_text, last_tokens = "", 0
 
     def tokens(result: ToolResult | None) -> int:
         nonlocal last_text, last_tokens
-        text = result.text if result else ""
+        # What a limit leaves off a page is on the next page, so it is no saving.
+        text = (delivered if tool == READ_OUTPUT else result).text if result else ""
         if text is not last_text:
             last_text, last_tokens = text, _measure(text, count)
         return last_tokens
@@ -109,6 +123,13 @@ def entries(
 @lru_cache(maxsize=256)
 def _counters(table: str, name: str) -> tuple[str, ...]:
     return tuple(f"{table}:{column}:{name}" for column in attrs.fields_dict(Tally))
+
+
+@lru_cache(maxsize=256)
+def _counters_of_all(tool: str, *middleware: str) -> tuple[list[tuple[str, int]], list[str]]:
+    """For a result that nothing touched: what counts the call, and the counters that count its tokens."""
+    rows = [_counters("tools", tool), *(_counters("middleware", name) for name in middleware)]
+    return [(row[0], 1) for row in rows], [counter for row in rows for counter in row[2:]]
 
 
 def _measure(text: str, count: Count) -> int:

@@ -25,7 +25,7 @@ def patch_paths(patch: str) -> list[str]:
 def _unquoted(path: str) -> str:
     """Git quotes an unusual name, and spells its bytes in octal."""
     path = path.strip()
-    if not re.fullmatch(r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\["\\tn])*+"', path):
+    if not re.fullmatch(r'"(?>(?:[^"\\]|\\[0-3][0-7]{2}|\\["\\tn])*)"', path):
         return path
     return (
         codecs.decode(path[1:-1].encode(errors="replace"), "unicode_escape")

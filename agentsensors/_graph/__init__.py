@@ -1,6 +1,6 @@
 """Source to call graph. The user's code is parsed, never imported."""
 
 from agentsensors._graph.files import is_test_path
-from agentsensors._graph.project import Project, project_at
+from agentsensors._graph.project import Project
 
-__all__ = ["Project", "is_test_path", "project_at"]
+__all__ = ["Project", "is_test_path"]

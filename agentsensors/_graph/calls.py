@@ -44,6 +44,11 @@ _SPECIAL_BY_BUILTIN = {
         ("iter", "list", "tuple", "set", "dict", "sorted", "sum", "enumerate", "zip"), "__iter__"
     ),
 }
+_SPECIAL_BY_ASSERTION = {
+    **dict.fromkeys(("assertEqual", "assertNotEqual", "assertListEqual", "assertDictEqual"), "__eq__"),
+    **dict.fromkeys(("assertIn", "assertNotIn"), "__contains__"),
+    "assertLess": "__lt__", "assertGreater": "__gt__", "assertRaisesRegex": "__str__",
+}
 
 
 class CallGraph:
@@ -85,6 +90,8 @@ class CallGraph:
     def use_links(self, use: Use, scope: Definition) -> Iterator[tuple[Target, int]]:
         head, *rest = use.path
         owner = scope.owner
+        if use.path[-1] in _SPECIAL_BY_ASSERTION:
+            yield Message(_SPECIAL_BY_ASSERTION[use.path[-1]]), 0
         if owner and rest and head == "super()":
             yield from ((one, 0) for one in self.names.member(self.names.lineage(owner)[1:], rest[0]))
         elif owner and rest and head in ("self", "cls"):

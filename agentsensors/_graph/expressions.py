@@ -17,7 +17,7 @@ _PUNCTUATION_FIELDS = ("comma", "semicolon", "equal", "dot", "star", "colon", "f
 _SKIPPED_FIELDS = frozenset({*_BRACKET_FIELDS, *_PUNCTUATION_FIELDS, "keyword", "annotation", "asynchronous"})
 _OPERATORS: dict[type, str] = {
     cst.Equal: "eq",
-    cst.NotEqual: "ne",
+    cst.NotEqual: "eq",
     cst.LessThan: "lt",
     cst.LessThanEqual: "le",
     cst.GreaterThan: "gt",

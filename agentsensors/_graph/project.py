@@ -39,8 +39,3 @@ class Project:
         from agentsensors._graph.names import Names
 
         return Importers(Names(self._files))
-
-
-def project_at(root: Path) -> Project:
-    """A fresh snapshot of the project under `root`. Keep it for one question or one plan."""
-    return Project(root)

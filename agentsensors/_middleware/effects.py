@@ -5,15 +5,27 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
+from agentsensors._core.calls import ToolCall
 from agentsensors._core.catalogue import Action, Catalogue
+from agentsensors._core.protocol import Context
 
 if TYPE_CHECKING:
     from agentsensors._shell import Effects
 
 logger = logging.getLogger("agentsensors")
 
+_ACTION = "agentsensors.action"
+
 LOOKING = ("read", "search", "bookkeeping")
 """The kinds of call that change nothing and run nothing."""
+
+
+def action_of(call: ToolCall, context: Context) -> Action:
+    """What the call does, worked out once for all the middleware that it reaches unchanged."""
+    known: tuple[ToolCall, Action] | None = context.scratch.get(_ACTION)
+    if known is None or known[0] is not call:
+        known = context.scratch[_ACTION] = (call, context.catalogue.classify(call))
+    return known[1]
 
 
 def only_looks(action: Action, catalogue: Catalogue) -> bool:

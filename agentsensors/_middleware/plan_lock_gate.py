@@ -12,7 +12,7 @@ from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._core.specs import ToolSpec
 from agentsensors._core.state import State
 from agentsensors._edits import existing_folder, locate, resolve
-from agentsensors._middleware.effects import LOOKING
+from agentsensors._middleware.effects import LOOKING, action_of
 from agentsensors._middleware.gate import record
 from agentsensors._middleware.gate.intent import Intent, intent_of
 from agentsensors._middleware.gate.reads import pass_and_note
@@ -82,7 +82,7 @@ class PlanLockGate:
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         if call.name == SUBMIT:
             return (yield from self._submit(call, context.state))
-        action = context.catalogue.classify(call)
+        action = action_of(call, context)
         shown: Sequence[str] = action.paths if action.kind == "read" else ()
         if action.kind not in LOOKING:
             given = (call, action, context.catalogue, self.root, self.allow_tests)

@@ -11,7 +11,7 @@ from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.catalogue import Action, Catalogue
 from agentsensors._core.protocol import Context, Offload
 from agentsensors._core.returns import Log, find_log
-from agentsensors._middleware.effects import line_effects, only_looks
+from agentsensors._middleware.effects import action_of, line_effects, only_looks
 from agentsensors._runs import Run, Runner, may_be_run, parse_run, run_notes
 
 _READING = "agentsensors.reading"
@@ -56,13 +56,13 @@ def read_run(
     if earlier is result and not runners:
         return None
     context.scratch[_READING] = result  # stands for "no run", unless a reading replaces it
+    action = action_of(call, context)
+    if action.kind == "agent" or only_looks(action, context.catalogue):
+        return None
     if not runners and len(result.text) < _GLANCE_LENGTH:
         is_wrapped = "{" in result.text[:64]
         if not may_be_run(find_log(result).text if is_wrapped else result.text):
             return None
-    action = context.catalogue.classify(call)
-    if action.kind == "agent" or only_looks(action, context.catalogue):
-        return None
     reading: Reading | None = yield Offload(_read, result, action, context, runners)
     context.scratch[_READING] = reading or result
     return reading

@@ -9,7 +9,7 @@ import attrs
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.characters import encodable
 from agentsensors._core.dispatcher import Dispatcher
-from agentsensors._core.estimate import estimate_tokens
+from agentsensors._core.estimate import estimate_tokens, is_surely_within
 from agentsensors._core.fitting import mark_withheld
 from agentsensors._core.meter import Count, Meter
 from agentsensors._core.protocol import Context, Flow, Halt, Offload
@@ -95,6 +95,8 @@ class TokenBudget:
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
         limit = self.per_tool.get(call.name, self.per_result)
+        if self.total is None and self.count is estimate_tokens and is_surely_within(result.text, limit):
+            return result
         meter = Meter(self.count)
         if self.count is estimate_tokens and len(result.text) <= _QUICK_LENGTH:
             tokens = meter.within(result.text, limit)

@@ -9,7 +9,7 @@ from agentsensors._shell.tree import Block, Command, Expansion, Pipe, Redirect, 
 _END = r"(?=[ \t\n;&|()<>]|\Z)"
 _OPENER = re.compile(rf"(?:if|while|until|for|case|function|\{{|\[\[){_END}|\(\(?")
 _CLOSER = re.compile(rf"(?:then|elif|else|fi|do|done|esac|\}}){_END}|\)|;;&?|;&")
-_PREFIX = re.compile(r"(?:(?:!|time(?: -p)?)[ \t]+(?!-))*+")
+_PREFIX = re.compile(r"(?>(?:(?:!|time(?: -p)?)[ \t]+(?!-))*)")
 _SEPARATOR = re.compile(r"&&|\|\||;(?![;&])|&|(?=\n)")
 _PIPE = re.compile(r"\|(?!\|)&?")
 _REDIRECT = re.compile(r"(\d*)(<<<|<<-?|<[>&]|>[>&|]|[<>](?!\())|(&)(>>?)", re.ASCII)

@@ -8,18 +8,18 @@ from typing import Literal
 
 from agentsensors._shell.tree import MAX_DEPTH, Expansion, NotUnderstood, Redirect, Script, Text, Word
 
-_BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
+_BLANKS = re.compile(r"(?>(?:[ \t]|\\\n)*)(?:#[^\n]*)?")
 _BARE = re.compile(r"[^ \t\n|&;()<>'\"\\$`]+")
 _ORDINARY = re.compile(r"[^\"'\\$`(){}]+|.", re.DOTALL)
 _SINGLE_QUOTED = re.compile(r"'([^']*)'")
-_C_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
-_BACKQUOTED = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_C_QUOTED = re.compile(r"\$'((?>(?:[^'\\]|\\.)*))'", re.DOTALL)
+_BACKQUOTED = re.compile(r"`((?>(?:[^`\\]|\\.)*))`", re.DOTALL)
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*#?$!-])\})", re.ASCII)
 _TRIMMED = re.compile(r"(\w+)(?:%|##\*/(?=\}))", re.ASCII)
 # What is left out assigns (`:=`), evaluates text as code (`@P`) or runs a command (`${ ls; }`).
 _PARAMETER = re.compile(r"#?(?:\w+|[@*])(?:\[[\w@*]+\])?(?=[}#%/^,+?-]|:[^=])", re.ASCII)
 _LINE = re.compile(r"([^\n]*)\n?")
-_JOINED_LINE = re.compile(r"((?:[^\n\\]+|\\.?)*+)\n?", re.DOTALL)
+_JOINED_LINE = re.compile(r"((?>(?:[^\n\\]+|\\.?)*))\n?", re.DOTALL)
 _C_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
 

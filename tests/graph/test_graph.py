@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from agentsensors._graph import project_at
+from agentsensors._graph import Project
 from agentsensors._graph.calls import CallGraph
 from agentsensors._graph.files import Files
 from agentsensors._graph.names import Names
@@ -55,7 +55,7 @@ def test_imports_lead_to_the_function_and_count_as_importing_its_file(write, lay
         }
     )
     assert reached(root) == {"go"}
-    assert "main.py" in project_at(root).importers(f"{layout}pkg/core.py")
+    assert "main.py" in Project(root).importers(f"{layout}pkg/core.py")
 
 
 def test_methods_follow_the_classes_that_are_made(write):
@@ -201,6 +201,6 @@ def test_importers_are_real_non_test_modules_most_coupled_first(write):
             ".venv/user.py": "from pkg.core import go",
         }
     )
-    importers = project_at(root).importers("pkg/core.py")
+    importers = Project(root).importers("pkg/core.py")
     assert importers == ["pkg/heavy.py", "pkg/__init__.py", "pkg/lazy.py"]
-    assert project_at(root).files_of("pkg.core") == ["pkg/core.py"]
+    assert Project(root).files_of("pkg.core") == ["pkg/core.py"]

@@ -27,7 +27,7 @@ _FAILURE = re.compile(
 # A range that could start past the end, as in `offset=90` or `90,99p`, or a command that may not have run.
 _MAY_SHOW_NOTHING = re.compile(r"(?<![\w/.,-])(?:[2-9]|[1-9]\d+)(?![\d/._-])|/,/|[;&|]|\\n")
 _NUMBERING = re.compile(r"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?[ \t\d:|\u2192]*")
-_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_JSON_STRING = re.compile(r'"(?>(?:[^"\\]|\\.)*)"')
 _SHORTEST_LINE = 4
 _MAX_FILES = 500
 _MAX_BYTES = 1 << 18

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from agentsensors._edits import OutOfBounds, locate
-from agentsensors._graph import Project, project_at
+from agentsensors._graph import Project
 from agentsensors._middleware.gate.reads import is_binary
 from agentsensors._middleware.gate.record import Turn, is_same_turn
 from agentsensors._middleware.gate.submission import is_no_change
@@ -61,7 +61,7 @@ class Review:
 
     @cached_property
     def _project(self) -> Project:
-        return project_at(self._root)
+        return Project(self._root)
 
     def _located(self, paths: Iterable[str]) -> set[str]:
         located = set()

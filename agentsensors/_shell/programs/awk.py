@@ -18,15 +18,15 @@ from agentsensors._shell.rules import (
 )
 from agentsensors._shell.words import ANYTHING, SEVERAL, Words
 
-_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*|\\\n|[\w.\1]+|\+\+|--|\|\||&&|>>|>=|.', re.DOTALL)
-_REGEX = re.compile(r"/(?:\\.|\[\^?+\]?+(?:\[:\w+:\]|\\.|[^\]\n])*+\]|[^/\\\[\n])*+/")
+_TOKEN = re.compile(r'"(?>(?:[^"\\\n]|\\.)*)"|#[^\n]*|\\\n|[\w.\1]+|\+\+|--|\|\||&&|>>|>=|.', re.DOTALL)
+_REGEX = re.compile(r"/(?>(?:\\.|\[\^?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]\n])*)\]|[^/\\\[\n])*)/")
 _ENDS_OPERAND = re.compile(r'(?!(?:print|printf|return|else|do|in|case)\Z)[\w.\1")\]]|\+\+|--')
 _SORT = re.compile(r'"sort(?: -[nrugk\d,]+| [\d,]+)*"')
 _CONTINUES = (",", "&&", "||", "?", ":")
 # Prints whole lines, chosen by number or between two patterns, perhaps numbered.
 _LISTING = re.compile(
-    r"(?:(?:F?NR|[\d\1<>=&|,()])*+|/[^/]*/,/[^/]*/)"
-    r'(?:\{print(?:f?\(?(?:F?NR|"[^"]*"|,)*+\$0\)?)?;?\})?'
+    r"(?:(?>(?:F?NR|[\d\1<>=&|,()])*)|/[^/]*/,/[^/]*/)"
+    r'(?:\{print(?:f?\(?(?>(?:F?NR|"[^"]*"|,)*)\$0\)?)?;?\})?'
 )
 _LINE_NUMBERS = re.compile(r"(?:/[^/]*/|END)\{printF?NR(?:;exit)?;?\}")
 

@@ -14,15 +14,15 @@ _ALSO_PROGRAMS = frozenset(
 )
 # A match, a substitution, or a few words of a statement that prints. No `e` flag, and no code in a pattern.
 _PERL_PRINTING = re.compile(
-    r"(?:\s+|(?:s/(?:[^/\\]|\\.)*+|m?)/(?:[^/\\]|\\.)*+/[gimsx]*+(?!\w)"
+    r"(?>(?:\s+|(?:s/(?>(?:[^/\\]|\\.)*)|m?)/(?>(?:[^/\\]|\\.)*)/[gimsx]*+(?!\w)"
     r"|(?:print|say|if|unless|while|and|or|not|next|last|exit|chomp|length|eof|close ARGV)\b"
-    r'|"[^"]*"|\$(?:[._&]|\d|ARGV\b|F\[-?\d+\])|\d+|\.\.|[<>=!]=|[=!]~|&&|\|\||[;,.()!>]|<(?=[ \d]))*+'
+    r'|"[^"]*"|\$(?:[._&]|\d|ARGV\b|F\[-?\d+\])|\d+|\.\.|[<>=!]=|[=!]~|&&|\|\||[;,.()!>]|<(?=[ \d]))*)'
 )
 _PERL_INTERPOLATED_CODE = re.compile(r"[@$][\w:]*(?:->)?\{|\(\?\??\{|\(\*\{|[@$][\w:]+(?:->)?\[(?!-?\d+\])")
 # Prints a part of a JSON file or of `process`. It calls nothing else, and assigns nothing.
 _NODE_PRINTING = re.compile(
-    r"(?:(?:console\.log|JSON\.stringify|Object\.keys)\()*+"
-    r"""(?:require\((['"])[\w./@-]+\.json\1\)|process)[\w.]*+(?:, ?null, ?\d|\))*+;?"""
+    r"(?>(?:(?:console\.log|JSON\.stringify|Object\.keys)\()*)"
+    r"""(?:require\((['"])[\w./@-]+\.json\1\)|process)[\w.]*+(?>(?:, ?null, ?\d|\))*);?"""
 )
 
 

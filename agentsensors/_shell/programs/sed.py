@@ -12,15 +12,15 @@ _SAFE_FLAGS = (
     "-e -l -n -r -s -u -z -E --expression --line-length --quiet --silent --regexp-extended --separate "
     "--unbuffered --null-data --posix --sandbox --debug"
 )
-_BRACKETS = r"\[\^?+\]?+(?:\[:\w+:\]|[^\]\n])*+\]"
+_BRACKETS = r"\[\^?+\]?+(?>(?:\[:\w+:\]|[^\]\n])*)\]"
 
 
 def _pattern(delimiter: str) -> str:
-    return rf"(?:(?!{delimiter})(?:\\.|{_BRACKETS}|[^\\\[\n]))*+{delimiter}"
+    return rf"(?>(?:(?!{delimiter})(?:\\.|{_BRACKETS}|[^\\\[\n]))*){delimiter}"
 
 
 def _text(delimiter: str, without: str = "") -> str:
-    return rf"(?:(?!{delimiter})(?:\\.|[^\\{re.escape(without)}]))*+{delimiter}"
+    return rf"(?>(?:(?!{delimiter})(?:\\.|[^\\{re.escape(without)}]))*){delimiter}"
 
 
 def _address(group: str) -> str:
@@ -28,11 +28,11 @@ def _address(group: str) -> str:
 
 
 _COMMAND = re.compile(
-    rf"""[\s;]*+(?P<first>{_address("a")})?+[ \t]*+(?:,[ \t]*+(?P<last>{_address("b")}))?+[ \t!]*+
+    rf"""[\s;]*+(?>(?P<first>{_address("a")})?)[ \t]*+(?>(?:,[ \t]*+(?P<last>{_address("b")}))?)[ \t!]*+
     (?: s(?P<s>[^\\\n]){_pattern("(?P=s)")}{_text("(?P=s)")}[gpiImM\d \t]*+
       | y(?P<y>[^\\\n]){_text("(?P=y)", without="[")}{_text("(?P=y)")}  # seds differ on a bracket here
       | [wW][ \t]*+(?P<file>[^\n]++)
-      | [aic](?:\\.|[^\\\n])*+
+      | [aic](?>(?:\\.|[^\\\n])*)
       | [rR\#][^\n]*+
       | [:btT][ \t]*+\w*+
       | (?P<letter>[{{}}=dDgGhHlnNpPxzFqQ])[ \t]*+\d*+

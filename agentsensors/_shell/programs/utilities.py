@@ -21,7 +21,7 @@ from agentsensors._shell.words import ANYTHING, Words, is_literal, is_plain
 
 _SQL_QUERY = re.compile(
     r"\.(?:tables|schema|indexes|indices|databases|dump|headers|mode)(?: [\w%]+)*"
-    r"|\s*(?:(?:select\b[^;]*|pragma\s+(?:table|index|foreign_key)_(?:x?info|list)\s*\([^;]*)(?:;\s*|\Z))++",
+    r"|\s*(?>(?:(?:select\b[^;]*|pragma\s+(?:table|index|foreign_key)_(?:x?info|list)\s*\([^;]*)(?:;\s*|\Z))+)",
     re.IGNORECASE,
 )
 
