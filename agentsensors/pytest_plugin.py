@@ -44,6 +44,7 @@ class _Tracer:
         self._from_workers: list[dict[str, Any]] = []
         self._lines: list[Line] = []
         self._outcomes: set[str] = set()
+        self._has_compared = False
         self._recorder.start()
 
     def pytest_collection_finish(self) -> None:
@@ -58,14 +59,14 @@ class _Tracer:
         self._lines, self._outcomes = [], set()
         self._recorder.start()
         yield
-        teardown = self._recorder.take()
+        rest = self._recorder.take()
         shared = [
             line for name in getattr(item, "fixturenames", ()) for line in self._by_fixture.get(name, ())
         ]
         if "failed" in self._outcomes and len(self._failed) < _MAX_FAILURES:
-            self._failed[item.nodeid] = list(dict.fromkeys(shared + self._lines))
+            self._failed[item.nodeid] = list(dict.fromkeys(shared + (self._lines or rest)))
         elif self._outcomes == {"passed"}:
-            self._passed.update({*shared, *self._lines, *teardown})
+            self._passed.update({*shared, *self._lines, *rest})
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
@@ -77,10 +78,26 @@ class _Tracer:
         if is_shared:
             self._by_fixture[fixturedef.argname] = self._recorder.take()
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_assertrepr_compare(self) -> None:
+        """A comparison has failed, and pytest is about to describe it."""
+        self._lines += self._recorder.take()
+        self._has_compared = True
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        """What pytest runs to describe a failure, such as `__repr__`, had no part in it."""
+        # A unittest case's exception is filled in only during this hook.
+        latest = self._recorder.take() if call.excinfo or call.when == "call" else []
+        has_compared, self._has_compared = self._has_compared, False
+        yield
+        if call.excinfo:
+            self._recorder.take()
+        if not (has_compared and call.excinfo and call.excinfo.errisinstance(AssertionError)):
+            self._lines += latest
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._outcomes.add(report.outcome)
-        if report.failed:
-            self._lines += self._recorder.take()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:

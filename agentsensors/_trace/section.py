@@ -2,7 +2,7 @@
 
 Format 1 is the line `@1`, then zlib-compressed JSON in base64, each line behind an `@`. The JSON is
 `{"tests": [id], "blocks": [[file, start, [line], failed, passed, on_import]], "latest": [[block]]}`,
-with `failed` a hex mask over `tests`. Lines that no failing test and no import ran are left out.
+with `failed` a hex mask over `tests`. Functions that no failing test and no import ran are left out.
 """
 
 import base64
@@ -61,6 +61,8 @@ def summarise(failed: Mapping[str, Sequence[Place]], passed: Counter[Place], on_
     for bit, test in enumerate(tests):
         for place in failed[test]:
             masks[place] = masks.get(place, 0) | 1 << bit
+    functions = {place[:2] for place in masks}
+    masks = {place: 0 for place in passed if place[:2] in functions} | masks
     lines = defaultdict(list)
     for place, mask in sorted(masks.items()):
         lines[place[0], place[1], mask, passed[place], place in on_import].append(place[2])

@@ -170,3 +170,32 @@ def test_a_cut_or_damaged_trace_falls_back_to_the_log(project):
         report = project.report(damaged)
         assert "4 failed" in report
         assert "Evidence: tracebacks, call graph." in report
+
+
+@pytest.mark.parametrize("base", ["object", "unittest.TestCase"])
+@pytest.mark.parametrize("check", ["box.size() / 0", "assert box.size() == 2"])
+def test_a_trace_holds_what_the_test_ran_but_not_what_describes_its_failure(project, base, check):
+    files = {
+        "box.py": """
+            class Box:
+                def size(self):
+                    return 1
+
+                def __repr__(self):
+                    return "Box"
+        """,
+        "test_box.py": f"""
+            import unittest
+            from box import Box
+
+            class TestBox({base}):
+                def test_size(self):
+                    self.check(Box())
+
+                def check(self, box):
+                    {check}
+        """,
+    }
+    log = project.write(files).pytest(*TRACE)
+    assert "box = Box" in log
+    assert [block.lines for block in read_section(parse_run(log).trace).blocks] == [(3,)]
