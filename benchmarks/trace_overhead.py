@@ -42,9 +42,8 @@ def main() -> bool:
         best = {label: min(one[label] for one in rounds) for label in COMMANDS}
         for label, shares in added.items():
             shares.append(best[label] / best["plain"] - 1)
-        print(
-            f"{name}: {best['plain']:.2f} s; traced {added['traced'][-1]:+.0%}, coverage {added['coverage'][-1]:+.0%}"
-        )
+        extra = ", ".join(f"{label} {shares[-1]:+.0%}" for label, shares in added.items())
+        print(f"{name}: {best['plain']:.2f} s; {extra}")
     traced, coverage = map(statistics.median, added.values())
     print(f"median: traced {traced:+.0%} (bar: +50%), coverage.py with per-test contexts {coverage:+.0%}")
     return traced > 0.5 or traced >= coverage

@@ -14,7 +14,7 @@ from agentsensors._causes.paths import Paths
 from agentsensors._causes.ranking import Cause, find_causes
 from agentsensors._causes.scene import Scene
 from agentsensors._causes.symptoms import Symptom
-from agentsensors._causes.weighing import weights_for
+from agentsensors._causes.weighing import model_for
 from agentsensors._core.parsing import on_deep_stack
 from agentsensors._graph.files import Files
 from agentsensors._graph.outline import Definition
@@ -30,11 +30,13 @@ _REASONS = {
     "returns_on_other_paths": "it returns nothing on one path",
     "returns_nothing_yet_used": "it returns nothing, yet its result is used",
     "arguments_swapped": "it passes arguments in swapped order",
+    "crash_behind_misplaced_arguments": "it passes an argument in another's place",
+    "builds_lacking_object": "it builds the object that lacks the attribute",
     "never_passes": "only failing tests ran this line",
     "feeds_assertion": "it feeds the asserted value",
     "feeds_crash": "it feeds the line that raises",
     "sets_attribute_read": "it sets an attribute that the failing line reads",
-    "on_stack": "it leads to the line that raises",
+    "near_crash": "it leads to the line that raises",
     "raised_the_cause": "it raised the chained exception",
     "ran_last": "it ran just before the failure",
     "ran_last_before_crash": "it ran just before the failure",
@@ -63,8 +65,8 @@ class Analysis:
 def analyse(run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> Analysis:
     scene = Scene(run, failures, files, paths)
     evidence = Evidence(scene)
-    table = weights_for(evidence.function_count, traced=scene.trace is not None)
-    causes = find_causes(evidence.scores(table))
+    model = model_for(evidence.function_count, traced=scene.trace is not None)
+    causes = find_causes(evidence.scores(model))
     explained = {index for cause in causes for index in cause.symptoms}
     rest = [
         one
@@ -74,7 +76,7 @@ def analyse(run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -
     ]
     roots = [evidence.suspects[cause.suspects[0][0]].definition for cause in causes]
     return Analysis(
-        [_Writer(evidence, table, cause).cluster() for cause in causes],
+        [_Writer(evidence, model.weights, cause).cluster() for cause in causes],
         upstream_pairs(scene, roots),
         rest + scene.unexamined,
         ["call graph", *["git edits"] * bool(scene.edited), *["trace"] * bool(scene.trace)],

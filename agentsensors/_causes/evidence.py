@@ -1,8 +1,8 @@
 """Collects the suspects and every clue, and weighs them into a table of scores."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 
 from agentsensors._causes.clues.clue import PRIOR, Clue, Suspect
 from agentsensors._causes.clues.code import code_clues, edit_clues
@@ -12,12 +12,11 @@ from agentsensors._causes.clues.text import text_clues
 from agentsensors._causes.clues.traced import TracedSuspects
 from agentsensors._causes.ranking import Scores
 from agentsensors._causes.scene import Scene, is_suspectable
-from agentsensors._causes.symptoms import Symptom
-from agentsensors._causes.weighing import plainness
+from agentsensors._causes.weighing import Model
 from agentsensors._graph.outline import Definition
 from agentsensors._graph.reach import bits
 
-_MAX_LOG_ODDS = 40
+MAX_LOG_ODDS = 40
 
 
 class Evidence:
@@ -26,13 +25,13 @@ class Evidence:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         traced = TracedSuspects(scene, scene.trace) if scene.trace else None
-        found = traced.by_block.values() if traced else _reached(scene)
+        found = traced.suspects if traced else _reached(scene)
         self.suspects = sorted(found, key=lambda one: (one.definition.file, one.definition.line, one.lines))
         self._within: dict[Definition, list[Suspect]] = defaultdict(list)
         for suspect in self.suspects:
             self._within[suspect.definition].append(suspect)
         functions = list(self._within)
-        self.function_count = len(functions)
+        self.function_count = max(len(functions), sum(map(is_suspectable, scene.failing)))
         self._clues: dict[Definition | Suspect, list[Clue]] = defaultdict(list)
         for clues in (
             (
@@ -53,7 +52,8 @@ class Evidence:
     def about(self, suspect: Suspect) -> list[Clue]:
         return self._clues[suspect.definition] + self._clues[suspect]
 
-    def scores(self, weights: Mapping[str, float]) -> Scores:
+    def scores(self, model: Model) -> Scores:
+        weights = model.weights
         by_function = {function: self._weigh(function, weights) for function in self._within}
         priors, odds = [], []
         for suspect in self.suspects:
@@ -62,13 +62,14 @@ class Evidence:
                 self._weigh(suspect, weights),
             )
             priors.append(shared_prior + prior)
-            odds.append({n: math.exp(min(shared[n] + own[n], _MAX_LOG_ODDS)) for n in bits(suspect.explains)})
+            odds.append({n: math.exp(min(shared[n] + own[n], MAX_LOG_ODDS)) for n in bits(suspect.explains)})
         owners = {function: number for number, function in enumerate(self._within)}
         return Scores(
             priors,
             odds,
             [owners[one.definition] for one in self.suspects],
-            shares(self.scene.symptoms, total_power=0.5 * (1 - plainness(self.function_count))),
+            model.shares([(symptom.kind, symptom.test) for symptom in self.scene.symptoms]),
+            model.edge,
         )
 
     def _file(self, clue: Clue) -> None:
@@ -92,15 +93,6 @@ class Evidence:
             for index in bits(mask):
                 row[index] += amount
         return prior, row
-
-
-def shares(symptoms: Sequence[Symptom], kind_power: float = 0.5, total_power: float = 0.5) -> list[float]:
-    """How much each symptom counts. Failures are far from independent, so more of them add ever less."""
-    per_test = Counter((symptom.kind, symptom.test) for symptom in symptoms)
-    per_kind = Counter(kind for kind, _ in per_test)
-    raw = [1 / per_test[one.kind, one.test] / per_kind[one.kind] ** kind_power for one in symptoms]
-    scale = sum(raw) ** total_power
-    return [share / scale for share in raw]
 
 
 def _reached(scene: Scene) -> list[Suspect]:

@@ -6,13 +6,15 @@ times `log(1 + the sum of the causes' odds for it)`. Priors are negative, so eac
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import attrs
 
 _SHORTLIST = 120
 _MAX_CAUSES = 40
 _MAX_SWEEPS = 3
+# How much better a suspect must make the symptoms fit to be named as a possible further cause.
+_TELLING = 0.5
 
 
 @attrs.frozen
@@ -24,12 +26,14 @@ class Scores:
         odds: By suspect, then by each symptom that it can explain, how well it does.
         owners: By suspect, a number for the function that it lies in.
         shares: By symptom, how much it counts.
+        edge: Where two causes can explain a symptom, the weight of how much of the run each explains.
     """
 
     priors: Sequence[float]
     odds: Sequence[dict[int, float]]
     owners: Sequence[int]
     shares: Sequence[float]
+    edge: float
 
 
 @attrs.frozen
@@ -46,10 +50,7 @@ def find_causes(scores: Scores) -> list[Cause]:
     chosen = search.improve([])
     while len(chosen) < _MAX_CAUSES and (extra := search.best_for_unexplained(chosen)) is not None:
         chosen.append(extra)
-    symptoms = defaultdict(list)
-    for symptom in range(len(scores.shares)):
-        if able := [suspect for suspect in chosen if symptom in scores.odds[suspect]]:
-            symptoms[max(able, key=lambda suspect: scores.odds[suspect][symptom])].append(symptom)
+    symptoms = search.share_out(chosen)
     causes: dict[int, Cause] = {}
     for suspect, own in symptoms.items():
         rivals = search.rivals([other for other in symptoms if other != suspect], own)
@@ -61,7 +62,7 @@ class _Search:
     def __init__(self, scores: Scores) -> None:
         self._scores = scores
         everyone = range(len(scores.priors))
-        alone = self._gains([], everyone)
+        alone = self._alone = self._gains([], everyone)
         best: dict[int, tuple[float, int]] = {}
         for suspect in everyone:
             for symptom, odds in scores.odds[suspect].items():
@@ -84,22 +85,53 @@ class _Search:
         gains = self._gains(chosen, able)
         return max(able, key=gains.__getitem__, default=None)
 
+    def share_out(self, chosen: list[int]) -> dict[int, list[int]]:
+        """Each symptom goes to its likeliest cause, but a cause that is left with none keeps its best."""
+        odds, totals = self._scores.odds, self._explained(chosen)
+        best: dict[int, tuple[float, int]] = {}
+        for suspect in chosen:
+            for symptom, own in odds[suspect].items():
+                claim = (math.log(own) + self._scores.edge * self._alone[suspect], suspect)
+                best[symptom] = max(best.get(symptom, claim), claim)
+        cause_of = {symptom: suspect for symptom, (_, suspect) in sorted(best.items())}
+        for suspect in chosen:
+            if suspect not in cause_of.values() and odds[suspect]:
+                part, symptom = max((own / totals[n], n) for n, own in odds[suspect].items())
+                if part > 0.5:
+                    cause_of[symptom] = suspect
+        symptoms = defaultdict(list)
+        for symptom, suspect in cause_of.items():
+            symptoms[suspect].append(symptom)
+        return symptoms
+
     def rivals(self, others: list[int], symptoms: list[int]) -> list[tuple[int, float]]:
-        """The best suspect of each function that could stand beside `others`, with the function's chance."""
-        scores = self._scores
+        """The best suspect of each function that could stand beside `others`, with the function's chance.
+
+        After the first, a function's chance includes that of its being one more cause.
+        """
+        odds = self._scores.odds
         able = [
-            one
-            for one in self._shortlist
-            if one not in others and not scores.odds[one].keys().isdisjoint(symptoms)
+            one for one in self._shortlist if one not in others and not odds[one].keys().isdisjoint(symptoms)
         ]
-        gains = self._gains(others, able)
-        top = max(gains.values())
-        chances: dict[int, float] = defaultdict(float)
-        best: dict[int, int] = {}
-        for suspect in sorted(able, key=lambda one: -gains[one]):
-            chances[best.setdefault(scores.owners[suspect], suspect)] += math.exp(gains[suspect] - top)
-        total = sum(chances.values())
-        return sorted(((one, chance / total) for one, chance in chances.items()), key=lambda pair: -pair[1])
+        instead = self._by_function(self._gains(others, able))
+        root = max(instead, key=instead.__getitem__)
+        owners = self._scores.owners
+        gains = self._gains([*others, root], able, within=symptoms)
+        priors = self._scores.priors
+        beside = self._by_function(
+            {one: gain for one, gain in gains.items() if gain > priors[one] + _TELLING}
+        )
+        as_well = {owners[one]: gain for one, gain in beside.items() if owners[one] != owners[root]}
+        chances, more = _chances(instead), _chances({-1: 0.0, **as_well})
+        rest = [(one, chance + more.get(owners[one], 0)) for one, chance in chances.items() if one != root]
+        return [(root, chances[root]), *sorted(rest, key=lambda pair: -pair[1])]
+
+    def _by_function(self, gains: dict[int, float]) -> dict[int, float]:
+        """Each function's pooled gain, under its best suspect."""
+        within = defaultdict(list)
+        for suspect in sorted(gains, key=lambda one: -gains[one]):
+            within[self._scores.owners[suspect]].append(suspect)
+        return {own[0]: _pooled([gains[one] for one in own]) for own in within.values()}
 
     def _settled(self, chosen: list[int]) -> list[int]:
         for _ in range(_MAX_SWEEPS):
@@ -128,10 +160,25 @@ class _Search:
             share * math.log(total) for share, total in fits
         )
 
-    def _gains(self, chosen: list[int], suspects: Sequence[int]) -> dict[int, float]:
+    def _gains(
+        self, chosen: list[int], suspects: Sequence[int], within: Collection[int] = ()
+    ) -> dict[int, float]:
+        """What adding each suspect is worth, counting only the symptoms `within`, if any are given."""
         scores, totals, shares, log1p = self._scores, self._explained(chosen), self._scores.shares, math.log1p
+        if within:
+            shares = [share * (n in within) for n, share in enumerate(shares)]
         return {
             suspect: scores.priors[suspect]
             + sum([shares[n] * log1p(odds / totals[n]) for n, odds in scores.odds[suspect].items()])
             for suspect in suspects
         }
+
+
+def _pooled(gains: Collection[float]) -> float:
+    top = max(gains)
+    return top + math.log(sum(math.exp(gain - top) for gain in gains))
+
+
+def _chances(gains: dict[int, float]) -> dict[int, float]:
+    total = _pooled(gains.values())
+    return {key: math.exp(gain - total) for key, gain in gains.items()}

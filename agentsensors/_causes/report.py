@@ -73,13 +73,15 @@ class Report:
 
     def _headline(self) -> str:
         run, clusters = self.run, self.findings.clusters
-        counts = {"failed": run.failed, "errors": run.errors, "passed": run.passed, "skipped": run.skipped}
-        if not run.failed and not run.errors:
-            counts["failed"] = len(run.failures)
-        text = ", ".join(f"{count} {name}" for name, count in counts.items() if count).replace(
-            "1 errors", "1 error", run.errors == 1
-        )
-        text = f"{'Incomplete run, ' * (run.verdict == 'incomplete')}{text}: {_count(len(clusters), 'root cause')}"
+        counts = {
+            "failed": run.failed if run.failed or run.errors else len(run.failures),
+            "error" if run.errors == 1 else "errors": run.errors,
+            "passed": run.passed,
+            "skipped": run.skipped,
+        }
+        parts = ["Incomplete run"] if run.verdict == "incomplete" else []
+        parts += [f"{count} {name}" for name, count in counts.items() if count]
+        text = f"{', '.join(parts)}: {_count(len(clusters), 'root cause')}"
         if len(clusters) > 1:
             text += ", upstream first"
         if self.findings.is_chain and len(clusters) <= _MAX_CAUSES_IN_CHAIN:
@@ -113,7 +115,8 @@ def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
         where, message = "", [where, *message]
     is_at_root = root is not None and root.line == example.line and (example.file or "").endswith(root.file)
     if root and (root.code or is_at_root):
-        yield f"  {_place(root)}  {clip(example.assertion if is_at_root and example.assertion else root.code, 120)}".rstrip()
+        code = example.assertion if is_at_root and example.assertion else root.code
+        yield f"  {_place(root)}  {clip(code, 120)}".rstrip()
     if example.test:
         yield f"  e.g. {clip(example.test, 140)}"
     yield from (f"  {line}" for line in [where * (not is_at_root), *message] if line)

@@ -1,7 +1,7 @@
 """Gathers all that is known about a run's failures, within a bound on the work."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from agentsensors._causes.edits import edited_lines
@@ -38,6 +38,7 @@ class Scene:
         arguments: What feeds the calls further out on its stack, by distance.
         earlier: What ran in the frames on its stack before it failed, by distance.
         passing: What the passing tests reach, by doubt. A trace makes this guess needless.
+        passing_near: What they reach within two calls.
     """
 
     def __init__(self, run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> None:
@@ -53,6 +54,8 @@ class Scene:
         self.symptoms, left = representatives(every, MAX_SYMPTOMS)
         self.unexamined = [failure for symptom in left for failure in symptom.failures]
         self.everyone = (1 << len(self.symptoms)) - 1
+        self.crashes = self.where(lambda symptom: symptom.crash)
+        self.mentions_none = self.where(lambda symptom: "None" in symptom.example.message[:300])
 
         # The nearest code is read first, in case the bound is hit.
         on_stack: dict[Definition, int] = {}
@@ -68,11 +71,12 @@ class Scene:
 
         self.names.limit = WORK_LIMIT
         passed = [] if self.trace else passing_tests(run, every, reader, self.tests, paths, files)
-        self.passed = passed
-        self.passing = reach(self.graph, (least(self._test_links(test)) for test in passed), hop=0, limit=4)
-
         own = [least(self._test_links(test)) for test in passed]
+        self.passing = reach(self.graph, own, hop=0, limit=4)
         self.passing_near = reach(self.graph, own, hop=1, limit=2)
+
+    def where(self, holds: Callable[[Symptom], object]) -> int:
+        return sum(1 << index for index, symptom in enumerate(self.symptoms) if holds(symptom))
 
     @cached_property
     def edited(self) -> dict[Definition, list[int]]:

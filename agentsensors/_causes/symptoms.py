@@ -1,7 +1,7 @@
 """Groups failures that look alike, and ties them to the project's source."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -141,7 +141,7 @@ def representatives(symptoms: Sequence[Symptom], limit: int) -> tuple[list[Sympt
         )
     ordered = sorted(symptoms, key=rank.__getitem__)
     chosen, left = ordered[:limit], []
-    alike: dict[Hashable, Symptom] = defaultdict()
+    alike: dict[Hashable, Symptom] = {}
     for symptom in reversed(chosen):
         alike |= dict.fromkeys(_likenesses(symptom), symptom)
     for symptom in ordered[limit:]:

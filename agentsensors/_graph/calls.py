@@ -47,7 +47,9 @@ _SPECIAL_BY_BUILTIN = {
 _SPECIAL_BY_ASSERTION = {
     **dict.fromkeys(("assertEqual", "assertNotEqual", "assertListEqual", "assertDictEqual"), "__eq__"),
     **dict.fromkeys(("assertIn", "assertNotIn"), "__contains__"),
-    "assertLess": "__lt__", "assertGreater": "__gt__", "assertRaisesRegex": "__str__",
+    "assertLess": "__lt__",
+    "assertGreater": "__gt__",
+    "assertRaisesRegex": "__str__",
 }
 
 

@@ -1,4 +1,4 @@
-"""A hand-rolled agent loop: a scripted model runs a failing suite, and reads three causes, not 222 failures."""
+"""A hand-rolled agent loop: a scripted model runs a suite, and reads three causes for its 222 failures."""
 
 import subprocess
 import sys
@@ -29,9 +29,8 @@ def main() -> None:
     while calls := scripted_model(messages):
         for result in dispatch.batch(calls):
             messages.append(result.text)
-            print(
-                f"pytest printed {len(result.value.stdout):,} characters. The model reads these {len(result.text):,}:\n"
-            )
+            raw, shown = len(result.value.stdout), len(result.text)
+            print(f"pytest printed {raw:,} characters. The model reads these {shown:,}:\n")
             print(result.text)
 
 

@@ -365,3 +365,65 @@ def test_many_separate_crashes_are_each_a_cause(roots):
         }
     )
     assert sorted(found) == sorted((f"jobs.job{n}", 1) for n in numbers)
+
+
+def test_an_attribute_that_was_never_set_is_the_constructors_fault(roots):
+    found = roots(
+        {
+            "bank.py": """
+            class Account:
+                def __init__(self, owner, balance):
+                    self.owner = owner
+
+                def can_pay(self, amount):
+                    return self.balance >= amount
+
+            def describe(account):
+                return f"{account.owner}: {account.balance}"
+        """,
+            "test_bank.py": """
+            from bank import Account, describe
+
+            def test_owner():
+                assert Account("a", 5).owner == "a"
+
+            def test_paying():
+                assert Account("a", 5).can_pay(3)
+
+            def test_description():
+                assert describe(Account("a", 5)) == "a: 5"
+        """,
+        }
+    )
+    assert found == [("bank.Account.__init__", 2)]
+
+
+def test_a_special_method_that_returns_nothing_is_suspected(roots):
+    found = roots(
+        {
+            "tags.py": """
+            class Tags:
+                def __init__(self, *names):
+                    self._names = set(names)
+
+                def __contains__(self, name):
+                    self._names.__contains__(name)
+
+            def is_urgent(tags):
+                return "urgent" in tags
+
+            def is_done(tags):
+                return "done" in tags
+        """,
+            "test_tags.py": """
+            from tags import Tags, is_done, is_urgent
+
+            def test_urgent():
+                assert is_urgent(Tags("urgent"))
+
+            def test_done():
+                assert is_done(Tags("done"))
+        """,
+        }
+    )
+    assert found == [("tags.Tags.__contains__", 2)]

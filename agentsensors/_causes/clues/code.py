@@ -1,6 +1,7 @@
 """Clues from the code alone: its size, recent edits, and slips that a linter would point at."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -11,31 +12,35 @@ from agentsensors._graph.outline import Definition
 
 # Among many edited functions, being one says less.
 _FEW_EDITS = 10
+_QUERIES = re.compile(
+    r"__(?:call|new|get|getattr|getitem|contains|len|iter|next|bool|hash|str|repr|eq|ne|[lg][te]"
+    r"|r?(?:add|sub|mul|and|or))__"
+)
 
 
 def code_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
     signatures, results_used = _survey(scene)
-    says_none = sum(
-        1 << n for n, symptom in enumerate(scene.symptoms) if "None" in symptom.example.message[:300]
-    )
     for function in functions:
         facts = scene.names.facts(function)
         yield Clue("size", function, PRIOR, math.log1p(sum(1 + len(step.uses) for step in facts.steps)))
         yield Clue(
             "branches", function, PRIOR, math.log1p(sum(step.kind == "branch" for step in facts.steps))
         )
-        for name, offset in _lost_results(
-            facts, function.short_name in results_used or _is_wrapper(scene, function)
-        ).items():
+        is_used = (
+            function.short_name in results_used or _must_return(function) or _is_wrapper(scene, function)
+        )
+        for name, offset in _lost_results(facts, is_used).items():
             yield Clue(name, function, PRIOR, line=function.start + offset)
-            if says_none:
-                yield Clue("loses_result_and_none_seen", function, says_none)
+            if scene.mentions_none:
+                yield Clue("loses_result_and_none_seen", function, scene.mentions_none)
         for name, offset in _misplaced_arguments(facts, signatures).items():
             yield Clue(name, function, PRIOR, line=function.start + offset)
             if name == "arguments_swapped":
                 yield Clue("passes_swapped_arguments", function, scene.everyone)
-        if _has_unused_name(function, facts):
-            yield Clue("unused_name", function, PRIOR)
+            if crashes := _crashes_behind(scene, function, offset):
+                yield Clue("crash_behind_misplaced_arguments", function, crashes)
+        if function.short_name == "__repr__":  # runs whenever a value is logged, and seldom decides a test
+            yield Clue("only_describes", function, PRIOR)
 
 
 def edit_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
@@ -44,7 +49,6 @@ def edit_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
         lines = scene.edited.get(function, [])
         if lines or edited_variables(scene, function):
             yield Clue("edited", function, PRIOR, strength)
-            yield Clue("edited_and_reached", function, scene.everyone, strength)
         yield from (Clue("edited_line", function, PRIOR, strength / len(lines), line) for line in lines)
 
 
@@ -77,6 +81,21 @@ def _survey(scene: Scene) -> tuple[dict[str, list[list[str]]], set[str]]:
         used = [step for step in facts.steps if step.kind != "expression"]
         results_used.update(use.path[-1] for step in used for use in step.uses if use.called)
     return signatures, results_used
+
+
+def _crashes_behind(scene: Scene, function: Definition, offset: int) -> int:
+    """The symptoms whose stack goes through the step at `offset`."""
+    step = scene.names.facts(function).step_at(offset)
+    return scene.where(
+        lambda symptom: any(
+            site.definition is function and scene.step_at(site) == step for site in symptom.stack
+        )
+    )
+
+
+def _must_return(function: Definition) -> bool:
+    """Whether Python itself uses the function's result."""
+    return bool(_QUERIES.fullmatch(function.short_name)) or "property" in function.decorators
 
 
 def _is_wrapper(scene: Scene, function: Definition) -> bool:
@@ -122,12 +141,3 @@ def _count_misplaced(call: Use, parameters: list[str]) -> int:
     arguments = [name.strip("_") for name in call.arguments]
     passed = parameters[: len(arguments)]
     return sum(name != own and name in passed for name, own in zip(arguments, passed, strict=False))
-
-
-def _has_unused_name(function: Definition, facts: Facts) -> bool:
-    used = {use.path[0] for step in facts.steps for use in step.uses}
-    is_stub = len(facts.steps) <= 2 and not used
-    unused = [
-        name for name in facts.locals - used if name not in ("self", "cls") and not name.startswith("_")
-    ]
-    return bool(unused) and not function.members and not is_stub

@@ -13,53 +13,53 @@ _CHANCE_PER_DOUBT = 0.6
 
 
 def graph_clues(scene: Scene) -> Iterator[Clue]:
-    crashes = sum(1 << index for index, symptom in enumerate(scene.symptoms) if symptom.crash)
-    for function, levels in scene.failing.items():
-        for doubt, mask in levels:
-            yield Clue("surely_ran", function, mask, _CHANCE_PER_DOUBT**doubt)
-            yield Clue("doubt", function, mask, doubt / 5)
-    for function, levels in scene.value.items():
-        for distance, mask in levels:
-            for name, own in (("feeds_crash", mask & crashes), ("feeds_assertion", mask & ~crashes)):
-                if own:
-                    yield Clue(name, function, own, 1 / (1 + distance))
-                    yield Clue(f"{name}_remotely", function, own, 1 - distance / 13)
-    for function, levels in scene.value.items():
-        if not scene.has_passed(function):
-            yield from (
-                Clue("feeds_and_never_passes", function, mask & ~crashes, cost / (2 + cost))
-                for cost, mask in levels
-                if mask & ~crashes
-            )
-    for name, found in (("feeds_arguments", scene.arguments), ("ran_before_crash", scene.earlier)):
-        for function, levels in found.items():
-            yield from (
-                Clue(name, function, mask & crashes, 2 / (2 + cost))
-                for cost, mask in levels
-                if mask & crashes
-            )
-    for function in scene.failing:
-        if later := crashes & ~sum(mask for _, mask in scene.earlier.get(function, ())):
-            yield Clue("only_after_crash", function, later)
-    yield from _focus_clues(scene)
+    yield from _reach_clues(scene)
+    yield from _value_clues(scene)
+    yield from _crash_clues(scene)
     yield from _attribute_clues(scene)
     if not scene.trace:
         yield from _outcome_clues(scene)
 
 
-def _focus_clues(scene: Scene) -> Iterator[Clue]:
-    """A fault also fails the tests that are closest to it, so code far from every failure is less likely."""
-    for function, levels in scene.value.items():
-        yield Clue("near_some_failure", function, PRIOR, 2 / (2 + levels[0][0]))
+def _reach_clues(scene: Scene) -> Iterator[Clue]:
     for function, levels in scene.failing.items():
         yield Clue("sure_in_some_failure", function, PRIOR, _CHANCE_PER_DOUBT ** levels[0][0])
-    says_none = sum(
-        1 << n for n, symptom in enumerate(scene.symptoms) if "None" in symptom.example.message[:300]
-    )
+        for doubt, mask in levels:
+            yield Clue("surely_ran", function, mask, _CHANCE_PER_DOUBT**doubt)
+            yield Clue("doubt", function, mask, doubt / 5)
+
+
+def _value_clues(scene: Scene) -> Iterator[Clue]:
+    """What feeds the line at which a test failed."""
     for function, levels in scene.value.items():
+        # A fault also fails the tests that are closest to it, so code far from every failure is less likely.
+        yield Clue("near_some_failure", function, PRIOR, 2 / (2 + levels[0][0]))
         for distance, mask in levels:
-            if mask & says_none:
-                yield Clue("feeds_none", function, mask & says_none, 1 / (1 + distance))
+            wrong_values, nearness = mask & ~scene.crashes, 1 / (1 + distance)
+            for name, own, strength in (
+                ("feeds_crash", mask & scene.crashes, nearness),
+                ("feeds_assertion", wrong_values, nearness),
+                ("feeds_none", mask & scene.mentions_none, nearness),
+                (
+                    "feeds_and_never_passes",
+                    0 if scene.has_passed(function) else wrong_values,
+                    distance / (2 + distance),
+                ),
+            ):
+                if own:
+                    yield Clue(name, function, own, strength)
+
+
+def _crash_clues(scene: Scene) -> Iterator[Clue]:
+    """Only what ran before a crash can have caused it."""
+    for name, found in (("feeds_arguments", scene.arguments), ("ran_before_crash", scene.earlier)):
+        for function, levels in found.items():
+            for distance, mask in levels:
+                if own := mask & scene.crashes:
+                    yield Clue(name, function, own, 2 / (2 + distance))
+    for function in scene.failing:
+        if later := scene.crashes & ~sum(mask for _, mask in scene.earlier.get(function, ())):
+            yield Clue("only_after_crash", function, later)
 
 
 def _outcome_clues(scene: Scene) -> Iterator[Clue]:
@@ -71,27 +71,20 @@ def _outcome_clues(scene: Scene) -> Iterator[Clue]:
         failed = sum(_CHANCE_PER_DOUBT**doubt * (mask & one_per_test).bit_count() for doubt, mask in levels)
         passed = sum(_CHANCE_PER_DOUBT**doubt * mask.bit_count() for doubt, mask in passing)
         surely_passed = sum(mask.bit_count() for doubt, mask in passing if doubt == 0)
-        near = sum(mask.bit_count() for _, mask in scene.passing_near.get(function, ()))
+        passed_near = sum(mask.bit_count() for _, mask in scene.passing_near.get(function, ()))
         failed_near = sum(
             (mask & one_per_test).bit_count() for cost, mask in scene.value.get(function, ()) if cost <= 2
         )
         branches = sum(step.kind == "branch" for step in scene.names.facts(function).steps)
-        yield Clue(
-            "passes_own_tests",
-            function,
-            scene.everyone,
-            math.log((failed_near + 1) / (failed_near + near + 1)),
-        )
+        share = math.log((failed + 0.5) / (failed + passed + 1))
+        own_share = math.log((failed_near + 1) / (failed_near + passed_near + 1))
+        yield Clue("failing_share", function, scene.everyone, share)
+        yield Clue("failing_share_of_code", function, PRIOR, share)
+        yield Clue("passes_own_tests", function, scene.everyone, own_share)
+        yield Clue("surely_passing_tests", function, PRIOR, math.log1p(surely_passed))
         yield Clue("straight_and_passing", function, PRIOR, math.log1p(passed) / (1 + branches))
-        if not near and not failed_near:
-            yield Clue("no_own_tests", function, PRIOR)
         if passing:
             yield Clue("passes_elsewhere", function, scene.everyone, _CHANCE_PER_DOUBT ** passing[0][0])
-        yield Clue("passing_tests", function, PRIOR, math.log1p(passed))
-        yield Clue("surely_passing_tests", function, PRIOR, math.log1p(surely_passed))
-        yield Clue(
-            "failing_share", function, scene.everyone, math.log((failed + 0.5) / (failed + passed + 1))
-        )
 
 
 def _attribute_clues(scene: Scene) -> Iterator[Clue]:

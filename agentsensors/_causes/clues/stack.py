@@ -12,13 +12,19 @@ from agentsensors._graph.outline import Definition
 
 _MISSING_NAME = re.compile(r"(?:has no attribute|name|variable) '(\w+)'")
 _NOT_RAISED = re.compile(r"DID NOT RAISE (?:<class ')?(?:\w+\.)*(\w+)|(\w+) not raised")
-_BAD_CALL = re.compile(r"\(\) (?:missing|takes|got)|arg(?:ument)? \d|isinstance|issubclass")
+_PRINT_ALIKE = re.compile(r"(?:assert|Error:) (?!.*\.\.\.)(.{3,}) [=!]= \1$")
+_BAD_CALL = re.compile(
+    r"\(\) (?:missing|takes|got)|arg(?:ument)? \d|isinstance|issubclass|operand type.*: ('\w+') and \1"
+)
+_LACKING_OBJECT = re.compile(r"'(\w+)' object has no attribute '(\w+)'")
 
 
 def stack_clues(scene: Scene) -> Iterator[Clue]:
     yield from _frame_clues(scene)
     yield from _consistency_clues(scene)
     yield from _expected_exception_clues(scene)
+    yield from _equality_clues(scene)
+    yield from _constructor_clues(scene)
 
 
 def _consistency_clues(scene: Scene) -> Iterator[Clue]:
@@ -43,10 +49,30 @@ def _expected_exception_clues(scene: Scene) -> Iterator[Clue]:
             waiting[found[1] or found[2]] |= 1 << index
     for function in scene.failing if waiting else ():
         raises = [step for step in scene.names.facts(function).steps if step.kind == "raise"]
-        if raises:
-            yield Clue("raises_when_none_came", function, sum(waiting.values()))
         for name in sorted({use.path[-1] for step in raises for use in step.uses}.intersection(waiting)):
             yield Clue("raises_what_never_came", function, waiting[name])
+
+
+def _equality_clues(scene: Scene) -> Iterator[Clue]:
+    """Two values that print alike and yet differ point at the comparison itself."""
+    if alike := scene.where(lambda symptom: _PRINT_ALIKE.search(headline(symptom.example))):
+        yield from (
+            Clue("compares_lookalikes", one, alike) for one in scene.failing if one.short_name == "__eq__"
+        )
+
+
+def _constructor_clues(scene: Scene) -> Iterator[Clue]:
+    """An object that lacks an attribute which other code also expects was built without it."""
+    lacking: dict[str, int] = defaultdict(int)
+    for index, symptom in enumerate(scene.symptoms):
+        found = _LACKING_OBJECT.search(headline(symptom.example))
+        if found and not _is_misspelt(scene, symptom, found[2]):
+            lacking[found[1]] |= 1 << index
+    for cls in scene.failing if lacking else ():
+        if cls.kind == "class" and cls.short_name in lacking:
+            for base in scene.names.lineage(cls):
+                for constructor in base.members.get("__init__", ()):
+                    yield Clue("builds_lacking_object", constructor, lacking[cls.short_name])
 
 
 def _frame_clues(scene: Scene) -> Iterator[Clue]:
@@ -64,7 +90,6 @@ def _frame_clues(scene: Scene) -> Iterator[Clue]:
         if sites and _crash_kind(scene, symptom, crash) != "crash_deliberate":
             yield Clue("calls_crash", next(reversed(sites)), mask)
         for depth, site in enumerate(reversed(sites.values()), 1):
-            yield Clue("on_stack", site.definition, mask)
             yield Clue("near_crash", site.definition, mask, 1 / depth)
             yield Clue("stack_line", site.definition, mask, line=site.line)
 

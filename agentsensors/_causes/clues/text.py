@@ -37,13 +37,7 @@ def text_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
     yield from _shared_words("name_in_test_code", scene, test_words, names)
     yield from _shared_words("name_in_message", scene, message, names)
     yield from _shared_words("code_in_test_name", scene, test_name, bodies)
-    yield from _shared_words("code_in_test_code", scene, test_words, bodies)
-    yield from _shared_words("code_in_message", scene, message, bodies)
     yield from _shared_words("file_in_test_file", scene, test_file, files)
-    if not scene.trace:
-        telling = _telling_words(scene)
-        yield from _shared_words("name_in_failing_tests_only", scene, test_words, names, telling)
-        yield from _shared_words("code_in_failing_tests_only", scene, test_words, bodies, telling)
     yield from _literal_clues(scene, functions)
 
 
@@ -52,7 +46,6 @@ def _shared_words(
     scene: Scene,
     said: Callable[[Symptom], Iterable[str]],
     own: dict[Definition, frozenset[str]],
-    worth: dict[str, float] | None = None,
 ) -> Iterator[Clue]:
     """Each shared word counts by its rarity among the functions, as a share of all the function's words."""
     masks: dict[str, int] = defaultdict(int)
@@ -64,18 +57,7 @@ def _shared_words(
     for function, found in own.items():
         shared = sorted(found.intersection(masks))
         scale = math.sqrt(math.fsum(rarity[word] ** 2 for word in found) + 1) if shared else 1
-        yield from (
-            Clue(name, function, masks[word], (worth[word] if worth else 1) * rarity[word] ** 2 / scale)
-            for word in shared
-        )
-
-
-def _telling_words(scene: Scene) -> dict[str, float]:
-    """For each word in a failing test's code, the share of the tests with that word that fail."""
-    failing = {symptom.test.function for symptom in scene.symptoms if symptom.test}
-    failed = Counter(word for test in failing for word in words(test.source))
-    passed = Counter(word for test in scene.passed for word in words(test.function.source))
-    return {word: count / (count + passed[word] + 1) for word, count in failed.items()}
+        yield from (Clue(name, function, masks[word], rarity[word] ** 2 / scale) for word in shared)
 
 
 def _literal_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:

@@ -1,0 +1,1 @@
+"""One-line faults in real projects: making them, scoring FailureClusterer on them, fitting its weights."""
