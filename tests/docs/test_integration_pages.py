@@ -1,0 +1,10 @@
+from pathlib import Path
+
+import pytest
+
+PAGES = sorted(Path(__file__).parents[2].glob("docs/integrations/*.md"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs(run_page, page):
+    run_page(page)
