@@ -1,9 +1,11 @@
 """Accounts for the tokens that came into a conversation's pipeline and went out to the model."""
 
+import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import repeat
 
 import attrs
 
@@ -65,13 +67,13 @@ class Ledger:
 
 def read_ledger(counters: Mapping[str, int]) -> Ledger:
     """The ledger that `counters` hold. Those that a later release added are passed over."""
-    tables: dict[str, dict[str, dict[str, int]]] = {"tools": {}, "middleware": {}}
+    tables: dict[str, dict[str, Counter[str]]] = {"tools": {}, "middleware": {}}
     for counter, total in counters.items():
-        match counter.split(":", 2):
-            case [table, column, name] if table in tables and column in attrs.fields_dict(Tally):
-                tables[table].setdefault(name, {})[column] = total
+        for table, column, name in _cells(counter):
+            if table in tables and column in attrs.fields_dict(Tally):
+                tables[table].setdefault(name, Counter())[column] += total
     return Ledger(
-        **{table: {name: Tally(**row) for name, row in rows.items()} for table, rows in tables.items()}
+        **{table: {name: Tally(**rows[name]) for name in sorted(rows)} for table, rows in tables.items()}
     )
 
 
@@ -79,12 +81,15 @@ def entries(
     tool: str, passages: Sequence[Passage], delivered: ToolResult, count: Count
 ) -> list[tuple[str, int]]:
     """The amounts that one call adds to the ledger's counters. Each decision is logged."""
-    if all(passage.received is passage.returned is delivered for passage in passages):
-        tokens = _measure(delivered.text, count)
-        logger.debug("%s: %d tokens in, %d out", tool, tokens, tokens)
-        calls, sizes = _counters_of_all(tool, *[passage.name for passage in passages])
-        return [*calls, *zip(sizes, repeat(tokens))]
-    return _itemised(tool, passages, delivered, count)
+    route = [tool]
+    for passage in passages:
+        if not (passage.received is passage.returned is delivered):
+            return _itemised(tool, passages, delivered, count)
+        route.append(passage.name)
+    tokens = _measure(delivered.text, count)
+    logger.debug("%s: %d tokens in, %d out", tool, tokens, tokens)
+    calls, sizes = _route_counters(*route)
+    return [(calls, 1), (sizes, tokens)]
 
 
 def _itemised(
@@ -126,10 +131,21 @@ def _counters(table: str, name: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def _counters_of_all(tool: str, *middleware: str) -> tuple[list[tuple[str, int]], list[str]]:
-    """For a result that nothing touched: what counts the call, and the counters that count its tokens."""
-    rows = [_counters("tools", tool), *(_counters("middleware", name) for name in middleware)]
-    return [(row[0], 1) for row in rows], [counter for row in rows for counter in row[2:]]
+def _route_counters(*route: str) -> tuple[str, str]:
+    """A result that nothing touched is counted once, under its tool and all the middleware that it passed."""
+    return f"untouched:calls:{json.dumps(route)}", f"untouched:tokens:{json.dumps(route)}"
+
+
+def _cells(counter: str) -> Iterator[tuple[str, str, str]]:
+    """The table, column and row of each cell to which a counter adds."""
+    match counter.split(":", 2):
+        case ["untouched", unit, route]:
+            columns = ("tokens_in", "tokens_out") if unit == "tokens" else (unit,)
+            with suppress(ValueError, TypeError):  # a damaged name counts nowhere
+                for position, name in enumerate(json.loads(route)):
+                    yield from (("middleware" if position else "tools", one, str(name)) for one in columns)
+        case [table, column, name]:
+            yield table, column, name
 
 
 def _measure(text: str, count: Count) -> int:

@@ -73,7 +73,7 @@ def test_no_parallel_call_is_lost(talk):
 def test_it_survives_a_restart_and_passes_over_counters_that_it_does_not_know(talk):
     talk.text(size=10)
     state = talk.dispatch.state()
-    state["parts"][".ledger"]["counters"] |= {"tools:seconds:build": 4, "other": 1}
+    state["parts"][".ledger"]["counters"] |= {"tools:seconds:build": 4, "other": 1, "untouched:calls:[": 1}
     assert talk.pipeline.wrap(talk.tool, state=state).ledger() == talk.dispatch.ledger()
 
 
@@ -86,3 +86,10 @@ def test_each_decision_is_logged_without_the_text(talk, caplog):
         f"TokenBudget changed the result of build: 5000 tokens in, {cut} out",
         "guard refused delete",
     ]
+
+
+def test_what_is_left_off_a_page_is_no_saving(session, long_log):
+    talk = session(long_log, per_result=200)
+    talk.read(talk.handle(talk.text()))
+    tally = talk.dispatch.ledger().tools["read_output"]
+    assert 100 < tally.tokens_in == tally.tokens_out <= 200

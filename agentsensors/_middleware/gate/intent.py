@@ -1,11 +1,10 @@
 """What a call means to do, in the gate's terms."""
 
+import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import attrs
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentsensors._core.calls import ToolCall
 from agentsensors._core.catalogue import Action, Catalogue
@@ -21,8 +20,7 @@ _OBJECTIONS = {
 }
 
 
-@attrs.frozen
-class Intent:
+class Intent(NamedTuple):
     """What a call shows and writes.
 
     Attributes:
@@ -51,7 +49,7 @@ def intent_of(call: ToolCall, action: Action, catalogue: Catalogue, root: Path, 
         return Intent(_OBJECTIONS[action.kind], paths=action.paths if action.kind == "write" else ())
     if action.kind == "shell" and not action.commands:
         return Intent("no command was found in its arguments")
-    top = root.as_posix()
+    top = str(root).replace(os.sep, "/")
     folder = posixpath.join(top, posixpath.expanduser(action.cwd)) if action.cwd else top
     runs_tests = action.kind == "test"
     objection = _test_objection(call.args, action) if runs_tests and call.args else None
@@ -60,11 +58,12 @@ def intent_of(call: ToolCall, action: Action, catalogue: Catalogue, root: Path, 
     for effects in line_effects(action, catalogue, folder):
         objection = objection or effects.objection
         runs_tests |= effects.runs_tests
-        shown += [path.removeprefix(f"{top}/") for path in effects.shown]
+        for path in effects.shown:
+            shown.append(path.removeprefix(f"{top}/"))
         targets += effects.targets
     if runs_tests and not allow_tests:
         objection = objection or "tests may not run before then"
-    return Intent(objection, shown, targets=targets, is_shell=action.kind == "shell")
+    return Intent(objection, shown, (), targets, action.kind == "shell")
 
 
 def _test_objection(args: Mapping[str, Any], action: Action) -> str | None:

@@ -17,13 +17,15 @@ from agentsensors._core.returns import decode, find_log
 from agentsensors._middleware.gate.record import add_reads
 
 # Many tools report a failure as ordinary text. Some put a few lines of header before the exit code.
-_FAILURE = re.compile(
-    r"\s*(?:(?:error|failed|refused|cannot|could not|unable to|traceback)\b(?![./])"
+_FAILURE_OPENING = re.compile(
+    r"(?:error|failed|refused|cannot|could not|unable to|traceback)\b(?![./])"
     r"|<tool_use_error>|\[errno |\{\s*\"error\":\s*[\"{]|(?:cat|head|tail|sed|nl): "
-    r"|.{0,200}(?:no such file|not found|permission denied|access denied|does not exist"
-    r"|exceeds (?:the )?(?:max|file)|shorter than the provided offset)"
-    r"|(?:.{0,80}\n){0,3}.{0,20}exit(?:ed with)? (?:code|status):? [1-9])"
 )
+_FAILURE_IN_FIRST_LINE = re.compile(
+    r"no such file|not found|permission denied|access denied|does not exist"
+    r"|exceeds (?:the )?(?:max|file)|shorter than the provided offset"
+)
+_FAILING_EXIT = re.compile(r"(?:.{0,80}\n){0,3}.{0,20}exit(?:ed with)? (?:code|status):? [1-9]")
 # A range that could start past the end, as in `offset=90` or `90,99p`, or a command that may not have run.
 _MAY_SHOW_NOTHING = re.compile(r"(?<![\w/.,-])(?:[2-9]|[1-9]\d+)(?![\d/._-])|/,/|[;&|]|\\n")
 _NUMBERING = re.compile(r"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?[ \t\d:|\u2192]*")
@@ -73,7 +75,16 @@ def _is_clean(result: ToolResult, call: ToolCall) -> bool:
         # A whole file comes back empty only from a fake, or as an image.
         return not _MAY_SHOW_NOTHING.search(str(call.args))
     is_wrapped = result.text.startswith("{") and len(result.text) < 2000  # a failure's report is short
-    return not _FAILURE.match(result.text[:300].lower()) and not (is_wrapped and find_log(result).exit_code)
+    return not _reports_failure(result.text) and not (is_wrapped and find_log(result).exit_code)
+
+
+def _reports_failure(text: str) -> bool:
+    start = text[:300].lower().lstrip()
+    return bool(
+        _FAILURE_OPENING.match(start)
+        or _FAILURE_IN_FIRST_LINE.search(start.partition("\n")[0], 0, 230)
+        or ("exit" in start and _FAILING_EXIT.match(start))
+    )
 
 
 def _is_pattern(path: str) -> bool:
