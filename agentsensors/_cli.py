@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import logging
 import os
 import shlex
 import signal
@@ -24,6 +25,7 @@ _KEPT_LOGS = 50
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
+    logging.basicConfig(handlers=[_OneLine()])
     if options.action == "filter":
         _show(ToolCall("filter"), sys.stdin.buffer.read(), options.exit_code, options)
         return 0
@@ -89,6 +91,14 @@ def _show(call: ToolCall, output: bytes, status: int | None, options: argparse.N
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class _OneLine(logging.Handler):
+    """Reports our own faults without a traceback, which an agent would take for the tests'."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = f": {record.exc_info[1]}" if record.exc_info else ""
+        print(f"agentsensors: {record.getMessage()}{cause}", file=sys.stderr)
 
 
 class _LogFolder:

@@ -64,7 +64,8 @@ def _producer(failure: Failure) -> str:
 def _cluster(failures: list[Failure], paths: Paths) -> Cluster:
     site = _site(failures[0], paths)
     if site is None:
-        return Cluster("", tuple(failures), (), evidence="same message")
+        evidence = "same message" if failures[0].message else "the log does not say why"
+        return Cluster("", tuple(failures), (), evidence=evidence)
     function = "" if site.function.startswith("<") else site.function
     symbol = qualified(site.file, function) if function and site.file.endswith(".py") else function
     evidence = "fails to load here" if failures[0].phase == "collect" else "same place in the traceback"

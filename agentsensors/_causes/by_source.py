@@ -15,6 +15,7 @@ from agentsensors._causes.ranking import Cause, find_causes
 from agentsensors._causes.scene import Scene
 from agentsensors._causes.symptoms import Symptom
 from agentsensors._causes.weighing import model_for
+from agentsensors._causes.wording import headline
 from agentsensors._core.parsing import on_deep_stack
 from agentsensors._graph.files import Files
 from agentsensors._graph.outline import Definition
@@ -131,6 +132,8 @@ class _Writer:
         if votes and max(votes.values()) > 0:
             return max(votes, key=votes.__getitem__)
         function = suspect.definition
+        if f"{function.short_name}() " in headline(self._scene.symptoms[self._cause.symptoms[0]].example):
+            return function.line  # the call does not fit its signature
         steps = self._scene.names.facts(function).steps[1:]
         ran = [step for step in steps if not suspect.lines or function.start + step.offset in suspect.lines]
         decisive = [step for step in ran if step.kind in ("branch", "return")] or ran
@@ -148,6 +151,12 @@ class _Writer:
             for clue in self._evidence.about(root)
             if clue.strength > 0.2 and (clue.symptoms == PRIOR or clue.symptoms & self._mask)
         }
+        if "feeds_assertion" in found and symptoms[0].example.exception not in (
+            "",
+            "AssertionError",
+            "Failed",
+        ):
+            found = found - {"feeds_assertion"} | {"feeds_crash"}
         reasons = [f"{raised} raise here"] * bool(raised) + [
             text for name, text in _REASONS.items() if name in found
         ]

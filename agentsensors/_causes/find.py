@@ -1,5 +1,6 @@
 """From a run to its clusters, by the best evidence there is for each failure."""
 
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from agentsensors._causes.by_frames import clusters_by_frames, own_frames
 from agentsensors._causes.cluster import Cluster
 from agentsensors._causes.order import upstream_first
 from agentsensors._causes.paths import Paths
+from agentsensors._causes.wording import headline
 from agentsensors._graph.files import Files, is_test_path
 from agentsensors._runs import Failure, Run
 
 _MISTAKES_IN_TESTS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "SyntaxError")
+_PYTESTS_OWN_VERDICT = re.compile(r"async def functions are not natively|\[XPASS\(strict")
 
 
 @attrs.frozen
@@ -50,16 +53,15 @@ def find_clusters(run: Run, root: Path) -> Findings:
     clusters += clusters_by_frames(plain, paths)
     upstream |= _pairs_on_stacks(clusters, paths)
     order = upstream_first([len(cluster.failures) for cluster in clusters], upstream)
-    order.sort(
-        key=lambda index: clusters[index].failures[0].phase != "collect"
-    )  # nothing runs until it loads
+    # Nothing runs until it loads.
+    order.sort(key=lambda index: clusters[index].failures[0].phase != "collect")
     numbered = [attrs.evolve(clusters[index], id=f"RC-{number:02}") for number, index in enumerate(order, 1)]
     return Findings(numbered, sources, len(order) > 1 and upstream.issuperset(pairwise(order)), was_limited)
 
 
 def _needs_source(failure: Failure, paths: Paths) -> bool:
     """False where there is no Python source to consult, or the traceback already tells the whole story."""
-    if failure.phase == "collect":
+    if failure.phase == "collect" or _PYTESTS_OWN_VERDICT.search(headline(failure)):
         return False
     files = [frame.file for frame in failure.frames] + [failure.file or failure.test.partition("::")[0]]
     own = [path for file in files if file.endswith(".py") and (path := paths.in_project(file))]

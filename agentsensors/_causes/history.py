@@ -1,51 +1,119 @@
 """Says what a rerun fixed and what it broke."""
 
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import attrs
 
 from agentsensors._causes.cluster import Cluster
 from agentsensors._runs import Run
 
 Memory = dict[str, Any]
-"""JSON data: `total` tests run, the `files` that ran if known, and `causes` as `[name, [test hash]]`."""
+"""A failing run as JSON data. Tests and words are kept as hashes, since state is saved often.
+
+It has the `runner`, the `total` of tests run, how many were `skipped`, the `files` that ran if known, the
+call's `selection`, the `causes` as `[name, [test]]`, and whether it `is_latest` of the conversation's runs.
+"""
 
 _MAX_REMEMBERED = 5_000
 _MAX_NAMED = 3
+_SELECTS_NOTHING = re.compile(r"-.*|\d?>.*|python[\d.]*|pytest|uv|poetry|run|npx")
 
 
-def remember(run: Run, clusters: Sequence[Cluster]) -> Memory | None:
-    """What to keep of a failing run. Tests are kept as hashes, since state is saved often."""
-    if not clusters or len(run.failures) > _MAX_REMEMBERED:
-        return None
-    causes = [[_name(cluster), sorted(_tests(cluster))] for cluster in clusters]
-    return {"runner": run.runner, "total": _total(run), "files": sorted(run.progress), "causes": causes}
+@attrs.frozen
+class Rerun:
+    """A run, its clusters, and the arguments of the call that made it."""
+
+    run: Run
+    clusters: Sequence[Cluster]
+    args: Mapping[str, Any]
+
+    def remembered(self, before: Memory | None) -> Memory | None:
+        """What to keep. A run of a few tests does not replace what is known of the whole suite."""
+        run = self.run
+        names_nothing = not self.clusters and run.verdict != "passed"
+        if before and (names_nothing or (before["runner"] == run.runner and not self._is_as_large(before))):
+            return before | {"is_latest": False}
+        if not self.clusters or len(run.failures) > _MAX_REMEMBERED:
+            return None
+        return {
+            "runner": run.runner,
+            "total": _total(run),
+            "skipped": run.skipped or 0,
+            "files": sorted(run.progress),
+            "selection": sorted(self._selection()),
+            "causes": [[_name(cluster), sorted(_tests(cluster))] for cluster in self.clusters],
+            "is_latest": True,
+        }
+
+    def progress(self, before: Memory | None) -> str:
+        if before is None or before["runner"] != self.run.runner:
+            return ""
+        old = {test for _, tests in before["causes"] for test in tests}
+        new = {test for cluster in self.clusters for test in _tests(cluster)}
+        fixed = old - new
+        if not self._covers(before):
+            fixed &= set(map(_test_hash, self.run.passed_tests))
+        gone = [name for name, tests in before["causes"] if fixed.issuperset(tests)]
+        fresh = [cluster.id for cluster in self.clusters if old.isdisjoint(_tests(cluster))]
+        # A smaller run in between may have seen them pass.
+        since, lasting = (
+            ("the last", "still failing") if before["is_latest"] else ("an earlier", "failing as then")
+        )
+        groups = {
+            f"fixed{_naming(gone)}": fixed,
+            f"new{_naming(fresh)}": new - old,
+            lasting: old & new,
+            "may not have run": old - new - fixed,
+        }
+        parts = [f"{len(tests)} {label}" for label, tests in groups.items() if tests]
+        return f"Since {since} failing run: {', '.join(parts)}."
+
+    def _covers(self, before: Memory) -> bool:
+        """Whether every test that ran before seems to have run again."""
+        return bool(
+            self._is_as_large(before)
+            and (self.run.skipped or 0) <= before["skipped"]
+            and self._selection().issubset(before["selection"])
+        )
+
+    def _is_as_large(self, before: Memory) -> bool:
+        run = self.run
+        is_whole = run.verdict in ("passed", "failed") and not run.partial
+        has_the_files = not run.progress or set(run.progress).issuperset(before["files"])
+        return is_whole and has_the_files and bool(_total(run) >= before["total"])
+
+    def _selection(self) -> set[int]:
+        """The call's words that may pick tests. Logs seldom say which were asked for."""
+        values = [value for name, value in self.args.items() if name not in ("description", "timeout")]
+        items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+        words = [word for item in items if isinstance(item, str) for word in item.partition(" | ")[0].split()]
+        return {_hash(word) for word in words if not _SELECTS_NOTHING.fullmatch(word)}
 
 
-def progress(before: Memory | None, run: Run, clusters: Sequence[Cluster]) -> str:
-    """A test counts as fixed only if this run seems to cover all that the one before did."""
-    if before is None or before["runner"] != run.runner:
-        return ""
-    old = {test for _, tests in before["causes"] for test in tests}
-    new = {test for cluster in clusters for test in _tests(cluster)}
-    parts = []
-    if covers(before, run) and old - new:
-        gone = [name for name, tests in before["causes"] if new.isdisjoint(tests)]
-        parts.append(f"{len(old - new)} fixed{_naming(gone)}")
-    if new - old:
-        fresh = [cluster.id for cluster in clusters if old.isdisjoint(_tests(cluster))]
-        parts.append(f"{len(new - old)} new{_naming(fresh)}")
-    if old & new:
-        parts.append(f"{len(old & new)} still failing")
-    if not covers(before, run) and old - new:
-        parts.append(f"{len(old - new)} earlier failures may not have run")
-    return f"Since the last failing run: {', '.join(parts)}."
+def recalled(saved: Any) -> Memory | None:
+    """A saved run, or `None` if it is damaged, so that the next run replaces it."""
+    match saved:
+        case {
+            "runner": str(),
+            "total": int(),
+            "skipped": int(),
+            "is_latest": bool(),
+            "files": list(files),
+            "selection": list(words),
+            "causes": list(causes),
+        } if all(isinstance(one, str | int) for one in files + words) and all(map(_is_cause, causes)):
+            return dict(saved)
+    return None
 
 
-def covers(before: Memory, run: Run) -> bool:
-    is_whole = run.verdict in ("passed", "failed") and not run.partial
-    has_the_files = not run.progress or set(run.progress).issuperset(before["files"])
-    return is_whole and has_the_files and bool(_total(run) >= before["total"])
+def _is_cause(saved: object) -> bool:
+    match saved:
+        case [str(), list(tests)]:
+            return all(isinstance(test, int) for test in tests)
+    return False
 
 
 def _total(run: Run) -> int:
@@ -57,7 +125,17 @@ def _name(cluster: Cluster) -> str:
 
 
 def _tests(cluster: Cluster) -> set[int]:
-    return {zlib.crc32(failure.test.encode(errors="replace")) for failure in cluster.failures}
+    return {_test_hash(failure.test) for failure in cluster.failures}
+
+
+def _test_hash(test: str) -> int:
+    """Without the folders of a pytest id, which depend on where pytest was started."""
+    file, separator, name = test.partition("::")
+    return _hash(file.rpartition("/")[2] + separator + name if separator else test)
+
+
+def _hash(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
 
 
 def _naming(causes: list[str]) -> str:

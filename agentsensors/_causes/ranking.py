@@ -116,15 +116,23 @@ class _Search:
         instead = self._by_function(self._gains(others, able))
         root = max(instead, key=instead.__getitem__)
         owners = self._scores.owners
-        gains = self._gains([*others, root], able, within=symptoms)
-        priors = self._scores.priors
-        beside = self._by_function(
-            {one: gain for one, gain in gains.items() if gain > priors[one] + _TELLING}
-        )
+        beside = self._by_function(self._further([*others, root], able, symptoms))
         as_well = {owners[one]: gain for one, gain in beside.items() if owners[one] != owners[root]}
         chances, more = _chances(instead), _chances({-1: 0.0, **as_well})
         rest = [(one, chance + more.get(owners[one], 0)) for one, chance in chances.items() if one != root]
         return [(root, chances[root]), *sorted(rest, key=lambda pair: -pair[1])]
+
+    def _further(self, chosen: list[int], able: list[int], symptoms: list[int]) -> dict[int, float]:
+        """The gain of each suspect that would make some of `symptoms` fit clearly better."""
+        scores = self._scores
+
+        def bar(one: int) -> float:
+            reached = sum(scores.shares[n] for n in symptoms if n in scores.odds[one])
+            return scores.priors[one] + _TELLING * min(reached, 1)
+
+        return {
+            one: gain for one, gain in self._gains(chosen, able, within=symptoms).items() if gain > bar(one)
+        }
 
     def _by_function(self, gains: dict[int, float]) -> dict[int, float]:
         """Each function's pooled gain, under its best suspect."""

@@ -1,6 +1,6 @@
 """Writes the clusters for the model, in as much detail as fits."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ import attrs
 
 from agentsensors._causes.cluster import Cluster, Location
 from agentsensors._causes.find import Findings
-from agentsensors._causes.wording import headline
+from agentsensors._causes.wording import headline, template
+from agentsensors._graph.files import is_test_path
 from agentsensors._runs import Failure, Run, failure_lines
 from agentsensors._runs.excerpts import clip, excerpt
 
@@ -113,7 +114,7 @@ def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
     where, *message = failure_lines(example, length=detail.message) or [""]
     if not example.file:
         where, message = "", [where, *message]
-    is_at_root = root is not None and root.line == example.line and (example.file or "").endswith(root.file)
+    is_at_root = root is not None and _is_at(example, root)
     if root and (root.code or is_at_root):
         code = example.assertion if is_at_root and example.assertion else root.code
         yield f"  {_place(root)}  {clip(code, 120)}".rstrip()
@@ -124,6 +125,12 @@ def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
         yield f"  also folded here: {others}"
     if suspects := cluster.locations[1 : 1 + detail.suspects]:
         yield "  also suspect: " + ", ".join(f"{clip(one.symbol, 60)} {_place(one)}" for one in suspects)
+
+
+def _is_at(failure: Failure, place: Location) -> bool:
+    file = failure.file or ""
+    is_same_file = f"/{file}".endswith(f"/{place.file}") and (file == place.file or not is_test_path(file))
+    return is_same_file and place.line == failure.line
 
 
 def _one_line(cluster: Cluster) -> str:
@@ -139,16 +146,34 @@ def _title(cluster: Cluster) -> str:
 
 
 def _other_errors(failures: Sequence[Failure], limit: int) -> str:
-    """Every other type of exception in a cluster is counted, so that folding hides none."""
-    counts = Counter(failure.exception for failure in failures if failure.exception != failures[0].exception)
-    examples = {failure.exception: failure for failure in reversed(failures)}
-    kinds = []
-    for rank, (kind, count) in enumerate(counts.most_common()):
-        message = clip(headline(examples[kind]), 70) if rank < limit else ""
-        kinds.append(
-            f"{count}x {message if message.startswith(kind) and message else kind or message or 'other'}"
-        )
-    return "; ".join(kinds)
+    """What differs from the example. Past `limit` messages each type is still counted, so none is hidden."""
+    example = failures[0]
+    others = [
+        one for one in failures if (one.exception, headline(one)) != (example.exception, headline(example))
+    ]
+    wording = headline
+    if len(set(map(headline, others))) > limit:
+        wording = template
+        # That many assertions fail with other values goes without saying.
+        others = [one for one in others if not one.exception == example.exception == "AssertionError"]
+    groups = defaultdict(list)
+    for failure in others:
+        groups[failure.exception, wording(failure)].append(failure)
+    # Each type gets a message before any gets a second.
+    ranked, seen = [], Counter([example.exception])
+    for (kind, _), group in sorted(groups.items(), key=lambda item: -len(item[1])):
+        ranked.append((seen[kind], group))
+        seen[kind] += 1
+    ordered = [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
+    rest = Counter(failure.exception or "other" for group in ordered[limit:] for failure in group)
+    return "; ".join([*map(_counted, ordered[:limit]), *(f"{count}x {kind}" for kind, count in rest.items())])
+
+
+def _counted(alike: Sequence[Failure]) -> str:
+    kind, message = alike[0].exception, headline(alike[0])
+    is_named = kind in message or message.startswith("assert")
+    text = clip(message if is_named else f"{kind} {message}".strip(), 70) or "other"
+    return f"{len(alike)}x {'like ' * (len(set(map(headline, alike))) > 1)}{text}"
 
 
 def _place(location: Location) -> str:

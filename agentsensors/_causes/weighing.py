@@ -81,6 +81,7 @@ _PLAIN_WEIGHTS = {
     "passes_swapped_arguments": 3.5,
     "edited": 2.5,
     "edited_line": 0.5,
+    "edited_and_reached": 1.0,
 }
 _PLAIN = Model(_PLAIN_WEIGHTS, kind_damping=0.5, total_damping=0, edge=0)
 STATIC = Model(weights.STATIC, kind_damping=0.5, total_damping=0.6, edge=0.6)

@@ -1,16 +1,16 @@
 """Folds a failing run into its root causes."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
-from agentsensors._core.calls import ToolCall
+from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.estimate import estimate_tokens
-from agentsensors._core.fitting import offer_shorter
+from agentsensors._core.fitting import Fits, offer_shorter
 from agentsensors._core.protocol import Context, Flow, Offload
-from agentsensors._core.state import State
 from agentsensors._middleware.reading import Reading, read_run
 from agentsensors._runs import Run, Runner
 
@@ -47,16 +47,12 @@ class FailureClusterer:
     on_fault: ClassVar[str] = "pass"
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
-        result = yield call
+        result: ToolResult = yield call
         reading = yield from read_run(call, result, context, self.runners)
         if reading is None:
-            return result  # type: ignore[no-any-return]
-        written = yield Offload(self._write, reading, context.state)
-        if written is None:
-            return result  # type: ignore[no-any-return]
-        report, text = written
-        offer_shorter(context, text, lambda fits: report.fullest(lambda one: _is_short(one) and fits(one)))
-        return reading.report(result, text)
+            return result
+        text: str | None = yield Offload(self._write, call, reading, context)
+        return result if text is None else reading.report(result, text)
 
     def cluster(self, run: Run) -> "list[Cluster]":
         """A run's clusters in report order. Each of its failures is in exactly one.
@@ -72,23 +68,34 @@ class FailureClusterer:
             )
         return find_clusters(run, self.root).clusters
 
-    def _write(self, reading: Reading, state: State) -> "tuple[Report, str] | None":
-        from agentsensors._causes import history
+    def _write(self, call: ToolCall, reading: Reading, context: Context) -> str | None:
         from agentsensors._causes.find import find_clusters
+        from agentsensors._causes.history import Rerun, recalled
         from agentsensors._causes.report import Report
 
-        run, before = reading.run, state.get(_LAST_RUN)
-        findings = find_clusters(run, self.root)
-        # A run of a few tests does not replace what is known of the whole suite.
-        if before is None or history.covers(before, run) or before["runner"] != run.runner:
-            state.set(_LAST_RUN, history.remember(run, findings.clusters))
-        if not findings.clusters:
-            return None
-        report = Report(
-            run, findings, reading.notes, reading.handle, history.progress(before, run, findings.clusters)
+        findings = find_clusters(reading.run, self.root)
+        rerun, before = (
+            Rerun(reading.run, findings.clusters, call.args),
+            recalled(context.state.get(_LAST_RUN)),
         )
-        text = report.fullest(_is_short)
-        return None if text is None else (report, text)
+        context.state.set(_LAST_RUN, rerun.remembered(before))
+        # Bare names of tests give nothing to fold by.
+        if not any(cluster.locations or cluster.failures[0].message for cluster in findings.clusters):
+            return None
+        report = Report(reading.run, findings, reading.notes, reading.handle, rerun.progress(before))
+        shorten = partial(_fullest, report, reading.other_commands)
+        if text := shorten(lambda _: True):
+            offer_shorter(context, text, shorten)
+        return text
+
+
+def _fullest(report: "Report", other_commands: str, fits: Fits) -> str | None:
+    """What other commands printed follows the report uncut, unless a limit further out forbids that."""
+    if other_commands:
+        own = attrs.evolve(report, notes=[note for note in report.notes if note != other_commands])
+        if (text := own.fullest(_is_short)) and fits(whole := f"{text}\n\n{other_commands}"):
+            return whole
+    return report.fullest(lambda text: _is_short(text) and fits(text))
 
 
 def _is_short(text: str) -> bool:

@@ -12,7 +12,7 @@ from agentsensors._core.catalogue import Action, Catalogue
 from agentsensors._core.protocol import Context, Offload
 from agentsensors._core.returns import Log, find_log
 from agentsensors._middleware.effects import action_of, line_effects, only_looks
-from agentsensors._runs import Run, Runner, may_be_run, parse_run, run_notes
+from agentsensors._runs import OTHER_OUTPUT, Run, Runner, may_be_run, parse_run, run_notes
 
 _READING = "agentsensors.reading"
 _GLANCE_LENGTH = 20_000
@@ -30,6 +30,7 @@ class Reading:
         handle: For `read_output`, or `None` if the store failed.
         notes: All that a report must show besides the failures, already shortened.
         text: The result's text at present: the tool's own, or a sensor's report.
+        other_commands: The one of `notes` that holds what the call's other commands printed, if any.
         is_reported: Whether a sensor has replaced the tool's text.
     """
 
@@ -38,6 +39,7 @@ class Reading:
     handle: str | None
     notes: tuple[str, ...]
     text: str
+    other_commands: str = ""
     is_reported: bool = False
 
     def report(self, result: ToolResult, text: str) -> ToolResult:
@@ -73,10 +75,12 @@ def _read(result: ToolResult, action: Action, context: Context, runners: Sequenc
     run = parse_run(log.text, log.exit_code, runners=runners)
     if run is None or (_could_be_any_build(run) and not _runs_tests(action, context.catalogue)):
         return None
-    notes = run_notes(run, keep_other_output=_has_several_commands(action))
+    has_others = _has_several_commands(action)
+    notes = run_notes(run, keep_other_output=has_others)
+    others = notes[-1] if has_others and notes and notes[-1].startswith(OTHER_OUTPUT) else ""
     if log.other_fields:
         notes.append(f"Other fields of the result: {json.dumps(log.other_fields, ensure_ascii=False)}")
-    return Reading(run, log, context.store.save(log.text), tuple(notes), result.text)
+    return Reading(run, log, context.store.save(log.text), tuple(notes), result.text, others)
 
 
 def _could_be_any_build(run: Run) -> bool:

@@ -7,11 +7,12 @@ before Python 3.11.5 those match wrongly.
 
 from agentsensors._runs.display import failure_lines
 from agentsensors._runs.model import Failure, Frame, Run, Runner, is_library_path
-from agentsensors._runs.notes import run_notes
+from agentsensors._runs.notes import OTHER_OUTPUT, run_notes
 from agentsensors._runs.parse import may_be_run, parse_run
 from agentsensors._runs.report import Report
 
 __all__ = [
+    "OTHER_OUTPUT",
     "Failure",
     "Frame",
     "Report",

@@ -17,16 +17,22 @@ _OBJECT = (
     r"<(?:function|bound method|built-in method) (?:[\w<>]+\.)*(\w+) (?:of [^<>]*+(?:<[^<>]*+>)?|at 0x\w+)>"
 )
 _CAPTURE_TITLE = r"-+ Captured .* -+$"
+_TROUBLE = r"Traceback \(most|\b(?:ERROR|CRITICAL)\b|\w(?:Error|Exception): | Captured stderr "
 _LEADING_REPEATS = r"\A\[\d+ similar lines\]\n"  # that an output's start is missing goes without saying
 _CHANGED = ("- ", "+ ", "-\t", "+\t")
 
 
 def failure_lines(failure: Failure, *, length: int = 240) -> list[str]:
-    """A failure in a few lines: its place and source, its message in about `length` characters, its cause."""
+    """A failure in a few lines: its place and source, its message in about `length` characters, its cause.
+
+    The end of its output follows if that tells of an error, as when the code caught and logged one.
+    """
     place = f"{failure.file}:{failure.line}" if failure.line else failure.file or ""
     lines = [f"{place}  {clip(failure.assertion, 120)}".strip()]
     lines += short_message(failure.message, length).split("\n")
     lines += [f"from {short_message(cause, length // 2)}".split("\n")[0] for cause in failure.causes[:2]]
+    if length and re.search(_TROUBLE, failure.output):
+        lines += [f"| {line}" for line in short_output(failure.output, length // 2).split("\n") if line]
     return [line for line in lines if line]
 
 

@@ -5,6 +5,8 @@ import re
 from agentsensors._runs.excerpts import excerpt, has_diagnostics, without_debug_flood, without_repeats
 from agentsensors._runs.model import Run
 
+OTHER_OUTPUT = "Other output:\n"
+
 _NOTES_LENGTH = 1400
 _OTHER_LENGTH = 1200
 _WANTED_OTHER_LENGTH = 20_000
@@ -35,7 +37,7 @@ def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
         other = excerpt(_folded(other, 0), _OTHER_LENGTH if not run.notes else _OTHER_LENGTH // 3)
         room -= len(other)
     notes = _sharing(list(run.notes), room)
-    return [*notes, f"Other output:\n{other}"] if other.strip() else notes
+    return [*notes, OTHER_OUTPUT + other] if other.strip() else notes
 
 
 def _sharing(notes: list[str], room: int) -> list[str]:

@@ -11,6 +11,9 @@ Line: TypeAlias = tuple[int, int]
 
 # The ids that sys.monitoring leaves to tools other than debuggers, coverage, profilers and optimisers.
 _SPARE_TOOL_IDS = (4, 3)
+_id = id  # a test may patch the builtin
+
+__tracebackhide__ = True  # a RecursionError can surface in a hook, and pytest must not blame that
 
 
 class Recorder:
@@ -51,7 +54,7 @@ class Recorder:
 
     def _watches(self, code: CodeType) -> bool:
         if wanted := self._is_wanted(code.co_filename):
-            self.codes[id(code)] = code
+            self.codes[_id(code)] = code
         return wanted
 
     def _trace_call(self, frame: FrameType, event: str, arg: Any) -> Any:
@@ -59,12 +62,12 @@ class Recorder:
 
     def _trace_line(self, frame: FrameType, event: str, arg: Any) -> Any:
         if event == "line":
-            self._lines[id(frame.f_code), frame.f_lineno or 0] = None
+            self._lines[_id(frame.f_code), frame.f_lineno or 0] = None
         return frame.f_trace
 
     def _profile(self, frame: FrameType, event: str, arg: Any) -> None:
         if event == "call" and self._watches(frame.f_code):
-            self._lines[id(frame.f_code), frame.f_code.co_firstlineno] = None
+            self._lines[_id(frame.f_code), frame.f_code.co_firstlineno] = None
 
 
 class MonitoringRecorder(Recorder):
@@ -103,7 +106,7 @@ class MonitoringRecorder(Recorder):
         return self._disable
 
     def _on_line(self, code: CodeType, line: int) -> object:
-        self._lines[id(code), line] = None
+        self._lines[_id(code), line] = None
         return self._disable
 
 

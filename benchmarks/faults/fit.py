@@ -33,8 +33,10 @@ EITHER = {
     *("always_entered", "branches", "crash_deliberate", "crash_on_none", "crash_other", "decides"),
     *("link", "never_passes", "size", "skips_block"),
 }
-# The loss prices a missed cause like a needless one, but a reader loses more by the first.
-CAUSE_DISCOUNT = {False: 0.5, True: 2.0}
+# The loss can hide edits only from the priors, so a weight for this would leak them into its other view.
+UNFITTED = {"edited_and_reached"}
+# The loss prices a missed cause like a needless one. With a trace, splitting more readily costs little.
+TRACED_CAUSE_DISCOUNT = 2.0
 HEADER = '''"""The clues' weights in log odds, without and with a trace.
 
 `python -m benchmarks.faults.fit write` writes this file.
@@ -47,19 +49,18 @@ def fit(samples: Sequence[Sample], without: Collection[str] = ()) -> Model:
     traced = samples[0].traced
     model = TRACED if traced else STATIC
     loss = Loss(samples, model)
-    bounds = [
-        (0, 0)
-        if name in without
-        else (None if name in AGAINST | EITHER else 0, 0 if name in AGAINST else None)
-        for name in loss.names
-    ]
+    bounds = [(0, 0) if name in {*UNFITTED, *without} else _bounds(name) for name in loss.names]
     options = {"maxiter": 200, "ftol": 1e-5, "maxcor": 40}
     found = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     weights = dict(zip(loss.names, found.x.tolist(), strict=True))
-    weights["cause"] += CAUSE_DISCOUNT[traced]
+    weights["cause"] += TRACED_CAUSE_DISCOUNT * traced
     return attrs.evolve(
         model, weights={name: round(one, 2) for name, one in weights.items() if round(one, 2)}
     )
+
+
+def _bounds(name: str) -> tuple[int | None, int | None]:
+    return (None, 0) if name in AGAINST else (None, None) if name in EITHER else (0, None)
 
 
 def write(models: dict[str, Model]) -> None:

@@ -21,7 +21,7 @@ from benchmarks.faults.measures import measure
 from benchmarks.support import CACHE
 
 STYLES = ("--tb=auto", "--tb=short", "--tb=native")
-EDIT_CLUES = ("edited", "edited_line")
+EDIT_CLUES = ("edited", "edited_line", "edited_and_reached")
 
 Array = Any
 

@@ -199,3 +199,23 @@ def test_a_trace_holds_what_the_test_ran_but_not_what_describes_its_failure(proj
     log = project.write(files).pytest(*TRACE)
     assert "box = Box" in log
     assert [block.lines for block in read_section(parse_run(log).trace).blocks] == [(3,)]
+
+
+def test_the_plugin_survives_a_patched_builtin_and_is_not_blamed_for_recursion(project):
+    files = {
+        "lib.py": "def one():\n    return 1\n\ndef walk(n):\n    return walk(n + 1)\n",
+        "test_lib.py": """
+            from unittest import mock
+            import lib
+
+            def test_patched():
+                with mock.patch("builtins.id") as fake:
+                    lib.one()
+                assert not fake.called
+
+            def test_recursion():
+                lib.walk(0)
+        """,
+    }
+    log = project.write(files).pytest(*TRACE)
+    assert "1 failed, 1 passed" in log and "recorders.py" not in project.report(log)

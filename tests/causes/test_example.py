@@ -113,5 +113,5 @@ def test_a_rerun_says_what_was_fixed_and_what_is_new(example, settlement):
         state = json.loads(json.dumps(dispatch.state()))
     assert "Since" not in reports[0]
     assert "fixed" not in reports[1]
-    assert "212 earlier failures may not have run" in reports[1]
-    assert re.search(r"82 fixed \(settlement.settle_batch\), 1 new.*, 140 still failing", reports[2])
+    assert "212 may not have run" in reports[1]
+    assert re.search(r"82 fixed \(settlement.settle_batch\), 1 new.*, 140 failing as then", reports[2])

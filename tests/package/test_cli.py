@@ -63,3 +63,10 @@ def test_a_command_that_is_missing_or_killed_exits_as_in_a_shell(agentsensors):
         == 137
     )
     assert b"run needs a command" in agentsensors("run").stderr
+
+
+def test_a_cache_that_cannot_be_written_costs_one_line(agentsensors, tmp_path):
+    (tmp_path / "cache").write_text("a file")
+    done = agentsensors("run", "--", *PYTEST)
+    assert b"RC-01" in done.stdout and b"Full log" not in done.stdout
+    assert done.stderr.startswith(b"agentsensors: ") and done.stderr.count(b"\n") == 1

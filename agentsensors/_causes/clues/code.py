@@ -49,6 +49,7 @@ def edit_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
         lines = scene.edited.get(function, [])
         if lines or edited_variables(scene, function):
             yield Clue("edited", function, PRIOR, strength)
+            yield Clue("edited_and_reached", function, scene.everyone, strength)
         yield from (Clue("edited_line", function, PRIOR, strength / len(lines), line) for line in lines)
 
 

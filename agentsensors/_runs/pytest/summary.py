@@ -33,6 +33,9 @@ _REFUSAL = re.compile(
 )
 _INTERNAL_ERROR = re.compile(r"(?:\nINTERNALERROR>.*+)+")
 _CRASH = re.compile(r"Fatal Python error: .*|Windows fatal exception: .*|\+{5} Timeout \+{5}")
+_MARKS_BEFORE_CRASH = re.compile(
+    r"^(?:\S++ )?([.FEsxX]{1,200}?)(?:Fatal Python|Windows fatal|\+{5})", re.MULTILINE
+)
 _STACK_LINE = re.compile(r'\n *+File "([^"\n]++)", line (\d++),? in (.*)')
 _STOPPED_EARLY = re.compile(
     r"stopping after \d+ failures|\d+ errors? during collection|Test failed, continuing"
@@ -90,6 +93,8 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     notes = [*gates, *refusals, *internal, *_ending(text, session, progress, finished)]
     if is_counted:
         notes += _missing_detail(session, failures, failed + errors)
+    elif not failures:
+        notes += _unnamed_failures(progress, failed + errors)
     is_cut_into = not session.has_banner and failures and not progress.marks
     if not (notes or is_cut_into or any(entry.start < opening.end for entry in session.entries)):
         notes += printed(progress.printed)
@@ -171,6 +176,13 @@ def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iter
         yield "The log names no failed test. Run it without --no-summary, add -rfE, and keep it whole."
     elif failures and not session.entries and not any(failure.frames for failure in failures):
         yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see where tests fail."
+
+
+def _unnamed_failures(progress: Progress, marked: int) -> Iterator[str]:
+    """pytest names failures only at its end, so before a crash or a cut they are just marks."""
+    last = _MARKS_BEFORE_CRASH.search(progress.printed)
+    if count := marked + (last[1].count("F") + last[1].count("E") if last else 0):
+        yield f"Before that, {count} failed, which the log does not name. Run with -x to see the first."
 
 
 def _extra_sections(text: str, session: Session, root: str, *, has_failures: bool) -> Iterator[str]:

@@ -1,0 +1,170 @@
+"""What a report says must be true, and enough to act on."""
+
+import pytest
+
+from agentsensors import FailureClusterer, OutputFilter, Pipeline, TokenBudget, ToolCall, estimate_tokens
+from agentsensors.testing import RecordingTool
+
+TRACE = ("-p", "agentsensors.pytest_plugin")
+
+
+def test_other_messages_are_shown_and_counted_as_they_are(project):
+    files = {
+        "conf.py": "def get(settings, name):\n    return settings[name]\n",
+        "test_conf.py": """
+            import pytest
+            from conf import get
+
+            CASES = [({}, "host"), ({}, "port"), (None, "host"), ([], "host")]
+
+            @pytest.mark.parametrize("settings, name", CASES)
+            def test_get(settings, name):
+                get(settings, name)
+        """,
+    }
+    report = project.write(files).report(project.pytest())
+    assert "impacts 4 tests" in report
+    for message in (
+        "KeyError: 'host'",
+        "1x KeyError: 'port'",
+        "1x TypeError: 'NoneType'",
+        "1x TypeError: list",
+    ):
+        assert message in report
+
+
+def test_many_similar_messages_are_marked_as_alike(project):
+    files = {
+        "conf.py": "def get(name):\n    return {}[name]\n",
+        "test_conf.py": """
+            import pytest
+            from conf import get
+
+            @pytest.mark.parametrize("name", "abcdef")
+            def test_get(name):
+                get(name)
+        """,
+    }
+    assert "5x like KeyError: 'b'" in project.write(files).report(project.pytest())
+
+
+def test_a_line_of_a_test_is_not_shown_as_that_line_of_its_module(project):
+    files = {
+        "shop.py": "def total(price, count):\n    return price + count\n",
+        "test_shop.py": "from shop import total\ndef test_total(): assert total(2, 3) == 6\n",
+    }
+    report = project.write(files).report(project.pytest())
+    assert "\n  shop.py:2  return price + count\n" in report
+    assert "\n  test_shop.py:2  def test_total()" in report
+
+
+def test_an_error_that_was_caught_and_logged_is_shown(project):
+    files = {
+        "app.py": """
+            import logging
+
+            def handle(request):
+                try:
+                    return 200, request["user_id"]
+                except Exception:
+                    logging.exception("request failed")
+                    return 500, None
+        """,
+        "test_app.py": "import app\ndef test_it():\n    assert app.handle({})[0] == 200\n",
+    }
+    assert "| KeyError: 'user_id'" in project.write(files).report(project.pytest())
+
+
+def test_code_is_not_blamed_for_tests_that_pytest_would_not_run(project):
+    files = {
+        "service.py": "async def fetch():\n    return 1\n",
+        "test_service.py": "from service import fetch\nasync def test_it():\n    assert await fetch() == 1\n",
+    }
+    report = project.write(files).report(project.pytest())
+    assert "async def functions are not natively supported" in report
+    assert "service.fetch" not in report
+
+
+def test_bare_names_are_not_called_one_cause(project):
+    project.write({"test_it.py": "def test_a():\n    1 / 0\ndef test_b():\n    assert 0\n"})
+    log = project.pytest("-v", "--tb=no", "-rN")
+    assert project.report(log) == log
+
+
+def test_failures_before_a_crash_are_counted(project):
+    tests = "import os\ndef test_a(): assert 0\ndef test_b(): assert 0\ndef test_c(): os.abort()\n"
+    log = project.write({"test_it.py": tests}).pytest()
+    report = Pipeline(FailureClusterer(project.root), OutputFilter()).wrap(RecordingTool(log))(
+        ToolCall("run_tests")
+    )
+    assert '"incomplete"' in report.text and "2 failed" in report.text
+
+
+def test_a_file_shown_beside_the_run_stays_whole_unless_a_budget_forbids(example):
+    project, log = example
+    source = "".join(f"def fee_{n}(amount):\n    return amount + {n}\n\n\n" for n in range(150)).strip()
+    call, tool = ToolCall("bash", {"command": "cat fees.py && pytest"}), RecordingTool(f"{source}\n{log}")
+    whole = Pipeline(FailureClusterer(project.root)).wrap(tool)(call).text
+    assert "3 root causes" in whole and source in whole
+    cut = Pipeline(TokenBudget(per_result=900), FailureClusterer(project.root)).wrap(tool)(call).text
+    assert "RC-03" in cut and "lines cut]" in cut and estimate_tokens(cut) <= 900
+
+
+@pytest.mark.parametrize("flags", [(), TRACE], ids=["log", "traced"])
+def test_edits_that_each_break_a_test_are_not_blamed_on_their_caller(project, flags):
+    files = {
+        "shop.py": """
+            def tax(amount):
+                return amount // 5
+
+            def shipping(weight):
+                return 5 if weight < 10 else 9
+
+            def invoice(amount, weight):
+                return {"tax": tax(amount), "shipping": shipping(weight)}
+        """,
+        "test_shop.py": """
+            from shop import invoice
+
+            def test_tax():
+                assert invoice(10, 1)["tax"] == 2
+
+            def test_shipping():
+                assert invoice(10, 10)["shipping"] == 9
+
+            def test_size():
+                assert len(invoice(1, 1)) == 2
+        """,
+    }
+    project.write(files).commit()
+    project.replace("shop.py", "// 5", "// 3")
+    project.replace("shop.py", "< 10", "<= 10")
+    assert sorted(project.roots(project.pytest(*flags))) == [("shop.shipping", 1), ("shop.tax", 1)]
+
+
+def test_functions_that_only_failing_tests_ran_are_named_beside_their_dispatcher(project):
+    files = {
+        "calc.py": """
+            def double(n):
+                return n * 3
+
+            def square(n):
+                return n + n
+
+            def negate(n):
+                return -n
+
+            def run(name, n):
+                return globals()[name](n)
+        """,
+        "test_calc.py": """
+            import pytest
+            from calc import run
+
+            @pytest.mark.parametrize("name, wanted", [("double", 6), ("square", 9), ("negate", -3)])
+            def test_run(name, wanted):
+                assert run(name, 3) == wanted
+        """,
+    }
+    report = project.write(files).report(project.pytest(*TRACE))
+    assert "calc.double" in report and "calc.square" in report
