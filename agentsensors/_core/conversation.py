@@ -57,6 +57,7 @@ class Conversation:
                 listener(result)
             except Exception:
                 logger.exception("A listener failed on the result of %s", call.name)
+        trip.listeners.clear()  # one that holds its context is a cycle, which would keep the result alive
         self.parts.add_all(_LEDGER, entries(call.name, trip.passages, result, self._count))
         return result
 

@@ -91,7 +91,7 @@ def _frame_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("calls_crash", next(reversed(sites)), mask)
         for depth, site in enumerate(reversed(sites.values()), 1):
             yield Clue("near_crash", site.definition, mask, 1 / depth)
-            yield Clue("stack_line", site.definition, mask, line=site.line)
+            yield Clue("stack_line", site.definition, mask, line=site.line)  # picks the line to show
 
 
 def _crash_kind(scene: Scene, symptom: Symptom, crash: Site) -> str:

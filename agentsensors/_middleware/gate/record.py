@@ -68,9 +68,8 @@ def accept(state: State, changes: Mapping[str, str], turn: Turn) -> None:
 def add_reads(state: State, paths: Iterable[str], turn: Turn) -> None:
     """Keep the turn in which each file was first shown. Paths are resolved only when a plan needs them."""
     for path in paths:
-        with state.atomic():
-            if not _is_read(state.get(_READ + path)):
-                state.set(_READ + path, {"turn": turn})
+        if not _is_read(state.get(_READ + path)):  # parallel calls share their turn, so a race is harmless
+            state.set(_READ + path, {"turn": turn})
 
 
 def reads(state: State) -> dict[str, Turn]:
