@@ -2,7 +2,8 @@
 
 The yardstick is four LangChain middleware that only pass a call on, timed inside a real agent with tracing
 off. Our figure is the whole of `dispatch(call)`, for one call sent again and again with a new result each
-time. The two are timed in alternation, as the least CPU time.
+time. The part that an empty pipeline also costs, for its driver and ledger, is shown too. All are timed
+in alternation, as the least CPU time.
 """
 
 import os
@@ -87,9 +88,11 @@ def call_seconds(root: Path) -> dict[str, float]:
     pipeline = Pipeline(PlanLockGate(root), TokenBudget(), FailureClusterer(root), OutputFilter())
     results = cycle(RESULTS)
     dispatch = pipeline.wrap(lambda call: next(results))
+    empty = Pipeline().wrap(lambda call: next(results))
     assert all(dispatch(call) in RESULTS for call in CASES.values())
     rounds = [
         {"four": langchain_seconds(4), "none": langchain_seconds(0)}
+        | {"empty": seconds_a_call(empty, CASES["grep"])}
         | {name: seconds_a_call(dispatch, call) for name, call in CASES.items()}
         for _ in range(ROUNDS)
     ]
@@ -113,8 +116,10 @@ def main() -> int:
         calls, imports = call_seconds(Path(folder)), import_seconds(Path(folder))
     theirs = calls["four"] - calls["none"]
     print(f"{'four idle LangChain middleware':<34}{theirs * 1e6:7.1f} us")
-    for name in CASES:
-        print(f"{f'our four on {name}':<34}{calls[name] * 1e6:7.1f} us {calls[name] / theirs:6.2f} of that")
+    for name, label in (
+        {name: f"our four on {name}" for name in CASES} | {"empty": "an empty pipeline"}
+    ).items():
+        print(f"{label:<34}{calls[name] * 1e6:7.1f} us {calls[name] / theirs:6.2f} of that")
     for name, seconds in imports.items():
         print(f"{f'import {name}':<34}{seconds * 1e3:7.1f} ms {seconds / imports['attrs']:6.2f} of attrs")
     print(f"bars: {CALL_BAR:.2f} for a call, {IMPORT_BAR} for an import")

@@ -1,13 +1,15 @@
 """Many conversations, and many calls of one, at the same time."""
 
 import asyncio
+import gc
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentsensors import MemoryStore, estimate_tokens
+from agentsensors import MemoryStore, ToolResult, estimate_tokens
 from benchmarks.load import Crowd
 from tests.load.project import READ, SEARCH, TEST
 
@@ -62,3 +64,16 @@ def test_reading_a_run_leaves_the_loop_to_other_tasks(project):
 
     dispatch = project.open(store=WaitingStore())
     assert "read_output" in asyncio.run(main()).text
+
+
+def test_a_delivered_read_is_freed_without_the_garbage_collector(project):
+    class Image:
+        pass
+
+    dispatch = project.open(tool=lambda call: ToolResult("source", value=Image()))
+    gc.disable()
+    try:
+        image = weakref.ref(dispatch(READ).value)
+        assert image() is None
+    finally:
+        gc.enable()
