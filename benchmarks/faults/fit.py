@@ -2,7 +2,7 @@
 
   write     fit, and rewrite agentsensors/_causes/weights.py
   projects  score each project under weights fitted on all the others
-  clues     the same with one clue left out at a time, to see what each is worth (hours)
+  clues     the same with one clue left out at a time, to see what each is worth (an hour)
 
 Each case runs once, with a trace. The first use takes about ten minutes for that.
 """
@@ -44,16 +44,18 @@ HEADER = '''"""The clues' weights in log odds, without and with a trace.
 '''
 
 
-def fit(samples: Sequence[Sample], without: Collection[str] = ()) -> Model:
-    """The samples are all traced, or none is."""
+def fit(samples: Sequence[Sample], without: Collection[str] = (), start: Model | None = None) -> Model:
+    """The samples are all traced, or none is. A `start` that was fitted on them saves most of the time."""
     traced = samples[0].traced
     model = TRACED if traced else STATIC
-    loss = Loss(samples, model)
+    loss, discount = Loss(samples, model), TRACED_CAUSE_DISCOUNT * traced
     bounds = [(0, 0) if name in {*UNFITTED, *without} else _bounds(name) for name in loss.names]
     options = {"maxiter": 200, "ftol": 1e-5, "maxcor": 40}
-    found = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    first = np.array([start.weights.get(name, 0) if start else 0.0 for name in loss.names])
+    first[loss.names.index("cause")] -= discount if start else 0
+    found = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     weights = dict(zip(loss.names, found.x.tolist(), strict=True))
-    weights["cause"] += TRACED_CAUSE_DISCOUNT * traced
+    weights["cause"] += discount
     return attrs.evolve(
         model, weights={name: round(one, 2) for name, one in weights.items() if round(one, 2)}
     )
@@ -73,14 +75,19 @@ def write(models: dict[str, Model]) -> None:
     Path(weights_module.__file__).write_text("\n".join([HEADER, *tables]), encoding="utf-8")
 
 
-def leave_projects_out(samples: Sequence[Sample], without: Collection[str] = ()) -> None:
+def leave_projects_out(
+    samples: Sequence[Sample], without: Collection[str] = (), starts: dict[str, Model] | None = None
+) -> dict[str, Model]:
+    """Print the scores. Returns, by project, the model that was fitted without it."""
+    models = {}
     scored = {case.project for case in read_cases(CASES / "scored")}
     modes = (
         {"traced": False, "traced and edits": True} if samples[0].traced else {"log": False, "edits": True}
     )
     rows = defaultdict(list)
     for project in sorted({sample.case.project for sample in samples}):
-        model = fit([sample for sample in samples if sample.case.project != project], without)
+        others = [sample for sample in samples if sample.case.project != project]
+        model = models[project] = fit(others, without, starts[project] if starts else None)
         own = [sample for sample in samples if sample.case.project == project]
         for mode, with_edits in modes.items():
             judged = [sample.judge(model, with_edits=with_edits) for sample in own]
@@ -89,6 +96,7 @@ def leave_projects_out(samples: Sequence[Sample], without: Collection[str] = ())
     for (mode, group), judged in rows.items():
         title = ", ".join([mode, group, f"{len(judged)} cases", *(f"no {name}" for name in without)])
         print(f"{title}: {summary(judged)}", flush=True)
+    return models
 
 
 def main() -> None:
@@ -102,9 +110,9 @@ def main() -> None:
         write({"STATIC": fit(static), "TRACED": fit(traced)})
         return
     for samples, model in ((static, STATIC), (traced, TRACED)):
-        leave_projects_out(samples)
+        starts = leave_projects_out(samples)
         for name in sorted(model.weights.keys() - {"cause", "link"}) if action == "clues" else ():
-            leave_projects_out(samples, [name])
+            leave_projects_out(samples, [name], starts)
 
 
 if __name__ == "__main__":

@@ -167,7 +167,9 @@ def test_source_that_overflows_the_parsers_does_not_crash_a_small_thread(write):
             print(len(FailureClusterer(sys.argv[1]).cluster(Run("pytest", "failed", failures=failures))))
 
         threading.stack_size(256 * 1024)
-        threading.Thread(target=cluster).start()
+        thread = threading.Thread(target=cluster)
+        thread.start()
+        thread.join()
     """
     done = subprocess.run([sys.executable, "-c", dedent(script), root], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, f"{len(bodies)}\n", "")
