@@ -31,6 +31,7 @@ _DETAILS = (
 )
 _MAX_CAUSES_SHOWN = 40
 _MAX_CAUSES_IN_CHAIN = 5
+_MAX_KINDS = 10
 
 
 @attrs.frozen
@@ -166,7 +167,11 @@ def _other_errors(failures: Sequence[Failure], limit: int) -> str:
         seen[kind] += 1
     ordered = [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
     rest = Counter(failure.exception or "other" for group in ordered[limit:] for failure in group)
-    return "; ".join([*map(_counted, ordered[:limit]), *(f"{count}x {kind}" for kind, count in rest.items())])
+    kinds = rest.most_common()
+    parts = [*map(_counted, ordered[:limit]), *(f"{count}x {kind}" for kind, count in kinds[:_MAX_KINDS])]
+    if rare := kinds[_MAX_KINDS:]:
+        parts.append(f"{sum(count for _, count in rare)} of {_count(len(rare), 'other type')}")
+    return "; ".join(parts)
 
 
 def _counted(alike: Sequence[Failure]) -> str:

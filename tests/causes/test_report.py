@@ -168,3 +168,19 @@ def test_functions_that_only_failing_tests_ran_are_named_beside_their_dispatcher
     }
     report = project.write(files).report(project.pytest(*TRACE))
     assert "calc.double" in report and "calc.square" in report
+
+
+def test_a_flood_of_exception_types_is_counted_and_leaves_room_for_the_example(project):
+    files = {
+        "codes.py": "def fail(n):\n    raise type(f'Error{n}', (Exception,), {})('no')\n",
+        "test_codes.py": """
+            import pytest
+            from codes import fail
+
+            @pytest.mark.parametrize("n", range(200))
+            def test_it(n):
+                fail(n)
+        """,
+    }
+    report = project.write(files).report(project.pytest("--tb=short"))
+    assert "e.g. test_codes.py::test_it[0]" in report and "; 186 of 186 other types" in report
