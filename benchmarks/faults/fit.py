@@ -2,7 +2,7 @@
 
   write     fit, and rewrite agentsensors/_causes/weights.py
   projects  score each project under weights fitted on all the others
-  clues     the same with one clue left out at a time, to see what each is worth (an hour)
+  clues     the same with one clue left out at a time, to see what each is worth (hours)
 
 Each case runs once, with a trace. The first use takes about ten minutes for that.
 """
