@@ -25,6 +25,7 @@ _MAX_LOCATIONS = 5
 _WORTH_NAMING = 0.002
 _LIKELY = 0.5
 _MAX_REASONS = 2
+_ASSERTIONS = ("", "AssertionError", "Failed")
 _REASONS = {
     "edited": "it has uncommitted edits",
     "discards_value": "it computes a value and drops it",
@@ -151,11 +152,7 @@ class _Writer:
             for clue in self._evidence.about(root)
             if clue.strength > 0.2 and (clue.symptoms == PRIOR or clue.symptoms & self._mask)
         }
-        if "feeds_assertion" in found and symptoms[0].example.exception not in (
-            "",
-            "AssertionError",
-            "Failed",
-        ):
+        if "feeds_assertion" in found and symptoms[0].example.exception not in _ASSERTIONS:
             found = found - {"feeds_assertion"} | {"feeds_crash"}
         reasons = [f"{raised} raise here"] * bool(raised) + [
             text for name, text in _REASONS.items() if name in found

@@ -14,7 +14,7 @@ from agentsensors._causes.ranking import Scores
 from agentsensors._causes.scene import Scene, is_suspectable
 from agentsensors._causes.weighing import Model
 from agentsensors._graph.outline import Definition
-from agentsensors._graph.reach import bits
+from agentsensors._graph.reach import bits, reachers
 
 MAX_LOG_ODDS = 40
 
@@ -96,7 +96,7 @@ class Evidence:
 
 
 def _reached(scene: Scene) -> list[Suspect]:
-    masks = {function: sum(mask for _, mask in levels) for function, levels in scene.failing.items()}
+    masks = {function: reachers(scene.failing, function) for function in scene.failing}
     for index, symptom in enumerate(scene.symptoms):
         if symptom.origin:
             masks[symptom.origin.definition] = masks.get(symptom.origin.definition, 0) | 1 << index

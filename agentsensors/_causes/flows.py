@@ -6,7 +6,7 @@ from agentsensors._causes.scene import Scene
 from agentsensors._graph.calls import Links, least
 from agentsensors._graph.flow import feeders
 from agentsensors._graph.outline import Definition
-from agentsensors._graph.reach import bits, reach
+from agentsensors._graph.reach import bits, reach, reachers
 
 _CALL_DOUBT = 4
 
@@ -59,4 +59,4 @@ def _value_pairs(scene: Scene, roots: Sequence[Definition]) -> set[tuple[int, in
 def _runners(scene: Scene, starts: list[Links], roots: Sequence[Definition]) -> list[int]:
     """For each root, a mask of the starts that may run it."""
     found = reach(scene.graph, starts, hop=0, limit=_CALL_DOUBT)
-    return [sum(mask for _, mask in found.get(root, ())) for root in roots]
+    return [reachers(found, root) for root in roots]

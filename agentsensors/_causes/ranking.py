@@ -74,8 +74,10 @@ class _Search:
         """Add the best suspect while one pays, and after each let every cause give way to a better one."""
         while self._shortlist and len(chosen) < _MAX_CAUSES:
             trial = self._settled([*chosen, self._best(chosen)])
-            if chosen and (len(trial) <= len(chosen) or self._total(trial) <= self._total(chosen)):
-                return trial if self._total(trial) > self._total(chosen) else chosen
+            if chosen and self._total(trial) <= self._total(chosen):
+                return chosen
+            if len(trial) <= len(chosen):
+                return trial
             chosen = trial
         return chosen
 

@@ -133,12 +133,9 @@ def representatives(symptoms: Sequence[Symptom], limit: int) -> tuple[list[Sympt
     seen: Counter[Hashable] = Counter()
     rank = {}
     for symptom in symptoms:
-        seen.update([(symptom.kind, symptom.test), symptom.kind, (symptom.crash, _file(symptom))])
-        rank[symptom] = (
-            seen[symptom.kind, symptom.test],
-            seen[symptom.kind],
-            seen[symptom.crash, _file(symptom)],
-        )
+        likenesses = _likenesses(symptom)
+        seen.update(likenesses)
+        rank[symptom] = [seen[one] for one in likenesses]
     ordered = sorted(symptoms, key=rank.__getitem__)
     chosen, left = ordered[:limit], []
     alike: dict[Hashable, Symptom] = {}

@@ -85,8 +85,7 @@ class CallGraph:
     def methods(self, cls: Definition) -> dict[str, list[Definition]]:
         """A class's methods by name, inherited ones included."""
         if cls not in self._methods:
-            lineage = reversed(self.names.lineage(cls))
-            self._methods[cls] = {name: found for one in lineage for name, found in one.members.items()}
+            self._methods[cls] = self.names.members(cls)
         return self._methods[cls]
 
     def use_links(self, use: Use, scope: Definition) -> Iterator[tuple[Target, int]]:

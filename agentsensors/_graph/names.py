@@ -120,6 +120,10 @@ class Names:
             self._lineages[cls] = [cls, *reversed(dict.fromkeys(reversed(inherited)))]
         return self._lineages.get(cls, [cls])
 
+    def members(self, cls: Definition) -> dict[str, list[Definition]]:
+        """What a class defines or inherits, by name."""
+        return {name: found for one in reversed(self.lineage(cls)) for name, found in one.members.items()}
+
     def member(self, classes: Iterable[Definition], name: str) -> list[Definition]:
         return next((cls.members[name] for cls in classes if name in cls.members), [])
 

@@ -23,6 +23,11 @@ def bits(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
+def reachers(found: Reach, definition: Definition) -> int:
+    """A mask of the starts that reach a definition, at any cost."""
+    return sum(mask for _, mask in found.get(definition, ()))
+
+
 def reach(
     graph: CallGraph,
     starts: Iterable[Links],

@@ -27,7 +27,7 @@ class Tests:
             if part not in members:
                 return None
             cls = members[part][-1]
-            members = self._members(cls)
+            members = self._names.members(cls)
         found = members.get(parts[-1]) if parts else None
         return (found[-1], cls) if found and found[-1].kind == "function" else None
 
@@ -38,7 +38,7 @@ class Tests:
             elif last.kind == "class" and (
                 name.startswith("Test") or name.endswith(("Test", "Tests", "Case"))
             ):
-                for member, (*_, method) in self._members(last).items():
+                for member, (*_, method) in self._names.members(last).items():
                     if member.startswith("test") and method.kind == "function":
                         yield method, last
 
@@ -68,22 +68,16 @@ class Tests:
                 if fixture not in found:
                     found[fixture] = parameter
                     wanted += [(inner, parameter) for inner in parameters]
-                if (
-                    name not in parameters
-                ):  # only a fixture that asks for its own name runs the one that it hides
+                # Only a fixture that asks for its own name runs the one that it hides.
+                if name not in parameters:
                     break
         return found
 
     def _set_up(self, test: Definition, cls: Definition | None) -> list[Definition]:
-        module, members = self._names.outline(test.file).members, self._members(cls) if cls else {}
+        module, members = self._names.outline(test.file).members, self._names.members(cls) if cls else {}
         return [module[name][-1] for name in _MODULE_SET_UP if name in module] + [
             members[name][-1] for name in _SET_UP if name in members
         ]
-
-    def _members(self, cls: Definition) -> dict[str, list[Definition]]:
-        return {
-            name: found for one in reversed(self._names.lineage(cls)) for name, found in one.members.items()
-        }
 
     def _conftests(self, file: str) -> list[str]:
         found = [

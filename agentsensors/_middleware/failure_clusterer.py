@@ -74,10 +74,8 @@ class FailureClusterer:
         from agentsensors._causes.report import Report
 
         findings = find_clusters(reading.run, self.root)
-        rerun, before = (
-            Rerun(reading.run, findings.clusters, call.args),
-            recalled(context.state.get(_LAST_RUN)),
-        )
+        rerun = Rerun(reading.run, findings.clusters, call.args)
+        before = recalled(context.state.get(_LAST_RUN))
         context.state.set(_LAST_RUN, rerun.remembered(before))
         # Bare names of tests give nothing to fold by.
         if not any(cluster.locations or cluster.failures[0].message for cluster in findings.clusters):

@@ -8,6 +8,7 @@ from agentsensors._causes.clues.clue import PRIOR, Clue
 from agentsensors._causes.scene import Scene
 from agentsensors._graph.flow import feeders
 from agentsensors._graph.outline import Definition
+from agentsensors._graph.reach import reachers
 
 _CHANCE_PER_DOUBT = 0.6
 
@@ -58,7 +59,7 @@ def _crash_clues(scene: Scene) -> Iterator[Clue]:
                 if own := mask & scene.crashes:
                     yield Clue(name, function, own, 2 / (2 + distance))
     for function in scene.failing:
-        if later := scene.crashes & ~sum(mask for _, mask in scene.earlier.get(function, ())):
+        if later := scene.crashes & ~reachers(scene.earlier, function):
             yield Clue("only_after_crash", function, later)
 
 

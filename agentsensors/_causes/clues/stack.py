@@ -84,10 +84,11 @@ def _frame_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("raised_the_cause", symptom.origin.definition, mask)
         if crash is None:
             continue
-        yield Clue(_crash_kind(scene, symptom, crash), crash.definition, mask)
+        kind = _crash_kind(scene, symptom, crash)
+        yield Clue(kind, crash.definition, mask)
         yield Clue("crash_line", crash.definition, mask, line=crash.line)
         del sites[crash.definition]
-        if sites and _crash_kind(scene, symptom, crash) != "crash_deliberate":
+        if sites and kind != "crash_deliberate":
             yield Clue("calls_crash", next(reversed(sites)), mask)
         for depth, site in enumerate(reversed(sites.values()), 1):
             yield Clue("near_crash", site.definition, mask, 1 / depth)

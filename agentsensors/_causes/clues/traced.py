@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from agentsensors._causes.clues.clue import PRIOR, Clue, Suspect
 from agentsensors._causes.scene import Scene, is_suspectable
 from agentsensors._graph.outline import Definition
+from agentsensors._graph.reach import reachers
 from agentsensors._trace.section import Block, Trace
 
 
@@ -70,7 +71,7 @@ class TracedSuspects:
         ran = self._symptoms_of(block.failed)
         # What ran on import may have built any object that a test uses.
         explains = self._scene.everyone if block.on_import else ran
-        explains |= self._untraced & sum(mask for _, mask in self._scene.failing.get(function, ()))
+        explains |= self._untraced & reachers(self._scene.failing, function)
         if not explains:
             return None
         is_whole = block.lines == (function.start,)  # only calls were recorded
