@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agentsensors._causes.cluster import Cluster, Location
     from agentsensors._core.calls import ToolCall, ToolResult
-    from agentsensors._core.catalogue import Action, Catalogue, ToolRule
-    from agentsensors._core.dispatcher import Dispatcher
-    from agentsensors._core.estimate import estimate_tokens
-    from agentsensors._core.ledger import Ledger
-    from agentsensors._core.pipeline import Pipeline
     from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Offload
-    from agentsensors._core.specs import ToolSpec
     from agentsensors._core.state import State, StateError
-    from agentsensors._core.store import DirectoryStore, MemoryStore, Store
-    from agentsensors._edits import batch_patch_tool
+    from agentsensors._effects.catalogue import Action, Catalogue, ToolRule
     from agentsensors._middleware.failure_clusterer import FailureClusterer
     from agentsensors._middleware.output_filter import OutputFilter
     from agentsensors._middleware.plan_lock_gate import PlanLockGate
     from agentsensors._middleware.token_budget import BudgetExhausted, TokenBudget
+    from agentsensors._outputs.estimate import estimate_tokens
+    from agentsensors._outputs.store import DirectoryStore, MemoryStore, Store
+    from agentsensors._pipeline.dispatcher import Dispatcher
+    from agentsensors._pipeline.ledger import Ledger
+    from agentsensors._pipeline.pipeline import Pipeline
+    from agentsensors._project.edits import batch_patch_tool
     from agentsensors._runs import Failure, Frame, Run, Runner, parse_run
+    from agentsensors._tools.specs import ToolSpec
 
 __all__ = [
     "Action",
@@ -62,16 +62,16 @@ __all__ = [
 _MODULES = {
     "_causes.cluster": ("Cluster", "Location"),
     "_core.calls": ("ToolCall", "ToolResult"),
-    "_core.catalogue": ("Action", "Catalogue", "ToolRule"),
-    "_core.dispatcher": ("Dispatcher",),
-    "_core.estimate": ("estimate_tokens",),
-    "_core.ledger": ("Ledger",),
-    "_core.pipeline": ("Pipeline",),
+    "_effects.catalogue": ("Action", "Catalogue", "ToolRule"),
+    "_pipeline.dispatcher": ("Dispatcher",),
+    "_outputs.estimate": ("estimate_tokens",),
+    "_pipeline.ledger": ("Ledger",),
+    "_pipeline.pipeline": ("Pipeline",),
     "_core.protocol": ("Context", "Flow", "Halt", "Middleware", "Offload"),
-    "_core.specs": ("ToolSpec",),
+    "_tools.specs": ("ToolSpec",),
     "_core.state": ("State", "StateError"),
-    "_core.store": ("DirectoryStore", "MemoryStore", "Store"),
-    "_edits": ("batch_patch_tool",),
+    "_outputs.store": ("DirectoryStore", "MemoryStore", "Store"),
+    "_project.edits": ("batch_patch_tool",),
     "_middleware.failure_clusterer": ("FailureClusterer",),
     "_middleware.output_filter": ("OutputFilter",),
     "_middleware.plan_lock_gate": ("PlanLockGate",),

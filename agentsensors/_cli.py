@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.pipeline import Pipeline
 from agentsensors._core.returns import decode
-from agentsensors._core.store import HANDLE_LENGTH, DirectoryStore
 from agentsensors._middleware.failure_clusterer import FailureClusterer
 from agentsensors._middleware.output_filter import OutputFilter
+from agentsensors._outputs.store import HANDLE_LENGTH, DirectoryStore
+from agentsensors._pipeline.pipeline import Pipeline
 
 _NOT_FOUND, _NOT_EXECUTABLE, _SIGNALLED = 127, 126, 128
 _KEPT_LOGS = 50

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.dispatcher import Dispatcher
 from agentsensors._core.returns import to_result
+from agentsensors._pipeline.dispatcher import Dispatcher
 
 __all__ = ["RecordingTool", "arun_script", "run_script"]
 

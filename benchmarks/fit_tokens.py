@@ -1,4 +1,4 @@
-"""Fit the weights of `estimate_tokens` and rewrite agentsensors/_core/token_weights.py.
+"""Fit the weights of `estimate_tokens` and rewrite agentsensors/_outputs/token_weights.py.
 
 A fifth of the corpus is held out, and its error is printed by kind. The scored texts play no part.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsensors._core.estimate import UNITS_PER_TOKEN, views
+from agentsensors._outputs.estimate import UNITS_PER_TOKEN, views
 from benchmarks.support import REPOSITORY, o200k
 from benchmarks.token_corpus import Sample, corpus
 
@@ -83,7 +83,7 @@ def main() -> None:
     shares = np.array([code_counts(text) / (count(text) * UNITS_PER_TOKEN) for _, text in samples])
     weights = fit(np.delete(shares, np.s_[::5], axis=0))
     report(samples[::5], shares[::5] @ weights - 1)
-    (REPOSITORY / "agentsensors/_core/token_weights.py").write_text(module_text(weights), "utf-8")
+    (REPOSITORY / "agentsensors/_outputs/token_weights.py").write_text(module_text(weights), "utf-8")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import atheris  # type: ignore[import-untyped, unused-ignore]
 from benchmarks.support import REPOSITORY
 
 with atheris.instrument_imports(include=["agentsensors"]):
-    from agentsensors._shell import read_line
+    from agentsensors._effects.shell import read_line
 
 
 def check(data: bytes) -> None:
@@ -27,7 +27,7 @@ def check(data: bytes) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as corpus:
-        for cases in (REPOSITORY / "tests/shell/data").glob("*.jsonl"):
+        for cases in (REPOSITORY / "tests/effects/data").glob("*.jsonl"):
             for number, row in enumerate(cases.read_text().splitlines()):
                 Path(corpus, f"{cases.stem}-{number}").write_text(json.loads(row)["command"])
         limits = ["-max_total_time=180", "-max_len=1024", "-timeout=5"]

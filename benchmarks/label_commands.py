@@ -62,7 +62,7 @@ def _snapshot(folder: Path) -> dict[object, object]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases", nargs="?", type=Path, default=REPOSITORY / "tests/shell/data/more_commands.jsonl"
+        "cases", nargs="?", type=Path, default=REPOSITORY / "tests/effects/data/more_commands.jsonl"
     )
     args = parser.parse_args()
     rows = [json.loads(line) for line in args.cases.read_text().splitlines()]

@@ -13,7 +13,7 @@ from agentsensors import Pipeline, PlanLockGate, ToolCall
 from agentsensors.testing import RecordingTool
 from benchmarks.support import REPOSITORY
 
-CASES = sorted((REPOSITORY / "tests/shell/data").glob("*.jsonl"))
+CASES = sorted((REPOSITORY / "tests/effects/data").glob("*.jsonl"))
 
 
 def score(cases: Path, bar: float = 97) -> bool:

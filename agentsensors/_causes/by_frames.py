@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from agentsensors._causes.cluster import Cluster, Location
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.wording import headline, template
-from agentsensors._graph.files import is_test_path
+from agentsensors._project.graph.files import is_test_path
 from agentsensors._runs import Failure, Frame, is_library_path
 
 _PRODUCER = re.compile(r"where .{0,400}? = (?:<(?:function|bound method) )?([A-Za-z_][\w.]*)(?:\(| at | of )")

@@ -12,13 +12,13 @@ from agentsensors._causes.evidence import Evidence
 from agentsensors._causes.flows import upstream_pairs
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.ranking import Cause, find_causes
-from agentsensors._causes.scene import Scene
+from agentsensors._causes.scene import FailureContext
 from agentsensors._causes.symptoms import Symptom
 from agentsensors._causes.weighing import model_for
 from agentsensors._causes.wording import headline
 from agentsensors._core.parsing import on_deep_stack
-from agentsensors._graph.files import Files
-from agentsensors._graph.outline import Definition
+from agentsensors._project.graph.files import Files
+from agentsensors._project.graph.outline import Definition
 from agentsensors._runs import Failure, Run
 
 _MAX_LOCATIONS = 5
@@ -65,7 +65,7 @@ class Analysis:
 
 @on_deep_stack
 def analyse(run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> Analysis:
-    scene = Scene(run, failures, files, paths)
+    scene = FailureContext(run, failures, files, paths)
     evidence = Evidence(scene)
     model = model_for(evidence.function_count, traced=scene.trace is not None)
     causes = find_causes(evidence.scores(model))

@@ -8,10 +8,10 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agentsensors._graph.files import decode_source
-from agentsensors._graph.guard import parse_ast
-from agentsensors._graph.names import Names
-from agentsensors._graph.outline import Definition, outline_of
+from agentsensors._project.graph.files import decode_source
+from agentsensors._project.graph.guard import parse_ast
+from agentsensors._project.graph.names import Names
+from agentsensors._project.graph.outline import Definition, outline_of
 
 _TIMEOUT_SECONDS = 10
 

@@ -11,10 +11,10 @@ from agentsensors._causes.clues.stack import stack_clues
 from agentsensors._causes.clues.text import text_clues
 from agentsensors._causes.clues.traced import TracedSuspects
 from agentsensors._causes.ranking import Scores
-from agentsensors._causes.scene import Scene, is_suspectable
+from agentsensors._causes.scene import FailureContext, is_suspectable
 from agentsensors._causes.weighing import Model
-from agentsensors._graph.outline import Definition
-from agentsensors._graph.reach import bits, reachers
+from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.reach import bits, reachers
 
 MAX_LOG_ODDS = 40
 
@@ -22,7 +22,7 @@ MAX_LOG_ODDS = 40
 class Evidence:
     """The suspects of a scene, in source order, and the clues about each."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: FailureContext) -> None:
         self.scene = scene
         traced = TracedSuspects(scene, scene.trace) if scene.trace else None
         found = traced.suspects if traced else _reached(scene)
@@ -95,7 +95,7 @@ class Evidence:
         return prior, row
 
 
-def _reached(scene: Scene) -> list[Suspect]:
+def _reached(scene: FailureContext) -> list[Suspect]:
     masks = {function: reachers(scene.failing, function) for function in scene.failing}
     for index, symptom in enumerate(scene.symptoms):
         if symptom.origin:

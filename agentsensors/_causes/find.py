@@ -11,7 +11,7 @@ from agentsensors._causes.cluster import Cluster
 from agentsensors._causes.order import upstream_first
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.wording import headline
-from agentsensors._graph.files import Files, is_test_path
+from agentsensors._project.graph.files import Files, is_test_path
 from agentsensors._runs import Failure, Run
 
 _MISTAKES_IN_TESTS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "SyntaxError")

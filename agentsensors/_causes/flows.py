@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from agentsensors._causes.scene import Scene
-from agentsensors._graph.calls import Links, least
-from agentsensors._graph.flow import feeders
-from agentsensors._graph.outline import Definition
-from agentsensors._graph.reach import bits, reach, reachers
+from agentsensors._causes.scene import FailureContext
+from agentsensors._project.graph.calls import Links, least
+from agentsensors._project.graph.flow import feeders
+from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.reach import bits, reach, reachers
 
 _CALL_DOUBT = 4
 
 
-def upstream_pairs(scene: Scene, roots: Sequence[Definition]) -> set[tuple[int, int]]:
+def upstream_pairs(scene: FailureContext, roots: Sequence[Definition]) -> set[tuple[int, int]]:
     """Pairs of indexes into `roots`, the upstream one first."""
     if len(roots) < 2:
         return set()
@@ -23,7 +23,7 @@ def upstream_pairs(scene: Scene, roots: Sequence[Definition]) -> set[tuple[int, 
     return calls | {pair for pair in _value_pairs(scene, roots) if pair[::-1] not in calls}
 
 
-def _value_pairs(scene: Scene, roots: Sequence[Definition]) -> set[tuple[int, int]]:
+def _value_pairs(scene: FailureContext, roots: Sequence[Definition]) -> set[tuple[int, int]]:
     """Looks in every function reached for a call whose input comes from another call."""
     starts: list[Links] = []
     feeds: list[tuple[int, int]] = []
@@ -56,7 +56,7 @@ def _value_pairs(scene: Scene, roots: Sequence[Definition]) -> set[tuple[int, in
     }
 
 
-def _runners(scene: Scene, starts: list[Links], roots: Sequence[Definition]) -> list[int]:
+def _runners(scene: FailureContext, starts: list[Links], roots: Sequence[Definition]) -> list[int]:
     """For each root, a mask of the starts that may run it."""
     found = reach(scene.graph, starts, hop=0, limit=_CALL_DOUBT)
     return [reachers(found, root) for root in roots]

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.symptoms import Symptom, SymptomReader, TestCase
-from agentsensors._graph.files import Files
-from agentsensors._graph.tests import Tests
+from agentsensors._project.graph.files import Files
+from agentsensors._project.graph.tests import Tests
 from agentsensors._runs import Run
 
 _MAX_TESTS = 3_000

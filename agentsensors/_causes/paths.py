@@ -5,7 +5,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from agentsensors._graph.files import Files
+from agentsensors._project.graph.files import Files
 from agentsensors._runs import is_library_path
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")

@@ -9,7 +9,7 @@ import attrs
 from agentsensors._causes.cluster import Cluster, Location
 from agentsensors._causes.find import Findings
 from agentsensors._causes.wording import headline, template
-from agentsensors._graph.files import is_test_path
+from agentsensors._project.graph.files import is_test_path
 from agentsensors._runs import Failure, Run, failure_lines
 from agentsensors._runs.excerpts import clip, excerpt
 
@@ -50,7 +50,7 @@ class Report:
     handle: str | None
     progress: str = ""
 
-    def fullest(self, fits: Callable[[str], bool]) -> str | None:
+    def largest_that_fits(self, fits: Callable[[str], bool]) -> str | None:
         """Detail goes first, then the smallest causes."""
         return next(filter(fits, self._versions()), None)
 

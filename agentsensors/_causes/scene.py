@@ -8,13 +8,13 @@ from agentsensors._causes.edits import edited_lines
 from agentsensors._causes.passing import passing_tests
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.symptoms import Site, Symptom, SymptomReader, TestCase, representatives
-from agentsensors._graph.calls import CallGraph, Links, Target, least
-from agentsensors._graph.files import Files, is_test_path
-from agentsensors._graph.flow import feeders, names_read
-from agentsensors._graph.names import Names
-from agentsensors._graph.outline import Definition
-from agentsensors._graph.reach import Reach, bits, reach
-from agentsensors._graph.tests import Tests
+from agentsensors._project.graph.calls import CallGraph, Links, Target, least
+from agentsensors._project.graph.files import Files, is_test_path
+from agentsensors._project.graph.flow import feeders, names_read
+from agentsensors._project.graph.names import Names
+from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.reach import Reach, bits, reach
+from agentsensors._project.graph.tests import Tests
 from agentsensors._runs import Failure, Run
 from agentsensors._trace.section import Block, Trace, read_section
 
@@ -28,7 +28,7 @@ _FAILING_SHARE = 0.65
 _UNSEEN_CLASS_COST = 2
 
 
-class Scene:
+class FailureContext:
     """The symptoms, and what each one's test may have run. Symptom `n` is bit `n` of every mask.
 
     Attributes:

@@ -9,10 +9,10 @@ import attrs
 
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.wording import template
-from agentsensors._graph.files import is_test_path
-from agentsensors._graph.names import Names
-from agentsensors._graph.outline import Definition
-from agentsensors._graph.tests import Tests
+from agentsensors._project.graph.files import is_test_path
+from agentsensors._project.graph.names import Names
+from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.tests import Tests
 from agentsensors._runs import Failure, Frame
 
 _MAX_FRAMES = 40

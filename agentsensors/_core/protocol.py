@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeAlias
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.catalogue import Catalogue
 from agentsensors._core.state import State
-from agentsensors._core.store import Outputs
+from agentsensors._effects.catalogue import Catalogue
+from agentsensors._outputs.store import Outputs
 
 
 @attrs.frozen(init=False)

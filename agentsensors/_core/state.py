@@ -83,7 +83,7 @@ class State:
         return self._lock
 
 
-class Parts:
+class ConversationState:
     """All of a conversation's state, by middleware name. Parts that no middleware claims are kept."""
 
     def __init__(self, saved: Mapping[str, Any] | None = None) -> None:

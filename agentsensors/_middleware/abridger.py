@@ -8,16 +8,16 @@ from typing import Any
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.fitting import Fits, Shorten, mark_withheld, offer_shorter, shortener
-from agentsensors._core.meter import Meter
 from agentsensors._core.protocol import Context, Offload
-from agentsensors._core.read_output import READ_OUTPUT
 from agentsensors._core.returns import find_log, with_exit_code
 from agentsensors._middleware.allowance import Allowance
 from agentsensors._middleware.effects import shows_file
 from agentsensors._middleware.reading import read_run
+from agentsensors._outputs.cutting import Cutter, add_note
+from agentsensors._outputs.fitting import Fits, Shorten, mark_withheld, offer_shorter, shortener
+from agentsensors._outputs.meter import Meter
+from agentsensors._outputs.read_output import READ_OUTPUT
 from agentsensors._runs import Run
-from agentsensors._tokens import Cutter, add_note
 
 logger = logging.getLogger("agentsensors")
 

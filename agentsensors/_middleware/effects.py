@@ -6,11 +6,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from agentsensors._core.calls import ToolCall
-from agentsensors._core.catalogue import Action, Catalogue
 from agentsensors._core.protocol import Context
+from agentsensors._effects.catalogue import Action, Catalogue
 
 if TYPE_CHECKING:
-    from agentsensors._shell import Effects
+    from agentsensors._effects.shell import Effects
 
 logger = logging.getLogger("agentsensors")
 
@@ -49,7 +49,7 @@ def line_effects(action: Action, catalogue: Catalogue, folder: str = ".") -> "li
 
 @cache
 def _line_reader() -> "Callable[..., Effects]":
-    from agentsensors._shell import read_line  # its tables load with the first shell call
+    from agentsensors._effects.shell import read_line  # its tables load with the first shell call
 
     return read_line
 

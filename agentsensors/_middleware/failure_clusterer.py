@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, ClassVar
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.estimate import estimate_tokens
-from agentsensors._core.fitting import Fits, offer_shorter
 from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._middleware.reading import Reading, read_run
+from agentsensors._outputs.estimate import estimate_tokens
+from agentsensors._outputs.fitting import Fits, offer_shorter
 from agentsensors._runs import Run, Runner
 
 if TYPE_CHECKING:
@@ -81,19 +81,19 @@ class FailureClusterer:
         if not any(cluster.locations or cluster.failures[0].message for cluster in findings.clusters):
             return None
         report = Report(reading.run, findings, reading.notes, reading.handle, rerun.progress(before))
-        shorten = partial(_fullest, report, reading.other_commands)
+        shorten = partial(_largest_that_fits, report, reading.other_commands)
         if text := shorten(lambda _: True):
             offer_shorter(context, text, shorten)
         return text
 
 
-def _fullest(report: "Report", other_commands: str, fits: Fits) -> str | None:
+def _largest_that_fits(report: "Report", other_commands: str, fits: Fits) -> str | None:
     """What other commands printed follows the report uncut, unless a limit further out forbids that."""
     if other_commands:
         own = attrs.evolve(report, notes=[note for note in report.notes if note != other_commands])
-        if (text := own.fullest(_is_short)) and fits(whole := f"{text}\n\n{other_commands}"):
+        if (text := own.largest_that_fits(_is_short)) and fits(whole := f"{text}\n\n{other_commands}"):
             return whole
-    return report.fullest(lambda text: _is_short(text) and fits(text))
+    return report.largest_that_fits(lambda text: _is_short(text) and fits(text))
 
 
 def _is_short(text: str) -> bool:

@@ -7,9 +7,9 @@ from typing import ClassVar
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.fitting import fullest, offer_shorter
 from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._middleware.reading import Reading, read_run
+from agentsensors._outputs.fitting import largest_that_fits, offer_shorter
 from agentsensors._runs import Report, Runner
 
 _COMFORTABLE_LENGTH = 12_000
@@ -40,7 +40,7 @@ class OutputFilter:
         if reading is None or reading.is_reported:
             return result
         report, text = yield Offload(_filter, reading)
-        offer_shorter(context, text, partial(fullest, report.render, report.sizes))
+        offer_shorter(context, text, partial(largest_that_fits, report.render, report.sizes))
         return result if text == result.text else reading.report(result, text)
 
 
@@ -48,7 +48,7 @@ def _filter(reading: Reading) -> tuple[Report, str]:
     raw = reading.text
     report = Report(reading.run, reading.notes, reading.handle, len(raw))
     sizes = report.sizes_with_all_failures
-    text = fullest(report.render, sizes, lambda text: len(text) <= _COMFORTABLE_LENGTH)
+    text = largest_that_fits(report.render, sizes, lambda text: len(text) <= _COMFORTABLE_LENGTH)
     text = text or report.render(sizes[0])
     return report, text if len(text) < len(raw) else raw + _warning(reading)
 
@@ -65,4 +65,4 @@ def _warning(reading: Reading) -> str:
         return "\n" + json.dumps({"verdict": run.verdict} | ({"note": note[:length]} if length else {}))
 
     sizes = range(min(len(note), _WARNING_LENGTH) + 1)
-    return fullest(render, sizes, lambda text: len(text) <= _WARNING_LENGTH) or ""
+    return largest_that_fits(render, sizes, lambda text: len(text) <= _WARNING_LENGTH) or ""

@@ -9,20 +9,20 @@ import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.protocol import Context, Flow, Offload
-from agentsensors._core.specs import ToolSpec
 from agentsensors._core.state import State
-from agentsensors._edits import existing_folder, locate, resolve
 from agentsensors._middleware.effects import LOOKING, action_of
 from agentsensors._middleware.gate import record
 from agentsensors._middleware.gate.intent import Intent, intent_of
 from agentsensors._middleware.gate.reads import pass_and_note
 from agentsensors._middleware.gate.record import Plan, Turn, is_same_turn
 from agentsensors._middleware.gate.submission import SUBMIT, entries, is_no_change, submit_spec
-from agentsensors._middleware.gate.territory import Territory
+from agentsensors._middleware.gate.territory import WriteScope
+from agentsensors._project.edits import existing_folder, locate, resolve
+from agentsensors._tools.specs import ToolSpec
 
 if TYPE_CHECKING:
-    from agentsensors._core.dispatcher import Dispatcher
     from agentsensors._middleware.gate.review import Review
+    from agentsensors._pipeline.dispatcher import Dispatcher
 
 Approve: TypeAlias = Callable[[dict[str, str]], bool | str | Awaitable[bool | str]]
 _AnyPath: TypeAlias = str | os.PathLike[str]
@@ -113,8 +113,8 @@ class PlanLockGate:
         """Forget a conversation's plan and what it has read, for its next task."""
         record.clear(dispatch.state_of(self))
 
-    def _territory(self) -> Territory:
-        return Territory(self.root, tuple(resolve(self.root, folder) for folder in self.scratch))
+    def _territory(self) -> WriteScope:
+        return WriteScope(self.root, tuple(resolve(self.root, folder) for folder in self.scratch))
 
     def _refusal(self, call: ToolCall, intent: Intent, state: State) -> Generator[Offload, Any, str | None]:
         plan = Plan.load(state)

@@ -8,9 +8,9 @@ from typing import Any
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.catalogue import Action, Catalogue
 from agentsensors._core.protocol import Context, Offload
 from agentsensors._core.returns import Log, find_log
+from agentsensors._effects.catalogue import Action, Catalogue
 from agentsensors._middleware.effects import action_of, line_effects, only_looks
 from agentsensors._runs import OTHER_OUTPUT, Run, Runner, may_be_run, parse_run, run_notes
 

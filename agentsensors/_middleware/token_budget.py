@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Literal
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.characters import encodable
-from agentsensors._core.dispatcher import Dispatcher
-from agentsensors._core.estimate import estimate_tokens, is_surely_within
-from agentsensors._core.fitting import mark_withheld
-from agentsensors._core.meter import Count, Meter
 from agentsensors._core.protocol import Context, Flow, Halt, Offload
-from agentsensors._core.read_output import READ_OUTPUT
 from agentsensors._core.state import State
 from agentsensors._middleware.allowance import Allowance
+from agentsensors._outputs.characters import encodable
+from agentsensors._outputs.estimate import estimate_tokens, is_surely_within
+from agentsensors._outputs.fitting import mark_withheld
+from agentsensors._outputs.meter import Count, Meter
+from agentsensors._outputs.read_output import READ_OUTPUT
+from agentsensors._pipeline.dispatcher import Dispatcher
 
 _QUICK_LENGTH = 16_000
 

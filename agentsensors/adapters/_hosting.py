@@ -8,12 +8,12 @@ from typing import Any, Generic, TypeVar
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.conversation import Conversation
 from agentsensors._core.drivers import adrive, drive
-from agentsensors._core.pipeline import Pipeline, open_conversation
 from agentsensors._core.protocol import Pauses
-from agentsensors._core.specs import ToolSpec
 from agentsensors._core.state import Saved, changes
+from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.pipeline import Pipeline, open_conversation
+from agentsensors._tools.specs import ToolSpec
 from agentsensors.adapters._strict import strict_schema
 
 STATE_KEY = "agentsensors"

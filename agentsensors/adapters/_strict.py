@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentsensors._core.annotations import Schema
+from agentsensors._tools.annotations import Schema
 
 _UNSUPPORTED = frozenset(
     ("allOf", "oneOf", "not", "if", "patternProperties", "propertyNames", "dependentRequired", "prefixItems")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from agentsensors._core.calls import ToolResult
-from agentsensors._core.characters import encodable
 from agentsensors._core.returns import media_blocks, with_exit_code
+from agentsensors._outputs.characters import encodable
 
 _SAYS_ERROR = re.compile(r"\W{0,3}(?:an )?(?:error|refused|rejected)\b", re.IGNORECASE)
 _IMAGE = re.compile(

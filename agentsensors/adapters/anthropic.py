@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.dispatcher import Dispatcher
+from agentsensors._pipeline.dispatcher import Dispatcher
 from agentsensors.adapters._wire import attachments, field, flagged_text, parse_arguments
 
 __all__ = ["aanswer", "answer", "tools"]

@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.dispatcher import Dispatcher
-from agentsensors._core.specs import ToolSpec
+from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._tools.specs import ToolSpec
 from agentsensors.adapters._strict import strict_schema, without_placeholders
 from agentsensors.adapters._wire import attachments, field, parse_arguments, unflagged_text
 

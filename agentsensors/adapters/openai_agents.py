@@ -11,13 +11,13 @@ from weakref import WeakSet
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.conversation import Conversation
-from agentsensors._core.dispatcher import Dispatcher
-from agentsensors._core.pipeline import Pipeline
 from agentsensors._core.protocol import Halt
 from agentsensors._core.returns import to_result
-from agentsensors._core.specs import ToolSpec
 from agentsensors._core.state import Saved, merge
+from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._pipeline.pipeline import Pipeline
+from agentsensors._tools.specs import ToolSpec
 from agentsensors.adapters._hosting import (
     STATE_KEY,
     Attached,

@@ -8,12 +8,12 @@ from typing import Any
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.conversation import Conversation
-from agentsensors._core.dispatcher import Dispatcher
-from agentsensors._core.pipeline import Pipeline, open_conversation
 from agentsensors._core.returns import to_result
-from agentsensors._core.specs import ToolSpec
 from agentsensors._core.state import Saved
+from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._pipeline.pipeline import Pipeline, open_conversation
+from agentsensors._tools.specs import ToolSpec
 from agentsensors.adapters._hosting import STATE_KEY, Relay, own_tools, shown, unanswered
 from agentsensors.adapters._install import needs
 from agentsensors.adapters._wire import flagged_text

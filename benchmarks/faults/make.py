@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentsensors._graph import is_test_path
+from agentsensors._project.graph import is_test_path
 from benchmarks.faults.cases import CASES, Edit, apply, run_pytest
 from benchmarks.support import CACHE, release
 

@@ -11,11 +11,11 @@ from agentsensors._causes.clues.clue import PRIOR, Suspect
 from agentsensors._causes.evidence import MAX_LOG_ODDS, Evidence
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.ranking import Scores, find_causes
-from agentsensors._causes.scene import Scene
+from agentsensors._causes.scene import FailureContext
 from agentsensors._causes.weighing import Model, blend
 from agentsensors._core.parsing import on_deep_stack
-from agentsensors._graph.files import Files
-from agentsensors._graph.reach import bits
+from agentsensors._project.graph.files import Files
+from agentsensors._project.graph.reach import bits
 from benchmarks.faults.cases import TRACE, Case
 from benchmarks.faults.measures import measure
 from benchmarks.support import CACHE
@@ -81,7 +81,7 @@ def samples_of(case: Case) -> list[Sample]:
     @on_deep_stack
     def sample(trace: str) -> Sample:
         files = Files(tree)
-        scene = Scene(attrs.evolve(run, trace=trace), run.failures, files, Paths(files, run.root))
+        scene = FailureContext(attrs.evolve(run, trace=trace), run.failures, files, Paths(files, run.root))
         return _sample(case, Evidence(scene))
 
     return [sample(""), sample(run.trace)]

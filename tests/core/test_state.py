@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsensors import Pipeline, State, StateError, ToolCall, ToolResult
-from agentsensors._core.state import Parts, changes, merge
+from agentsensors._core.state import ConversationState, changes, merge
 from agentsensors.testing import RecordingTool
 
 CALL = ToolCall("any")
@@ -108,7 +108,7 @@ steps = st.lists(st.tuples(names, st.sampled_from(["set", "add"]), names, st.int
 
 
 def after(saved, steps):
-    parts = Parts(saved)
+    parts = ConversationState(saved)
     for name, method, key, number in steps:
         getattr(parts[name], method)(key, (number or None) if method == "set" else number)
     return parts.save()
@@ -131,10 +131,12 @@ def test_parallel_changes_merge_in_any_order_and_counts_add_up(first, branches):
     merged = reduce(merge, updates, base)
     assert merged == reduce(merge, reversed(updates), base)
     every = [step for branch in [first, *branches] for step in branch]
-    assert Parts(merged)["a"].total("a") == sum(step[3] for step in every if step[:3] == ("a", "add", "a"))
+    assert ConversationState(merged)["a"].total("a") == sum(
+        step[3] for step in every if step[:3] == ("a", "add", "a")
+    )
 
 
 def test_a_removal_outlives_a_merge_with_an_older_value():
     planned = after(None, [("a", "set", "plan", 1)])
     locked = after(planned, [("a", "set", "plan", 0)])
-    assert Parts(merge(locked, planned))["a"].get("plan") is None
+    assert ConversationState(merge(locked, planned))["a"].get("plan") is None

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-PAGES = sorted(Path(__file__).parents[2].glob("docs/integrations/*.md"))
+PAGES = sorted(Path(__file__).parents[2].glob("docs/guides/hosts/*.md"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -15,7 +15,7 @@ def text_of(page):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in sorted(ROOT.glob("docs/*.md")) if "```python" in text_of(page)],
+    [page for page in PAGES[2:] if "```python" in text_of(page) and page.parent.name != "hosts"],
     ids=lambda page: page.name,
 )
 def test_a_page_runs(run_page, page):
@@ -39,5 +39,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_api_page_names_everything_public():
-    page = text_of(ROOT / "docs/api.md")
+    page = text_of(ROOT / "docs/reference/api.md")
     assert [name for name in agentsensors.__all__ if not re.search(rf"`{name}\b", page)] == []

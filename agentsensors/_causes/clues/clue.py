@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import attrs
 
-from agentsensors._graph.outline import Definition
+from agentsensors._project.graph.outline import Definition
 
 PRIOR = 0
 

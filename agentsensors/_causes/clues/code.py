@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from agentsensors._causes.clues.clue import PRIOR, Clue
-from agentsensors._causes.scene import Scene
-from agentsensors._graph.facts import Facts, Use
-from agentsensors._graph.outline import Definition
+from agentsensors._causes.scene import FailureContext
+from agentsensors._project.graph.facts import Facts, Use
+from agentsensors._project.graph.outline import Definition
 
 # Among many edited functions, being one says less.
 _FEW_EDITS = 10
@@ -18,7 +18,7 @@ _QUERIES = re.compile(
 )
 
 
-def code_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
+def code_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
     signatures, results_used = _survey(scene)
     for function in functions:
         facts = scene.names.facts(function)
@@ -43,7 +43,7 @@ def code_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
             yield Clue("only_describes", function, PRIOR)
 
 
-def edit_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
+def edit_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
     strength = min(1, math.log(_FEW_EDITS) / math.log(len(scene.edited) + 2))
     for function in functions:
         lines = scene.edited.get(function, [])
@@ -53,7 +53,7 @@ def edit_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
         yield from (Clue("edited_line", function, PRIOR, strength / len(lines), line) for line in lines)
 
 
-def edited_variables(scene: Scene, function: Definition) -> list[Definition]:
+def edited_variables(scene: FailureContext, function: Definition) -> list[Definition]:
     """Module variables with uncommitted changes that a function reads."""
     linked = scene.graph.links(function) if scene.edited else ()
     return [
@@ -63,7 +63,7 @@ def edited_variables(scene: Scene, function: Definition) -> list[Definition]:
     ]
 
 
-def _survey(scene: Scene) -> tuple[dict[str, list[list[str]]], set[str]]:
+def _survey(scene: FailureContext) -> tuple[dict[str, list[list[str]]], set[str]]:
     """By name: the parameters of the functions reached, and the functions whose result some caller uses."""
     signatures = defaultdict(list)
     results_used: set[str] = set()
@@ -84,7 +84,7 @@ def _survey(scene: Scene) -> tuple[dict[str, list[list[str]]], set[str]]:
     return signatures, results_used
 
 
-def _crashes_behind(scene: Scene, function: Definition, offset: int) -> int:
+def _crashes_behind(scene: FailureContext, function: Definition, offset: int) -> int:
     """The symptoms whose stack goes through the step at `offset`."""
     step = scene.names.facts(function).step_at(offset)
     return scene.where(
@@ -99,7 +99,7 @@ def _must_return(function: Definition) -> bool:
     return bool(_QUERIES.fullmatch(function.short_name)) or "property" in function.decorators
 
 
-def _is_wrapper(scene: Scene, function: Definition) -> bool:
+def _is_wrapper(scene: FailureContext, function: Definition) -> bool:
     """Whether a nested function ends by calling a function that an enclosing one was given."""
     called = {
         use.path

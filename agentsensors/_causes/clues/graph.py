@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agentsensors._causes.clues.clue import PRIOR, Clue
-from agentsensors._causes.scene import Scene
-from agentsensors._graph.flow import feeders
-from agentsensors._graph.outline import Definition
-from agentsensors._graph.reach import reachers
+from agentsensors._causes.scene import FailureContext
+from agentsensors._project.graph.flow import feeders
+from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.reach import reachers
 
 _CHANCE_PER_DOUBT = 0.6
 
 
-def graph_clues(scene: Scene) -> Iterator[Clue]:
+def graph_clues(scene: FailureContext) -> Iterator[Clue]:
     yield from _reach_clues(scene)
     yield from _value_clues(scene)
     yield from _crash_clues(scene)
@@ -22,7 +22,7 @@ def graph_clues(scene: Scene) -> Iterator[Clue]:
         yield from _outcome_clues(scene)
 
 
-def _reach_clues(scene: Scene) -> Iterator[Clue]:
+def _reach_clues(scene: FailureContext) -> Iterator[Clue]:
     for function, levels in scene.failing.items():
         yield Clue("sure_in_some_failure", function, PRIOR, _CHANCE_PER_DOUBT ** levels[0][0])
         for doubt, mask in levels:
@@ -30,7 +30,7 @@ def _reach_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("doubt", function, mask, doubt / 5)
 
 
-def _value_clues(scene: Scene) -> Iterator[Clue]:
+def _value_clues(scene: FailureContext) -> Iterator[Clue]:
     """What feeds the line at which a test failed."""
     for function, levels in scene.value.items():
         # A fault also fails the tests that are closest to it, so code far from every failure is less likely.
@@ -51,7 +51,7 @@ def _value_clues(scene: Scene) -> Iterator[Clue]:
                     yield Clue(name, function, own, strength)
 
 
-def _crash_clues(scene: Scene) -> Iterator[Clue]:
+def _crash_clues(scene: FailureContext) -> Iterator[Clue]:
     """Only what ran before a crash can have caused it."""
     for name, found in (("feeds_arguments", scene.arguments), ("ran_before_crash", scene.earlier)):
         for function, levels in found.items():
@@ -63,7 +63,7 @@ def _crash_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("only_after_crash", function, later)
 
 
-def _outcome_clues(scene: Scene) -> Iterator[Clue]:
+def _outcome_clues(scene: FailureContext) -> Iterator[Clue]:
     """Code that many passing tests run is seldom the broken code."""
     first_of_test = {symptom.test or symptom: 1 << index for index, symptom in enumerate(scene.symptoms)}
     one_per_test = sum(first_of_test.values())
@@ -88,7 +88,7 @@ def _outcome_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("passes_elsewhere", function, scene.everyone, _CHANCE_PER_DOUBT ** passing[0][0])
 
 
-def _attribute_clues(scene: Scene) -> Iterator[Clue]:
+def _attribute_clues(scene: FailureContext) -> Iterator[Clue]:
     """A wrong value also travels through an object, from the method that sets an attribute."""
     readers: dict[str, int] = defaultdict(int)
     for index, symptom in enumerate(scene.symptoms):
@@ -105,6 +105,6 @@ def _attribute_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("sets_attribute_read", function, mask)
 
 
-def _attributes_set(scene: Scene, function: Definition) -> set[str]:
+def _attributes_set(scene: FailureContext, function: Definition) -> set[str]:
     steps = scene.names.facts(function).steps
     return {name.partition(".")[2] for step in steps for name in step.binds if "." in name}

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agentsensors._causes.clues.clue import Clue
-from agentsensors._causes.scene import Scene
+from agentsensors._causes.scene import FailureContext
 from agentsensors._causes.symptoms import Site, Symptom
 from agentsensors._causes.wording import headline
-from agentsensors._graph.outline import Definition
+from agentsensors._project.graph.outline import Definition
 
 _MISSING_NAME = re.compile(r"(?:has no attribute|name|variable) '(\w+)'")
 _NOT_RAISED = re.compile(r"DID NOT RAISE (?:<class ')?(?:\w+\.)*(\w+)|(\w+) not raised")
@@ -19,7 +19,7 @@ _BAD_CALL = re.compile(
 _LACKING_OBJECT = re.compile(r"'(\w+)' object has no attribute '(\w+)'")
 
 
-def stack_clues(scene: Scene) -> Iterator[Clue]:
+def stack_clues(scene: FailureContext) -> Iterator[Clue]:
     yield from _frame_clues(scene)
     yield from _consistency_clues(scene)
     yield from _expected_exception_clues(scene)
@@ -27,7 +27,7 @@ def stack_clues(scene: Scene) -> Iterator[Clue]:
     yield from _constructor_clues(scene)
 
 
-def _consistency_clues(scene: Scene) -> Iterator[Clue]:
+def _consistency_clues(scene: FailureContext) -> Iterator[Clue]:
     """One fault tends to show in one way: a function that raises seldom also returns wrong values."""
     raised: dict[Definition, int] = defaultdict(int)
     passed_through: dict[Definition, int] = defaultdict(int)
@@ -41,7 +41,7 @@ def _consistency_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("raises_in_other_tests", function, others)
 
 
-def _expected_exception_clues(scene: Scene) -> Iterator[Clue]:
+def _expected_exception_clues(scene: FailureContext) -> Iterator[Clue]:
     """A test that waited in vain for an exception points at the code that raises it."""
     waiting: dict[str, int] = defaultdict(int)
     for index, symptom in enumerate(scene.symptoms):
@@ -53,7 +53,7 @@ def _expected_exception_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("raises_what_never_came", function, waiting[name])
 
 
-def _equality_clues(scene: Scene) -> Iterator[Clue]:
+def _equality_clues(scene: FailureContext) -> Iterator[Clue]:
     """Two values that print alike and yet differ point at the comparison itself."""
     if alike := scene.where(lambda symptom: _PRINT_ALIKE.search(headline(symptom.example))):
         yield from (
@@ -61,7 +61,7 @@ def _equality_clues(scene: Scene) -> Iterator[Clue]:
         )
 
 
-def _constructor_clues(scene: Scene) -> Iterator[Clue]:
+def _constructor_clues(scene: FailureContext) -> Iterator[Clue]:
     """An object that lacks an attribute which other code also expects was built without it."""
     lacking: dict[str, int] = defaultdict(int)
     for index, symptom in enumerate(scene.symptoms):
@@ -75,7 +75,7 @@ def _constructor_clues(scene: Scene) -> Iterator[Clue]:
                     yield Clue("builds_lacking_object", constructor, lacking[cls.short_name])
 
 
-def _frame_clues(scene: Scene) -> Iterator[Clue]:
+def _frame_clues(scene: FailureContext) -> Iterator[Clue]:
     for index, symptom in enumerate(scene.symptoms):
         mask = 1 << index
         sites = {site.definition: site for site in symptom.stack if not site.is_test}
@@ -95,7 +95,7 @@ def _frame_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("stack_line", site.definition, mask, line=site.line)  # picks the line to show
 
 
-def _crash_kind(scene: Scene, symptom: Symptom, crash: Site) -> str:
+def _crash_kind(scene: FailureContext, symptom: Symptom, crash: Site) -> str:
     """A deliberate `raise` or a bad value often comes from elsewhere; a name that exists nowhere does not."""
     message = headline(symptom.example)
     steps = scene.names.facts(crash.definition).steps
@@ -108,7 +108,7 @@ def _crash_kind(scene: Scene, symptom: Symptom, crash: Site) -> str:
     return "crash_bad_call" if _BAD_CALL.search(message) else "crash_other"
 
 
-def _is_misspelt(scene: Scene, symptom: Symptom, name: str) -> bool:
+def _is_misspelt(scene: FailureContext, symptom: Symptom, name: str) -> bool:
     if symptom.example.exception != "AttributeError":
         return symptom.example.exception in ("NameError", "UnboundLocalError")
     is_builtin = any(hasattr(kind, name) for kind in (str, bytes, list, dict, set, int, type))

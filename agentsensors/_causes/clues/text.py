@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from agentsensors._causes.clues.clue import Clue
-from agentsensors._causes.scene import Scene
+from agentsensors._causes.scene import FailureContext
 from agentsensors._causes.symptoms import Symptom
 from agentsensors._causes.wording import words
-from agentsensors._graph.outline import Definition
+from agentsensors._project.graph.outline import Definition
 
 _MESSAGE_LENGTH = 1_500
 _MIN_LITERAL_LENGTH = 4
 
 
-def text_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
+def text_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
     def code_words(definition: Definition) -> frozenset[str]:
         return words(definition.source)
 
@@ -43,7 +43,7 @@ def text_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
 
 def _shared_words(
     name: str,
-    scene: Scene,
+    scene: FailureContext,
     said: Callable[[Symptom], Iterable[str]],
     own: dict[Definition, frozenset[str]],
 ) -> Iterator[Clue]:
@@ -60,7 +60,7 @@ def _shared_words(
         yield from (Clue(name, function, masks[word], rarity[word] ** 2 / scale) for word in shared)
 
 
-def _literal_clues(scene: Scene, functions: Sequence[Definition]) -> Iterator[Clue]:
+def _literal_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
     """A string in the source that turns up in the message."""
     messages: dict[str, int] = defaultdict(int)
     for index, symptom in enumerate(scene.symptoms):

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agentsensors._causes.clues.clue import PRIOR, Clue, Suspect
-from agentsensors._causes.scene import Scene, is_suspectable
-from agentsensors._graph.outline import Definition
-from agentsensors._graph.reach import reachers
+from agentsensors._causes.scene import FailureContext, is_suspectable
+from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.reach import reachers
 from agentsensors._trace.section import Block, Trace
 
 
 class TracedSuspects:
     """A suspect for each block that a failing test or an import ran, and for each branch that one skipped."""
 
-    def __init__(self, scene: Scene, trace: Trace) -> None:
+    def __init__(self, scene: FailureContext, trace: Trace) -> None:
         self._scene = scene
         self._trace = trace
         bit_of = {test: bit for bit, test in enumerate(trace.tests)}

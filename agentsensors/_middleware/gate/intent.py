@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentsensors._core.calls import ToolCall
-from agentsensors._core.catalogue import Action, Catalogue
+from agentsensors._effects.catalogue import Action, Catalogue
 from agentsensors._middleware.effects import line_effects
 
 if TYPE_CHECKING:
-    from agentsensors._shell import Target
+    from agentsensors._effects.shell import Target
 
 _OBJECTIONS = {
     "write": "it changes files",
@@ -75,7 +75,7 @@ def _test_objection(args: Mapping[str, Any], action: Action) -> str | None:
                 words += item.split()
     if not any(word.startswith("-") for word in words):
         return None
-    from agentsensors._shell import writing_test_flag
+    from agentsensors._effects.shell import writing_test_flag
 
     flag = writing_test_flag(words)
     return flag and f"`{flag}` makes a test run write files"

@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.fitting import was_withheld
 from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._core.returns import decode, find_log
 from agentsensors._middleware.gate.record import add_reads
+from agentsensors._outputs.fitting import was_withheld
 
 # Many tools report a failure as ordinary text. Some put a few lines of header before the exit code.
 _FAILURE_OPENING = re.compile(
@@ -104,7 +104,7 @@ def _telling_lines(root: Path, paths: Iterable[str]) -> dict[str, set[str]]:
 
 def _files(root: Path, path: str) -> Iterable[str]:
     if not path.isprintable():
-        from agentsensors._shell import matches
+        from agentsensors._effects.shell import matches
 
         return matches((root / path).as_posix())
     return glob.iglob(path, root_dir=root, recursive=True) if "*" in path else [path]  # noqa: PTH207

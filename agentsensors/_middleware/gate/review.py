@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from agentsensors._edits import OutOfBounds, locate
-from agentsensors._graph import Project
 from agentsensors._middleware.gate.reads import is_binary
 from agentsensors._middleware.gate.record import Turn, is_same_turn
 from agentsensors._middleware.gate.submission import is_no_change
-from agentsensors._middleware.gate.territory import Territory
+from agentsensors._middleware.gate.territory import WriteScope
+from agentsensors._project.edits import OutOfBounds, locate
+from agentsensors._project.graph import Project
 
 _DOTTED = re.compile(r"\w+(?:\.\w+)*")
 
@@ -28,7 +28,7 @@ class Review:
         notes: What the model should know either way.
     """
 
-    def __init__(self, territory: Territory, reads: Mapping[str, Turn], turn: Turn) -> None:
+    def __init__(self, territory: WriteScope, reads: Mapping[str, Turn], turn: Turn) -> None:
         self.changes: dict[str, str] = {}
         self.problems: list[str] = []
         self.notes: list[str] = []

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typing_extensions import TypedDict
 
-from agentsensors._core.specs import ToolSpec
+from agentsensors._tools.specs import ToolSpec
 
 SUBMIT = "submit_impact_plan"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import attrs
 
-from agentsensors._edits import OutOfBounds, locate, resolve
 from agentsensors._middleware.gate.record import Plan, Turn
+from agentsensors._project.edits import OutOfBounds, locate, resolve
 
 _MAX_NAMED = 10
 # Tools make these again at will, so no plan need list what is in them.
@@ -15,7 +15,7 @@ _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache
 
 
 @attrs.frozen
-class Territory:
+class WriteScope:
     """The project's folder and the scratch folders, with their links followed."""
 
     root: Path

@@ -8,9 +8,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from typing_extensions import TypedDict
 
-from agentsensors._core.dispatcher import Dispatcher
-from agentsensors._core.pipeline import Pipeline
 from agentsensors._core.state import Saved, changes, merge
+from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._pipeline.pipeline import Pipeline
 from agentsensors.adapters._hosting import STATE_KEY
 
 _CHANGES = "changes"

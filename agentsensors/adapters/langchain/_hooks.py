@@ -14,7 +14,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.pipeline import Pipeline, open_conversation
+from agentsensors._pipeline.pipeline import Pipeline, open_conversation
 from agentsensors.adapters._hosting import STATE_KEY, Attached, LiveConversation, shown
 from agentsensors.adapters._wire import field
 from agentsensors.adapters.langchain._checkpoint import PipelineState, as_update

@@ -9,7 +9,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.conversation import Conversation
+from agentsensors._pipeline.conversation import Conversation
 from agentsensors.adapters._hosting import Relay
 from agentsensors.adapters._wire import unflagged_text
 

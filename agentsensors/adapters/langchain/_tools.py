@@ -10,11 +10,11 @@ from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langchain_core.tools import tool as make_tool
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.conversation import Conversation
-from agentsensors._core.dispatcher import Dispatcher
-from agentsensors._core.pipeline import Pipeline, open_conversation
-from agentsensors._core.specs import ToolSpec
-from agentsensors._core.toolbox import Toolbox
+from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._pipeline.pipeline import Pipeline, open_conversation
+from agentsensors._tools.specs import ToolSpec
+from agentsensors._tools.toolbox import Toolbox
 from agentsensors.adapters._hosting import own_tools, unanswered
 from agentsensors.adapters.langchain._messages import MessageRelay
 

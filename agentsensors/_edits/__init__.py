@@ -1,6 +1,0 @@
-"""Changes to many files, all or nothing."""
-
-from agentsensors._edits.paths import OutOfBounds, existing_folder, locate, resolve
-from agentsensors._edits.tool import batch_patch_tool
-
-__all__ = ["OutOfBounds", "batch_patch_tool", "existing_folder", "locate", "resolve"]

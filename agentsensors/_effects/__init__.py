@@ -1,0 +1,1 @@
+"""From a tool call to what it does, without running it."""

@@ -1,0 +1,235 @@
+"""What a tool call does, judged from the tool's name and arguments."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any, Literal, TypeAlias, get_args
+
+import attrs
+
+from agentsensors._core.calls import ToolCall
+from agentsensors._effects.patches import patch_paths
+
+Kind: TypeAlias = Literal["read", "search", "write", "shell", "test", "bookkeeping", "agent", "unknown"]
+ProgramKind: TypeAlias = Literal["read", "search", "test", "write"]
+
+_PATH_ARGUMENTS = (
+    *("path", "file_path", "filepath", "filePath", "filename", "file_name", "file", "target_file"),
+    *("absolute_path", "relative_path", "notebook_path", "paths", "files", "file_paths", "edits"),
+)
+_SOURCES = ("source", "source_path", "src", "old_path")
+_DESTINATIONS = ("destination", "destination_path", "dst", "dest", "new_path")
+_COMMAND_ARGUMENTS = ("command", "cmd", "commands")
+_FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+
+
+def _names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@attrs.frozen
+class Action:
+    """What one call does.
+
+    Attributes:
+        kind: `"read"` shows files, `"search"` looks without showing them whole, `"write"` changes files,
+            `"shell"` runs command lines, `"test"` runs tests, `"bookkeeping"` touches no file, and
+            `"agent"` starts a sub-agent.
+        paths: The files that it reads or writes, as the model spelled them.
+        commands: The shell lines that it runs.
+        cwd: The folder in which they run, if the call names one.
+    """
+
+    kind: Kind = attrs.field(validator=attrs.validators.in_(get_args(Kind)))
+    paths: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
+    commands: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
+    cwd: str | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class ToolRule:
+    """Declares a tool's kind and the arguments that hold its paths or its shell line.
+
+    Attributes:
+        kind: As for `Action`.
+        paths: Names of the arguments that hold a path, a list of paths, or a list of `{"path": ...}`.
+        commands: Names of the arguments that hold a shell line, or a list of lines.
+    """
+
+    kind: Kind = attrs.field(validator=attrs.validators.in_(get_args(Kind)))
+    paths: tuple[str, ...] = attrs.field(default=_PATH_ARGUMENTS, converter=_names, kw_only=True)
+    commands: tuple[str, ...] = attrs.field(default=_COMMAND_ARGUMENTS, converter=_names, kw_only=True)
+
+    def __call__(self, args: Mapping[str, Any]) -> Action:
+        is_command = self.kind in ("shell", "test")
+        found: list[str] = []
+        cwd = None
+        for name, value in args.items():
+            if not is_command:
+                found += _paths(value) if name in self.paths else ()
+            elif name in self.commands:
+                found += _lines(name, value)
+            elif name in _FOLDER_ARGUMENTS and value and isinstance(value, str):
+                cwd = value
+        return Action(self.kind, commands=found, cwd=cwd) if is_command else Action(self.kind, paths=found)
+
+
+Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
+
+
+def _paths(value: object) -> list[str]:
+    if not isinstance(value, str):
+        return list(_listed_paths(value))
+    if value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):  # some models send a list as JSON text
+            return list(_listed_paths(json.loads(value))) or [value]
+    return [value]
+
+
+def _listed_paths(value: object) -> Iterator[str]:
+    for item in value if isinstance(value, list | tuple) else [value]:
+        held = [item[key] for key in item if key in _PATH_ARGUMENTS] if isinstance(item, Mapping) else [item]
+        yield from (str(path) for path in held if isinstance(path, str) or hasattr(path, "__fspath__"))
+
+
+def _lines(argument: str, value: object) -> list[str]:
+    if not isinstance(value, list | tuple):
+        return [] if value is None else [str(value)]
+    # Under a singular name, a list is the words of one command, unless it starts with a whole line.
+    words = [_line(item) for item in value]
+    is_argv = not argument.endswith("s") and words and " " not in words[0]
+    return [shlex.join(words)] if is_argv else words
+
+
+def _line(item: object) -> str:
+    match item:
+        case {"command": str(program), "args": list(arguments)} if arguments:
+            return shlex.join([program, *map(str, arguments)])
+        case {"command": str(line)}:
+            return line
+    return str(item)
+
+
+_READ, _WRITE, _SHELL = ToolRule("read"), ToolRule("write"), ToolRule("shell")
+_MOVE = ToolRule("write", paths=(*_PATH_ARGUMENTS, *_SOURCES, *_DESTINATIONS))
+
+
+def _editor(args: Mapping[str, Any]) -> Action:
+    """Anthropic's editor, whose `command` is a verb. Without arguments it could be either kind."""
+    if not args:
+        return _UNKNOWN
+    return _READ(args) if args.get("command") == "view" else _MOVE(args)
+
+
+def _edit_file(args: Mapping[str, Any]) -> Action:
+    # Only the MCP server's tool of this name, which takes `edits`, has a dry run.
+    return Action("search") if "edits" in args and args.get("dryRun") is True else _WRITE(args)
+
+
+def _patch(args: Mapping[str, Any]) -> Action:
+    items = [item for value in args.values() for item in (value if isinstance(value, list) else [value])]
+    paths = [path for item in items if isinstance(item, str) for path in patch_paths(item)]
+    operations = _paths(args.get("operation"))  # as OpenAI's built-in tool sends it
+    return Action("write", paths=dict.fromkeys([*_WRITE(args).paths, *operations, *paths]))
+
+
+def _bash(args: Mapping[str, Any]) -> Action:
+    action = _SHELL(args)
+    return Action("bookkeeping") if args.get("restart") is True and not any(action.commands) else action
+
+
+def _terminal(args: Mapping[str, Any]) -> Action:
+    """LangChain's shell runs its list as one script, so a `cd` holds for the lines after it."""
+    action = _SHELL(args)
+    moves = any(line.startswith("cd ") for line in action.commands)
+    return attrs.evolve(action, commands=("\n".join(action.commands),)) if moves else action
+
+
+def _read_many(args: Mapping[str, Any]) -> Action:
+    patterns = [*_paths(args.get("include")), *_paths(args.get("paths"))]
+    return Action("read", paths=[f"{one}**" if one.endswith("/") else one for one in patterns])
+
+
+def _typing(args: Mapping[str, Any]) -> Action:
+    return Action("unknown" if args.get("chars") else "bookkeeping")
+
+
+_NAMES_BY_RULE: dict[Rule, str] = {
+    _READ: (
+        "Read NotebookRead read read_file read_text_file read_media_file read_multiple_files read_files "
+        "view_file view_image open_file"
+    ),
+    _read_many: "read_many_files",
+    ToolRule("search"): (
+        "Grep Glob LS grep glob ls grep_search glob_search file_search search_files search_code "
+        "search_codebase codebase_search search_file_content find_files list_directory "
+        "list_directory_with_sizes list_dir list_files directory_tree get_file_info list_allowed_directories "
+        "WebFetch WebSearch web_fetch web_search google_web_search"
+    ),
+    _WRITE: (
+        "Write Edit MultiEdit NotebookEdit write edit write_file write_to_file create_file append_file "
+        "replace replace_in_file search_replace str_replace delete delete_file file_delete remove_file "
+        "create_directory editor apply_batch_patch"
+    ),
+    _MOVE: "move_file rename_file",
+    ToolRule("write", paths=_DESTINATIONS): "copy_file",
+    _SHELL: (
+        "Bash shell_command exec_command run_shell_command execute run_command run_commands "
+        "run_shell run_bash run_terminal_cmd execute_command execute_bash"
+    ),
+    ToolRule("test"): "run_tests",
+    ToolRule("bookkeeping"): (
+        "TodoWrite TodoRead write_todos update_plan AskUserQuestion ask_user think read_output "
+        "submit_impact_plan"
+    ),
+    ToolRule("agent"): "Agent Task task invoke_agent",
+    _bash: "bash shell",
+    _terminal: "terminal",
+    _editor: "str_replace_based_edit_tool str_replace_editor",
+    _edit_file: "edit_file",
+    _patch: "apply_patch apply_diff",
+    _typing: "write_stdin",
+}
+_KNOWN = {name: rule for rule, names in _NAMES_BY_RULE.items() for name in names.split()}
+_UNKNOWN = Action("unknown")
+
+
+def _rules(tools: Mapping[str, Kind | Rule]) -> Mapping[str, Rule]:
+    for name, rule in tools.items():
+        if not callable(rule) and rule not in get_args(Kind):
+            raise ValueError(f"The tool {name!r} needs a rule or one of {get_args(Kind)}, not {rule!r}.")
+    return MappingProxyType(
+        {name: rule if callable(rule) else ToolRule(rule) for name, rule in tools.items()}
+    )
+
+
+def _programs(programs: Mapping[str, ProgramKind]) -> Mapping[str, ProgramKind]:
+    for program, kind in programs.items():
+        if not program.strip():
+            raise ValueError("A program's name is blank. Give its first words, such as 'kubectl get'.")
+        if kind not in get_args(ProgramKind):
+            raise ValueError(f"The kind of {program!r} must be one of {get_args(ProgramKind)}, not {kind!r}.")
+    return MappingProxyType(dict(programs))
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Catalogue:
+    """Knows the tools of popular coding agents, and whatever you add. Your entries come first.
+
+    Attributes:
+        tools: By tool name: a kind, a `ToolRule`, or a function from the arguments to an `Action`.
+        programs: The kind of a shell program, by its first words, such as `{"kubectl get": "search"}`.
+    """
+
+    tools: Mapping[str, Rule] = attrs.field(factory=dict, converter=_rules)
+    programs: Mapping[str, ProgramKind] = attrs.field(factory=dict, converter=_programs)
+
+    def classify(self, call: ToolCall) -> Action:
+        """What `call` does. `mcp__server__tool` is looked up in full, then as `tool`."""
+        rule = self.tools.get(call.name) or _KNOWN.get(call.name)
+        if rule is None and call.name.startswith("mcp__"):
+            name = call.name.split("__", 2)[-1]
+            rule = self.tools.get(name) or _KNOWN.get(name)
+        return rule(call.args) if rule else _UNKNOWN

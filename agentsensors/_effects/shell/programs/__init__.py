@@ -1,0 +1,65 @@
+"""What is known about programs: one table, by a command's first words."""
+
+import re
+from collections.abc import Mapping
+
+from agentsensors._effects.shell.programs import (
+    awk,
+    changers,
+    git,
+    interpreters,
+    runners,
+    search,
+    sed,
+    toolchains,
+    utilities,
+    wrappers,
+)
+from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Rule, Stream, Use, writes
+from agentsensors._effects.shell.words import Words
+
+_MODULES = (awk, changers, git, interpreters, runners, search, sed, toolchains, utilities, wrappers)
+_TABLE = {name: rule for module in _MODULES for name, rule in module.TABLE.items()}
+_LONGEST_NAME = max(len(name.split()) for name in _TABLE)
+# Only these can be trusted to stop at --version or --help: a project's script may ignore its arguments.
+_WELL_KNOWN = {name.split()[0] for name in _TABLE} | toolchains.OTHER_PROGRAMS
+_INSTALLED = re.compile(
+    r"(?:(?:/usr|/usr/local|/opt/[\w./-]+)?/s?bin|.*env[\w.-]{0,40}/bin|.*node_modules/\.bin)/"
+)
+_VERSIONED = re.compile(r"(python|pip)[\d.]+|g(sed|awk|grep|find|tar)")
+_DECLARED: Mapping[str, Rule] = {
+    "read": Program("files"),
+    "search": Program(),
+    "test": runners.Runner(),
+    "write": lambda words, stdin: writes(),
+}
+
+
+def judge(words: Words, stdin: Stream, declared: Mapping[str, str]) -> tuple[str, Use]:
+    """The name under which a command is known, and what it does. What the user `declared` comes first."""
+    usual = [_usual_name(words[0]), *words[1:]]
+    for name in sorted(declared, key=len, reverse=True):
+        first = name.split()
+        if first in (list(words[: len(first)]), usual[: len(first)]):
+            return name, _DECLARED[declared[name]](words[len(first) :], stdin)
+    if usual[0] in _WELL_KNOWN and usual[1:] in (["--version"], ["--help"]):
+        return usual[0], LOOK
+    for length in range(min(len(usual), _LONGEST_NAME), 0, -1):
+        name = " ".join(usual[:length])
+        if name in _TABLE and name.count(" ") == length - 1:
+            return name, _TABLE[name](usual[length:], stdin)
+    return words[0], UNKNOWN
+
+
+def is_program(name: str, declared: Mapping[str, str]) -> bool:
+    """Whether the table, or what the user `declared`, has a program of this name."""
+    return _usual_name(name) in _WELL_KNOWN or any(name == one.split()[0] for one in declared)
+
+
+def _usual_name(program: str) -> str:
+    """`python` for `.venv/bin/python3.12`. A project's own `./cat` or `bin/test` keeps its path."""
+    folder, slash, name = program.rpartition("/")
+    if slash and not _INSTALLED.fullmatch(folder + slash):
+        return program
+    found = _VERSIONED.fullmatch(name)
+    return found[1] or found[2] if found else name

@@ -1,0 +1,191 @@
+"""git and GitHub's client. A subcommand that is not listed is not known to only read."""
+
+import re
+from typing import Literal
+
+import attrs
+
+from agentsensors._effects.shell.arguments import Arguments, split
+from agentsensors._effects.shell.programs.changers import move, patching
+from agentsensors._effects.shell.rules import (
+    KEYED,
+    LOOK,
+    NAMES,
+    Program,
+    Stream,
+    Subcommands,
+    Use,
+    doubt,
+    looks,
+    table,
+    writes,
+)
+from agentsensors._effects.shell.words import NAME, Words
+
+_OWN_OPTIONS = Subcommands(
+    "git",
+    "-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects --bare --version -v -h",
+    valued="-c --git-dir --work-tree",
+    folder="-C",
+    alone=True,
+)
+# Other settings can name a program to run.
+_SAFE_SETTING = re.compile(
+    r"(?:(?:color|advice|log|grep|status|blame|column|user|i18n)\.[\w.]+|safe\.directory"
+    r"|core\.(?:quotepath|abbrev|whitespace|autocrlf|filemode)"
+    r"|diff\.(?:renames|noprefix|algorithm|context|mnemonicprefix|colormoved))(?:=.*)?"
+    r"|(?:core\.pager|pager\.\w+)=(?:cat|false)?|core\.fsmonitor=false",
+    re.IGNORECASE,
+)
+_HISTORY = Program(valued="-n -S -G -L --grep --author --since --until", outputs="--output", style="exact")
+_FILTERS = "--contains --no-contains --merged --no-merged --points-at"
+_LIST_OPTIONS = f"-l --list -i --ignore-case --color --no-color --column --no-column --omit-empty {_FILTERS}"
+
+
+def _git(words: Words, stdin: Stream) -> Use:
+    settings = split(words, "-c -C --git-dir --work-tree", in_order=True).values("-c")
+    use = _OWN_OPTIONS(words, stdin)
+    if unsafe := [setting for setting in settings if not _SAFE_SETTING.fullmatch(setting)]:
+        return attrs.evolve(use, kind="unknown", culprit=f"-c {unsafe[0]}")
+    return use
+
+
+def _history(words: Words, stdin: Stream) -> Use:
+    use = _HISTORY(words, stdin)
+    formats = {word.rpartition("=")[2].rpartition(":")[2] for word in words if word.startswith("--")}
+    if use == LOOK and formats & {"--name-only", "%H", "%h"}:
+        return looks(NAMES)
+    return looks(KEYED) if use == LOOK and "--oneline" in words else use
+
+
+def _show(words: Words, stdin: Stream) -> Use:
+    """`git show REVISION:PATH` prints a file, though not the one on disk."""
+    use = _history(words, stdin)
+    is_file = use == LOOK and any(":" in word and not word.startswith("-") for word in words)
+    return looks(Stream((NAME,))) if is_file else use
+
+
+def _grep(words: Words, stdin: Stream) -> Use:
+    prints: Literal["names", "other"] = "names" if "-l" in words or "--name-only" in words else "other"
+    return Program(prints, valued="-e -f -A -B -C -m", unsafe="-O --open-files-in-pager")(words, stdin)
+
+
+def _listing(arguments: Arguments, safe: str, lists: str) -> Use:
+    """For `branch` and `tag`, whose operand is a name to create unless a flag in `lists` is there."""
+    if flag := arguments.other_than(f"{safe} {lists} {_LIST_OPTIONS} --sort --format"):
+        return doubt(arguments) or writes(culprit=flag)
+    if arguments.operands and not arguments.has(f"{lists} -l --list {_FILTERS}"):
+        return writes(culprit=arguments.operands[0])
+    return looks(NAMES)
+
+
+def _branch(words: Words, stdin: Stream) -> Use:
+    safe = "-a -r -v -q --all --remotes --verbose --abbrev --no-abbrev"
+    return _listing(split(words, "--sort --format"), safe, "--show-current")
+
+
+def _tag(words: Words, stdin: Stream) -> Use:
+    return _listing(split(words, "--sort --format", attached="-n"), "", "-n -v --verify")
+
+
+def _config(words: Words, stdin: Stream) -> Use:
+    arguments = split(words, "-f --file --blob --type --default")
+    gets = "-l --list --get --get-all --get-regexp --get-urlmatch --get-color --get-colorbool"
+    safe = (
+        "-f --file --blob --type --default --global --local --system --worktree --show-origin --show-scope "
+        "--name-only --includes --no-includes --bool --int --path -z --null"
+    )
+    if flag := arguments.other_than(f"{gets} {safe}"):
+        return doubt(arguments) or writes(culprit=flag)
+    is_one_key = not arguments.has_more_operands_than(1) and "." in "".join(arguments.operands)
+    return LOOK if arguments.has(gets) or is_one_key else writes(culprit="with a value")
+
+
+def _reflog(words: Words, stdin: Stream) -> Use:
+    if verb := next((word for word in words if word in ("expire", "delete", "drop", "write")), None):
+        return writes(culprit=verb)
+    return _history(words, stdin)
+
+
+def _symbolic_ref(words: Words, stdin: Stream) -> Use:
+    arguments = split(words)
+    if arguments.other_than("-q --quiet --short") or arguments.has_more_operands_than(1):
+        return writes()
+    return looks(NAMES)
+
+
+def _checkout(words: Words, stdin: Stream) -> Use:
+    return writes(words[words.index("--") + 1 :] if "--" in words else [])
+
+
+def _restore(words: Words, stdin: Stream) -> Use:
+    arguments = split(words, "-s --source")
+    keeps_files = arguments.has("-S --staged") and not arguments.has("-W --worktree")
+    return writes([] if keeps_files else arguments.operands)
+
+
+def _rm(words: Words, stdin: Stream) -> Use:
+    if "--cached" in words:
+        return Program(needs="-n --dry-run")(words, stdin)
+    return Program(needs="-n --dry-run", rewrites=True)(words, stdin)
+
+
+def _mv(words: Words, stdin: Stream) -> Use:
+    arguments = split(words)
+    return doubt(arguments) or LOOK if arguments.has("-n --dry-run") else move(words, stdin)
+
+
+def _apply(words: Words, stdin: Stream) -> Use:
+    use = Program(needs="--check --stat --numstat --summary", unsafe="--apply --build-fake-ancestor")(
+        words, stdin
+    )
+    return patching(stdin, use.culprit) if use.kind == "write" else use
+
+
+def _alone(words: Words, stdin: Stream) -> Use:
+    """For a subcommand that lists when it is given no verb."""
+    return LOOK if set(words) <= {"-v", "--verbose"} else Use("unknown", words[0])
+
+
+TABLE = table(
+    {
+        "git": _git,
+        "git: log, diff, whatchanged, shortlog, blame, annotate, range-diff, diff-tree, diff-files, "
+        "diff-index, stash list, stash show": _history,
+        "git show": _show,
+        "git: ls-files, ls-tree, rev-parse, merge-base, describe, name-rev, check-ignore": Program("names"),
+        "git rev-list": Program("names", outputs="--output", style="exact"),
+        "git: status, cat-file, show-ref, show-branch, for-each-ref, count-objects, check-attr, cherry, var, "
+        "version, verify-commit, verify-tag, verify-pack, check-ref-format, check-mailmap, patch-id, "
+        "stripspace, worktree list, remote show, remote get-url, remote -v show, submodule status, "
+        "submodule summary, notes list, notes show, bisect log, sparse-checkout list, rerere status, "
+        "rerere diff, bundle verify, bundle list-heads, lfs ls-files, lfs status, lfs version, "
+        "config get, config list": Program(),
+        "git: remote, submodule, notes": _alone,
+        "git help": Program(only="-a -g --all"),
+        "git ls-remote": Program(unsafe="--upload-pack --exec -u"),
+        "git fsck": Program(unsafe="--lost-found"),
+        "git hash-object": Program(unsafe="-w"),
+        "git archive": Program(outputs="-o --output", unsafe="--exec --remote"),
+        "git format-patch": Program(needs="--stdout", outputs="--output -o --output-directory"),
+        "git clean": Program(valued="-e --exclude", needs="-n --dry-run", unsafe="-i --no-dry-run"),
+        "git add": Program(needs="-n --dry-run", unsafe="-e -i -p --edit --interactive --patch --no-dry-run"),
+        "git commit": Program(valued="-m -F -C -c --message", needs="--dry-run", unsafe="--no-dry-run"),
+        "git: prune, remote prune, worktree prune": Program(needs="-n --dry-run"),
+        "git grep": _grep,
+        "git branch": _branch,
+        "git tag": _tag,
+        "git config": _config,
+        "git reflog": _reflog,
+        "git symbolic-ref": _symbolic_ref,
+        "git checkout": _checkout,
+        "git restore": _restore,
+        "git rm": _rm,
+        "git mv": _mv,
+        "git apply": _apply,
+        "gh: pr view, pr list, pr diff, pr checks, pr status, issue view, issue list, issue status, "
+        "run view, run list, repo view, release view, release list, workflow view, workflow list, "
+        "search, auth status": Program(),
+        "gh api": Program(valued="-q -H -t --jq --header --template", only="-i --paginate --include"),
+    }
+)

@@ -1,0 +1,156 @@
+"""Test runners. They run the project's code, and are trusted unless an option asks for files."""
+
+import re
+
+import attrs
+
+from agentsensors._effects.shell.arguments import split
+from agentsensors._effects.shell.rules import (
+    LOOK,
+    OTHER,
+    UNKNOWN,
+    Stream,
+    Subcommands,
+    Use,
+    doubt,
+    runs,
+    table,
+    writes,
+)
+from agentsensors._effects.shell.words import Words
+
+# Plugins add options without end, so these go by what an option's name says.
+_WRITING_NAME = re.compile(
+    r"update|regen|bless|accept|approve|overwrite|rewrite|record|golden|save|store|junit|html|xml"
+    r"|cover\w|profile|-(?:fix|write|cov|init|json-report|report-log|resultlog|basetemp)(?![a-z])"
+    r"|inline-snapshot|-(?:out|output|log|report|results?)-?(?:file|dir|path)|logfile|destination"
+    r"|alluredir|generate|reporter-option",
+    re.IGNORECASE,
+)
+_TEST_SCRIPT = re.compile(r"(?:tests?|check)(?:[:_-][\w:-]+)?")
+_TEST_ENVIRONMENT = re.compile(r"(?:py[\w.-]*|tests?|unit)(?:,(?:py[\w.-]*|tests?|unit))*")
+
+
+@attrs.frozen
+class Runner:
+    """A test runner.
+
+    Attributes:
+        valued: Flags that take a value.
+        unsafe: Flags that write, beyond those whose names say so.
+        clusters: Whether `-ab` is `-a -b`.
+    """
+
+    valued: str = ""
+    unsafe: str = attrs.field(default="-u", kw_only=True)
+    clusters: bool = attrs.field(default=True, kw_only=True)
+
+    def __call__(self, words: Words, stdin: Stream) -> Use:
+        # What follows `--` goes to the runner behind a script, as in `npm test -- -u`.
+        kept = [word for word in words if word != "--"]
+        arguments = split(kept, self.valued, clusters=self.clusters, abbreviates=False)
+        named = (flag for flag, value in arguments.options if _asks_for_files(flag, value))
+        if flag := arguments.find(self.unsafe) or next(named, None):
+            return writes(culprit=flag)
+        return doubt(arguments) or Use("test")
+
+
+def _asks_for_files(flag: str, value: str) -> bool:
+    if flag in ("-o", "--override-ini"):
+        return bool(re.match(r"addopts=.|log_file|cache_dir", value))
+    if flag in ("--reporter", "--reporters"):
+        return bool(_WRITING_NAME.search(value))
+    return not flag.startswith("--no-") and bool(_WRITING_NAME.search(flag))
+
+
+_JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u -O --output --clearCache")
+
+
+def writing_test_flag(words: Words) -> str | None:
+    """The flag among `words`, if any, that would make an unnamed test runner write files."""
+    return Runner("-k -m")(words, OTHER).culprit or None
+
+
+def _script(words: Words, stdin: Stream) -> Use:
+    """`npm run NAME`, for a name that says it tests."""
+    words = [word for word in words if word not in ("-s", "--silent")]
+    if not words:
+        return LOOK
+    if _TEST_SCRIPT.fullmatch(words[0]) and words[0].startswith("test") and not _is_writing_script(words[0]):
+        return _JAVASCRIPT(words[1:], stdin)
+    return Use("unknown", words[0])
+
+
+def _is_writing_script(name: str) -> bool:
+    return bool(_WRITING_NAME.search(re.sub("[:_]", "-", name))) or "snap" in name
+
+
+def _make(words: Words, stdin: Stream) -> Use:
+    valued = "-C -f --directory --file"
+    arguments = split(words, valued, attached="-j")
+    dry = "-n -q --dry-run --just-print --question"
+    if flag := arguments.other_than(f"{valued} {dry} -j -k -s -p -B --silent --no-print-directory"):
+        return Use("unknown", flag)
+    if arguments.has(dry):
+        return LOOK
+    goals = [goal for goal in arguments.operands if not goal.isdigit()]
+    if goals and all(_TEST_SCRIPT.fullmatch(goal) and not _is_writing_script(goal) for goal in goals):
+        return Use("test")
+    return Use("unknown", " ".join(goals))
+
+
+def _tox(words: Words, stdin: Stream) -> Use:
+    own = words[: words.index("--")] if "--" in words else words
+    arguments = split(own, "-e -s")
+    is_test = all(_TEST_ENVIRONMENT.fullmatch(name) for name in arguments.values("-e -s"))
+    if not is_test or set(arguments.operands) - {"run", "r"} or arguments.other_than("-e -s -q -v -p -l"):
+        return UNKNOWN
+    return _PYTEST(words[len(own) :], stdin)
+
+
+def _build_tool(words: Words, stdin: Stream) -> Use:
+    """Maven and Gradle, which take several goals."""
+    goals = split(words, "-pl -tests -f -p", clusters=False).operands
+    if goals and all(goal.rpartition(":")[2] == "test" for goal in goals):
+        return Runner(unsafe="", clusters=False)(words, stdin)
+    return Use("unknown", " ".join(goals))
+
+
+def _vitest(words: Words, stdin: Stream) -> Use:
+    return Use("unknown", "init") if "init" in words else _JAVASCRIPT(words, stdin)
+
+
+def _cargo(words: Words, stdin: Stream) -> Use:
+    if words and words[0].startswith("+"):  # a toolchain
+        return runs(["cargo", *words[1:]])
+    return Subcommands("cargo", "-q -v -V --quiet --locked --offline --frozen --list", alone=True)(
+        words, stdin
+    )
+
+
+_PYTEST = Runner("-k -m -p -c -o -r -n -W --override-ini", unsafe="--debug --pastebin")
+
+TABLE = table(
+    {
+        "pytest, py.test": _PYTEST,
+        "python -m: unittest, doctest, nose2": Runner("-k -s -p -t"),
+        "python manage.py|./manage.py|django-admin|python -m django: test": Runner("-k -p -v"),
+        "jest, mocha, ava, jasmine, tap": _JAVASCRIPT,
+        "npm|pnpm|yarn|bun|deno|playwright|react-scripts: test": _JAVASCRIPT,
+        "npm t, node --test": _JAVASCRIPT,
+        "npm|pnpm|yarn|bun: run, run-script": _script,
+        "vitest": _vitest,
+        "go test": Runner(
+            "-run -bench -skip", unsafe="-o -c -trace -fuzz -exec -toolexec -mod -u", clusters=False
+        ),
+        "cargo": _cargo,
+        "cargo: test, t, nextest run, nextest list": Runner("-p -j -F -E", unsafe="--config --target-dir"),
+        "rspec": Runner("-e -t -f", unsafe="-o --out"),
+        "phpunit, vendor/bin/phpunit, ctest, dotnet test, mix test, swift test": Runner(
+            unsafe="-O -o --output --output-log --logger --log-teamcity"
+        ),
+        "make": _make,
+        "tox, nox": _tox,
+        "mvn, ./mvnw, gradle, ./gradlew": _build_tool,
+    }
+)

@@ -1,0 +1,111 @@
+"""Programs that search, some of which run a command on what they find."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+import attrs
+
+from agentsensors._effects.shell.arguments import split
+from agentsensors._effects.shell.rules import (
+    LOOK,
+    NAMES,
+    OTHER,
+    SILENCE,
+    Program,
+    Stream,
+    Use,
+    contents,
+    doubt,
+    looks,
+    table,
+    writes,
+)
+from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words
+
+_FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
+_FIND_OUTPUTS = ("-fprint", "-fprint0", "-fprintf", "-fls")
+_FIND_VALUED = re.compile(
+    r"-(?:i?(?:l?name|path|wholename|regex)|[ac]?newer(?:[aBcm][aBcmt])?|[acm](?:time|min)|m(?:ax|in)depth"
+    r"|printf|type|size|perm|user|group)"
+)
+_FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
+_EVERY_LINE = ("", "^", ".", ".*", "$")
+
+
+@attrs.frozen
+class _Grep:
+    valued: str
+    unsafe: str = ""
+
+    def __call__(self, words: Words, stdin: Stream) -> Use:
+        arguments = split(words, self.valued, abbreviates=False)
+        if flag := arguments.find(self.unsafe):
+            return Use("unknown", flag)
+        if self.unsafe and (doubtful := doubt(arguments)):
+            return doubtful
+        if arguments.has("-l -L -c --files --files-with-matches --files-without-match --count"):
+            return looks(NAMES)
+        pattern, *files = arguments.operands or [ANYTHING]
+        if pattern in _EVERY_LINE and not arguments.other_than("-n -H -h --line-number"):
+            return looks(contents(files, stdin))
+        picks_names = stdin.is_names and not files and not arguments.has("-o -r -R --only-matching --replace")
+        return looks(NAMES) if picks_names else LOOK
+
+
+def _find(words: Words, stdin: Stream) -> Use:
+    commands: list[Words] = []
+    use = looks(OTHER if "-printf" in words else NAMES)
+    rest = iter(words)
+    for word in rest:
+        if _FIND_VALUED.fullmatch(word):
+            next(rest, "")
+        elif word in _FIND_RUNS:
+            commands.append(list(_find_command(rest)))
+        elif word in _FIND_OUTPUTS or word == "-delete":
+            use = writes([next(rest, "")] if word in _FIND_OUTPUTS else [], word)
+        elif use.kind == "look" and word.startswith((ANYTHING, "-")):
+            use = doubt(split([word], clusters=False)) or use
+    if any(ANYTHING in word for command in commands for word in command):  # it could be the closing `;`
+        use = Use("unknown", "with an expansion in its command")
+    folder = NAME if "-execdir" in words or "-okdir" in words else ""
+    output = SILENCE if commands and use.output == NAMES else use.output
+    return attrs.evolve(use, commands=tuple(filter(None, commands)), folder=folder, output=output)
+
+
+def _find_command(rest: Iterator[str]) -> Iterator[str]:
+    previous = ""
+    for word in rest:
+        if word == ";" or (word == "+" and previous == "{}"):
+            yield from [SEVERAL + NAME] * (word == "+")
+            return
+        yield word.replace("{}", NAME)
+        previous = word
+
+
+def _fd(words: Words, stdin: Stream) -> Use:
+    own = list(takewhile(lambda word: word not in _FD_RUNS, words))
+    use = Program("names", valued="-e -t -d -E -S -c -j -o", unsafe=" ".join(_FD_RUNS), style="exact")(
+        own, stdin
+    )
+    command = words[len(own) + 1 :]
+    if use.kind != "look" or not command:
+        return use
+    if ";" in command[:-1]:
+        return Use("unknown", "with several commands")
+    filled = [re.sub(r"\{[/.]*\}", NAME, word) for word in command if word != ";"]
+    return Use("look", output=SILENCE, commands=([*filled, SEVERAL + NAME],))
+
+
+TABLE = table(
+    {
+        "grep, egrep, fgrep, zgrep, zegrep, bzgrep, xzgrep": _Grep("-e -f -m -A -B -C -d -D --regexp --file"),
+        "rg": _Grep(
+            "-e -f -g -t -T -m -A -B -C -M -j -r -E -d --regexp --glob --type", unsafe="--pre --hostname-bin"
+        ),
+        "ag, ack": _Grep("-A -B -C -G -g -m", unsafe="--pager --output"),
+        "find": _find,
+        "fd, fdfind": _fd,
+        "locate": Program("names"),
+    }
+)

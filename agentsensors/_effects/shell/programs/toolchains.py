@@ -1,0 +1,149 @@
+"""Linters and formatters in their checking modes, and package managers when they list."""
+
+import re
+
+import attrs
+
+from agentsensors._effects.shell.arguments import split
+from agentsensors._effects.shell.rules import LOOK, Program, Stream, Subcommands, Use, doubt, table, writes
+from agentsensors._effects.shell.words import Words
+
+OTHER_PROGRAMS = frozenset({"cmake", "javac", "psql", "wget", "coverage", "pre-commit", "hatch", "watch"})
+"""Known only to answer `--version` and `--help`."""
+
+_RUFF_VALUED = (
+    "--select --ignore --extend-select --exclude --config --line-length --target-version --output-format"
+)
+
+
+def _ruff_check(words: Words, stdin: Stream) -> Use:
+    unsafe = "--add-noqa --cache-dir" if "--diff" in words else "--add-noqa --cache-dir --fix --fix-only"
+    if any("fix" in setting for setting in split(words, "--config").values("--config")):
+        return writes(culprit="--config")
+    rule = Program(
+        valued=_RUFF_VALUED, outputs="-o --output-file", unsafe=unsafe, rewrites=True, style="exact"
+    )
+    return _without_folders(rule(words, stdin))
+
+
+def _without_folders(use: Use) -> Use:
+    """A formatter changes only some of the files in a folder, so only those that it names are known."""
+    named = (target for target in use.targets if "." in target.path.rpartition("/")[2].strip("."))
+    return attrs.evolve(use, targets=tuple(named))
+
+
+@attrs.frozen
+class _Formatter:
+    """Rewrites its operands unless it `needs` a flag and has it, or when it has an `unsafe` one."""
+
+    needs: str = ""
+    unsafe: str = attrs.field(default="", kw_only=True)
+    valued: str = attrs.field(default="", kw_only=True)
+    outputs: str = attrs.field(default="", kw_only=True)
+
+    def __call__(self, words: Words, stdin: Stream) -> Use:
+        valued = f"--config {self.valued}"
+        rule = Program(
+            valued=valued, needs=self.needs, unsafe=self.unsafe, outputs=self.outputs, rewrites=True
+        )
+        return _without_folders(rule([word for word in words if word != "--"], stdin))
+
+
+def _mypy(words: Words, stdin: Stream) -> Use:
+    if reports := [
+        word for word in words if word.startswith("--") and word.partition("=")[0].endswith("report")
+    ]:
+        return writes(culprit=reports[0])
+    return Program(unsafe="--install-types --junit-xml --timing-stats", outputs="--cache-dir")(words, stdin)
+
+
+def _tsc(words: Words, stdin: Stream) -> Use:
+    lowered = [word.lower() for word in words]
+    if "false" in lowered or "null" in lowered:
+        return Use("unknown", "with an option turned off")
+    unsafe = "-init -b -build -i -incremental -composite -generatetrace -tsbuildinfofile -generatecpuprofile"
+    return Program(needs="-noemit -showconfig -listfilesonly -v", unsafe=unsafe, style="go")(lowered, stdin)
+
+
+def _compiler(words: Words, stdin: Stream) -> Use:
+    safe = re.compile(r"-E|-fsyntax-only|-pedantic|-std=.+|-[IDU].*|-W[\w=-]+|[^-@].*")
+    is_check = {"-E", "-fsyntax-only"}.intersection(words) and all(map(safe.fullmatch, words))
+    return doubt(split(words)) or (LOOK if is_check else writes())
+
+
+def _version(words: Words, stdin: Stream) -> Use:
+    return LOOK if list(words) in (["-v"], ["-V"], ["-version"]) else Use("unknown", " ".join(words[:1]))
+
+
+TABLE = table(
+    {
+        "ruff check": _ruff_check,
+        "ruff format": _Formatter("--check --diff", valued=_RUFF_VALUED),
+        "ruff: rule, config, linter, version, analyze graph": Program(),
+        "black": _Formatter("--check --diff -c --code", valued="-l -t --line-length --exclude"),
+        "isort": _Formatter(
+            "--check --check-only -c --diff --stdout -d --show-config", valued="--profile -p -l"
+        ),
+        "autopep8, yapf, autoflake, docformatter, clang-format": _Formatter(unsafe="-i --in-place"),
+        "prettier": _Formatter(unsafe="-w --write --cache"),
+        "eslint, stylelint": _Formatter(
+            valued="-c -f --ext --format --rule",
+            unsafe="--fix --init --cache --suppress-all",
+            outputs="-o --output-file",
+        ),
+        "codespell": _Formatter(valued="-L -S", unsafe="-w -i --write-changes --interactive"),
+        "rustfmt, cargo fmt": _Formatter("--check", unsafe="--print-config"),
+        "gofmt, goimports, gofumpt, shfmt": Program(
+            unsafe="-w -write -cpuprofile", rewrites=True, style="go"
+        ),
+        "mypy": _mypy,
+        "tsc": _tsc,
+        "pyright, basedpyright": Program(unsafe="--createstub --writebaseline"),
+        "flake8": Program(outputs="--output-file"),
+        "pylint": Program(unsafe="--output --init-hook --output-format", style="exact"),
+        "bandit": Program(outputs="-o --output"),
+        "pyflakes, pycodestyle, pydocstyle, vulture, shellcheck, yamllint, hadolint, pipdeptree": Program(),
+        "golangci-lint run": Program(only="-v --timeout"),
+        "pip": Subcommands(
+            "pip", "-q -v -V --disable-pip-version-check --no-cache-dir --isolated", alone=True
+        ),
+        "pip|uv pip: list, show, freeze, check, tree, inspect, debug, index versions, config list, "
+        "config get, cache dir, cache list, cache info": Program(unsafe="--log --log-file --local-log"),
+        "uv: python list, python find, tool list, cache dir": Program(),
+        "uv tree": Program(needs="--frozen --locked"),
+        "uv lock": Program(needs="--check --dry-run --locked"),
+        "poetry: show, check, env info, env list": Program(),
+        "conda|mamba|micromamba: list, info, env list": Program(),
+        "pyenv: versions, version, which": Program(),
+        "npm": Subcommands("npm", "-s -v --silent", valued="-w --workspace", folder="--prefix", alone=True),
+        "pnpm": Subcommands("pnpm", "-s -r --silent --recursive", valued="-F --filter", folder="-C --dir"),
+        "yarn": Subcommands("yarn", "-s --silent", folder="--cwd"),
+        "npm|pnpm|yarn: ls, list, view, info, outdated, why, root, config get, config list": Program(),
+        "npm: ll, explain, show, prefix, query, search, pkg get": Program(),
+        "npm pack": Program(needs="--dry-run", only="--json"),
+        "cargo: tree, metadata, version, locate-project, pkgid, search, verify-project": Program(),
+        "cargo: check, clippy": Program(unsafe="--fix --config --target-dir --timings"),
+        "rustc": Program(needs="-V --explain --print", only="-v", operands=1),
+        "rustup: show, toolchain list": Program(),
+        "go: version, doc, list, vet, mod graph, mod why, mod verify": Program(
+            unsafe="-mod -toolexec -vettool -fix", style="go"
+        ),
+        "go env": Program(unsafe="-w -u", style="go"),
+        "go mod tidy": Program(needs="-diff", style="go"),
+        "java, ruby, php": _version,
+        "ruby -c, php -l": Program(only="-w"),
+        "gcc, g++, cc, clang": _compiler,
+        "gem: list, env": Program(),
+        "bundle: list, show, info": Program(only="--paths --name-only"),
+        "apt: list, show, search, policy": Program(only="--installed --upgradable -a"),
+        "apt-cache: show, search, policy, depends, rdepends": Program(only="-n"),
+        "dpkg: -l, -L, -s, -S, --list, --listfiles, --status": Program(only="--no-pager"),
+        "dpkg-query": Program(),
+        "brew: list, info": Program(),
+        "docker|podman: ps, images, logs, inspect, version, info, image ls, container ls, compose ps, "
+        "compose logs": Program(),
+        "kubectl: get, describe, logs, explain, version": Program(
+            unsafe="--profile --profile-output --log-file"
+        ),
+    }
+)

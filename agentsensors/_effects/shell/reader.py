@@ -1,0 +1,266 @@
+"""Follows a parsed line as the shell would, and gathers what its commands do."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+
+import attrs
+
+from agentsensors._effects.shell.parser import Parser
+from agentsensors._effects.shell.paths import Target, under
+from agentsensors._effects.shell.programs import is_program, judge
+from agentsensors._effects.shell.rules import OTHER, SILENCE, Stream, Use, is_device
+from agentsensors._effects.shell.session import Session
+from agentsensors._effects.shell.tree import (
+    MAX_DEPTH,
+    Block,
+    Command,
+    Expansion,
+    NotUnderstood,
+    Pipe,
+    Redirect,
+    Script,
+    Word,
+)
+from agentsensors._effects.shell.words import (
+    ANYTHING,
+    NAME,
+    ONE_OF,
+    SEVERAL,
+    Words,
+    expand,
+    has_reserved_characters,
+    is_plain,
+    join,
+    spelled,
+)
+
+_LONGEST_CACHED = 4096
+# Loops multiply the work, so it is metered in characters, and a line gets an amount linear in its length.
+_FUEL, _FUEL_PER_CHARACTER, _FUEL_PER_STEP = 100_000, 40, 20
+
+
+@attrs.frozen
+class Effects:
+    """What a line does. Its paths may hold wildcards and unknown parts, which `matches` resolves.
+
+    Attributes:
+        objection: Why it is not known to leave files alone, as a clause, or `None` if it is.
+        runs_tests: Whether it starts a test runner.
+        shown: The files whose lines reach its output.
+        targets: What it can be seen to write. With an objection, it may write more.
+    """
+
+    objection: str | None
+    runs_tests: bool
+    shown: tuple[str, ...]
+    targets: tuple[Target, ...]
+
+
+def read_line(line: str, programs: Mapping[str, str], folder: str = ".") -> Effects:
+    """What `line` would do in `folder`. `programs` gives the kinds that the user has declared."""
+    read = _read if len(line) <= _LONGEST_CACHED else _read.__wrapped__
+    return read(line, tuple(programs.items()), folder)
+
+
+@lru_cache(maxsize=512)
+def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> Effects:
+    reader = _Reader(dict(programs), Session(folder), _FUEL + _FUEL_PER_CHARACTER * len(line))
+    shown: tuple[str, ...] = ()
+    if has_reserved_characters(line):
+        reader.object("it holds control characters")
+    try:
+        shown = reader.script(Parser(line).pipes(), OTHER).files
+    except NotUnderstood as error:
+        reader.object(f"{spelled(str(error))} is not understood")
+    return Effects(reader.objection, reader.runs_tests, tuple(dict.fromkeys(shown)), tuple(reader.targets))
+
+
+def _together(streams: Iterable[Stream]) -> Stream:
+    heard = [stream for stream in streams if stream != SILENCE] or [SILENCE]
+    if len(heard) == 1:
+        return heard[0]
+    files = tuple(file for one in heard for file in one.files)
+    return Stream(files, is_names=all(one.is_names for one in heard))
+
+
+@attrs.define
+class _Reader:
+    """Each method that follows a part of the line takes its input and returns its output."""
+
+    programs: Mapping[str, str]
+    session: Session
+    fuel: int
+    depth: int = 0
+    objection: str | None = None
+    runs_tests: bool = False
+    targets: dict[Target, None] = attrs.Factory(dict)
+
+    def object(self, reason: str | None) -> None:
+        self.objection = self.objection or reason
+
+    def script(self, pipes: Iterable[Pipe], stdin: Stream) -> Stream:
+        return _together([self._pipe(pipe, stdin) for pipe in pipes])
+
+    def _spend(self, characters: int) -> None:
+        self.fuel -= _FUEL_PER_STEP + characters
+        if self.fuel < 0:
+            raise NotUnderstood("a line that expands to so much")
+
+    @contextmanager
+    def _inside(self, session: Session) -> Iterator[None]:
+        self._spend(len(session.variables) + len(session.functions) + len(session.folder))
+        outer, self.session = self.session, session
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise NotUnderstood(f"nesting more than {MAX_DEPTH} deep")
+        yield
+        self.depth -= 1
+        self.session = outer
+
+    def _pipe(self, pipe: Pipe, stream: Stream) -> Stream:
+        if len(pipe.stages) == 1:
+            with self.session.perhaps(pipe.conditional):
+                return self._stage(pipe.stages[0], stream)
+        for stage in pipe.stages:
+            with self._inside(self.session.copy()):
+                stream = self._stage(stage, stream)
+        return stream
+
+    def _stage(self, stage: Command | Block, stdin: Stream) -> Stream:
+        is_heard = True
+        for redirect in stage.redirects:
+            if redirect.operator in ("<", "<<", "<<-", "<<<"):
+                source = self._input(redirect)
+                stdin = source if redirect.descriptor in ("", "0") else stdin
+            elif self._diverts(redirect) and redirect.descriptor in ("", "1", "&"):
+                is_heard = False
+        words = [argument for word in stage.words for argument in self._expand(word)]
+        with self._inside(self.session):
+            if isinstance(stage, Command):
+                output = self._command(stage, words, stdin)
+            else:
+                output = self._block(stage, words, stdin)
+        self._spend(len(output.files))
+        return output if is_heard else SILENCE
+
+    def _input(self, redirect: Redirect) -> Stream:
+        match redirect.operator, redirect.word:
+            case "<", [Expansion(form="process", script=script)]:
+                return self._subshell(script, OTHER)
+            case "<", word:
+                return Stream(tuple(under(self.session.folder, path) for path in self._expand(word)))
+        text = self._join(redirect.word)
+        return Stream(is_names=all(map(is_plain, text.split())), text=text)
+
+    def _diverts(self, redirect: Redirect) -> bool:
+        """Note what a redirect writes, and say whether it takes the output from the model."""
+        paths = self._expand(redirect.word)
+        if redirect.operator.endswith("&") and len(paths) == 1 and (paths[0].isdigit() or paths[0] == "-"):
+            return paths[0] not in ("1", "2")
+        for path in paths or [ANYTHING]:
+            if not is_device(path):
+                self.object(f"it redirects output to {spelled(path)[:200]}")
+                self._add_targets([Target(path, if_missing=True)])
+        return paths not in (["/dev/stdout"], ["/dev/stderr"])
+
+    def _add_targets(self, targets: Iterable[Target]) -> None:
+        for target in targets:
+            self._spend(len(self.session.folder) * (1 + len(target.sources)))
+            self.targets[target.under(self.session.folder)] = None
+
+    def _expand(self, word: Word) -> list[str]:
+        arguments = expand(word, self._value)
+        self._spend(len(word) + sum(map(len, arguments)) + len(arguments))
+        return arguments
+
+    def _join(self, word: Word) -> str:
+        text = join(word, self._value)
+        self._spend(len(word) + len(text))
+        return text
+
+    def _value(self, expansion: Expansion) -> str:
+        self._join(expansion.inner)  # for the commands in it
+        match expansion.form:
+            case "variable":
+                value = self.session.value(expansion.name)
+                self._spend(len(value))
+                return value
+            case "trimmed":
+                return NAME if is_plain(self.session.value(expansion.name)) else ANYTHING
+            case "output":
+                output = self._subshell(expansion.script, OTHER)
+                return output.as_word if output.text is None else output.text.rstrip("\n")
+            case "process":
+                self._subshell(expansion.script, OTHER)
+        return ANYTHING if expansion.form == "other" else NAME
+
+    def _subshell(self, script: Script, stdin: Stream) -> Stream:
+        with self._inside(self.session.copy()):
+            output = self.script(script, stdin)
+        # A command that may not run, or a loop, leaves the exact text in doubt.
+        return output if len(script) == 1 else attrs.evolve(output, text=None)
+
+    def _block(self, block: Block, words: Words, stdin: Stream) -> Stream:
+        if block.form == "subshell":
+            return self._subshell(block.body, stdin)
+        if block.form == "function":
+            if not is_program(block.name, self.programs) and self.session.define(block.name, block.body):
+                return SILENCE
+            self.object(f"it defines a function {block.name[:80]}")
+        outputs = []
+        with self.session.perhaps(block.form != "group"):
+            # A second round sees what the first assigned.
+            for value in words if block.form == "for" else [""]:
+                for _ in range(2 if block.form == "while" or SEVERAL in value else 1):
+                    self._spend(0)
+                    if block.form == "for":
+                        self.object(self.session.bind(block.name, value.replace(SEVERAL, ONE_OF)))
+                    outputs.append(self.script(block.body, stdin))
+        return attrs.evolve(_together(outputs), text=None)
+
+    def _command(self, command: Command, words: Words, stdin: Stream) -> Stream:
+        for name, word in command.assignments:
+            value = self._join(word)
+            if not words:
+                self.object(self.session.assign(name, value))
+            elif (name, words[0]) != ("IFS", "read"):
+                self.object(Session.objection_to(name, value))
+        if not words:
+            return OTHER if command.redirects else SILENCE
+        if body := self.session.functions.get(words[0]):
+            with self.session.calling(words[1:]):
+                return attrs.evolve(self.script(body, stdin), text=None)
+        if self.session.is_builtin(words[0]):
+            self.object(self.session.run(words, stdin))
+            return SILENCE
+        return self._program(words, stdin)
+
+    def _program(self, words: Words, stdin: Stream) -> Stream:
+        self._spend(sum(map(len, words)) + len(stdin.text or "") // 8)
+        name, use = judge(words, stdin, self.programs)
+        self.runs_tests |= use.kind == "test"
+        if use.kind in ("write", "unknown"):
+            what = spelled(f"{name} {use.culprit}".strip())[:200]
+            self.object(f"`{what}` {'can write' if use.kind == 'write' else 'is not known to only read'}")
+        if not (use.folder or use.commands or use.script):
+            return self._apply(use, stdin)
+        with self._inside(self.session.copy()):
+            self.session.folder = under(self.session.folder, use.folder)
+            return self._apply(use, stdin)
+
+    def _apply(self, use: Use, stdin: Stream) -> Stream:
+        self._add_targets(use.targets)
+        inherited = set(stdin.files)
+        self._spend(len(self.session.folder) * len(use.output.files))
+        files = (file if file in inherited else under(self.session.folder, file) for file in use.output.files)
+        outputs = [attrs.evolve(use.output, files=tuple(files))]
+        outputs += [self._program(command, stdin) for command in use.commands]
+        if use.script:
+            line, *parameters = use.script
+            if ANYTHING in line:
+                self.object("it runs a script that is not known")
+            with self._inside(Session.for_script(self.session.folder, parameters)):
+                outputs.append(self.script(Parser(line, self.depth).pipes(), stdin))
+        output = _together(outputs)
+        return attrs.evolve(output, text=None) if use.commands or use.script else output

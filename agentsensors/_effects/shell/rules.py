@@ -1,0 +1,203 @@
+"""What a rule says about one run of a program, and the declarative rule that fits most programs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from typing import Literal, TypeAlias
+
+import attrs
+
+from agentsensors._effects.shell.arguments import Arguments, split
+from agentsensors._effects.shell.paths import Target, under
+from agentsensors._effects.shell.words import ANYTHING, NAME, Words
+
+_DEVICES = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2"})
+
+
+@attrs.frozen
+class Stream:
+    """What is known of the text that flows through a pipe.
+
+    Attributes:
+        files: The files whose lines it carries.
+        is_names: It holds only file names, revisions or numbers.
+        is_keyed: Each line starts with one of those, and goes on with other text.
+        text: All of it, if the line spells it out.
+    """
+
+    files: tuple[str, ...] = ()
+    is_names: bool = False
+    is_keyed: bool = False
+    text: str | None = None
+
+    @property
+    def as_word(self) -> str:
+        """What a word taken from it could be."""
+        return NAME if self.is_names else ANYTHING
+
+
+OTHER = Stream()
+NAMES = Stream(is_names=True)
+KEYED = Stream(is_keyed=True)
+SILENCE = Stream(is_names=True, text="")
+
+
+@attrs.frozen
+class Use:
+    """What one run of a program does.
+
+    Attributes:
+        kind: `"unknown"` may write, and `"write"` does.
+        culprit: The argument that made it so.
+        commands: The commands that it runs in turn, each as its words.
+        script: The shell line that it runs, and then that line's `$0`, `$1` and so on.
+        folder: Where it does all this.
+    """
+
+    kind: Literal["look", "test", "write", "unknown"]
+    culprit: str = ""
+    output: Stream = OTHER
+    targets: tuple[Target, ...] = ()
+    commands: tuple[Words, ...] = ()
+    script: Words = ()
+    folder: str = ""
+
+
+Rule: TypeAlias = Callable[[Words, Stream], Use]
+"""From a program's arguments and its input to what it does."""
+
+LOOK = Use("look")
+UNKNOWN = Use("unknown")
+
+
+def is_device(path: str) -> bool:
+    return path in _DEVICES
+
+
+def writes(paths: Iterable[str] = (), culprit: str = "") -> Use:
+    return Use(
+        "write", culprit, targets=tuple(Target(path) for path in paths if path and not is_device(path))
+    )
+
+
+def looks(output: Stream) -> Use:
+    return Use("look", output=output)
+
+
+def runs(command: Words, *folders: str) -> Use:
+    folder = reduce(under, folders, "")
+    return Use("look", output=SILENCE, commands=(command,) if command else (), folder=folder)
+
+
+def doubt(arguments: Arguments) -> Use | None:
+    """The answer for arguments among which an expansion could be an option that writes."""
+    return Use("unknown", "with an expansion that could be an option") if arguments.is_doubtful else None
+
+
+def contents(operands: Words, stdin: Stream) -> Stream:
+    """The output of a program that prints its operands, or else its input."""
+    if not operands or list(operands) == ["-"]:
+        return attrs.evolve(stdin, text=None)
+    return Stream(
+        tuple(file for operand in operands for file in (stdin.files if operand == "-" else [operand]))
+    )
+
+
+@attrs.frozen
+class Program:
+    """A program that only looks, unless its arguments say otherwise. Flags are separated by spaces.
+
+    Attributes:
+        prints: `"files"` shows its operands' lines, `"names"` lists names or numbers, and `"lines"` picks
+            or reorders its input's lines.
+        valued: Flags that take a value.
+        unsafe: Flags with which it writes or runs something else.
+        outputs: Flags whose value is a file that it writes.
+        needs: If any, it writes unless it has one of these flags.
+        only: If any, no other flag is known to be safe.
+        operands: How many it reads. It writes to any further one.
+        rewrites: Whether the operands are what it writes, when it does.
+        style: `"getopt"` abbreviates long flags, `"exact"` does not, and `"go"` has long flags with one dash.
+    """
+
+    prints: Literal["files", "names", "lines", "other"] = "other"
+    valued: str = attrs.field(default="", kw_only=True)
+    unsafe: str = attrs.field(default="", kw_only=True)
+    outputs: str = attrs.field(default="", kw_only=True)
+    needs: str = attrs.field(default="", kw_only=True)
+    only: str = attrs.field(default="", kw_only=True)
+    operands: int | None = attrs.field(default=None, kw_only=True)
+    rewrites: bool = attrs.field(default=False, kw_only=True)
+    style: Literal["getopt", "exact", "go"] = attrs.field(default="getopt", kw_only=True)
+
+    def __call__(self, words: Words, stdin: Stream) -> Use:
+        valued = f"{self.valued} {self.outputs}"
+        arguments = split(words, valued, clusters=self.style != "go", abbreviates=self.style == "getopt")
+        if objection := self._objection(arguments):
+            return objection
+        match self.prints:
+            case "files":
+                return looks(contents(arguments.operands, stdin))
+            case "names":
+                return looks(NAMES)
+            case "lines" if stdin.is_names and not arguments.operands:
+                return looks(NAMES)
+        return LOOK
+
+    def _objection(self, arguments: Arguments) -> Use | None:
+        rewritten = arguments.operands if self.rewrites else []
+        outputs = [path for path in arguments.values(self.outputs) if path != "-" and not is_device(path)]
+        if flag := arguments.find(self.unsafe) or (outputs and arguments.find(self.outputs)):
+            return writes([*outputs, *rewritten], flag)
+        if self.needs and not arguments.has(self.needs):
+            return writes(rewritten, f"without {self.needs.split()[0]}")
+        if self.only and (
+            flag := arguments.other_than(f"{self.only} {self.valued} {self.needs} {self.outputs}")
+        ):
+            return Use("unknown", flag)
+        if self.operands is not None and arguments.has_more_operands_than(self.operands):
+            further = arguments.operands[self.operands :]
+            if further != ["-"] and not (further and all(map(is_device, further))):
+                return writes(further, "with an output file")
+        is_picky = self.unsafe or self.outputs or self.needs or self.operands is not None
+        return doubt(arguments) if is_picky else None
+
+
+@attrs.frozen
+class Subcommands:
+    """A program whose own options come before the subcommand under which the table lists it.
+
+    Attributes:
+        flags: The safe options that take no value.
+        valued: Those that take one.
+        folder: Those whose value is the folder to run in.
+        alone: Whether it only looks when it is given no subcommand.
+    """
+
+    program: str
+    flags: str = ""
+    valued: str = attrs.field(default="", kw_only=True)
+    folder: str = attrs.field(default="", kw_only=True)
+    alone: bool = attrs.field(default=False, kw_only=True)
+
+    def __call__(self, words: Words, stdin: Stream) -> Use:
+        arguments = split(words, f"{self.valued} {self.folder}", in_order=True, abbreviates=False)
+        if flag := arguments.other_than(f"{self.flags} {self.valued} {self.folder}"):
+            return Use("unknown", flag)
+        if not arguments.operands:
+            return LOOK if self.alone else UNKNOWN
+        if not arguments.options:
+            return Use("unknown", words[0])
+        return runs([*self.program.split(), *arguments.operands], *arguments.values(self.folder))
+
+
+def table(rules: Mapping[str, Rule]) -> dict[str, Rule]:
+    """A table by program, from one whose keys list programs between commas.
+
+    `"git: log, show"` stands for `"git log"` and `"git show"`, and `"pip|pip3: list"` for both programs.
+    """
+    expanded: dict[str, Rule] = {}
+    for key, rule in rules.items():
+        programs, _, names = key.rpartition(":")
+        for program in programs.split("|"):
+            expanded |= {f"{program} {name.strip()}".strip(): rule for name in names.split(",")}
+    return expanded

@@ -1,0 +1,201 @@
+"""Reads the words of a shell line: quotes, expansions and here-documents."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from agentsensors._effects.shell.tree import MAX_DEPTH, Expansion, NotUnderstood, Redirect, Script, Text, Word
+
+_BLANKS = re.compile(r"(?>(?:[ \t]|\\\n)*)(?:#[^\n]*)?")
+_BARE = re.compile(r"[^ \t\n|&;()<>'\"\\$`]+")
+_ORDINARY = re.compile(r"[^\"'\\$`(){}]+|.", re.DOTALL)
+_SINGLE_QUOTED = re.compile(r"'([^']*)'")
+_C_QUOTED = re.compile(r"\$'((?>(?:[^'\\]|\\.)*))'", re.DOTALL)
+_BACKQUOTED = re.compile(r"`((?>(?:[^`\\]|\\.)*))`", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*#?$!-])\})", re.ASCII)
+_TRIMMED = re.compile(r"(\w+)(?:%|##\*/(?=\}))", re.ASCII)
+# What is left out assigns (`:=`), evaluates text as code (`@P`) or runs a command (`${ ls; }`).
+_PARAMETER = re.compile(r"#?(?:\w+|[@*])(?:\[[\w@*]+\])?(?=[}#%/^,+?-]|:[^=])", re.ASCII)
+_LINE = re.compile(r"([^\n]*)\n?")
+_JOINED_LINE = re.compile(r"((?>(?:[^\n\\]+|\\.?)*))\n?", re.DOTALL)
+_C_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
+
+
+class Scanner(ABC):
+    """A position in a line. Words hold scripts, so the grammar completes this class."""
+
+    def __init__(self, text: str, depth: int = 0) -> None:
+        self.text = text
+        self.position = 0
+        self._depth = depth
+        self._awaiting_text: list[Redirect] = []
+
+    @abstractmethod
+    def script(self, *closers: str) -> Script:
+        """The commands up to one of `closers`, which is left unread, or else up to the end."""
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self.text, self.position):
+            self.position = found.end()
+        return found
+
+    def skip(self, literal: str) -> bool:
+        if found := self.text.startswith(literal, self.position):
+            self.position += len(literal)
+        return found
+
+    def skip_blanks(self) -> None:
+        self.take(_BLANKS)
+
+    def skip_lines(self) -> None:
+        """Pass blanks, comments, line ends and the here-documents that follow them."""
+        self.skip_blanks()
+        while self.skip("\n"):
+            for redirect in self._awaiting_text:
+                redirect.word = self._here_document(redirect)
+            self._awaiting_text.clear()
+            self.skip_blanks()
+
+    def await_text(self, redirect: Redirect) -> None:
+        self._awaiting_text.append(redirect)
+
+    def unexpected(self) -> NotUnderstood:
+        rest = self.text[self.position : self.position + 20]
+        return NotUnderstood(f"the syntax at {rest!r}" if rest else "an unfinished command")
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise NotUnderstood(f"nesting more than {MAX_DEPTH} deep")
+        yield
+        self._depth -= 1
+
+    def word(self) -> Word:
+        """The next word, which is empty at an operator or at the end."""
+        self.skip_blanks()
+        return self.rest_of_word()
+
+    def rest_of_word(self) -> Word:
+        parts: list[Text | Expansion] = []
+        while True:
+            if found := self.take(_BARE):
+                parts.append(Text(found[0], quoted=False))
+            elif found := self.take(_SINGLE_QUOTED):
+                parts.append(Text(found[1], quoted=True))
+            elif found := self.take(_C_QUOTED):
+                parts.append(_c_string(found[1]))
+            elif self.skip('"') or self.skip('$"'):
+                parts += self._enclosed('"')
+            elif self.skip("<(") or self.skip(">("):
+                parts.append(self._substitution("process", quoted=True))
+            elif self.skip("\\"):
+                parts += self._escaped(only=None)
+            elif self._peek() in ("$", "`"):
+                parts.append(self._expansion(quoted=False))
+            elif self._peek() == "'":
+                raise NotUnderstood("an unclosed quote")
+            else:
+                return tuple(parts)
+
+    def arithmetic(self) -> Expansion:
+        """What follows `((`."""
+        inner = self._enclosed(")")
+        if not self.skip(")"):
+            raise self.unexpected()
+        return Expansion("number", quoted=True, inner=inner)
+
+    def _peek(self) -> str:
+        return self.text[self.position : self.position + 1]
+
+    def _enclosed(self, closer: str) -> Word:
+        """Text in which only expansions are special, up to `closer`. An empty closer is the end."""
+        parts: list[Text | Expansion] = [Text("", quoted=True)]
+        with self.nested():
+            while (character := self._peek()) != closer:
+                if character in ("$", "`"):
+                    parts.append(self._expansion(quoted=True))
+                elif self.skip("\\"):
+                    parts += self._escaped(only=f"$`\\{closer}")
+                elif closer in (")", "}") and character == "'":
+                    # Whether it quotes here depends on the operator and on the shell.
+                    raise NotUnderstood("a single quote inside an expansion")
+                elif closer in (")", "}") and self.skip('"'):
+                    parts += self._enclosed('"')
+                elif closer == ")" and self.skip("("):
+                    parts += self._enclosed(")")
+                elif closer == "}" and character == "(" and self.text[self.position - 1] in "<>":
+                    raise self.unexpected()
+                elif found := self.take(_ORDINARY):
+                    parts.append(Text(found[0], quoted=True))
+                else:
+                    raise NotUnderstood(f"a missing {closer}")
+        self.skip(closer)
+        return tuple(parts)
+
+    def _escaped(self, only: str | None) -> Word:
+        if self.skip("\n"):
+            return ()
+        character = self._peek()
+        if not character or (only is not None and character not in only):
+            return (Text("\\", quoted=True),)
+        self.position += 1
+        return (Text(character, quoted=True),)
+
+    def _expansion(self, *, quoted: bool) -> Text | Expansion:
+        if found := self.take(_VARIABLE):
+            return Expansion("variable", quoted, found[1] or found[2])
+        if found := self.take(_BACKQUOTED):
+            if '\\"' in found[1]:
+                raise NotUnderstood("an escaped quote between backquotes")
+            inner = type(self)(re.sub(r"\\([$`\\])", r"\1", found[1]), self._depth + 1)
+            return Expansion("output", quoted, script=inner.script())
+        if self.skip("$(("):
+            return self.arithmetic()
+        if self.skip("$("):
+            return self._substitution("output", quoted=quoted)
+        if self.skip("${"):
+            if found := self.take(_TRIMMED):
+                return Expansion("trimmed", quoted, found[1], inner=self._enclosed("}"))
+            if self.take(_PARAMETER):
+                return Expansion("other", quoted, inner=self._enclosed("}"))
+        elif not self.text.startswith(("$[", "$\\\n"), self.position) and self.skip("$"):
+            return Text("$", quoted=True)
+        raise self.unexpected()
+
+    def _substitution(self, form: Literal["output", "process"], *, quoted: bool) -> Expansion:
+        outer, self._awaiting_text = self._awaiting_text, []
+        script = self.script(")")
+        if self._awaiting_text or not self.skip(")"):
+            raise self.unexpected()
+        self._awaiting_text = outer
+        return Expansion(form, quoted, script=script)
+
+    def _here_document(self, redirect: Redirect) -> Word:
+        texts = [part for part in redirect.word if isinstance(part, Text)]
+        if len(texts) < len(redirect.word):
+            raise NotUnderstood("an expansion in a here-document's delimiter")
+        delimiter, is_literal = "".join(part.text for part in texts), any(part.quoted for part in texts)
+        lines: list[str] = []
+        while self.position < len(self.text):
+            line = self._line(joined=not is_literal)
+            line = line.lstrip("\t") if redirect.operator == "<<-" else line
+            if line == delimiter:
+                break
+            lines.append(f"{line}\n")
+        text = "".join(lines)
+        return (Text(text, quoted=True),) if is_literal else type(self)(text, self._depth)._enclosed("")
+
+    def _line(self, *, joined: bool) -> str:
+        found = self.take(_JOINED_LINE if joined else _LINE)
+        assert found, "both patterns match anywhere"
+        return found[1].replace("\\\n", "") if joined else found[1]
+
+
+def _c_string(body: str) -> Text | Expansion:
+    try:
+        return Text(re.sub(r"(?s)\\(.)", lambda found: _C_ESCAPES[found[1]], body), quoted=True)
+    except KeyError:  # a numeric escape can spell anything
+        return Expansion("other", quoted=True)

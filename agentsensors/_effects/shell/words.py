@@ -1,0 +1,114 @@
+"""Words as a program receives them: strings, with marks where only running the line would tell."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+from agentsensors._effects.shell.tree import Expansion, Text, Word
+
+Words: TypeAlias = Sequence[str]
+
+ANYTHING = "\0"
+"""Stands for any text, so at the start of a word it could be an option."""
+NAME = "\1"
+"""Stands for a file name, a revision or a number: unknown, but no option and no code."""
+SEVERAL = "\2"
+"""Precedes a wildcard, or a `NAME` that may be several words."""
+ONE_OF = SEVERAL * 2
+"""Takes the place of `SEVERAL` in a loop's variable, which holds one of those words at a time."""
+
+_MARK = re.compile("[\0\1\2]")
+_LONE_SEVERAL = re.compile("(?<!\2)\2(?!\2)")
+_BREAK = "\3"  # where one word ends and the next begins
+_OPEN, _COMMA, _CLOSE = "\4", "\5", "\6"  # unquoted, so a part of a brace expansion
+_RESERVED = re.compile("[\0-\6]")
+_BRACES_IN = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
+_BRACES_OUT = str.maketrans(_OPEN + _COMMA + _CLOSE, "{,}")
+_INNERMOST_BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
+_WILDCARD = re.compile(r"[*?\[]")
+_SPACE = re.compile(r"[ \t\n]+")
+_PLAIN = re.compile(r"[\w./~\1\2][\w./~*?@+\1\2-]*")
+_MAX_BRACE_STEPS = 256
+_MAX_BRACE_LENGTH = 1024
+
+
+def has_reserved_characters(line: str) -> bool:
+    return bool(_RESERVED.search(line))
+
+
+def is_literal(word: str) -> bool:
+    return not _MARK.search(word)
+
+
+def is_unknown(word: str) -> bool:
+    """Whether it holds more doubt than a wildcard."""
+    return ANYTHING in word or NAME in word
+
+
+def is_several(word: str) -> bool:
+    """Whether it could be more than one argument."""
+    return bool(_LONE_SEVERAL.search(word))
+
+
+def is_plain(word: str) -> bool:
+    """Whether a `NAME` could stand for it."""
+    return bool(_PLAIN.fullmatch(word))
+
+
+def spelled(word: str) -> str:
+    """The word for a message."""
+    return word.replace(SEVERAL, "").replace(NAME, "...").replace(ANYTHING, "...")
+
+
+def join(word: Word, value_of: Callable[[Expansion], str]) -> str:
+    """A word where the shell neither splits nor matches files, as in an assignment."""
+    return "".join(part.text if isinstance(part, Text) else value_of(part) for part in word)
+
+
+def expand(word: Word, value_of: Callable[[Expansion], str]) -> list[str]:
+    """The arguments that a word becomes."""
+    text = "".join(_expanded(part, value_of) for part in word)
+    if SEVERAL + "[" in text and "]" not in text:
+        text = text.replace(SEVERAL + "[", "[")
+    fields = [field for choice in _choices(text) for field in choice.split(_BREAK) if field]
+    return fields or [""] * any(part.quoted for part in word)
+
+
+def _expanded(part: Text | Expansion, value_of: Callable[[Expansion], str]) -> str:
+    if isinstance(part, Text):
+        return part.text if part.quoted else _wild(part.text).translate(_BRACES_IN)
+    value = value_of(part)
+    if part.quoted and part.name != "@":
+        return value
+    value = value.replace(NAME, SEVERAL + NAME).replace(ANYTHING, f"{ANYTHING} {ANYTHING}")
+    return _SPACE.sub(_BREAK, _wild(value))
+
+
+def _wild(text: str) -> str:
+    return _WILDCARD.sub(SEVERAL + r"\g<0>", text)
+
+
+def _choices(text: str) -> Iterator[str]:
+    """Brace expansion. One that is too large to follow could be anything."""
+    pending = [text]
+    for _ in range(_MAX_BRACE_STEPS):
+        text = pending.pop()
+        found = _INNERMOST_BRACES.search(text)
+        if not found:
+            yield text.translate(_BRACES_OUT)
+        elif len(text) > _MAX_BRACE_LENGTH:
+            break
+        else:
+            before, after = text[: found.start()], text[found.end() :]
+            pending += [before + choice + after for choice in reversed(_alternatives(found[1]))]
+        if not pending:
+            return
+    yield from (ANYTHING, ANYTHING)
+
+
+def _alternatives(inside: str) -> list[str]:
+    if _COMMA in inside:
+        return inside.split(_COMMA)
+    if ".." not in inside:
+        return [f"{{{inside}}}"]
+    return [SEVERAL + NAME] if re.fullmatch(r"\w+\.\.\w+(\.\.\d+)?", inside) else [ANYTHING, ANYTHING]

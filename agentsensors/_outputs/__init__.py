@@ -1,0 +1,1 @@
+"""Counting, cutting and storing the text of results."""

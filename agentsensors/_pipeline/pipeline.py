@@ -1,0 +1,108 @@
+"""An ordered, shareable stack of middleware."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from agentsensors._core.drivers import Handler
+from agentsensors._core.protocol import Middleware, name_of
+from agentsensors._effects.catalogue import Catalogue
+from agentsensors._outputs.store import MemoryStore, Store
+from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._tools.specs import ToolLike, to_specs
+from agentsensors._tools.toolbox import Toolbox
+
+
+@attrs.frozen(init=False, eq=False)
+class Pipeline:
+    """Middleware in order, the first outermost. It holds no conversation's state, so share it freely.
+
+    Args:
+        middleware: Middleware, or pipelines whose middleware take their place.
+        catalogue: What your own tools and programs do. Nested pipelines' entries are added to it.
+        store: Where cut outputs go. By default, the first store given to a nested pipeline, or memory.
+
+    Raises:
+        TypeError: An item is no middleware.
+        ValueError: Two middleware declare one name, or the order would lose information.
+    """
+
+    middleware: tuple[Middleware, ...]
+    catalogue: Catalogue = attrs.field(repr=False)
+    store: Store = attrs.field(repr=False)
+    _given_store: Store | None = attrs.field(repr=False)
+
+    def __init__(
+        self,
+        *middleware: "Middleware | Pipeline",
+        catalogue: Catalogue | None = None,
+        store: Store | None = None,
+    ) -> None:
+        flat = [
+            one for item in middleware for one in (item.middleware if isinstance(item, Pipeline) else [item])
+        ]
+        _check(flat)
+        nested = [item for item in middleware if isinstance(item, Pipeline)]
+        catalogues = [*(inner.catalogue for inner in reversed(nested)), catalogue or Catalogue()]
+        merged = Catalogue(
+            tools={name: rule for one in catalogues for name, rule in one.tools.items()},
+            programs={name: kind for one in catalogues for name, kind in one.programs.items()},
+        )
+        stores = [store, *(inner._given_store for inner in nested)]
+        given = next((one for one in stores if one is not None), None)
+        self.__attrs_init__(tuple(flat), merged, MemoryStore() if given is None else given, given)
+
+    def bind(
+        self,
+        tools: Iterable[ToolLike] | Mapping[str, Callable[..., Any]],
+        *,
+        state: Mapping[str, Any] | None = None,
+    ) -> Dispatcher:
+        """Start a conversation over plain functions, sync or async.
+
+        Unknown tools, bad arguments and a tool's exceptions become error results.
+
+        Args:
+            tools: Functions, `ToolSpec`s that have a function, or a mapping of names to functions.
+            state: What `Dispatcher.state()` returned, to resume that conversation.
+
+        Raises:
+            StateError: `state` is damaged or comes from a newer release.
+        """
+        specs = to_specs(tools)
+        return Dispatcher(open_conversation(self, state), specs, toolbox=Toolbox(specs))
+
+    def wrap(
+        self, function: Handler, *, tools: Iterable[ToolLike] = (), state: Mapping[str, Any] | None = None
+    ) -> Dispatcher:
+        """Start a conversation over a `ToolCall -> ToolResult` function, whose exceptions pass through.
+
+        Args:
+            function: Runs a call, sync or async.
+            tools: The specs of the tools that it runs: `ToolSpec`s, or OpenAI, Anthropic or MCP mappings.
+            state: As for `bind`.
+        """
+        return Dispatcher(open_conversation(self, state), to_specs(tools), handler=function)
+
+
+def open_conversation(pipeline: Pipeline, state: Mapping[str, Any] | None = None) -> Conversation:
+    return Conversation(pipeline.middleware, pipeline.catalogue, pipeline.store, state)
+
+
+def _check(middleware: Sequence[Middleware]) -> None:
+    for position, one in enumerate(middleware):
+        if isinstance(one, type):
+            raise TypeError(f"Pipeline takes instances: write {one.__name__}(...), not {one.__name__}.")
+        if not callable(one):
+            raise TypeError(f"A middleware is a callable (call, context) -> Flow, not {one!r:.80}.")
+        for outer in middleware[:position]:
+            if name_of(outer) == name_of(one) and (hasattr(one, "name") or hasattr(outer, "name")):
+                raise ValueError(f"Two middleware are named {name_of(one)}; give one another name=.")
+            cuts_blindly = getattr(one, "cuts", False) and not getattr(one, "parses", False)
+            if cuts_blindly and getattr(outer, "parses", False):
+                raise ValueError(
+                    f"{name_of(one)} would cut output before {name_of(outer)} has read it. "
+                    f"List {name_of(one)} before {name_of(outer)}."
+                )

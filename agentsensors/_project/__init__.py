@@ -1,0 +1,1 @@
+"""The user's project: its files, git, edits and the call graph."""

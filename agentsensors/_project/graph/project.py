@@ -1,0 +1,41 @@
+"""The questions that the plan gate asks of a project's source."""
+
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentsensors._core.parsing import on_deep_stack
+from agentsensors._project.graph.files import Files
+
+if TYPE_CHECKING:
+    from agentsensors._project.graph.importers import Importers
+
+
+class Project:
+    """A project as it is now. Parses are cached across snapshots, by the text that was parsed."""
+
+    def __init__(self, root: Path) -> None:
+        self._files = Files(root)
+
+    def files_of(self, dotted: str) -> list[str]:
+        """The files that a dotted module name may mean."""
+        found, exact = self._files.modules(dotted), self._files.module(dotted)
+        return [exact] if exact in found and "." in dotted else found
+
+    @on_deep_stack
+    def importers(self, path: str, *, limit: int | None = None) -> list[str]:
+        """The non-test modules that import a file, also through re-exports, the most coupled first."""
+        return list(islice(self._importers.of(path).confirmed(), limit))
+
+    @on_deep_stack
+    def importer_count(self, path: str) -> int:
+        """How many modules seem to import a file, from a text search. It may count too many."""
+        return len(self._importers.of(path).candidates)
+
+    @cached_property
+    def _importers(self) -> "Importers":
+        from agentsensors._project.graph.importers import Importers  # loads libcst
+        from agentsensors._project.graph.names import Names
+
+        return Importers(Names(self._files))

@@ -1,0 +1,87 @@
+"""Describes a tool to the model."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, TypeAlias
+
+import attrs
+
+from agentsensors._tools.annotations import object_schema, signature_fields
+from agentsensors._tools.docstrings import split_docstring
+
+
+@attrs.frozen
+class ToolSpec:
+    """A tool as the model is told of it.
+
+    Attributes:
+        name: What the model calls it.
+        description: What it does.
+        parameters: The JSON schema of its arguments.
+        function: The function behind it, which `Pipeline.bind` needs.
+    """
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = attrs.field(factory=lambda: {"type": "object", "properties": {}}, hash=False)
+    function: Callable[..., Any] | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+
+    @classmethod
+    def from_function(
+        cls,
+        function: Callable[..., Any],
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Derive from a function's name, docstring and signature whatever is not given.
+
+        Raises:
+            ValueError: The function has no name of its own and none is given.
+        """
+        named = getattr(function, "func", function)  # a functools.partial
+        name = name or getattr(named, "__name__", "")
+        if not name or name == "<lambda>":
+            raise ValueError(f"{function!r} has no name; pass ToolSpec.from_function(function, name=...).")
+        summary, described = split_docstring(inspect.getdoc(named) or "")
+        if parameters is None:
+            fixed = getattr(function, "keywords", {})  # the host's choice, so not the model's to change
+            parameters = object_schema(
+                {
+                    key: attrs.evolve(field, description=described.get(key, ""))
+                    for key, field in signature_fields(function).items()
+                    if key not in fixed
+                }
+            )
+            if takes_any_keyword(function):
+                parameters["additionalProperties"] = True
+        return cls(name, summary if description is None else description, dict(parameters), function=function)
+
+
+ToolLike: TypeAlias = ToolSpec | Callable[..., Any] | Mapping[str, Any]
+
+
+def takes_any_keyword(function: Callable[..., Any]) -> bool:
+    return any(one.kind is one.VAR_KEYWORD for one in inspect.signature(function).parameters.values())
+
+
+def to_specs(tools: Iterable[ToolLike] | Mapping[str, Callable[..., Any]]) -> tuple[ToolSpec, ...]:
+    """Specs for functions, functions by name, specs, or specs as OpenAI, Anthropic or MCP spell them."""
+    if not isinstance(tools, Iterable):
+        raise TypeError(f"Tools are given as a list, not as {tools!r:.80}.")
+    if isinstance(tools, Mapping):
+        return tuple(ToolSpec.from_function(function, name=name) for name, function in tools.items())
+    return tuple(_to_spec(tool) for tool in tools)
+
+
+def _to_spec(tool: ToolLike) -> ToolSpec:
+    if isinstance(tool, ToolSpec):
+        return tool
+    if callable(tool):
+        return ToolSpec.from_function(tool)
+    fields = tool.get("function", tool) if isinstance(tool, Mapping) else {}
+    if "name" not in fields:
+        raise TypeError(f"A tool must be a function, a ToolSpec or a mapping with a name, not {tool!r:.80}.")
+    schemas = [fields[key] for key in ("parameters", "input_schema", "inputSchema") if fields.get(key)]
+    return ToolSpec(fields["name"], fields.get("description") or "", *schemas[:1])
