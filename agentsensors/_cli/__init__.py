@@ -1,0 +1,43 @@
+"""The `agentsensors` command: arguments and standard input come in, text and an exit status go out.
+
+Each command is the module of its name, with two functions: `add_arguments(parser)`, and
+`main(options, parser)`, which returns the exit status. Only the command that was asked for is imported,
+because a hook starts a new process for every tool call.
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+_COMMANDS = {
+    "run": "run a command, show a test run as its root causes, and exit with its status",
+    "filter": "read a log from standard input, and show a test run as its root causes",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command that `arguments` name, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="agentsensors", description="Middleware for a coding agent's tool calls, from a shell."
+    )
+    subparsers = parser.add_subparsers(dest="action", required=True)
+    for name, summary in _COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:
+            import_module(f"{__name__}.{name}").add_arguments(subparser)
+    options = parser.parse_args(arguments)
+    logging.basicConfig(handlers=[_OneLine()])
+    command = import_module(f"{__name__}.{options.action}")
+    status: int = command.main(options, subparsers.choices[options.action])
+    return status
+
+
+class _OneLine(logging.Handler):
+    """Reports our own faults without a traceback, which an agent would take for the tests'."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = f": {record.exc_info[1]}" if record.exc_info else ""
+        print(f"agentsensors: {record.getMessage()}{cause}", file=sys.stderr)
