@@ -19,12 +19,15 @@ class ToolSpec:
         description: What it does.
         parameters: The JSON schema of its arguments.
         function: The function behind it, which `Pipeline.bind` needs.
+        read_only: Whether the tool declares that it changes nothing, as MCP's `readOnlyHint` does.
+            False says nothing either way. The model is not told of it.
     """
 
     name: str
     description: str = ""
     parameters: dict[str, Any] = attrs.field(factory=lambda: {"type": "object", "properties": {}}, hash=False)
     function: Callable[..., Any] | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    read_only: bool = attrs.field(default=False, kw_only=True)
 
     @classmethod
     def from_function(
@@ -34,6 +37,7 @@ class ToolSpec:
         name: str | None = None,
         description: str | None = None,
         parameters: Mapping[str, Any] | None = None,
+        read_only: bool = False,
     ) -> Self:
         """Derive from a function's name, docstring and signature whatever is not given.
 
@@ -56,7 +60,8 @@ class ToolSpec:
             )
             if takes_any_keyword(function):
                 parameters["additionalProperties"] = True
-        return cls(name, summary if description is None else description, dict(parameters), function=function)
+        description = summary if description is None else description
+        return cls(name, description, dict(parameters), function=function, read_only=read_only)
 
 
 ToolLike: TypeAlias = ToolSpec | Callable[..., Any] | Mapping[str, Any]
@@ -84,4 +89,7 @@ def _to_spec(tool: ToolLike) -> ToolSpec:
     if "name" not in fields:
         raise TypeError(f"A tool must be a function, a ToolSpec or a mapping with a name, not {tool!r:.80}.")
     schemas = [fields[key] for key in ("parameters", "input_schema", "inputSchema") if fields.get(key)]
-    return ToolSpec(fields["name"], fields.get("description") or "", *schemas[:1])
+    # MCP's JSON has the first spelling, and its SDK's model_dump() the second.
+    hints = fields.get("annotations") or {}
+    read_only = hints.get("readOnlyHint", hints.get("read_only_hint")) is True
+    return ToolSpec(fields["name"], fields.get("description") or "", *schemas[:1], read_only=read_only)

@@ -30,6 +30,17 @@ class Provider:
     def script(self, *turns, name="main"):
         self._scripts[name] = deque(turns)
 
+    def play(self, scenario, name="main"):
+        """Make the calls of a `Scenario`, one in each turn."""
+
+        def turn():
+            if call := scenario.next_call(self.results(name)):
+                self._scripts[name].append(turn)
+                return [call]
+            return []
+
+        self.script(turn, name=name)
+
     def results(self, name="main"):
         """The text of every tool result in the conversation's latest request."""
         request, results = self.requests[name][-1], []

@@ -235,3 +235,20 @@ def test_wrap_takes_specs_as_providers_spell_them(tool):
 def test_binding_something_else_raises(tools, error, message):
     with pytest.raises(error, match=message):
         Pipeline().bind(tools)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "read_only"),
+    [
+        ({"readOnlyHint": True}, True),
+        ({"read_only_hint": True}, True),
+        ({"readOnlyHint": False}, False),
+        ({"readOnlyHint": "false"}, False),
+        ({"title": "Look up"}, False),
+        (None, False),
+    ],
+)
+def test_an_mcp_tool_may_declare_itself_read_only(annotations, read_only):
+    tool = {"name": "lookup", "inputSchema": {"type": "object"}, "annotations": annotations}
+    [spec] = Pipeline().wrap(lambda call: "", tools=[tool]).tools
+    assert spec.read_only is read_only
