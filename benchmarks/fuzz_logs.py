@@ -17,7 +17,7 @@ _SEED_LENGTH = 5000
 
 def check(data: bytes) -> None:
     """No text raises, a failed command never passes, and every report is JSON with the verdict."""
-    from agentsensors._runs import Report, failure_lines, parse_run, run_notes
+    from agentsensors._runs import JsonReport, failure_lines, parse_run, run_notes
 
     text = data.decode(errors="replace")
     exit_code = (None, 0, 1)[len(data) % 3]
@@ -26,7 +26,7 @@ def check(data: bytes) -> None:
     assert run.verdict != "passed" or not (exit_code or run.failures or run.failed), run
     for failure in run.failures:
         failure_lines(failure)
-    report = Report(run, run_notes(run), None, len(text))
+    report = JsonReport(run, run_notes(run), None, len(text))
     for size in (report.sizes[0], report.sizes[-1]):
         assert json.loads(report.render(size))["summary"]["verdict"] == run.verdict
 

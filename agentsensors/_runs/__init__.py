@@ -5,16 +5,20 @@ are given text that starts with one. Possessive repeats keep them linear, but ar
 before Python 3.11.5 those match wrongly.
 """
 
-from agentsensors._runs.display import failure_lines
-from agentsensors._runs.model import Failure, Frame, Run, Runner, is_library_path
-from agentsensors._runs.notes import OTHER_OUTPUT, run_notes
+from agentsensors._runs.frames import Frame, is_library_path
+from agentsensors._runs.model import Failure, Run, Runner
 from agentsensors._runs.parse import may_be_run, parse_run
-from agentsensors._runs.report import Report
+from agentsensors._runs.render.failures import failure_lines
+from agentsensors._runs.render.json_report import JsonReport
+from agentsensors._runs.render.notes import OTHER_OUTPUT, run_notes
+
+Report = JsonReport
 
 __all__ = [
     "OTHER_OUTPUT",
     "Failure",
     "Frame",
+    "JsonReport",
     "Report",
     "Run",
     "Runner",

@@ -2,53 +2,21 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
-from typing import Literal, Protocol, TypeAlias, get_args
+from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 import attrs
+
+from agentsensors._runs.cleaning import clean
+from agentsensors._runs.comparisons import expected_vs_actual
+from agentsensors._runs.frames import Frame, own_frame
+from agentsensors._runs.stacks.python import read_traceback
 
 Verdict: TypeAlias = Literal["failed", "incomplete", "error", "passed", "empty"]
 """In order of precedence, when one output holds several runs."""
 Phase: TypeAlias = Literal["collect", "setup", "call", "teardown"]
 
-_GO_PACKAGES = (
-    "bufio|bytes|container|context|crypto|database|encoding|errors|fmt|internal|io|log|maps|math|net|os|path|"
-    "reflect|regexp|runtime|slices|sort|strconv|strings|sync|syscall|testing|text|time"
-)
-_LIBRARY = (
-    r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.cargo/registry|\.cargo/git|\.rustup|pkg/mod)/"
-    r"|/lib(?:64)?/(?:python|pypy)\d|(?i:python)[^/]*/(?:[\d.]+/\w+/)?[Ll]ib/.*\.py$"
-    r"|^[A-Za-z]:/.*/Lib/.*\.py$"
-    r"|/(?:bin|Scripts)/py\.?test\b|^<|^node:|^internal/.*\.js$|^/rustc/|_testmain\.go$|^nptl/|/sysdeps/"
-    rf"|/(?:[Gg]o(?:lang|root|[-@\d][^/]*)?|libexec|x64|arm64)/src/(?:{_GO_PACKAGES})/.*\.(?:go|s)$"
-)
-
-
-@lru_cache(maxsize=4096)
-def is_library_path(path: str) -> bool:
-    """Whether a path, with forward slashes, lies in a standard library or an installed package."""
-    return re.search(_LIBRARY, path[-400:]) is not None
-
-
-def _forward_slashes(path: str) -> str:
-    return path.replace("\\", "/")
-
-
-@attrs.frozen
-class Frame:
-    """One entry of a stack trace.
-
-    Attributes:
-        file: The path as the log printed it, with forward slashes.
-        line: Counted from 1.
-        function: The function's name, if the log tells.
-        code: The source at that line, if the log shows it. A statement of several lines is joined.
-    """
-
-    file: str = attrs.field(converter=_forward_slashes)
-    line: int
-    function: str = ""
-    code: str = ""
+# The type that starts a message, as in `json.JSONDecodeError: Extra data` or `Error [ERR_X]: no`.
+_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
 
 
 def _frames(frames: Iterable[Frame]) -> tuple[Frame, ...]:
@@ -95,17 +63,26 @@ class Failure:
     @property
     def expected_vs_actual(self) -> str:
         """Such as `expected 1500, got 0`. Unless given, it is read from `message`, and may be `""`."""
-        from agentsensors._runs.comparisons import expected_vs_actual
-
         return self._expected_vs_actual or expected_vs_actual(self.message, self.assertion)
 
     @classmethod
     def from_traceback(cls, text: str, *, test: str = "") -> "Failure":
         """The failure that a Python traceback shows, in the interpreter's style or one of pytest's."""
-        from agentsensors._runs.cleaning import clean
-        from agentsensors._runs.tracebacks import read_traceback
+        return python_failure("\n" + clean(text), test)
 
-        return read_traceback("\n" + clean(text), test)
+
+def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:
+    """A failure placed at the innermost of `frames` that is the project's own."""
+    named = _EXCEPTION.match(message)
+    fields = {"message": message, "exception": named[1] if named else "", **fields}
+    if (frame := own_frame(frames)) is None:
+        return Failure(test, **fields)
+    return Failure(test, frame.file, frame.line, frames=frames, assertion=frame.code, **fields)
+
+
+def python_failure(text: str, test: str, phase: Phase = "call", output: str = "") -> Failure:
+    """The failure that a Python traceback shows. If `text` holds none, it is the message."""
+    return failure_at(test, **read_traceback(text)._asdict(), phase=phase, output=output)
 
 
 def _failures(failures: Iterable[Failure]) -> tuple[Failure, ...]:
@@ -156,11 +133,3 @@ class Runner(Protocol):
 
     def __call__(self, text: str, exit_code: int | None, /) -> Run | None:
         """The run in `text`, which is free of colour and line prefixes, or `None` if it holds none."""
-
-
-def own_frame(frames: Sequence[Frame]) -> Frame | None:
-    """The innermost frame in the project's own code, or else the innermost of all."""
-    for frame in reversed(frames):
-        if not is_library_path(frame.file):
-            return frame
-    return frames[-1] if frames else None

@@ -6,25 +6,18 @@ from typing import Any, get_args
 
 import attrs
 
-from agentsensors._runs.model import Failure, Frame, Run, Verdict, own_frame
+from agentsensors._runs.model import Failure, Run, Verdict
 
 _CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
 _FAILURE_CUT = "The run says that it failed, but the log lacks the part that did. Keep it whole."
 
 _COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
-_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
 _OUTPUT_KEPT = 2000
 
 
 def counts_in(text: str) -> dict[str, int]:
     """`{"failed": 2, "passed": 1}` for `2 failed, 1 passed`."""
     return {word.removesuffix(" in"): int(number) for number, word in _COUNT.findall(text)}
-
-
-def exception_in(message: str) -> str:
-    """The type that a message such as `json.JSONDecodeError: Extra data` starts with, or `""`."""
-    found = _EXCEPTION.match(message)
-    return found[1] if found else ""
 
 
 def output_tail(text: str, start: int = 0, end: int | None = None) -> str:
@@ -57,23 +50,6 @@ def printed(output: str) -> list[str]:
 def describe(failure: Failure) -> str:
     """An error outside any test, for a note: its message and its place."""
     return failure.message + (f"\nat {failure.file}:{failure.line}" if failure.file else "")
-
-
-def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:
-    """A failure placed at the innermost of `frames` that is the project's own."""
-    frame = own_frame(frames)
-    if frame is None:
-        return Failure(test, message=message, exception=exception_in(message), **fields)
-    return Failure(
-        test,
-        frame.file,
-        frame.line,
-        message=message,
-        exception=exception_in(message),
-        frames=frames,
-        assertion=frame.code,
-        **fields,
-    )
 
 
 def verdict_of(*, finished: bool = True, failed: object, broken: object = False, ran: object) -> Verdict:

@@ -119,7 +119,7 @@ def _read_built_in(text: str, exit_code: int | None) -> tuple[list[Run], str]:
     while sign := _signs(tried).search(text):
         name = str(sign.lastgroup)
         tried |= {name}
-        if run := import_module(f"{__package__}.{name}").read(text, exit_code):
+        if run := import_module(f"{__package__}.runners.{name}").read(text, exit_code):
             text = "\n" + run.other_output
             # After `pytest --junitxml=r.xml; cat r.xml`, the report is the same run again.
             if name in _REPORT_FILES and runs and _outcome(runs[-1]) == _outcome(run):

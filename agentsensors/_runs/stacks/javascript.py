@@ -6,8 +6,9 @@ from textwrap import dedent
 
 import attrs
 
-from agentsensors._runs.model import Failure, Frame, Phase, is_library_path, own_frame
-from agentsensors._runs.outcomes import describe, failure_at
+from agentsensors._runs.frames import Frame, is_library_path, own_frame
+from agentsensors._runs.model import Failure, Phase, failure_at
+from agentsensors._runs.outcomes import describe
 
 _PATH = r"(?:file://)?((?:[A-Za-z]:|node:)?[^\s():][^():\n]{0,400}+):(\d{1,9}):\d++"
 _FRAME = re.compile(rf"\n *+(?:at (?:async )?(?:(.{{1,200}}?) \()?|❯ (?:(\S++) )?){_PATH}")

@@ -1,5 +1,5 @@
 """pytest, with any flags and its common plugins."""
 
-from agentsensors._runs.pytest.summary import read
+from agentsensors._runs.runners.pytest.summary import read
 
 __all__ = ["read"]

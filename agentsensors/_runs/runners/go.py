@@ -6,18 +6,18 @@ from collections import defaultdict
 
 import attrs
 
-from agentsensors._runs.model import Failure, Frame, Run
+from agentsensors._runs.frames import Frame
+from agentsensors._runs.model import Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
     combine,
     cut_off,
     describe,
-    failure_at,
     known_to_fail,
     output_tail,
     printed,
     verdict_of,
 )
-from agentsensors._runs.spans import read_each
+from agentsensors._runs.runners.spans import read_each
 
 _START = re.compile(
     r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |runtime: goroutine |WARNING: DATA RACE"

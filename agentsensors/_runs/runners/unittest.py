@@ -2,10 +2,9 @@
 
 import re
 
-from agentsensors._runs.model import Failure, Phase, Run
+from agentsensors._runs.model import Failure, Phase, Run, python_failure
 from agentsensors._runs.outcomes import describe, output_tail, printed, unfinished, verdict_of
-from agentsensors._runs.spans import blocks, read_each, with_refusal
-from agentsensors._runs.tracebacks import read_traceback
+from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
 
 _DJANGO = (
     r"(?:Creating|Using existing|Destroying|Preserving) test database|Found \d+ test\(s\)"
@@ -45,7 +44,7 @@ _FIXTURES: dict[str, Phase] = {
 
 def read(text: str, exit_code: int | None) -> Run | None:
     run = read_each(text, _START, _SUMMARY, _read_one)
-    return with_refusal("unittest", _REFUSAL, run, text, lambda error: describe(read_traceback(error, "")))
+    return with_refusal("unittest", _REFUSAL, run, text, lambda error: describe(python_failure(error, "")))
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -89,7 +88,7 @@ def _passes_shown(progress: str) -> int:
 def _interruption(text: str) -> list[str]:
     if not text.rstrip().endswith("\nKeyboardInterrupt"):
         return []
-    stopped = read_traceback(text[text.rfind("Traceback (most") :], "")
+    stopped = python_failure(text[text.rfind("Traceback (most") :], "")
     return [f"KeyboardInterrupt at {stopped.file}:{stopped.line}"]
 
 
@@ -102,7 +101,7 @@ def _failure(heading: re.Match[str], body: str) -> Failure:
     if "unittest.loader._FailedTest" in heading[2]:
         test, phase = heading[2].partition(" ")[0], "collect"
     traceback, *output = _BUFFERED.split(body.partition("\n" + "-" * 70)[0])
-    return read_traceback(traceback, test, phase, output_tail("\n".join(output)))
+    return python_failure(traceback, test, phase, output_tail("\n".join(output)))
 
 
 def _dotted(method: str, owner: str) -> str:

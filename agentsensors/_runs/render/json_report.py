@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from agentsensors._runs.display import short_message, short_output
 from agentsensors._runs.excerpts import clip, excerpt
-from agentsensors._runs.model import Failure, Run, is_library_path
+from agentsensors._runs.frames import is_library_path
+from agentsensors._runs.model import Failure, Run
+from agentsensors._runs.render.failures import short_message, short_output
 
 
 class _Detail(NamedTuple):
@@ -32,7 +33,7 @@ _MAX_ENTRIES = 200
 _SOURCE_LENGTH = 160
 
 
-class Report:
+class JsonReport:
     """Renders at a size from `sizes`. Going down, it gives up detail first and then failures."""
 
     def __init__(self, run: Run, notes: Sequence[str], handle: str | None, raw_length: int) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
 from agentsensors._runs.outcomes import counts_in, output_tail, printed, unfinished, verdict_of
-from agentsensors._runs.spans import blocks, read_each, with_refusal
-from agentsensors._runs.stacks import describe_error, read_error
+from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
+from agentsensors._runs.stacks.javascript import describe_error, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
 _START = re.compile(rf"\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)", re.MULTILINE)

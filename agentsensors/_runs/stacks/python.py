@@ -8,8 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentsensors._runs.model import Failure, Frame, Phase, is_library_path, own_frame
-from agentsensors._runs.outcomes import failure_at
+from agentsensors._runs.frames import Frame, is_library_path, own_frame
 
 _CHAIN = re.compile(
     r"\n(?:The above exception was the direct cause of the following exception"
@@ -39,8 +38,18 @@ class _Raised(NamedTuple):
     message: str
 
 
-def read_traceback(text: str, test: str, phase: Phase = "call", output: str = "") -> Failure:
-    """The failure that `text` shows. If it holds no traceback, it is the message."""
+class Traceback(NamedTuple):
+    """What a traceback shows, under the names of the fields of `Failure`."""
+
+    frames: list[Frame]
+    message: str
+    causes: list[str]
+    cause_frames: list[Frame]
+    variables: str
+
+
+def read_traceback(text: str) -> Traceback:
+    """What `text` shows. If it holds no traceback, it is the message."""
     *earlier, last = _CHAIN.split(text)
     final, *members = _exceptions(last)
     causes = [raised for part in earlier for raised in _exceptions(part)] + members
@@ -50,15 +59,12 @@ def read_traceback(text: str, test: str, phase: Phase = "call", output: str = ""
     # When pytest rethrows a thread's error, only the cause points into the project.
     if causes and final.frames and _is_foreign(final) and not _is_foreign(causes[0]):
         final, causes = causes[0], [*causes[1:], final]
-    return failure_at(
-        test,
+    return Traceback(
         final.frames,
         final.message,
         causes=[_with_place(raised) for raised in causes],
-        cause_frames=causes[0].frames if causes else (),
-        phase=phase,
+        cause_frames=causes[0].frames if causes else [],
         variables=variables,
-        output=output,
     )
 
 

@@ -4,18 +4,18 @@ import re
 
 import attrs
 
-from agentsensors._runs.model import Failure, Frame, Run
+from agentsensors._runs.frames import Frame
+from agentsensors._runs.model import Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
     combine,
     counts_in,
     cut_off,
-    failure_at,
     known_to_fail,
     output_tail,
     printed,
     verdict_of,
 )
-from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.runners.spans import blocks, read_each
 
 _START = re.compile(
     r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n"

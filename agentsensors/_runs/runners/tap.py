@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from textwrap import dedent
 
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.node import node_run, with_load_errors
 from agentsensors._runs.outcomes import combine, unfinished
-from agentsensors._runs.spans import blocks
-from agentsensors._runs.stacks import read_error
+from agentsensors._runs.runners.node import node_run, with_load_errors
+from agentsensors._runs.runners.spans import blocks
+from agentsensors._runs.stacks.javascript import read_error
 
 _FIRST = re.compile(r"\n(?:TAP version \d|(?: *+# Subtest: | *+(?:not )?ok \d|# tests \d))")
 _LAST = re.compile(

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
 from agentsensors._runs.outcomes import output_tail, printed, unfinished, verdict_of
-from agentsensors._runs.spans import blocks, read_each
-from agentsensors._runs.stacks import read_error
+from agentsensors._runs.runners.spans import blocks, read_each
+from agentsensors._runs.stacks.javascript import read_error
 
 _DURATION = r" \(\d++(?:\.\d++)?ms\)"
 _START = re.compile(rf"\n(?:▶ | *+[✔✖﹣] .*{_DURATION}|\S+:\d++\n.*+\n *+\^++\n\n)")

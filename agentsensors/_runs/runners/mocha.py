@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Phase, Run
 from agentsensors._runs.outcomes import combine, output_tail, printed, unfinished, verdict_of
-from agentsensors._runs.spans import blocks, read_each, with_refusal
-from agentsensors._runs.stacks import describe_error, read_error
+from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
+from agentsensors._runs.stacks.javascript import describe_error, read_error
 
 _START = re.compile(r"\n\n(?:  [.!,․]++\n|(?:  .*+\n){0,6}? {2,40}+(?:[✔✓√]|1\)) )")
 _SUMMARY = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from agentsensors._runs.tracebacks import read_traceback
+from agentsensors._runs.model import python_failure
 
 _WARNING = re.compile(r"\n  (?:(\S.{0,400}?:\d++): )?(\w*Warning): (.*+)((?:\n  .*+)*)")
 _UP_TO_PACKAGE = re.compile(r".*[/\\](?:site|dist)-packages[/\\]")
@@ -18,7 +18,7 @@ def warning_notes(summary: str, root: str, *, in_full: bool) -> list[str]:
     kinds: Counter[str] = Counter()
     for place, kind, message, rest in _WARNING.findall(summary):
         if kind in _SWALLOWED:
-            raised = read_traceback(rest.replace("\n  ", "\n").partition("\n\nEnable tracemalloc")[0], "")
+            raised = python_failure(rest.replace("\n  ", "\n").partition("\n\nEnable tracemalloc")[0], "")
             where = f" ({_short_path(raised.file, root)}:{raised.line})" if raised.file else ""
             error = raised.message.partition("\n")[0]
             swallowed.append(f"{message}: {error}{where}")

@@ -5,10 +5,10 @@ import re
 from typing import Any
 
 from agentsensors._runs.cleaning import clean
-from agentsensors._runs.model import Failure, Frame, Phase, Run
-from agentsensors._runs.outcomes import combine, failure_at, output_tail, verdict_of
-from agentsensors._runs.stacks import read_error
-from agentsensors._runs.tracebacks import read_traceback
+from agentsensors._runs.frames import Frame
+from agentsensors._runs.model import Failure, Phase, Run, failure_at, python_failure
+from agentsensors._runs.outcomes import combine, output_tail, verdict_of
+from agentsensors._runs.stacks.javascript import read_error
 
 _OPENING = re.compile(
     r'\n(?=\{\s*+"(?:created": ?[\d.]++,\s*+"duration"|num(?:Failed|Total)TestSuites"'
@@ -35,7 +35,7 @@ def read(text: str, exit_code: int | None) -> Run | None:
 def _pytest(report: dict[str, Any]) -> Run:
     counts, status, tests = report["summary"], report["exitcode"], report.get("tests", ())
     unloaded = [
-        read_traceback(f"\n{collector['longrepr']}", str(collector["nodeid"]), "collect")
+        python_failure(f"\n{collector['longrepr']}", str(collector["nodeid"]), "collect")
         for collector in report.get("collectors", ())
         if collector["outcome"] == "failed"
     ]
@@ -69,7 +69,7 @@ def _pytest(report: dict[str, Any]) -> Run:
 
 def _stage_failure(test: str, phase: Phase, stage: dict[str, Any]) -> Failure:
     output = output_tail(stage.get("stdout", "") + stage.get("stderr", ""))
-    failure = read_traceback(f"\n{stage.get('longrepr', '')}", test, phase, output)
+    failure = python_failure(f"\n{stage.get('longrepr', '')}", test, phase, output)
     if failure.frames or not (crash := stage.get("crash")):
         return failure
     frames = [Frame(entry["path"], int(entry["lineno"])) for entry in stage.get("traceback") or [crash]]

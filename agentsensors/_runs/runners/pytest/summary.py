@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from agentsensors._runs.model import Failure, Run, is_library_path
+from agentsensors._runs.frames import is_library_path
+from agentsensors._runs.model import Failure, Run
 from agentsensors._runs.outcomes import combine, cut_off, printed, verdict_of
-from agentsensors._runs.pytest.failures import read_failures
-from agentsensors._runs.pytest.progress import Progress, read_progress
-from agentsensors._runs.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, bad_count, sessions
-from agentsensors._runs.pytest.warned import warning_notes
+from agentsensors._runs.runners.pytest.failures import read_failures
+from agentsensors._runs.runners.pytest.progress import Progress, read_progress
+from agentsensors._runs.runners.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, bad_count, sessions
+from agentsensors._runs.runners.pytest.warnings import warning_notes
 
 _TRACE = "agentsensors trace"
 _UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE)

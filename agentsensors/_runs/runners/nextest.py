@@ -2,10 +2,10 @@
 
 import re
 
-from agentsensors._runs.cargo import read_panic
 from agentsensors._runs.model import Failure, Run
 from agentsensors._runs.outcomes import counts_in, unfinished, verdict_of
-from agentsensors._runs.spans import blocks, read_each
+from agentsensors._runs.runners.cargo import read_panic
+from agentsensors._runs.runners.spans import blocks, read_each
 
 _STATUS = r" {1,12}+(?:TRY \d++ )?([A-Z][A-Z +-]{2,11}) \[[ \d.>]++s\] (?:\([ \d/─]++\) )?\S++ (.++)"
 _START = re.compile(rf"\n(?:(?:─++\n)? Nextest run ID | ++Starting \d++ tests? across |{_STATUS})")

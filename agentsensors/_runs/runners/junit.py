@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 import attrs
 
-from agentsensors._runs.model import Failure, Frame, Phase, Run
-from agentsensors._runs.outcomes import combine, failure_at, output_tail, verdict_of
-from agentsensors._runs.stacks import read_error
-from agentsensors._runs.tracebacks import read_traceback
+from agentsensors._runs.frames import Frame
+from agentsensors._runs.model import Failure, Phase, Run, failure_at, python_failure
+from agentsensors._runs.outcomes import combine, output_tail, verdict_of
+from agentsensors._runs.stacks.javascript import read_error
 
 _OPENING = re.compile(r"(?:<\?xml[^>]{0,200}+>\s*+)?(?:<!DOCTYPE (?!html)|<testsuite)")
 _ROOT = re.compile(r"<(testsuites?)\b[^<>]*+>")
@@ -75,7 +75,7 @@ def _failure(case: ElementTree.Element, problem: ElementTree.Element) -> Failure
     if frames := [Frame(file, int(line), name) for name, file, line in reversed(_JAVA_FRAME.findall(body))]:
         failure = failure_at("", frames, body.partition("\n\tat ")[0].strip())
     elif _PYTHON.search(body):
-        failure = read_traceback(body, "", phase)
+        failure = python_failure(body, "", phase)
     else:
         failure = read_error(body, "", phase, file=case.get("file"))
     output = output_tail("\n".join(case.findtext(tag, "") for tag in ("system-out", "system-err")))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import attrs
 
-from agentsensors._runs.model import Failure, Frame, Phase
-from agentsensors._runs.outcomes import failure_at, output_tail
-from agentsensors._runs.pytest.progress import Progress
-from agentsensors._runs.pytest.sessions import SUMMARY, Entry, Session, bad_count
-from agentsensors._runs.tracebacks import read_traceback
+from agentsensors._runs.frames import Frame
+from agentsensors._runs.model import Failure, Phase, failure_at, python_failure
+from agentsensors._runs.outcomes import output_tail
+from agentsensors._runs.runners.pytest.progress import Progress
+from agentsensors._runs.runners.pytest.sessions import SUMMARY, Entry, Session, bad_count
 
 _SUMMARY_LINE = re.compile(
     r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (?=[^\s:]*[./])(.+)"
@@ -125,7 +125,7 @@ def _from_entry(text: str, entry: Entry, test: str, is_among_progress: bool) -> 
     error = _ERROR_TITLE.match(entry.title)
     phase = _PHASES.get(error[1] or error[2], "call") if error else "call"
     output = output_tail(text, entry.captured, end) if entry.captured else ""
-    return read_traceback(body, test, phase, output)
+    return python_failure(body, test, phase, output)
 
 
 def _with_recovered_id(failure: Failure, entry: Entry, failing_files: list[str]) -> Failure:
@@ -163,7 +163,7 @@ def _without_entries(text: str, session: Session, listed: list[_Listed]) -> list
         end = min([session.sections[0].end, *(entry.start for entry in session.entries[:1])])
         body = text[session.start : end].partition("\n-----")[0]
         if (
-            cut := read_traceback(body, listed[index].test, failures[index].phase)
+            cut := python_failure(body, listed[index].test, failures[index].phase)
         ).frames and "\nE  " in body:
             failures[index] = cut
     return failures
