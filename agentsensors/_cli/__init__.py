@@ -14,7 +14,13 @@ from importlib import import_module
 _COMMANDS = {
     "run": "run a command, show a test run as its root causes, and exit with its status",
     "filter": "read a log from standard input, and show a test run as its root causes",
+    "ledger": "print what the middleware did in a hook's or proxy's conversation",
 }
+_USAGE = 2
+
+
+class UsageError(Exception):
+    """The user has something to correct. `main` prints the message and exits with 2."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,7 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     logging.basicConfig(handlers=[_OneLine()])
     command = import_module(f"{__name__}.{options.action}")
-    status: int = command.main(options, subparsers.choices[options.action])
+    try:
+        status: int = command.main(options, subparsers.choices[options.action])
+    except UsageError as error:
+        print(f"agentsensors: {error}", file=sys.stderr)
+        return _USAGE
     return status
 
 

@@ -1,0 +1,176 @@
+"""The pipeline of a command: from `--pipeline MODULE:NAME`, or from `[tool.agentsensors]`.
+
+A project's settings are plain values and never name code, so that starting a command in a folder that
+you have just cloned runs nothing from it.
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Collection, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import attrs
+
+import agentsensors
+from agentsensors import Catalogue, MemoryStore, Middleware, Pipeline, Store
+from agentsensors._cli import UsageError
+
+logger = logging.getLogger("agentsensors")
+
+Table: TypeAlias = Mapping[str, Any]
+
+_CLASSES = {
+    "gate": "PlanLockGate",
+    "verify": "VerifyGate",
+    "loops": "LoopBreaker",
+    "budget": "TokenBudget",
+    "repeats": "RepeatFilter",
+    "clusterer": "FailureClusterer",
+    "filter": "OutputFilter",
+}
+# These options take code or are ours to set.
+_NOT_SETTINGS = {"root", "name", "approve", "count", "runners"}
+# What a file may give for an option, by the type of the option's default. The first match decides.
+_TYPES: list[tuple[Any, tuple[type, ...], str]] = [
+    (bool, (bool,), "true or false"),
+    (int, (int,), "a whole number"),
+    (float, (int, float), "a number"),
+    (str, (str,), "a string"),
+    (tuple, (list,), "a list"),
+    (Mapping, (dict,), "a table"),
+]
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Add `--root` and `--pipeline`, which `load_pipeline` and `load_sensors` read."""
+    parser.add_argument("--root", default=".", help="the project's folder (default: the current one)")
+    parser.add_argument(
+        "--pipeline", metavar="MODULE:NAME", help="your own Pipeline, in place of [tool.agentsensors]"
+    )
+
+
+def load_pipeline(options: argparse.Namespace, store: Store | None = None) -> Pipeline:
+    """The pipeline for a conversation. `store` is used unless the user's own pipeline has a lasting one.
+
+    Raises:
+        UsageError: The settings are wrong, or `--pipeline` names no pipeline.
+    """
+    root = project_root(options.root)
+    if options.pipeline:
+        return import_pipeline(options.pipeline, root, store)
+    return build_pipeline(read_table(root), root, store)
+
+
+def load_sensors(options: argparse.Namespace, store: Store | None = None) -> Pipeline:
+    """As `load_pipeline`, for one output with no conversation: of the settings, only the test sensors."""
+    pipeline = load_pipeline(options, store)
+    if options.pipeline:
+        return pipeline
+    sensors = [one for one in pipeline.middleware if getattr(one, "parses", False)]
+    return Pipeline(*sensors, catalogue=pipeline.catalogue, store=store)
+
+
+def project_root(folder: str) -> Path:
+    """`folder` as an absolute path, with a warning if it does not exist."""
+    root = Path(folder).expanduser().absolute()
+    if not root.is_dir():
+        logger.warning("--root %s is not a folder, so no source or settings can be read", folder)
+    return root
+
+
+def read_table(root: Path) -> Table:
+    """The `[tool.agentsensors]` table of the project, which may be empty."""
+    path = root / "pyproject.toml"
+    try:
+        data = path.read_bytes() if path.is_file() else b""
+        # A file that says nothing of us is not ours to complain about, even while the agent has it broken.
+        if b"agentsensors" not in data.replace(b"\0", b""):
+            return {}
+        import tomllib
+
+        table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("agentsensors", {})
+    except (OSError, ValueError, AttributeError) as error:
+        raise UsageError(f"{path} cannot be read as TOML in UTF-8: {error}") from error
+    if not isinstance(table, dict):
+        raise UsageError(f"tool.agentsensors in {path} must be a table, not {table!r:.60}.")
+    return table
+
+
+def build_pipeline(table: Table, root: Path, store: Store | None = None) -> Pipeline:
+    """`standard_pipeline` without its gate, as `table` changes it."""
+    _check_keys(table, [*_CLASSES, "tools", "programs"], "tool.agentsensors")
+    try:
+        gates = [agentsensors.PlanLockGate(root)] if table.get("gate", False) is not False else []
+        budget, clusterer = agentsensors.TokenBudget(), agentsensors.FailureClusterer(root)
+        standard = Pipeline(
+            *gates,
+            agentsensors.TokenBudget(),
+            agentsensors.FailureClusterer(root),
+            agentsensors.OutputFilter(),
+        )
+        keys = {name: key for key, name in _CLASSES.items()}
+        chosen = []
+        for one in standard.middleware:
+            key = keys[type(one).__name__]
+            if (setting := table.get(key, True)) is not False:
+                chosen.append(_configured(one, setting, f"tool.agentsensors.{key}"))
+        for key in ("tools", "programs"):
+            _check_type(table.get(key, {}), {}, f"tool.agentsensors.{key}")
+        catalogue = Catalogue(tools=table.get("tools", {}), programs=table.get("programs", {}))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"[tool.agentsensors] in pyproject.toml: {error}") from error
+    return Pipeline(*chosen, catalogue=catalogue, store=store)
+
+
+def import_pipeline(reference: str, root: Path, store: Store | None = None) -> Pipeline:
+    """The pipeline that `MODULE:NAME` names, or that the function of that name makes from `root`."""
+    module, _, name = reference.partition(":")
+    if not (module and name):
+        raise UsageError(f"--pipeline takes MODULE:NAME, such as sensors:pipeline, not {reference!r}.")
+    # Last on the path, so that a project's file cannot stand in for a library that we import later.
+    sys.path.append(str(root))
+    try:
+        found = getattr(import_module(module), name)
+        pipeline = found(root) if callable(found) else found
+    except Exception as error:
+        raise UsageError(f"--pipeline {reference} failed with {type(error).__name__}: {error}") from error
+    if not isinstance(pipeline, Pipeline):
+        raise UsageError(f"--pipeline {reference} must give a Pipeline, not {pipeline!r:.60}.")
+    return Pipeline(pipeline, store=store) if isinstance(pipeline.store, MemoryStore) else pipeline
+
+
+def _configured(middleware: Any, setting: object, where: str) -> Middleware:
+    if setting is not True:
+        if not isinstance(setting, dict):
+            raise UsageError(f"{where} must be true, false or a table of options, not {setting!r:.60}.")
+        options = {field.name for field in attrs.fields(type(middleware)) if field.init} - _NOT_SETTINGS
+        _check_keys(setting, options, where)
+        for option, value in setting.items():
+            _check_type(value, getattr(middleware, option), f"{where}.{option}")
+        middleware = attrs.evolve(middleware, **setting)
+    configured: Middleware = middleware
+    return configured
+
+
+def _check_keys(table: Table, known: Collection[str], where: str) -> None:
+    for key in table:
+        if key == "pipeline":
+            raise UsageError(f"[{where}] cannot name code. Pass --pipeline MODULE:NAME yourself.")
+        if key not in known:
+            import difflib
+
+            guess = "".join(f" Did you mean {one}?" for one in difflib.get_close_matches(key, known, n=1))
+            listed = ", ".join(sorted(known)) or "none"
+            raise UsageError(f"[{where}] in pyproject.toml has no key {key!r}.{guess} Its keys: {listed}.")
+
+
+def _check_type(value: object, default: object, where: str) -> None:
+    """Python would take the string "false" for true, so a value must be of its default's kind."""
+    for kind, allowed, words in _TYPES:
+        if isinstance(default, kind):
+            if type(value) not in allowed:
+                raise UsageError(f"{where} in pyproject.toml must be {words}, not {value!r:.60}.")
+            return
