@@ -8,11 +8,11 @@ from agentsensors._causes.by_frames import qualified
 from agentsensors._causes.clues.clue import PRIOR, Suspect
 from agentsensors._causes.clues.code import edited_variables
 from agentsensors._causes.cluster import Cluster, Location
-from agentsensors._causes.evidence import Evidence
 from agentsensors._causes.flows import upstream_pairs
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.ranking import Cause, find_causes
 from agentsensors._causes.scene import FailureContext
+from agentsensors._causes.suspects import Evidence
 from agentsensors._causes.symptoms import Symptom
 from agentsensors._causes.weighing import model_for
 from agentsensors._causes.wording import headline

@@ -1,6 +1,6 @@
 """A root cause and the failures that it explains."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import attrs
 
@@ -34,9 +34,16 @@ class Cluster:
         failures: The failures, the most telling example first.
         locations: The root, then other suspects. Empty if the log names no place.
         evidence: Why the root is suspected, in words that may change between releases.
+        confidence: `"confirmed"` if an experiment showed that the failures go away without the change to the
+            root, `"likely"` if such a root is usually the faulty function, and otherwise `"guess"`.
+        preexisting: Whether the failures were shown to fail without the uncommitted changes too.
+        change: For a confirmed cause, the first lines of its diff.
     """
 
     id: str
     failures: "tuple[Failure, ...]"
     locations: tuple[Location, ...]
     evidence: str = attrs.field(default="", kw_only=True)
+    confidence: Literal["confirmed", "likely", "guess"] = attrs.field(default="guess", kw_only=True)
+    preexisting: bool = attrs.field(default=False, kw_only=True)
+    change: tuple[str, ...] = attrs.field(default=(), kw_only=True)
