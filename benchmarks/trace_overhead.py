@@ -10,9 +10,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.faults.cases import CASES, TRACE, read_cases
+from benchmarks.faults.cases import TRACE
 from benchmarks.support import CACHE, release
 
+PROJECTS = {
+    "h11": "0.16.0",
+    "marshmallow": "4.4.0",
+    "sqlparse": "0.6.1",
+    "toolz": "1.2.0",
+    "voluptuous": "0.16.0",
+}
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "-o", "addopts=")
 COMMANDS = {
     "plain": PYTEST,
@@ -34,7 +41,7 @@ def seconds(tree: Path, arguments: tuple[str, ...]) -> float:
 
 def main() -> bool:
     added: dict[str, list[float]] = {"traced": [], "coverage": []}
-    for name, version in sorted({(case.project, case.version) for case in read_cases(CASES / "scored")}):
+    for name, version in PROJECTS.items():
         tree = release(name, version, CACHE / "tree-overhead")
         (tree / "contexts.ini").write_text(f"[run]\nsource = {name}\ndynamic_context = test_function\n")
         seconds(tree, PYTEST)

@@ -4,62 +4,124 @@ import json
 import os
 import subprocess
 import sys
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from benchmarks.faults.swapping import functions, published, span, swapped
 from benchmarks.support import CACHE, release
 
 CASES = Path(__file__).parent / "cases"
 TRACE = ("-p", "agentsensors.pytest_plugin")
 
 Edit = dict[str, Any]
-"""A replacement within one line: `file`, `line`, the byte columns `start` and `end`, and `new`."""
+"""A change to a `function` in a `file`.
+
+A regression names the release that the function's text comes `from`. A mutation has a `line`, the byte
+columns `start` and `end`, the `new` text for them, and the function's `span` of lines.
+"""
+
+
+@attrs.frozen
+class Checkout:
+    """A project's source release as a git repository, which its cases take turns to edit."""
+
+    project: str
+    root: Path
+
+    @classmethod
+    def of(cls, project: str, version: str, folder: Path) -> "Checkout":
+        """The release as it was published. It is unpacked once, so that its compiled tests are kept."""
+        folder /= f"{project}-{version}"
+        if found := next(folder.glob("*/.git/refs/tags/release"), None):
+            checkout = cls(project, found.parents[3])
+            checkout.reset()
+            return checkout
+        checkout = cls(project, release(project, version, folder))
+        for step in (["init"], ["add", "-Af"], ["commit", "-m", "release"], ["tag", "release"]):
+            checkout.git(*step)
+        return checkout
+
+    def reset(self) -> None:
+        self.git("reset", "--hard", "release")
+
+    def git(self, *arguments: str) -> None:
+        identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=self.root, check=True, capture_output=True)
+
+    def apply(self, edits: Iterable[Edit]) -> None:
+        for edit in edits:
+            path = self.root / edit["file"]
+            if "from" in edit:
+                older = published(self.project, edit["from"])[edit["file"].removeprefix("src/")]
+                data = swapped(path.read_text(encoding="utf-8"), older, edit["function"]).encode()
+            else:
+                lines = path.read_bytes().split(b"\n")
+                old = lines[edit["line"] - 1]
+                lines[edit["line"] - 1] = old[: edit["start"]] + edit["new"].encode() + old[edit["end"] :]
+                data = b"\n".join(lines)
+            path.write_bytes(data)
+            # Python trusts bytecode whose source has the same size and the same time, to the second.
+            os.utime(path, (0, zlib.crc32(data) >> 2))
+
+    def pytest(self, arguments: Sequence[str], timeout: float = 300) -> subprocess.CompletedProcess[bytes]:
+        env = {key: value for key, value in os.environ.items() if key not in ("CI", "BUILD_NUMBER")} | {
+            "PYTHONPATH": os.pathsep.join([str(self.root / "src"), str(self.root)]),
+            "PYTHONHASHSEED": "0",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        }
+        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-o", "addopts=", *arguments]
+        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.run(command, cwd=self.root, env=env, timeout=timeout, **pipes)
 
 
 @attrs.frozen
 class Case:
-    """Faults in one project. Each also names its `function` and that function's `span` of lines.
+    """One to three faults in one project.
 
     Attributes:
-        harmless: Edits that change no behaviour, left uncommitted when the tree is a git checkout.
-        faults_committed: Whether git then shows the faults as old.
-        flags: For pytest, to leave out tests that fail without any fault.
+        kind: The folder that it is in: `mutations` or `regressions`.
+        harmless: Edits that fail no test.
+        committed: Those of the faults that git shows as old. The other edits are uncommitted.
+        arguments: For pytest.
     """
 
+    kind: str
     project: str
     version: str
     id: str
     faults: list[Edit]
     harmless: list[Edit]
-    faults_committed: bool
-    flags: Sequence[str] = ()
+    committed: list[Edit]
+    arguments: Sequence[str]
 
-    def fault_at(self, file: str, line: int | None) -> tuple[str, str] | None:
-        """The faulty function that holds a place."""
-        for fault in self.faults:
-            if file.endswith(fault["file"]) and fault["span"][0] <= (line or 0) <= fault["span"][1]:
-                return fault["file"], fault["function"]
+    def checkout(self, folder: Path) -> Checkout:
+        checkout = Checkout.of(self.project, self.version, folder)
+        if self.committed:
+            checkout.apply(self.committed)
+            checkout.git("commit", "-am", "older faults")
+        checkout.apply(self.harmless + [fault for fault in self.faults if fault not in self.committed])
+        return checkout
+
+    def fault_at(self, root: Path, file: str, line: int) -> int | None:
+        """The index of the fault whose function holds a place."""
+        for index, fault in enumerate(self.faults):
+            if file == fault["file"]:
+                source = "" if "span" in fault else (root / file).read_text(encoding="utf-8")
+                first, last = fault.get("span") or span(functions(source)[fault["function"]])
+                if first <= line <= last:
+                    return index
         return None
 
-    def broken_tree(self, folder: Path, *, in_git: bool = False) -> Path:
-        tree = release(self.project, self.version, folder)
-        are_old = self.faults_committed or not in_git
-        apply(tree, self.faults if are_old else [])
-        if in_git:
-            git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-C", str(tree)]
-            for step in (["init"], ["add", "-A"], ["commit", "-m", "release"]):
-                subprocess.run([*git, *step], check=True, capture_output=True)
-            apply(tree, self.harmless + ([] if are_old else self.faults))
-        return tree
-
-    def log(self, tree: Path, flags: Sequence[str], saved_as: str | None) -> str:
-        """pytest's output on the broken tree, kept between runs if `saved_as` labels it."""
-        saved = CACHE / "logs" / f"{self.id}-{saved_as}.txt"
-        if saved_as is None or not saved.exists():
-            done = run_pytest(tree, [*flags, *self.flags])
+    def log(self, checkout: Checkout) -> str:
+        """pytest's output with a trace, kept between runs. Cases take turns in two styles of traceback."""
+        saved = CACHE / "logs" / self.kind / f"{self.id}.txt"
+        if not saved.exists():
+            style = "--tb=native" if int(self.id[-1]) % 3 == 2 else "--tb=short"
+            done = checkout.pytest([style, *TRACE, *self.arguments])
             if done.returncode != 1:
                 sys.exit(f"{self.id}: pytest exited {done.returncode}\n{done.stdout[-2000:]!r}")
             saved.parent.mkdir(parents=True, exist_ok=True)
@@ -67,31 +129,32 @@ class Case:
         return saved.read_bytes().decode(errors="replace")
 
 
-def read_cases(folder: Path, prefix: str = "") -> Iterator[Case]:
+def read_cases(folder: Path = CASES, prefix: str = "") -> Iterator[Case]:
     for path in sorted(folder.rglob("*.json")):
         project = json.loads(path.read_text(encoding="utf-8"))
         for case in project["cases"]:
             if case["id"].startswith(prefix):
-                yield Case(project["project"], project["version"], flags=project.get("flags", ()), **case)
+                yield Case(
+                    path.parent.name,
+                    project["project"],
+                    project["version"],
+                    case["id"],
+                    case["faults"],
+                    case["harmless"],
+                    _committed(case),
+                    project.get("arguments", ()),
+                )
 
 
-def apply(tree: Path, edits: Iterable[Edit]) -> None:
-    for edit in edits:
-        path = tree / edit["file"]
-        lines = path.read_bytes().split(b"\n")
-        old = lines[edit["line"] - 1]
-        lines[edit["line"] - 1] = old[: edit["start"]] + edit["new"].encode() + old[edit["end"] :]
-        path.write_bytes(b"\n".join(lines))
+def _committed(case: dict[str, Any]) -> list[Edit]:
+    """A mutation says whether its faults are old. In every other regression with several, the last is."""
+    faults: list[Edit] = case["faults"]
+    if "faults_committed" in case:
+        return faults if case["faults_committed"] else []
+    return faults[-1:] if len(faults) > 1 and int(case["id"][-1]) % 2 else []
 
 
-def run_pytest(tree: Path, flags: Sequence[str], timeout: float = 300) -> subprocess.CompletedProcess[bytes]:
-    env = {key: value for key, value in os.environ.items() if key not in ("CI", "BUILD_NUMBER")} | {
-        "PYTHONPATH": os.pathsep.join([str(tree / "src"), str(tree)]),
-        "PYTHONHASHSEED": "0",
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-    }
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-o", "addopts=", *flags]
-    return subprocess.run(
-        command, cwd=tree, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=timeout
-    )
+def write_cases(path: Path, header: dict[str, Any], cases: Iterable[dict[str, Any]]) -> None:
+    """One case a line, so that a change to one is a small diff."""
+    lines = ",\n".join(map(json.dumps, cases))
+    path.write_text(f'{json.dumps(header)[:-1]}, "cases": [\n{lines}\n]}}\n', encoding="utf-8")

@@ -1,33 +1,47 @@
-"""The four measures of a report, shared by the scorer and the fit."""
+"""The measures of a report, shared by the scorer and the fit."""
 
 import statistics
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
-MEASURES = ("first", "five", "tight", "apart")
+MEASURES = ("first", "five", "tight", "apart", "likely", "claimed")
 
-Place = tuple[Hashable, Hashable | None]
-"""A function that a report names, and the fault in it, if any."""
+Row = dict[str, list[float]]
+"""One case's values of each measure. A measure that does not apply has none."""
 
 
-def measure(clusters: Sequence[Sequence[Place]], fault_count: int) -> dict[str, float]:
-    """`clusters` come largest first, each with its root first."""
-    places = dict(cluster[rank] for rank in range(5) for cluster in clusters if rank < len(cluster))
-    hits = list(places.values())[:5]
-    row = {
-        "first": float(bool(hits) and hits[0] is not None),
-        "five": len(set(hits) - {None}) / fault_count,
-        "tight": float(len(clusters) <= fault_count + 1),
+class Shown(NamedTuple):
+    """A cluster as the report shows it.
+
+    Attributes:
+        places: The root and the further suspects, each with the index of the fault in it, if any.
+    """
+
+    size: int
+    is_likely: bool
+    places: Sequence[tuple[Hashable, int | None]]
+
+
+def measure(clusters: Sequence[Shown], fault_count: int) -> Row:
+    placed = sorted((one for one in clusters if one.places), key=lambda one: -one.size)
+    in_turn = dict(one.places[rank] for rank in range(5) for one in placed if rank < len(one.places))
+    hits = list(in_turn.values())[:5]
+    roots = [one.places[0][1] for one in placed]
+    return {
+        "first": [bool(hits) and hits[0] is not None],
+        "five": [len(set(hits) - {None}) / fault_count],
+        "tight": [len(clusters) <= fault_count + 1],
+        "apart": [len(set(roots) - {None}) / fault_count] if fault_count > 1 else [],
+        "likely": [root is not None for one, root in zip(placed, roots, strict=True) if one.is_likely],
+        "claimed": [one.is_likely for one in placed],
     }
-    if fault_count > 1:
-        row["apart"] = len({cluster[0][1] for cluster in clusters if cluster} - {None}) / fault_count
-    return row
 
 
-def averages(rows: Sequence[dict[str, float]]) -> dict[str, float]:
-    """Each measure in percent, over the cases to which it applies."""
-    columns = {name: [row[name] for row in rows if name in row] for name in MEASURES}
-    return {name: 100 * statistics.mean(values) for name, values in columns.items() if values}
+def averages(rows: Sequence[Row]) -> dict[str, float]:
+    """Each measure in percent."""
+    columns = {name: [value for row in rows for value in row[name]] for name in MEASURES}
+    return {name: 100 * statistics.fmean(values) for name, values in columns.items() if values}
 
 
-def summary(rows: Sequence[dict[str, float]]) -> str:
+def summary(rows: Sequence[Row]) -> str:
     return ", ".join(f"{name} {share:.0f}%" for name, share in averages(rows).items())

@@ -1,11 +1,10 @@
-"""Make cases by mutating a project whose tests pass: `python -m benchmarks.faults.make NAME==VERSION`.
+"""Make cases by mutating a project: `python -m benchmarks.faults.make_mutations NAME==VERSION`.
 
 A mutant is kept if it fails at least five tests. Twelve cases have one fault, four have two, four three.
 """
 
 import argparse
 import ast
-import json
 import random
 import re
 import resource
@@ -15,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentsensors._project.graph import is_test_path
-from benchmarks.faults.cases import CASES, Edit, apply, run_pytest
-from benchmarks.support import CACHE, release
+from benchmarks.faults.cases import CASES, Checkout, Edit, write_cases
+from benchmarks.support import CACHE
 
 FAULTS_PER_CASE = [1] * 12 + [2] * 4 + [3] * 4
 COMPARISONS = {
@@ -100,41 +99,37 @@ def candidates(tree: Path, chance: random.Random) -> dict[str, list[Edit]]:
     return edits
 
 
-def fails_five(tree: Path, edits: list[Edit]) -> bool:
-    originals = {tree / edit["file"]: (tree / edit["file"]).read_bytes() for edit in edits}
-    apply(tree, edits)
+def fails_five(checkout: Checkout, edits: list[Edit]) -> bool:
+    checkout.reset()
+    checkout.apply(edits)
     try:
-        done = run_pytest(tree, ["-q", "--tb=no"], timeout=12)
+        done = checkout.pytest(["-q", "--tb=no"], timeout=12)
     except subprocess.TimeoutExpired:
         return False
-    finally:
-        for path, original in originals.items():
-            path.write_bytes(original)
     counts = re.findall(rb"(\d+) (?:failed|error)", done.stdout[-200:])
     return done.returncode == 1 and sum(map(int, counts)) >= 5
 
 
 def make(name: str, version: str) -> None:
     chance = random.Random(name)
-    tree = release(name, version, CACHE / "making")
-    edits = candidates(tree, chance)
+    checkout = Checkout.of(name, version, CACHE / "making")
+    edits = candidates(checkout.root, chance)
     harmless = edits.pop("harmless")
     faults: list[Edit] = []
     for _ in range(120):
         fault = chance.choice(edits[chance.choice(sorted(edits))])
-        if len(faults) < 22 and fault not in faults and fails_five(tree, [fault]):
+        if len(faults) < 22 and fault not in faults and fails_five(checkout, [fault]):
             faults.append(fault)
     cases = []
     for number, count in enumerate(FAULTS_PER_CASE):
         chosen = faults[number : number + 1] if count == 1 else chance.sample(faults, count)
         spans = {(fault["file"], *fault["span"]) for fault in chosen}
-        if len(spans) == count and (count == 1 or fails_five(tree, chosen)):
+        if len(spans) == count and (count == 1 or fails_five(checkout, chosen)):
             others = {(one["file"], *one["span"]): one for one in harmless}
             spare = [one for span, one in others.items() if span not in spans]
             case = {"id": f"{name}-{number:02}", "faults": chosen, "harmless": chance.sample(spare, 6)}
-            cases.append(json.dumps({**case, "faults_committed": number % 4 == 3}))
-    text = f'{{"project": "{name}", "version": "{version}", "cases": [\n' + ",\n".join(cases) + "\n]}\n"
-    (CASES / "further" / f"{name}.json").write_text(text, encoding="utf-8")
+            cases.append({**case, "faults_committed": number % 4 == 3})
+    write_cases(CASES / "mutations" / f"{name}.json", {"project": name, "version": version}, cases)
 
 
 if __name__ == "__main__":
