@@ -6,8 +6,9 @@ from typing import Any, Self, TypeAlias
 
 import attrs
 
-from agentsensors._tools.annotations import object_schema, signature_fields
 from agentsensors._tools.docstrings import split_docstring
+from agentsensors._tools.fields import signature_fields
+from agentsensors._tools.schemas import object_schema
 
 
 @attrs.frozen

@@ -9,7 +9,8 @@ from typing import Any
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.protocol import Flow, Halt, Offload
 from agentsensors._core.returns import error_result, to_result
-from agentsensors._tools.annotations import Field, convert_fields, signature_fields
+from agentsensors._tools.arguments import convert_fields
+from agentsensors._tools.fields import Field, signature_fields
 from agentsensors._tools.specs import ToolSpec, takes_any_keyword
 
 logger = logging.getLogger("agentsensors")

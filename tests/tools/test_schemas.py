@@ -3,9 +3,12 @@
 import dataclasses
 import enum
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, NewType, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NamedTuple, NewType, NotRequired, TypedDict
+from uuid import UUID
 
 import attrs
 import pytest
@@ -34,6 +37,11 @@ class Node:
 @attrs.frozen
 class Port:
     number: int = attrs.field(validator=attrs.validators.gt(0))
+
+
+class Span(NamedTuple):
+    start: int
+    end: int = 0
 
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
@@ -76,6 +84,22 @@ TYPES = [
         {"children": [{"children": []}]},
         Node([Node([])]),
     ),
+    (date, {**STRING, "format": "date"}, "2026-01-02", date(2026, 1, 2)),
+    (datetime, {**STRING, "format": "date-time"}, "2026-01-02T03:00Z", datetime(2026, 1, 2, 3, tzinfo=UTC)),
+    (time, {**STRING, "format": "time"}, "03:04", time(3, 4)),
+    (UUID, {**STRING, "format": "uuid"}, str(UUID(int=7)), UUID(int=7)),
+    (Decimal, STRING, 0.1, Decimal("0.1")),
+    (tuple[int, int], {"type": "array", "items": INTEGER, "minItems": 2, "maxItems": 2}, [1, 2], (1, 2)),
+    (
+        tuple[int, Path],
+        {"type": "array", "prefixItems": [INTEGER, STRING], "minItems": 2, "maxItems": 2},
+        [1, "a"],
+        (1, Path("a")),
+    ),
+    (Span, record({"start": INTEGER, "end": INTEGER}, ["start"]), {"start": 1}, Span(1)),
+    (Span, record({"start": INTEGER, "end": INTEGER}, ["start"]), [1, 2], Span(1, 2)),
+    (dict[int, str], {"type": "object", "additionalProperties": STRING}, {"1": "a"}, {1: "a"}),
+    (Literal[Colour.RED], {"type": "string", "enum": ["red"]}, "red", Colour.RED),
     (Any, {}, [1], [1]),
     ("OnlyForTheTypeChecker", {}, 1, 1),
 ]
@@ -99,6 +123,12 @@ def test_an_annotation_gives_a_schema_and_a_conversion(annotation, schema, sent,
         (list[str], "abc", "x must be an array"),
         (list[Edit], [{"path": "a"}, {}], "x[1].path is missing"),
         (dict[str, int], {"a": "b"}, "x.a must be of type integer"),
+        (date, "tomorrow", "x must be a string such as '2030-12-31', not 'tomorrow'"),
+        (Decimal, "a lot", "x must be a string such as '1.25'"),
+        (tuple[int, str], ["a", 1], "x[0] must be of type integer"),
+        (tuple[int, str], [1], "x must be an array of length 2"),
+        (tuple[int, int], [1, 2, 3], "x must be an array of length 2"),
+        (dict[int, str], {"a": "b"}, "a key of x must be"),
         (Colour, "blue", "one of 'red'"),
         (Port, {"number": 0}, "must be > 0"),
     ],

@@ -13,7 +13,7 @@ from agentsensors._project.edits import text, transaction
 from agentsensors._project.edits.paths import OutOfBounds, existing_folder, locate
 from agentsensors._project.edits.text import BadEdit
 from agentsensors._project.edits.transaction import Change, NotRestored
-from agentsensors._tools.annotations import ArgumentError, convert
+from agentsensors._tools.arguments import ArgumentError, convert
 
 # Between reading a file and replacing it, no other batch may run, whichever tool object it came through.
 _ONE_AT_A_TIME = threading.Lock()
