@@ -1,25 +1,48 @@
-"""Converts JSON schemas to the subset that OpenAI's strict mode takes, and arguments back."""
+"""Converts JSON schemas to the subset that OpenAI's strict mode takes, and arguments back.
 
-from collections.abc import Mapping
+The API refuses a whole request if one tool claims strict mode wrongly, while a tool that does not claim it
+merely goes unenforced. So only what is known to be taken counts as strict.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agentsensors._tools.annotations import Schema
+Schema = dict[str, Any]
 
-_UNSUPPORTED = frozenset(
-    ("allOf", "oneOf", "not", "if", "patternProperties", "propertyNames", "dependentRequired", "prefixItems")
-) | {"dependentSchemas", "uniqueItems", "contains", "minProperties", "maxProperties"}
+# The keywords and limits that OpenAI documents for structured outputs.
+_KEYWORDS = {
+    *("type", "title", "description", "enum", "const", "anyOf", "$ref", "$defs", "definitions"),
+    *("properties", "required", "additionalProperties", "items", "minItems", "maxItems", "pattern", "format"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+}
+# These limit no value, so they can be left out.
+_REMARKS = {"default", "examples", "deprecated", "readOnly", "writeOnly", "$schema", "$comment"}
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_LOOKAROUND = re.compile(r"\(\?<?[=!]")
+# The root, or one of its definitions. Strict mode follows no other pointer.
+_REFERENCE = re.compile(r"#(?:/(?:\$defs|definitions)/[^/]+)?")
+
+_MAX_DEPTH = 10
+_MAX_PROPERTIES = 5000
+_MAX_ENUM_VALUES = 1000
+_MAX_ENUM_CHARACTERS = 15_000
+_MAX_CHARACTERS = 120_000
 
 
 class _Inexpressible(Exception):
-    """The schema allows values that no strict schema does."""
+    """The schema allows other values than any strict schema does."""
 
 
 def strict_schema(schema: Schema) -> Schema | None:
-    """`schema` with every object closed and optional properties nullable, or `None` if that loses values."""
+    """`schema` with every object closed and optional properties nullable, or `None` if none is strict."""
+    if schema.get("type") != "object" or "anyOf" in schema:
+        return None
     try:
-        return _strict(schema) if schema.get("type") == "object" and "anyOf" not in schema else None
+        strict = _strict(schema, depth=0)
     except _Inexpressible:
         return None
+    return None if _is_too_large(strict) else strict
 
 
 def without_placeholders(value: Any, schema: Schema, root: Schema | None = None) -> Any:
@@ -41,32 +64,70 @@ def without_placeholders(value: Any, schema: Schema, root: Schema | None = None)
     }
 
 
-def _strict(schema: Any) -> Schema:
-    if not isinstance(schema, Mapping) or _UNSUPPORTED & schema.keys():
+def _strict(schema: Any, depth: int) -> Schema:
+    """`depth` is the number of objects around `schema`."""
+    if not _is_supported(schema):
         raise _Inexpressible
-    if not schema.keys() & {"type", "anyOf", "enum", "$ref"}:
-        raise _Inexpressible
-    if "$ref" in schema:  # strict mode allows nothing beside a reference
-        return {"$ref": schema["$ref"]}
-    strict = {key: value for key, value in schema.items() if key != "default"}
+    strict = {key: value for key, value in schema.items() if key not in _REMARKS}
+    if "$ref" in strict:
+        # Nothing may stand beside a reference, but a description may stand beside a choice of one.
+        reference = {"$ref": strict["$ref"]}
+        description = strict.get("description")
+        return {"anyOf": [reference], "description": description} if description else reference
     for key in schema.keys() & {"$defs", "definitions"}:
-        strict[key] = {name: _strict(one) for name, one in schema[key].items()}
+        strict[key] = {name: _strict(one, depth=0) for name, one in schema[key].items()}
     if "anyOf" in schema:
-        strict["anyOf"] = [_strict(one) for one in schema["anyOf"]]
+        strict["anyOf"] = [_strict(one, depth) for one in schema["anyOf"]]
     if _has_type(schema, "array"):
-        strict["items"] = _strict(schema.get("items"))
-    return strict | _closed(schema) if _has_type(schema, "object") else strict
+        strict["items"] = _strict(schema.get("items"), depth)
+    return strict | _closed(schema, depth + 1) if _has_type(schema, "object") else strict
 
 
-def _closed(schema: Mapping[str, Any]) -> Schema:
-    if schema.get("additionalProperties", "properties" not in schema) is not False:
+def _is_supported(schema: Any) -> bool:
+    """Whether strict mode takes a schema's own keywords, whatever is nested in them."""
+    return (
+        isinstance(schema, Mapping)
+        and schema.keys() <= _KEYWORDS | _REMARKS
+        and bool(schema.keys() & {"type", "anyOf", "enum", "$ref"})
+        and ("format" not in schema or schema["format"] in _FORMATS)
+        and not _LOOKAROUND.search(str(schema.get("pattern", "")))
+        and bool(_REFERENCE.fullmatch(str(schema.get("$ref", "#"))))
+    )
+
+
+def _closed(schema: Mapping[str, Any], depth: int) -> Schema:
+    given, required = schema.get("properties", {}), schema.get("required", ())
+    is_open = schema.get("additionalProperties", "properties" not in schema) is not False
+    if is_open or depth > _MAX_DEPTH or any(name not in given for name in required):
         raise _Inexpressible
-    required = schema.get("required", ())
     properties = {
-        name: _strict(one) if name in required or _is_nullable(one) else _or_null(_strict(one))
-        for name, one in schema.get("properties", {}).items()
+        name: _strict(one, depth) if name in required or _is_nullable(one) else _or_null(_strict(one, depth))
+        for name, one in given.items()
     }
     return {"properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _is_too_large(schema: Schema) -> bool:
+    parts = list(_nested(schema))
+    names = [name for part in parts for name in part.get("properties", ())]
+    values = [str(value) for part in parts for value in part.get("enum", ())]
+    return (
+        len(names) > _MAX_PROPERTIES
+        or len(values) > _MAX_ENUM_VALUES
+        or sum(map(len, values)) > _MAX_ENUM_CHARACTERS
+        or sum(map(len, names + values)) > _MAX_CHARACTERS
+    )
+
+
+def _nested(schema: Any) -> Iterator[Schema]:
+    """A schema, and every schema inside it."""
+    if isinstance(schema, dict):
+        yield schema
+        named = [
+            one for key in ("properties", "$defs", "definitions") for one in schema.get(key, {}).values()
+        ]
+        for inner in [*named, *schema.get("anyOf", ()), schema.get("items")]:
+            yield from _nested(inner)
 
 
 def _or_null(schema: Schema) -> Schema:

@@ -1,19 +1,15 @@
 """Reads calls and writes results as model providers spell them."""
 
-import base64
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from agentsensors._core.calls import ToolResult
-from agentsensors._core.returns import media_blocks, with_exit_code
+from agentsensors._core.returns import with_exit_code
 from agentsensors._outputs.characters import encodable
 
 _SAYS_ERROR = re.compile(r"\W{0,3}(?:an )?(?:error|refused|rejected)\b", re.IGNORECASE)
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.DOTALL
-)
 
 
 def field(item: Any, name: str) -> Any:
@@ -43,8 +39,9 @@ def unflagged_text(result: ToolResult) -> str:
     return text if is_evident else f"Error: {text}"
 
 
-def attachments(result: ToolResult, image: Callable[[str, str], dict[str, Any]]) -> list[dict[str, Any]]:
-    """A result's media blocks. `image` makes the block for an image's bytes, from its type and base64."""
-    if isinstance(result.value, bytes | bytearray) and (found := _IMAGE.match(result.value)):
-        return [image(f"image/{found.lastgroup}", base64.b64encode(result.value).decode())]
-    return media_blocks(result.value)
+def echoed(call: Any, name: str) -> dict[str, Any]:
+    """A call's field as JSON data to repeat in its answer, or nothing if the call lacks it."""
+    value = field(call, name)
+    if hasattr(value, "model_dump"):
+        value = value.model_dump(mode="json", exclude_none=True)
+    return {} if value is None else {name: value}

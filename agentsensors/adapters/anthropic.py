@@ -5,7 +5,9 @@ from typing import Any
 
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._pipeline.dispatcher import Dispatcher
-from agentsensors.adapters._wire import attachments, field, flagged_text, parse_arguments
+from agentsensors.adapters._media import attachments
+from agentsensors.adapters._replies import cut_off
+from agentsensors.adapters._wire import echoed, field, flagged_text, parse_arguments
 
 __all__ = ["aanswer", "answer", "tools"]
 
@@ -21,9 +23,11 @@ def tools(dispatch: Dispatcher) -> list[Any]:
 def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """Run the `tool_use` blocks of a model's reply as one turn.
 
+    If the message ended early, as at `max_tokens`, no call runs and each is answered with the reason.
+
     Args:
         dispatch: The conversation.
-        reply: A message or its `content`; SDK objects or plain dicts.
+        reply: A message, as an SDK object or a dict. Its `content` will do, but does not show an early end.
 
     Returns:
         A list of one user message with a `tool_result` for every call, or an empty list if there are none.
@@ -31,31 +35,39 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     Raises:
         TypeError: `reply` is neither.
     """
-    calls = _read(reply)
-    return _write(calls, dispatch.batch(calls))
+    uses = _tool_uses(reply)
+    refusal = cut_off(reply)
+    return _write(uses, [refusal] * len(uses) if refusal else dispatch.batch(map(_call, uses)))
 
 
 async def aanswer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """As `answer`, running the calls concurrently."""
-    calls = _read(reply)
-    return _write(calls, await dispatch.abatch(calls))
+    uses = _tool_uses(reply)
+    refusal = cut_off(reply)
+    return _write(uses, [refusal] * len(uses) if refusal else await dispatch.abatch(map(_call, uses)))
 
 
-def _read(reply: Any) -> list[ToolCall]:
+def _tool_uses(reply: Any) -> list[Any]:
     blocks = reply if isinstance(reply, list | tuple) else field(reply, "content")
     if blocks is None:
         raise TypeError(f"Expected a message or its content, not {reply!r:.80}.")
-    return [
-        ToolCall(field(block, "name"), parse_arguments(field(block, "input")), id=field(block, "id"))
-        for block in blocks
-        if field(block, "type") == "tool_use"
-    ]
+    return [block for block in blocks if field(block, "type") == "tool_use"]
 
 
-def _write(calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> list[Any]:
+def _call(use: Any) -> ToolCall:
+    return ToolCall(field(use, "name"), parse_arguments(field(use, "input")), id=field(use, "id"))
+
+
+def _write(uses: Sequence[Any], results: Sequence[ToolResult]) -> list[Any]:
     blocks = [
-        {"type": "tool_result", "tool_use_id": call.id, "content": _content(one), "is_error": one.is_error}
-        for call, one in zip(calls, results, strict=True)
+        {
+            "type": "tool_result",
+            "tool_use_id": field(use, "id"),
+            "content": _content(result),
+            "is_error": result.is_error,
+            **echoed(use, "toolset_name"),
+        }
+        for use, result in zip(uses, results, strict=True)
     ]
     return [{"role": "user", "content": blocks}] if blocks else []
 
@@ -63,9 +75,7 @@ def _write(calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> list[Any
 def _content(result: ToolResult) -> str | list[dict[str, Any]]:
     # The API refuses an empty error and an empty text block.
     text = flagged_text(result) or ("Error" if result.is_error else "")
-    media = attachments(result, _image)
-    return [{"type": "text", "text": text}] * bool(text) + media if media else text
-
-
-def _image(media_type: str, data: str) -> dict[str, Any]:
-    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+    media = attachments(result, "anthropic")
+    if not media:
+        return text
+    return [{"type": "text", "text": text}, *media] if text else media

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-import attrs
-
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._pipeline.dispatcher import Dispatcher
 from agentsensors._tools.specs import ToolSpec
+from agentsensors.adapters._media import attachments
+from agentsensors.adapters._replies import cut_off
 from agentsensors.adapters._strict import strict_schema, without_placeholders
-from agentsensors.adapters._wire import attachments, field, parse_arguments, unflagged_text
+from agentsensors.adapters._wire import echoed, field, parse_arguments, unflagged_text
 
 __all__ = ["aanswer", "answer", "chat_tools", "responses_tools"]
 
-_CHAT = "chat"
 _RESPONSES_CALLS = ("function_call", "custom_tool_call")
 
 
@@ -35,9 +34,12 @@ def responses_tools(dispatch: Dispatcher, *, strict: bool = True) -> list[Any]:
 def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """Run the tool calls of a model's reply as one turn.
 
+    If the reply ended early, as at its token limit, no call runs and each is answered with the reason.
+
     Args:
         dispatch: The conversation.
-        reply: A chat completion or its message, or a response or its `output`; SDK objects or plain dicts.
+        reply: A chat completion or a response, as an SDK object or a dict. The completion's message or the
+            response's `output` will do, but may not show an early end.
 
     Returns:
         The messages or input items to send next, which answer every call. Empty if the reply has no calls.
@@ -45,14 +47,16 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     Raises:
         TypeError: `reply` is none of those.
     """
-    kinds, calls = _read(reply, dispatch)
-    return _write(kinds, calls, dispatch.batch(calls))
+    items, refusal = _read(reply)
+    return _write(items, [refusal] * len(items) if refusal else dispatch.batch(_calls(items, dispatch)))
 
 
 async def aanswer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """As `answer`, running the calls concurrently."""
-    kinds, calls = _read(reply, dispatch)
-    return _write(kinds, calls, await dispatch.abatch(calls))
+    items, refusal = _read(reply)
+    return _write(
+        items, [refusal] * len(items) if refusal else await dispatch.abatch(_calls(items, dispatch))
+    )
 
 
 def _function(spec: ToolSpec, strict: bool) -> dict[str, Any]:
@@ -65,55 +69,51 @@ def _function(spec: ToolSpec, strict: bool) -> dict[str, Any]:
     }
 
 
-def _read(reply: Any, dispatch: Dispatcher) -> tuple[list[str], list[ToolCall]]:
-    """Each call's kind, which is `_CHAT` or the type of its Responses item, and the calls."""
-    if choices := field(reply, "choices"):
-        reply = field(choices[0], "message")
-    items = reply if isinstance(reply, list | tuple) else field(reply, "output")
-    if items is not None:
-        items = [item for item in items if field(item, "type") in _RESPONSES_CALLS]
-        kinds = [field(item, "type") for item in items]
-        calls = [_call(item, field(item, "call_id")) for item in items]
-    elif field(reply, "role") or field(reply, "tool_calls"):
-        items = field(reply, "tool_calls") or ()
-        kinds = [_CHAT] * len(items)
-        calls = [_call(field(item, "function") or field(item, "custom"), field(item, "id")) for item in items]
-    else:
+def _read(reply: Any) -> tuple[list[Any], ToolResult | None]:
+    """The calls in a reply as the API wrote them, and their common answer if the reply ended early."""
+    output = reply if isinstance(reply, list | tuple) else field(reply, "output")
+    if output is not None:
+        items = [item for item in output if field(item, "type") in _RESPONSES_CALLS]
+        # A hosted tool's item may have failed in a reply that is whole, so only our calls count.
+        return items, cut_off(reply, *items)
+    choice = choices[0] if (choices := field(reply, "choices")) else reply
+    message = field(choice, "message") or choice
+    if not (field(message, "role") or field(message, "tool_calls")):
         raise TypeError(
             f"Expected a chat completion, its message, a response or its output, not {reply!r:.80}."
         )
+    return list(field(message, "tool_calls") or ()), cut_off(choice)
+
+
+def _calls(items: Sequence[Any], dispatch: Dispatcher) -> list[ToolCall]:
     schemas = {spec.name: spec.parameters for spec in dispatch.tools}
-    return kinds, [
-        attrs.evolve(call, args=without_placeholders(call.args, schemas.get(call.name, {}))) for call in calls
-    ]
+    calls = []
+    for item in items:
+        request = field(item, "function") or field(item, "custom") or item
+        name, free_text = field(request, "name") or "", field(request, "input")
+        args = parse_arguments(field(request, "arguments")) if free_text is None else {"input": free_text}
+        calls.append(ToolCall(name, without_placeholders(args, schemas.get(name, {})), id=_call_id(item)))
+    return calls
 
 
-def _call(request: Any, call_id: str) -> ToolCall:
-    free_text = field(request, "input")
-    args = parse_arguments(field(request, "arguments")) if free_text is None else {"input": free_text}
-    return ToolCall(field(request, "name") or "", args, id=call_id)
+def _call_id(item: Any) -> Any:
+    return field(item, "call_id" if field(item, "type") in _RESPONSES_CALLS else "id")
 
 
-def _write(kinds: Sequence[str], calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> list[Any]:
+def _write(items: Sequence[Any], results: Sequence[ToolResult]) -> list[Any]:
     answers: list[Any] = []
     chat_media: list[Any] = []
-    for kind, call, result in zip(kinds, calls, results, strict=True):
-        text = unflagged_text(result)
-        if kind == _CHAT:
-            answers.append({"role": "tool", "tool_call_id": call.id, "content": text})
-            if media := attachments(result, _chat_image):
-                chat_media += [{"type": "text", "text": f"Returned by tool call {call.id}:"}, *media]
-        else:
-            media = attachments(result, _responses_image)
+    for item, result in zip(items, results, strict=True):
+        kind, call_id, text = field(item, "type"), _call_id(item), unflagged_text(result)
+        if kind in _RESPONSES_CALLS:
+            media = attachments(result, "responses")
             output = [{"type": "input_text", "text": text}, *media] if media else text
-            answers.append({"type": f"{kind}_output", "call_id": call.id, "output": output})
+            answers.append(
+                {"type": f"{kind}_output", "call_id": call_id, "output": output, **echoed(item, "caller")}
+            )
+        else:
+            answers.append({"role": "tool", "tool_call_id": call_id, "content": text})
+            if media := attachments(result, "chat"):
+                chat_media += [{"type": "text", "text": f"Returned by tool call {call_id}:"}, *media]
     # A tool message holds only text, and nothing may come between the tool messages of one reply.
     return [*answers, {"role": "user", "content": chat_media}] if chat_media else answers
-
-
-def _chat_image(media_type: str, data: str) -> dict[str, Any]:
-    return {"type": "image_url", "image_url": {"url": f"data:{media_type};base64,{data}"}}
-
-
-def _responses_image(media_type: str, data: str) -> dict[str, Any]:
-    return {"type": "input_image", "image_url": f"data:{media_type};base64,{data}"}

@@ -1,10 +1,12 @@
 """The OpenAI and Anthropic adapters, on plain dicts."""
 
+import asyncio
 import base64
 from typing import Any, NotRequired, TypedDict
 
 import pydantic
 import pytest
+from openai.types.responses import ResponseFunctionToolCall
 
 from agentsensors import Pipeline, TokenBudget, ToolResult, ToolSpec
 from agentsensors.adapters import anthropic, openai
@@ -142,3 +144,97 @@ def test_the_nulls_of_strict_mode_never_reach_a_wrapped_function(spec):
         dispatch, chat('{"edits": [{"path": "a", "line": null}], "note": null, "limit": null}', name="edit")
     )
     assert tool.calls[0].args == {"edits": [{"path": "a"}], "note": None}
+
+
+def nested(depth):
+    inner = nested(depth - 1) if depth > 1 else {"type": "string"}
+    return {"type": "object", "properties": {"x": inner}, "required": ["x"]}
+
+
+@pytest.mark.parametrize(
+    ("value", "is_strict"),
+    [
+        ({"type": "string", "format": "date"}, True),
+        ({"type": "string", "format": "uri"}, False),
+        ({"type": "string", "pattern": "^a(?:b|c)$"}, True),
+        ({"type": "string", "pattern": "^(?!-)"}, False),
+        ({"type": "string", "pattern": "(?<=a)b"}, False),
+        ({"type": "string", "minLength": 1}, False),
+        ({"type": "string", "examples": ["a"], "default": "a"}, True),
+        ({"type": "array", "items": {"type": "string"}, "unevaluatedItems": False}, False),
+        ({"$ref": "#"}, True),
+        ({"$ref": "#/properties/first"}, False),
+        ({"type": "object", "properties": {}, "required": ["undeclared"]}, False),
+        ({"type": "integer", "enum": list(range(1000))}, True),
+        ({"type": "integer", "enum": list(range(1001))}, False),
+        ({"type": "object", "properties": {f"p{n}": {"type": "string"} for n in range(5000)}}, False),
+        (nested(9), True),
+        (nested(10), False),
+    ],
+)
+def test_strict_mode_is_claimed_only_for_what_openai_takes(value, is_strict):
+    schema = {"type": "object", "properties": {"first": {"type": "string"}, "value": value}}
+    (sent,) = openai.responses_tools(Pipeline().wrap(RecordingTool(), tools=[ToolSpec("tool", "", schema)]))
+    assert sent["strict"] is is_strict and (is_strict or sent["parameters"] == schema)
+
+
+@pytest.mark.parametrize(
+    ("adapter", "reply", "reason"),
+    [
+        (anthropic, {"content": USE * 2, "stop_reason": "max_tokens"}, "token limit"),
+        (anthropic, {"content": USE * 2, "stop_reason": "model_context_window_exceeded"}, "token limit"),
+        (anthropic, {"content": USE * 2, "stop_reason": "refusal"}, "refusal"),
+        (openai, {"choices": [{"message": chat("{}", '{"te'), "finish_reason": "length"}]}, "token limit"),
+        (openai, {"message": chat("{}", "{}"), "finish_reason": "content_filter"}, "content_filter"),
+        (
+            openai,
+            {
+                "output": [item(), item('{"te')],
+                "status": "incomplete",
+                "incomplete_details": {"reason": "max_output_tokens"},
+            },
+            "token limit",
+        ),
+        (openai, [item(), item() | {"status": "incomplete"}], "incomplete"),
+    ],
+)
+def test_a_reply_that_ended_early_runs_no_call_and_each_is_told_why(adapter, reply, reason):
+    dispatch = Pipeline().wrap(tool := RecordingTool())
+    answers = adapter.answer(dispatch, reply)
+    assert answers == asyncio.run(adapter.aanswer(dispatch, reply))
+    assert tool.calls == [] and str(answers).count(reason) == 2
+
+
+def test_a_hosted_tools_failure_does_not_end_a_reply():
+    reply = {"status": "completed", "output": [{"type": "web_search_call", "status": "failed"}, item()]}
+    assert openai.answer(replying("ok"), reply)[0]["output"] == "ok"
+
+
+def test_an_answer_repeats_the_fields_that_tie_it_to_its_call():
+    caller = {"type": "program", "caller_id": "p1"}
+    for call in item() | {"caller": caller}, ResponseFunctionToolCall(**item(), caller=caller):
+        assert openai.answer(replying("ok"), [call])[0]["caller"] == caller
+    (message,) = anthropic.answer(replying("ok"), [USE[1] | {"toolset_name": "browser"}])
+    assert message["content"][0]["toolset_name"] == "browser"
+
+
+IMAGES = {
+    "chat": {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{ENCODED}"}},
+    "responses": {"type": "input_image", "image_url": f"data:image/png;base64,{ENCODED}"},
+    "anthropic": {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": ENCODED}},
+}
+
+
+@pytest.mark.parametrize("image", IMAGES.values(), ids=IMAGES)
+def test_an_image_in_one_apis_form_reaches_every_other(image):
+    dispatch = replying([image])
+    assert openai.answer(dispatch, chat(""))[1]["content"][-1] == IMAGES["chat"]
+    assert openai.answer(dispatch, [item()])[0]["output"][-1] == IMAGES["responses"]
+    assert anthropic.answer(dispatch, USE)[0]["content"][0]["content"][-1] == IMAGES["anthropic"]
+
+
+def test_a_block_that_an_api_would_refuse_is_named_instead():
+    dispatch = replying([{"type": "input_file", "file_id": "f"}])
+    assert (
+        "input_file was left out" in anthropic.answer(dispatch, USE)[0]["content"][0]["content"][-1]["text"]
+    )
