@@ -44,6 +44,7 @@ class Failure:
         assertion: The source at `file` and `line`.
         variables: The arguments and locals that the log shows for the innermost frame.
         output: The end of what the test printed or logged.
+        root: The folder of its own run, if one output holds runs in several. Else see `Run.root`.
     """
 
     test: str
@@ -58,6 +59,7 @@ class Failure:
     assertion: str = attrs.field(default="", kw_only=True)
     variables: str = attrs.field(default="", kw_only=True)
     output: str = attrs.field(default="", kw_only=True)
+    root: str | None = attrs.field(default=None, kw_only=True)
     _expected_vs_actual: str = attrs.field(default="", kw_only=True)
 
     @property
@@ -109,7 +111,8 @@ class Run:
         passed_tests: The tests that the log names as passed.
         progress: pytest's outcome characters, such as `"..F.s"`, by test file.
         partial: Whether tests were deselected or the run stopped early.
-        trace: What `agentsensors.pytest_plugin` printed.
+        trace: The calls that `agentsensors.pytest_plugin` recorded, as it printed them.
+        experiment: What that plugin printed under `--agentsensors-confirm`.
     """
 
     runner: str
@@ -126,6 +129,7 @@ class Run:
     progress: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, repr=False, hash=False)
     partial: bool = attrs.field(default=False, kw_only=True)
     trace: str = attrs.field(default="", kw_only=True, repr=False)
+    experiment: str = attrs.field(default="", kw_only=True, repr=False)
 
 
 class Runner(Protocol):

@@ -77,7 +77,7 @@ def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
         failed=_total(run.failed for run in runs),
         errors=_total(run.errors for run in runs),
         skipped=_total(run.skipped for run in runs),
-        failures=[failure for run in runs for failure in run.failures],
+        failures=_all_failures(runs),
         notes=[note for run in runs for note in run.notes],
         other_output=around,
         root=next((run.root for run in runs if run.root), None),
@@ -85,7 +85,15 @@ def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
         progress={file: marks for run in runs for file, marks in run.progress.items()},
         partial=any(run.partial for run in runs),
         trace="\n".join(run.trace for run in runs if run.trace),
+        experiment="\n".join(run.experiment for run in runs if run.experiment),
     )
+
+
+def _all_failures(runs: Sequence[Run]) -> list[Failure]:
+    """The whole has one root, so the failures of runs in different folders each remember their own."""
+    if len({run.root for run in runs if run.root}) < 2:
+        return [failure for run in runs for failure in run.failures]
+    return [attrs.evolve(one, root=one.root or run.root) for run in runs for one in run.failures]
 
 
 def _total(counts: Iterable[int | None]) -> int | None:

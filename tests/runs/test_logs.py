@@ -218,3 +218,14 @@ def test_quiet_log_cut_after_its_errors_title_is_incomplete():
 def test_second_runner_that_is_cut_off_is_not_hidden_by_a_green_first():
     log = RUNS["jest-all-pass"] + "\n\n  loans\n    1) deep\n    ✔ ok\n"
     assert parse_run(log, 0).verdict == "incomplete"
+
+
+def test_failures_of_runs_in_two_folders_keep_their_own_root():
+    raw = RUNS["pytest-default"]
+    root = parse_run(raw).root
+    run = parse_run(raw + raw.replace(root, "/srv/other"))
+    assert [failure.root for failure in run.failures] == [root] * 6 + ["/srv/other"] * 6
+
+
+def test_tail_says_how_many_failures_lost_their_traceback():
+    assert "of 6 failures have no traceback" in parse_run(tail("pytest-default", 40)).notes[0]

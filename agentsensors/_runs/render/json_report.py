@@ -41,6 +41,8 @@ class JsonReport:
         self._notes = notes
         self._handle = handle
         self._raw_length = raw_length
+        # The lines that start with "@" say the same, packed for the clusterer.
+        self._experiment = "\n".join(line for line in run.experiment.split("\n") if not line.startswith("@"))
         self._groups = _grouped(run.failures)
         self._listed = min(len(self._groups), _MAX_ENTRIES)
         self.sizes = range(self._listed + len(_DETAILS))
@@ -61,6 +63,7 @@ class JsonReport:
         fields = {
             "summary": summary,
             "failures": [self._entry(group, detail) for group in shown],
+            "experiment": excerpt(self._experiment, detail.notes),
             "failures_not_shown": len(run.failures) - sum(map(len, shown)),
             "notes": [excerpt(note, detail.notes // len(self._notes) + 80) for note in self._notes],
             "full_output": self._handle,

@@ -24,6 +24,7 @@ _PYTEST_LINE = re.compile(
 _NATIVE_FRAME = re.compile(r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*)')
 _NATIVE_START = re.compile(r"\n(?: *+\+ Exception Group )?Traceback \(most recent call last\):")
 _GROUP_RULE = re.compile(r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?")
+_GROUP = re.compile(r".*\(\d+ sub-exceptions?\)$", re.MULTILINE)
 _GROUP_MARGIN = re.compile(r"\n *+\| ?")
 _VARIABLE = re.compile(r"\n *+(?!self *+= <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
 _FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})\n((?:  .*+\n)*)")
@@ -53,6 +54,8 @@ def read_traceback(text: str) -> Traceback:
     *earlier, last = _CHAIN.split(text)
     final, *members = _exceptions(last)
     causes = [raised for part in earlier for raised in _exceptions(part)] + members
+    # A group only carries its members, and its own stack ends in the library that gathered them.
+    causes = [raised for raised in causes if not _GROUP.match(raised.message)] or causes
     if not final.frames and "\nfile " in text:
         final = _missing_fixture(text, final)
     variables = _variables(last, final)

@@ -115,3 +115,29 @@ def test_failure_from_a_traceback_string():
     assert failure.frames == (
         Frame(__file__, failure.line, "test_failure_from_a_traceback_string", '{}["key"]'),
     )
+
+
+def test_experiment_section_is_kept_apart(run_pytest):
+    conftest = (
+        "def pytest_terminal_summary(terminalreporter):\n"
+        "    terminalreporter.section('agentsensors confirm')\n"
+        "    terminalreporter.write_line('Confirmed: price.\\n@1')\n"
+    )
+    run = run_pytest(conftest=conftest)
+    assert (run.experiment, run.notes) == ("Confirmed: price.\n@1", ())
+
+
+def test_causes_of_nested_task_groups_are_the_errors_that_were_raised(run_pytest):
+    tests = (
+        "import asyncio\n"
+        "async def fetch():\n"
+        "    return {}['JPY']\n"
+        "async def gather(make):\n"
+        "    async with asyncio.TaskGroup() as group:\n"
+        "        group.create_task(make())\n"
+        "def test_many():\n"
+        "    assert asyncio.run(gather(lambda: gather(fetch)))\n"
+    )
+    (failure,) = run_pytest(tests=tests).failures
+    assert [cause.partition(" (")[0] for cause in failure.causes] == ["KeyError: 'JPY'"]
+    assert (failure.cause_frames[-1].function, failure.cause_frames[-1].line) == ("fetch", 3)

@@ -27,7 +27,7 @@ _LANDMARK = re.compile(
     re.MULTILINE,
 )
 _KNOWN_TITLE = re.compile(
-    r"(?:ERRORS|FAILURES|PASSES|XFAILURES|XPASSES|RERUNS|short test summary info|agentsensors trace)$"
+    r"(?:ERRORS|FAILURES|PASSES|XFAILURES|XPASSES|RERUNS|short test summary info|agentsensors \w+)$"
     r"|warnings summary|tests coverage|slowest |rerun test summary|Hypothesis "
     r"|.*(?:Interrupt|Exit|stopping after)"
 )

@@ -11,8 +11,8 @@ from agentsensors._runs.runners.pytest.progress import Progress, read_progress
 from agentsensors._runs.runners.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, bad_count, sessions
 from agentsensors._runs.runners.pytest.warnings import warning_notes
 
-_TRACE = "agentsensors trace"
-_UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE)
+_TRACE, _EXPERIMENT = "agentsensors trace", "agentsensors confirm"
+_UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE, _EXPERIMENT)
 _INTERRUPTED = "\n(to show a full traceback on KeyboardInterrupt"
 _ROOT = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$", re.MULTILINE)
 _PROGRESS_START = re.compile(
@@ -102,7 +102,7 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     header = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
     root = header[1].replace("\\", "/") if header else None
     notes += _extra_sections(text, session, root or "", has_failures=bool(failures))
-    summary = "".join(text[part.start : part.end] for part in session.sections if part.title == SUMMARY)
+    summary = _section(text, session, SUMMARY)
     passed_tests = [test for outcome, test in progress.named if outcome == "PASSED"]
     run = Run(
         "pytest",
@@ -117,7 +117,8 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
         passed_tests=passed_tests or _PASSED_LINE.findall(summary),
         progress={file: marks for file, marks in progress.marks.items() if file},
         partial="deselected" in counts or bool(session.stops) or not finished,
-        trace="\n".join(_trace_lines(text, session)),
+        trace="\n".join(line for line in _section(text, session, _TRACE).split("\n") if line.startswith("@")),
+        experiment=_section(text, session, _EXPERIMENT).strip(),
     )
     return run, start
 
@@ -175,8 +176,11 @@ def _ending(text: str, session: Session, progress: Progress, finished: bool) -> 
 def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iterator[str]:
     if bad and not failures:
         yield "The log names no failed test. Run it without --no-summary, add -rfE, and keep it whole."
-    elif failures and not session.entries and not any(failure.frames for failure in failures):
-        yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see where tests fail."
+    elif bare := sum(not failure.frames for failure in failures):
+        if not session.entries and bare == len(failures):
+            yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see where tests fail."
+        elif not session.has_banner and not any(part.title in FAILURE_SECTIONS for part in session.sections):
+            yield f"The log's start is cut off, so {bare} of {len(failures)} failures have no traceback."
 
 
 def _unnamed_failures(progress: Progress, marked: int) -> Iterator[str]:
@@ -201,12 +205,8 @@ def _extra_sections(text: str, session: Session, root: str, *, has_failures: boo
             yield "\n".join([f"{section.title}:", *lines])
 
 
-def _trace_lines(text: str, session: Session) -> Iterator[str]:
-    for section in session.sections:
-        if section.title == _TRACE:
-            yield from (
-                line for line in text[section.start : section.end].split("\n") if line.startswith("@")
-            )
+def _section(text: str, session: Session, title: str) -> str:
+    return "".join(text[part.start : part.end] for part in session.sections if part.title == title)
 
 
 def _failed_gates(text: str, session: Session) -> list[str]:
