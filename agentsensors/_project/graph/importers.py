@@ -4,7 +4,7 @@ import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 
 import attrs
 
@@ -12,10 +12,17 @@ from agentsensors._project.graph.facts import Import
 from agentsensors._project.graph.files import is_test_path
 from agentsensors._project.graph.guard import parse_ast
 from agentsensors._project.graph.names import Meaning, Names
+from agentsensors._project.graph.outline import Outline
 
+# An import at the start of a line, or after `try:` or `;`. Its names run to the closing parenthesis, with
+# comments among them, or else to the end of the line, which a backslash continues.
 _IMPORT = re.compile(
     r"(?:[^\n#]*?[:;])??[ \t]*(?P<text>(?:from[ \t]+(?P<module>[.\w]+)(?:[ \t]|\\\n)+)?import\b[ \t]*"
     r"(?P<names>\((?:#.*\n|[^()#])*\)|(?:\\\n|[^\n;#])*))"
+)
+# `if TYPE_CHECKING:` with the lines below it that are indented further, blank, or comments.
+_TYPING_BLOCK = re.compile(
+    r"^([ \t]*+)if (?:\w+\.)?TYPE_CHECKING *:.*+(?:\n(?:\1[ \t].*+|[ \t]*+(?:#.*+)?$))*+", re.MULTILINE
 )
 _KEYWORD = re.compile(r"import\b")
 _NAME = re.compile(r"#.*|([\w.]+|\*)(?:\s+as\s+(\w+))?")
@@ -29,12 +36,14 @@ class _Statement:
     Attributes:
         source: The last part of the module's name after `from`, if there is one.
         names: The last part of each name after `import`, with the name that it is bound to.
+        is_for_typing: Whether only a type checker follows it.
     """
 
     file: str
     text: str
     source: str
     names: list[tuple[str, str]]
+    is_for_typing: bool
 
 
 class Importers:
@@ -53,19 +62,32 @@ class Importers:
 
     def of(self, target: str) -> "Search":
         if target not in self._searches:
-            offers = self._offers(target)
+            offers = self._offers(target, self._names.outline(target).members)
             leads: dict[str, list[_Statement]] = defaultdict(list)
             for statement in dict.fromkeys(self._leads(_short_name(target), offers)):
-                leads[statement.file].append(statement)
+                if not statement.is_for_typing:
+                    leads[statement.file].append(statement)
             leads.pop(target, None)
             self._searches[target] = Search(self._names, target, leads, set().union(*offers.values()))
         return self._searches[target]
 
-    def _offers(self, target: str) -> dict[str, set[str]]:
-        """By a module's short name, the names under which it seems to offer the target or what it defines."""
+    def affected_by(self, target: str, change: str) -> Iterator[str]:
+        """The importers that use what `change` says will change, or all if it names nothing in the file."""
+        search, changing = self.of(target), _changing(self._names.outline(target), change)
+        if not changing:
+            return search.confirmed(search.candidates)
+        spellings = changing.union(*self._offers(target, changing).values()) - (
+            {_short_name(target)} - changing
+        )
+        read = self._names.files.read
+        users = (path for path in search.candidates if not spellings.isdisjoint(_WORD.findall(read(path))))
+        return search.confirmed(users)
+
+    def _offers(self, target: str, members: Iterable[str]) -> dict[str, set[str]]:
+        """By a module's short name, the names under which it seems to offer the target or its `members`."""
         stem = _short_name(target)
         offers: dict[str, set[str]] = defaultdict(set)
-        offers[stem] = {name for name in self._names.outline(target).members if not name.startswith("__")}
+        offers[stem] = {name for name in members if not name.startswith("__")}
         folder = posixpath.dirname(target.removesuffix("/__init__.py"))
         offers[_short_name(posixpath.join(folder, "__init__.py"))].add(stem)
         pending = list(offers)
@@ -94,8 +116,28 @@ class Importers:
                     yield statement
 
 
+def _changing(outline: Outline, change: str) -> set[str]:
+    """The top-level names that a description mentions, and those whose code uses one of them."""
+    words: dict[str, set[str]] = defaultdict(set)
+    for definition in outline.definitions:
+        own = f"{definition.short_name} {definition.decorators} {definition.source}"
+        words[definition.name.partition(".")[0]].update(_WORD.findall(own))
+    mentioned = set(_WORD.findall(change))
+    pending = [one.name.partition(".")[0] for one in outline.definitions if one.short_name in mentioned]
+    changing: set[str] = set()
+    while pending:
+        if (name := pending.pop()) not in changing:
+            changing.add(name)
+            pending += [user for user, used in words.items() if name in used]
+    return changing
+
+
 def _scan(path: str, text: str) -> Iterator[_Statement]:
+    """Jumps from one `import` to the next, since a whole project is scanned and most lines hold none."""
     position = 0
+    typing = (
+        [range(*found.span()) for found in _TYPING_BLOCK.finditer(text)] if "TYPE_CHECKING" in text else []
+    )
     while keyword := _KEYWORD.search(text, position):
         line_end = keyword.start()
         while (start := text.rfind("\n", position, line_end) + 1) and text.endswith("\\\n", position, start):
@@ -103,7 +145,8 @@ def _scan(path: str, text: str) -> Iterator[_Statement]:
         if found := _IMPORT.match(text, max(start, position)):
             listed = [(name, alias) for name, alias in _NAME.findall(found["names"]) if name]
             names = [(name.rpartition(".")[2], alias or name) for name, alias in listed]
-            yield _Statement(path, found["text"], _source(found["module"] or "", path), names)
+            is_for_typing = any(keyword.start() in block for block in typing)
+            yield _Statement(path, found["text"], _source(found["module"] or "", path), names, is_for_typing)
         position = found.end() if found else text.find("\n", keyword.end()) + 1 or len(text)
 
 
@@ -149,8 +192,9 @@ class Search:
         self._offered = offered
         self.candidates = sorted(leads, key=lambda path: (-self._coupling(path), path))
 
-    def confirmed(self) -> Iterator[str]:
-        return filter(self._imports_target, self.candidates)
+    def confirmed(self, candidates: Iterable[str]) -> Iterator[str]:
+        """Those of the candidates that really import the file. Each is parsed only when it is reached."""
+        return filter(self._imports_target, candidates)
 
     def _coupling(self, path: str) -> int:
         stem = _short_name(self._target)

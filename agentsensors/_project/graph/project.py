@@ -24,9 +24,12 @@ class Project:
         return [exact] if exact in found and "." in dotted else found
 
     @on_deep_stack
-    def importers(self, path: str, *, limit: int | None = None) -> list[str]:
-        """The non-test modules that import a file, also through re-exports, the most coupled first."""
-        return list(islice(self._importers.of(path).confirmed(), limit))
+    def importers(self, path: str, *, limit: int | None = None, change: str = "") -> list[str]:
+        """The non-test modules that import a file, also through re-exports, the most coupled first.
+
+        If `change`, a description, names some of the file's definitions, only their users are given.
+        """
+        return list(islice(self._importers.affected_by(path, change), limit))
 
     @on_deep_stack
     def importer_count(self, path: str) -> int:
