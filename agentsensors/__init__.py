@@ -19,6 +19,15 @@ if TYPE_CHECKING:
     from agentsensors._pipeline.ledger import Ledger
     from agentsensors._pipeline.pipeline import Pipeline
     from agentsensors._project.edits import batch_patch_tool
+    from agentsensors._project.workspace import (
+        FileChange,
+        LocalWorkspace,
+        PathInfo,
+        ShellWorkspace,
+        Workspace,
+        WorkspaceError,
+        as_workspace,
+    )
     from agentsensors._runs import Failure, Frame, Run, Runner, parse_run
     from agentsensors._tools.specs import ToolSpec
 
@@ -32,19 +41,23 @@ __all__ = [
     "Dispatcher",
     "Failure",
     "FailureClusterer",
+    "FileChange",
     "Flow",
     "Frame",
     "Halt",
     "Ledger",
+    "LocalWorkspace",
     "Location",
     "MemoryStore",
     "Middleware",
     "Offload",
     "OutputFilter",
+    "PathInfo",
     "Pipeline",
     "PlanLockGate",
     "Run",
     "Runner",
+    "ShellWorkspace",
     "State",
     "StateError",
     "Store",
@@ -53,6 +66,9 @@ __all__ = [
     "ToolResult",
     "ToolRule",
     "ToolSpec",
+    "Workspace",
+    "WorkspaceError",
+    "as_workspace",
     "batch_patch_tool",
     "estimate_tokens",
     "parse_run",
@@ -72,6 +88,15 @@ _MODULES = {
     "_core.state": ("State", "StateError"),
     "_outputs.store": ("DirectoryStore", "MemoryStore", "Store"),
     "_project.edits": ("batch_patch_tool",),
+    "_project.workspace": (
+        "FileChange",
+        "LocalWorkspace",
+        "PathInfo",
+        "ShellWorkspace",
+        "Workspace",
+        "WorkspaceError",
+        "as_workspace",
+    ),
     "_middleware.failure_clusterer": ("FailureClusterer",),
     "_middleware.output_filter": ("OutputFilter",),
     "_middleware.plan_lock_gate": ("PlanLockGate",),

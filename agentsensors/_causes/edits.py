@@ -2,27 +2,23 @@
 
 import ast
 import difflib
-import os
-import subprocess
 import textwrap
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
+from agentsensors._project import git
 from agentsensors._project.graph.files import decode_source
 from agentsensors._project.graph.guard import parse_ast
 from agentsensors._project.graph.names import Names
 from agentsensors._project.graph.outline import Definition, outline_of
 
-_TIMEOUT_SECONDS = 10
-
 
 def edited_lines(names: Names, paths: Sequence[str]) -> dict[Definition, list[int]]:
     """The changed lines of each definition in `paths` whose code, not just its layout, has changed."""
-    committed = dict(_committed(names.files.root, [path for path in paths if "\n" not in path]))
+    committed = git.committed(names.files.workspace, paths)
     edited = {}
     # With nothing committed, everything is new, and that tells nothing.
     for path in paths if committed else ():
-        old = committed.get(path, "")
+        old = decode_source(committed.get(path, b""))
         if old == names.files.text(path):
             continue
         before: dict[str, list[str]] = {}
@@ -33,30 +29,6 @@ def edited_lines(names: Names, paths: Sequence[str]) -> dict[Definition, list[in
             if definition.source not in sources and _meaning(definition.source) not in map(_meaning, sources):
                 edited[definition] = _changed_lines(sources[-1], definition)
     return edited
-
-
-def _committed(root: Path, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
-    # cat-file only reads objects. `git status` and `git diff` rewrite the index and run the checkout's hooks.
-    env = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE")}
-    try:
-        output = subprocess.run(
-            ["git", "cat-file", "--batch"],
-            cwd=root,
-            env=env | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"},
-            input=b"".join(b"HEAD:./" + os.fsencode(path) + b"\n" for path in paths),
-            capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return
-    position = 0
-    for path in paths:
-        start = output.index(b"\n", position) + 1
-        size = output[position:start].split()[-1]
-        position = start + int(size) + 1 if size.isdigit() else start
-        if size.isdigit():
-            yield path, decode_source(output[start : position - 1])
 
 
 def _meaning(source: str) -> str:

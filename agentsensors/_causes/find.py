@@ -2,7 +2,6 @@
 
 import re
 from itertools import pairwise
-from pathlib import Path
 
 import attrs
 
@@ -12,6 +11,7 @@ from agentsensors._causes.order import upstream_first
 from agentsensors._causes.paths import Paths
 from agentsensors._causes.wording import headline
 from agentsensors._project.graph.files import Files, is_test_path
+from agentsensors._project.workspace import Root
 from agentsensors._runs import Failure, Run
 
 _MISTAKES_IN_TESTS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "SyntaxError")
@@ -34,7 +34,7 @@ class Findings:
     was_limited: bool
 
 
-def find_clusters(run: Run, root: Path) -> Findings:
+def find_clusters(run: Run, root: Root) -> Findings:
     files = Files(root)
     paths = Paths(files, run.root)
     needs_source = [_needs_source(failure, paths) for failure in run.failures]

@@ -1,9 +1,7 @@
 """Maps the paths in a log, which may come from another machine, onto the project's files."""
 
-import os
 import posixpath
 import re
-from pathlib import Path
 
 from agentsensors._project.graph.files import Files
 from agentsensors._runs import is_library_path
@@ -60,8 +58,4 @@ class Paths:
             return path in self._files.paths
         if _ABSOLUTE.match(path) or path.startswith("..") or is_library_path(path):
             return False
-        try:
-            real = Path(os.path.realpath(self._files.root / path))
-            return real.is_relative_to(self._files.root) and real.is_file()
-        except (OSError, ValueError):
-            return False
+        return self._files.has(path)

@@ -1,6 +1,5 @@
 """Folds a failing run into its root causes."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -12,6 +11,7 @@ from agentsensors._core.protocol import Context, Flow, Offload
 from agentsensors._middleware.reading import Reading, read_run
 from agentsensors._outputs.estimate import estimate_tokens
 from agentsensors._outputs.fitting import Fits, offer_shorter
+from agentsensors._project.workspace import Workspace, kept_root
 from agentsensors._runs import Run, Runner
 
 if TYPE_CHECKING:
@@ -23,10 +23,6 @@ _REPORT_TOKENS = 820
 _LAST_RUN = "last_run"
 
 
-def _absolute(root: str | os.PathLike[str]) -> Path:
-    return Path(root).expanduser().absolute()
-
-
 @attrs.frozen
 class FailureClusterer:
     """Replaces a failing test run with its root causes, upstream first, in under 1,000 tokens.
@@ -34,12 +30,12 @@ class FailureClusterer:
     Any other result passes unchanged.
 
     Attributes:
-        root: The project's folder. Source under it is parsed, never imported. Without readable source,
-            failures are clustered by their tracebacks.
+        root: The project's folder, or its `Workspace`. Source is parsed, never imported. Without readable
+            source, failures are clustered by their tracebacks.
         runners: Readers of further runners' output, as for `OutputFilter`.
     """
 
-    root: Path = attrs.field(converter=_absolute)
+    root: Path | Workspace = attrs.field(converter=kept_root)
     runners: tuple[Runner, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
 
     cuts: ClassVar[bool] = True

@@ -12,9 +12,10 @@ import agentsensors
 import agentsensors.testing
 
 PUBLIC = """
-    Action BudgetExhausted Catalogue Cluster Context DirectoryStore Dispatcher Failure FailureClusterer Flow
-    Frame Halt Ledger Location MemoryStore Middleware Offload OutputFilter Pipeline PlanLockGate Run Runner
-    State StateError Store TokenBudget ToolCall ToolResult ToolRule ToolSpec batch_patch_tool estimate_tokens
+    Action BudgetExhausted Catalogue Cluster Context DirectoryStore Dispatcher Failure FailureClusterer
+    FileChange Flow Frame Halt Ledger LocalWorkspace Location MemoryStore Middleware Offload OutputFilter
+    PathInfo Pipeline PlanLockGate Run Runner ShellWorkspace State StateError Store TokenBudget ToolCall
+    ToolResult ToolRule ToolSpec Workspace WorkspaceError as_workspace batch_patch_tool estimate_tokens
     parse_run
 """
 GUEST = """

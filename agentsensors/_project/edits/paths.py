@@ -3,9 +3,7 @@
 import os
 from pathlib import Path
 
-
-class OutOfBounds(ValueError):
-    """A path that no edit may touch. The message starts with the path."""
+from agentsensors._project.paths import OutOfBounds as OutOfBounds
 
 
 def existing_folder(root: str | os.PathLike[str]) -> Path:

@@ -1,22 +1,30 @@
 """The tool `apply_batch_patch`."""
 
-import os
-import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
+import attrs
 from typing_extensions import TypedDict
 
 from agentsensors._core.calls import ToolResult
-from agentsensors._project.edits import text, transaction
-from agentsensors._project.edits.paths import OutOfBounds, existing_folder, locate
+from agentsensors._project.edits import text
 from agentsensors._project.edits.text import BadEdit
-from agentsensors._project.edits.transaction import Change, NotRestored
+from agentsensors._project.paths import OutOfBounds, project_path
+from agentsensors._project.workspace import (
+    FileChange,
+    PathInfo,
+    Root,
+    Workspace,
+    WorkspaceError,
+    as_workspace,
+    existing_root,
+)
 from agentsensors._tools.arguments import ArgumentError, convert
 
-# Between reading a file and replacing it, no other batch may run, whichever tool object it came through.
-_ONE_AT_A_TIME = threading.Lock()
+_RETRY_SECONDS = 20
+_OVERTAKEN = "A file was changed by something else meanwhile"
 
 
 class Edit(TypedDict):
@@ -27,13 +35,13 @@ class Edit(TypedDict):
     new: Annotated[str | None, "The text to put in its place, or null to delete the whole file."]
 
 
-def batch_patch_tool(root: str | os.PathLike[str]) -> Callable[[list[Edit]], ToolResult]:
+def batch_patch_tool(root: Root) -> Callable[[list[Edit]], ToolResult]:
     """Make the tool `apply_batch_patch`, which edits files under `root`, all or nothing.
 
     Raises:
         ValueError: `root` is no folder.
     """
-    folder = existing_folder(root)
+    workspace = as_workspace(existing_root(root))
 
     # `Any`, since pydantic-ai warns of a return type for which it has no schema.
     def apply_batch_patch(edits: list[Edit]) -> Any:
@@ -44,73 +52,91 @@ def batch_patch_tool(root: str | os.PathLike[str]) -> Callable[[list[Edit]], Too
                 whole file. To remove only the old text, give an empty `new`.
         """
         try:
-            checked = convert(list[Edit], edits, "edits")
-            with _ONE_AT_A_TIME:
-                return _apply(folder, checked)
-        except NotRestored as error:
-            return ToolResult(f"Error: the batch stopped half way: {error}. Tell the user.", is_error=True)
-        except (ArgumentError, OSError) as error:
-            return _nothing_changed([str(error)])
+            return _apply(workspace, convert(list[Edit], edits, "edits"))
+        except (ArgumentError, OSError, WorkspaceError) as error:
+            return _nothing_changed([str(error).rstrip(".")])
 
     return apply_batch_patch
 
 
-def _apply(root: Path, edits: list[Edit]) -> ToolResult:
-    changes: dict[str, Change] = {}
-    problems = [] if edits else ["There are no edits"]
-    for number, edit in enumerate(edits, 1):
+def _apply(workspace: Workspace, edits: list[Edit]) -> ToolResult:
+    """Apply the edits. If another writer gets in between, apply them to what it wrote."""
+    deadline = time.monotonic() + _RETRY_SECONDS
+    overtaken: list[str] = []
+    while time.monotonic() < deadline or not overtaken:
+        changes, problems = _plan(workspace, edits)
+        if problems:
+            return _nothing_changed(overtaken + problems)
         try:
-            _add(root, edit, changes)
-        except (BadEdit, OutOfBounds, OSError) as error:
+            if not changes or workspace.write(changes):
+                outcomes = [f"{_verb(change)} {change.path}" for change in changes]
+                return ToolResult(f"Applied: {', '.join(outcomes) or 'the files were already so'}.")
+        except WorkspaceError as error:
+            return ToolResult(
+                f"Error: the batch may have stopped half way: {str(error).rstrip('.')}. "
+                "Read the files before you edit them again, and tell the user.",
+                is_error=True,
+            )
+        overtaken = [_OVERTAKEN]
+    return _nothing_changed(overtaken)
+
+
+def _plan(workspace: Workspace, edits: list[Edit]) -> tuple[list[FileChange], list[str]]:
+    """The change to each file, and all that is wrong with the edits. Nothing is written."""
+    infos = workspace.stat([edit["path"] for edit in edits])
+    contents = workspace.read([info.relative for info in infos if info.relative and info.kind == "file"])
+    changes: dict[str, FileChange] = {}
+    problems = [] if edits else ["There are no edits"]
+    for number, (edit, info) in enumerate(zip(edits, infos, strict=True), 1):
+        try:
+            name = project_path(edit["path"], info)
+            if info.kind != "missing" and name not in contents:
+                raise BadEdit("it cannot be read" if info.kind == "file" else "it is not a file")
+            change = changes.get(name) or FileChange(name, contents.get(name), contents.get(name))
+            changes[name] = attrs.evolve(change, after=_edited(change.after, edit, info))
+        except (BadEdit, OutOfBounds) as error:
             problems.append(f"Edit {number}, {edit['path']}: {error}")
-    changes = {path: change for path, change in changes.items() if change.after != change.before}
-    if problems := problems or list(_faults(root, changes)):
-        return _nothing_changed(problems)
-    transaction.apply(list(changes.values()))
-    outcomes = [f"{_verb(change)} {path}" for path, change in changes.items()]
-    return ToolResult(f"Applied: {', '.join(outcomes) or 'the files were already so'}.")
+    made = [change for change in changes.values() if change.after != change.before]
+    return made, problems or [*_files_in_the_way(workspace, made), *_syntax_errors(made)]
 
 
-def _add(root: Path, edit: Edit, changes: dict[str, Change]) -> None:
-    name, old, new = locate(root, edit["path"]), edit["old"], edit["new"]
-    if name not in changes:
-        path = root / name
-        if path.exists() and not path.is_file():
-            raise BadEdit("it is not a file")
-        data = path.read_bytes() if path.exists() else None
-        changes[name] = Change(path, data, data)
-    change = changes[name]
+def _edited(data: bytes | None, edit: Edit, info: PathInfo) -> bytes | None:
+    """A file's bytes after one edit, where `None` is no file."""
+    old, new = edit["old"], edit["new"]
     if old is None and new is not None:
-        if change.after is not None:
-            wanted = "the old text" if change.after else 'an old of "", since it is empty'
+        if data is not None:
+            wanted = "the old text" if data else 'an old of "", since it is empty'
             raise BadEdit(f"the file exists. To change it, give {wanted}")
-        change.after = text.create(new)
-    elif change.after is None:
+        return text.create(new)
+    if data is None:
         raise BadEdit("there is no such file" + ("" if new is None else ". To create it, give a null old"))
-    elif new is not None:
-        change.after = text.replace(change.after, old or "", new)
-    elif (root / edit["path"]).is_symlink():
-        raise BadEdit(f"it is a link to {name}. To delete that file, give its own path")
-    else:
-        if old:
-            text.replace(change.after, old, "")  # only to check that the model knows what it deletes
-        change.after = None
+    if new is not None:
+        return text.replace(data, old or "", new)
+    if info.is_link:
+        raise BadEdit(f"it is a link to {info.relative}. To delete that file, give its own path")
+    if old:
+        text.replace(data, old, "")  # only to check that the model knows what it deletes
+    return None
 
 
-def _faults(root: Path, changes: dict[str, Change]) -> Iterator[str]:
-    """What would be wrong once every edit was made."""
-    for name, change in changes.items():
-        if change.after is None:
-            continue
-        for folder in Path(name).parents:
-            if folder.as_posix() in changes or (root / folder).is_file():
-                yield f"{name}: {folder.as_posix()} is a file, not a folder"
-        error = text.syntax_error(change.after) if name.endswith((".py", ".pyi", ".pyw")) else None
-        if error and (change.before is None or not text.syntax_error(change.before)):
-            yield f"{name} would not parse: {error}"
+def _files_in_the_way(workspace: Workspace, changes: list[FileChange]) -> Iterator[str]:
+    new = [change.path for change in changes if change.before is None]
+    needs = [(path, str(folder)) for path in new for folder in PurePosixPath(path).parents[:-1]]
+    for (path, folder), info in zip(needs, workspace.stat([folder for _, folder in needs]), strict=True):
+        if folder in new or info.kind == "file":
+            yield f"{path}: {folder} is a file, not a folder"
 
 
-def _verb(change: Change) -> str:
+def _syntax_errors(changes: list[FileChange]) -> Iterator[str]:
+    """A file that did not parse before may stay so, since mending it can take several batches."""
+    for change in changes:
+        if change.after is not None and change.path.endswith((".py", ".pyi", ".pyw")):
+            error = text.syntax_error(change.after)
+            if error and (change.before is None or not text.syntax_error(change.before)):
+                yield f"{change.path} would not parse: {error}"
+
+
+def _verb(change: FileChange) -> str:
     return "created" if change.before is None else "deleted" if change.after is None else "changed"
 
 

@@ -1,20 +1,22 @@
 """The Python files under a root: which exist, what they hold, and which one a module name means."""
 
 import io
-import os
 import posixpath
 import re
 import tokenize
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
+from itertools import islice
+
+from agentsensors._project.workspace import LocalWorkspace, Root, as_workspace
 
 MAX_FILE_BYTES = 2 * 2**20
-MAX_ENTRIES = 200_000
+# One round trip to another machine costs more than reading many files there.
+_READ_AHEAD = 300
 
-_SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
-_SKIPPED_AT_TOP = frozenset({"build", "dist", "target"})
+_SKIPPED = ("*/.*", "*/__pycache__", "*/node_modules", "*/site-packages", "*/dist-packages")
+_BUILD_OUTPUT = ("build", "dist", "target")
 _TEST_PATH = re.compile(
     r"(?:^|/)(?:tests|__tests__)/|^(?:test|testing|spec)/"
     r"|(?:^|/)(?:test_[^/]*|tests?|conftest)\.py$|_test\.(?:py|go)$|\.(?:test|spec)\.[cm]?[jt]sx?$"
@@ -38,15 +40,38 @@ def decode_source(data: bytes) -> str:
 class Files:
     """A snapshot of the Python files under a root. No other file is ever read."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
+    def __init__(self, root: Root) -> None:
+        self.workspace = as_workspace(root)
+        self.root = self.workspace.root
+        self._fetched: dict[str, bytes] = {}
         self._texts: dict[str, str] = {}
         self._modules: dict[tuple[str, str], str | None] = {}
 
     @cached_property
+    def entries(self) -> dict[str, str]:
+        """As `Workspace.walk`, without what is in hidden folders, environments and build output."""
+        entries = self.workspace.walk(skip=[*_SKIPPED, *(f"/{name}/*" for name in _BUILD_OUTPUT)])
+        for name in _BUILD_OUTPUT:
+            if f"{name}/__init__.py" in entries:  # a package that only has such a name
+                inside = self.workspace.walk(name, skip=_SKIPPED)
+                entries |= {f"{name}/{path}": kind for path, kind in inside.items()}
+            elif name in entries:
+                entries = {path: kind for path, kind in entries.items() if not path.startswith(f"{name}/")}
+        return entries
+
+    @cached_property
     def paths(self) -> frozenset[str]:
-        """POSIX paths relative to the root, leaving out hidden folders, environments and build output."""
-        return frozenset(self._walk())
+        """The Python files among the entries, with the links that lead to a file of the project."""
+        kinds = {path: kind for path, kind in self.entries.items() if path.endswith(".py")}
+        links = [path for path in kinds if kinds[path] == "link"]
+        return frozenset([path for path in kinds if kinds[path] == "file"] + self._own_files(links))
+
+    def has(self, path: str) -> bool:
+        """Whether a normalised path from the root leads to a file of the project, in any language."""
+        nearest = next((above for above in _upwards(path) if above in self.entries), "")
+        kind = self.entries.get(nearest)
+        is_unlisted = kind == "link" or (kind == "folder" and nearest not in self._listed_folders)
+        return bool(self._own_files([path])) if is_unlisted else nearest == path and kind == "file"
 
     def text(self, path: str) -> str:
         """A file's source, or nothing if it is unlisted, unreadable or too large."""
@@ -58,11 +83,11 @@ class Files:
         """As `text`, without keeping it."""
         if path not in self.paths:
             return ""
-        try:
-            with (self.root / path).open("rb") as file:
-                return "" if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES else decode_source(file.read())
-        except OSError:
-            return ""
+        if isinstance(self.workspace, LocalWorkspace):
+            data = self.workspace.read([path], limit=MAX_FILE_BYTES + 1).get(path, b"")
+        else:
+            data = self._fetch(path)
+        return "" if len(data) > MAX_FILE_BYTES else decode_source(data)
 
     def named(self, name: str) -> list[str]:
         """The paths whose last part is `name`."""
@@ -127,35 +152,25 @@ class Files:
             paths[path.rpartition("/")[2]].append(path)
         return paths
 
-    def _walk(self) -> Iterator[str]:
-        folders, seen = [""], 0
-        for folder in folders:  # grows as it goes: breadth first, so that the limit cuts the deepest
-            try:
-                entries = sorted(os.scandir(self.root / folder), key=lambda entry: entry.name)
-            except OSError:
-                continue
-            names = {entry.name for entry in entries}
-            is_output = folder[:-1] in _SKIPPED_AT_TOP and "__init__.py" not in names
-            if is_output or (folder and not names.isdisjoint(("pyvenv.cfg", "conda-meta"))):
-                continue
-            for entry in entries:
-                if entry.name.endswith(".py") and self._is_own_file(entry):
-                    yield folder + entry.name
-                elif entry.is_dir(follow_symlinks=False) and not (
-                    entry.name.startswith(".") or entry.name in _SKIPPED_FOLDERS
-                ):
-                    folders.append(f"{folder}{entry.name}/")
-            if (seen := seen + len(entries)) > MAX_ENTRIES:
-                return
+    @cached_property
+    def _listed_folders(self) -> frozenset[str]:
+        return frozenset(map(posixpath.dirname, self.entries))
 
-    def _is_own_file(self, entry: os.DirEntry[str]) -> bool:
-        if not entry.is_symlink():
-            return entry.is_file()
-        target = Path(os.path.realpath(entry))
-        return target.is_relative_to(self.root) and target.is_file()
+    def _own_files(self, paths: list[str]) -> list[str]:
+        infos = zip(paths, self.workspace.stat(paths), strict=True)
+        return [path for path, info in infos if info.kind == "file" and info.relative]
+
+    def _fetch(self, path: str) -> bytes:
+        """A file's bytes. Its nearest neighbours come with it, since they are likely to be read next."""
+        if path not in self._fetched:
+            unread = sorted(self.paths - self._fetched.keys() - {path})
+            unread.sort(key=lambda other: -len(posixpath.commonprefix([path, other])))
+            batch = [path, *islice(unread, _READ_AHEAD)]
+            self._fetched |= dict.fromkeys(batch, b"") | self.workspace.read(batch, limit=MAX_FILE_BYTES + 1)
+        return self._fetched[path]
 
 
 def _upwards(folder: str) -> Iterator[str]:
     yield folder
-    while folder:
+    while folder.strip("/"):
         yield (folder := posixpath.dirname(folder))

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentsensors._core.parsing import on_deep_stack
 from agentsensors._project.graph.files import Files
+from agentsensors._project.workspace import Root
 
 if TYPE_CHECKING:
     from agentsensors._project.graph.importers import Importers
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Project:
     """A project as it is now. Parses are cached across snapshots, by the text that was parsed."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Root) -> None:
         self._files = Files(root)
 
     def files_of(self, dotted: str) -> list[str]:
