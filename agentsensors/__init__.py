@@ -6,17 +6,23 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agentsensors._causes.cluster import Cluster, Location
     from agentsensors._core.calls import ToolCall, ToolResult
-    from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Offload
+    from agentsensors._core.protocol import Flow, Halt, Offload
     from agentsensors._core.state import State, StateError
     from agentsensors._effects.catalogue import Action, Catalogue, ToolRule
+    from agentsensors._effects.effects import Effects
     from agentsensors._middleware.failure_clusterer import FailureClusterer
     from agentsensors._middleware.output_filter import OutputFilter
     from agentsensors._middleware.plan_lock_gate import PlanLockGate
+    from agentsensors._middleware.standard import standard_pipeline
     from agentsensors._middleware.token_budget import BudgetExhausted, TokenBudget
     from agentsensors._outputs.estimate import estimate_tokens
-    from agentsensors._outputs.store import DirectoryStore, MemoryStore, Store
+    from agentsensors._outputs.fitting import Fits, Render
+    from agentsensors._outputs.store import DirectoryStore, MemoryStore, Outputs, Store
+    from agentsensors._pipeline.context import Context
     from agentsensors._pipeline.dispatcher import Dispatcher
-    from agentsensors._pipeline.ledger import Ledger
+    from agentsensors._pipeline.layers import Middleware
+    from agentsensors._pipeline.ledger import Ledger, Tally
+    from agentsensors._pipeline.pending import PendingCall
     from agentsensors._pipeline.pipeline import Pipeline
     from agentsensors._project.edits import batch_patch_tool
     from agentsensors._project.workspace import (
@@ -39,9 +45,11 @@ __all__ = [
     "Context",
     "DirectoryStore",
     "Dispatcher",
+    "Effects",
     "Failure",
     "FailureClusterer",
     "FileChange",
+    "Fits",
     "Flow",
     "Frame",
     "Halt",
@@ -52,15 +60,19 @@ __all__ = [
     "Middleware",
     "Offload",
     "OutputFilter",
+    "Outputs",
     "PathInfo",
+    "PendingCall",
     "Pipeline",
     "PlanLockGate",
+    "Render",
     "Run",
     "Runner",
     "ShellWorkspace",
     "State",
     "StateError",
     "Store",
+    "Tally",
     "TokenBudget",
     "ToolCall",
     "ToolResult",
@@ -72,21 +84,31 @@ __all__ = [
     "batch_patch_tool",
     "estimate_tokens",
     "parse_run",
+    "standard_pipeline",
 ]
 
 # Names load on first use, so that the pytest plugin brings nothing else into a user's test process.
 _MODULES = {
     "_causes.cluster": ("Cluster", "Location"),
     "_core.calls": ("ToolCall", "ToolResult"),
-    "_effects.catalogue": ("Action", "Catalogue", "ToolRule"),
-    "_pipeline.dispatcher": ("Dispatcher",),
-    "_outputs.estimate": ("estimate_tokens",),
-    "_pipeline.ledger": ("Ledger",),
-    "_pipeline.pipeline": ("Pipeline",),
-    "_core.protocol": ("Context", "Flow", "Halt", "Middleware", "Offload"),
-    "_tools.specs": ("ToolSpec",),
+    "_core.protocol": ("Flow", "Halt", "Offload"),
     "_core.state": ("State", "StateError"),
-    "_outputs.store": ("DirectoryStore", "MemoryStore", "Store"),
+    "_effects.catalogue": ("Action", "Catalogue", "ToolRule"),
+    "_effects.effects": ("Effects",),
+    "_middleware.failure_clusterer": ("FailureClusterer",),
+    "_middleware.output_filter": ("OutputFilter",),
+    "_middleware.plan_lock_gate": ("PlanLockGate",),
+    "_middleware.standard": ("standard_pipeline",),
+    "_middleware.token_budget": ("BudgetExhausted", "TokenBudget"),
+    "_outputs.estimate": ("estimate_tokens",),
+    "_outputs.fitting": ("Fits", "Render"),
+    "_outputs.store": ("DirectoryStore", "MemoryStore", "Outputs", "Store"),
+    "_pipeline.context": ("Context",),
+    "_pipeline.dispatcher": ("Dispatcher",),
+    "_pipeline.layers": ("Middleware",),
+    "_pipeline.ledger": ("Ledger", "Tally"),
+    "_pipeline.pending": ("PendingCall",),
+    "_pipeline.pipeline": ("Pipeline",),
     "_project.edits": ("batch_patch_tool",),
     "_project.workspace": (
         "FileChange",
@@ -97,11 +119,8 @@ _MODULES = {
         "WorkspaceError",
         "as_workspace",
     ),
-    "_middleware.failure_clusterer": ("FailureClusterer",),
-    "_middleware.output_filter": ("OutputFilter",),
-    "_middleware.plan_lock_gate": ("PlanLockGate",),
-    "_middleware.token_budget": ("BudgetExhausted", "TokenBudget"),
     "_runs": ("Failure", "Frame", "Run", "Runner", "parse_run"),
+    "_tools.specs": ("ToolSpec",),
 }
 
 if not TYPE_CHECKING:

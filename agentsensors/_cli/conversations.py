@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsensors import DirectoryStore
-from agentsensors._core.state import changes as state_changes
-from agentsensors._core.state import merge as merge_state
+from agentsensors.hosting import merge_state, state_changes
 
 KEPT_DAYS = 14
 

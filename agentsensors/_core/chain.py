@@ -2,74 +2,85 @@
 
 import logging
 from collections.abc import Callable, Generator, Sequence
-from types import GeneratorType
-from typing import NoReturn, TypeAlias
+from typing import Any, Literal, NoReturn
 
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Middleware, Offload, Pauses
-from agentsensors._core.state import State
-from agentsensors._effects.catalogue import Catalogue
-from agentsensors._outputs.store import Outputs
+from agentsensors._core.protocol import Flow, Offload, Pauses
 
 logger = logging.getLogger("agentsensors")
 
-Layer: TypeAlias = tuple[Middleware, str, State]
-"""A middleware, its name and its state."""
 
-_GENERATORS = (GeneratorType, Generator)  # the first is far quicker to test for
+@attrs.frozen(eq=False)
+class Layer:
+    """A middleware in its place in a pipeline, with what it declares about itself.
+
+    Attributes:
+        name: The key of its state and of its row in the ledger. No other middleware has it.
+    """
+
+    middleware: Callable[[ToolCall, Any], Flow]
+    name: str
+    on_fault: Literal["pass", "refuse"] | None
+    cuts: bool
+    parses: bool
+    redacts: bool
 
 
-@attrs.define
+@attrs.define(eq=False)
 class LayerRecord:
     """What one middleware did with one call."""
 
-    name: str
+    layer: Layer
     passed_inward: bool = False
     received: ToolResult | None = None
     returned: ToolResult | None = None
 
 
-@attrs.define
+@attrs.define(eq=False)
 class Chain:
-    """One call's way through the layers, and what they share along it.
+    """One call's way through the layers.
 
     Attributes:
+        layers: The outermost first.
+        context_for: Gives a layer its context for a call.
         end: Answers a call that has passed every layer.
         signals: Exceptions that are no fault. They close each middleware, so that none can swallow them.
+        records: One for each layer that the call has entered, the outermost first.
     """
 
     layers: Sequence[Layer]
-    catalogue: Catalogue
-    outputs: Outputs
-    end: Callable[["Chain", ToolCall], Flow]
-    signals: Pauses = ()
-    scratch: dict[str, object] = attrs.Factory(dict)
-    listeners: list[Callable[[ToolResult], None]] = attrs.Factory(list)
-    passages: list[LayerRecord] = attrs.Factory(list)
+    context_for: Callable[[Layer, ToolCall], object]
+    end: Callable[[ToolCall], Flow]
+    signals: Pauses
+    records: list[LayerRecord]
 
     def descend(self, depth: int, call: ToolCall) -> Flow:
         """The flow of the layers from `depth` inward."""
-        return self._run_layer(depth, call) if depth < len(self.layers) else self.end(self, call)
+        if depth == len(self.layers):
+            return (yield from self.end(call))
+        self.records.append(record := LayerRecord(self.layers[depth]))
+        result = yield from self._run_layer(depth, call, record)
+        if record.layer.parses and result is not record.received:
+            result = yield from self._redact_again(depth, call, result)
+        record.returned = result
+        return result
 
-    def _run_layer(self, depth: int, call: ToolCall) -> Flow:
+    def _run_layer(self, depth: int, call: ToolCall, record: LayerRecord) -> Flow:
         """One middleware's flow, with each call that it yields expanded into the flow further in."""
-        middleware, name, state = self.layers[depth]
-        self.passages.append(passage := LayerRecord(name))
         flow = None
+        # An exception from further in is the tool's. If this middleware lets it through, that is no fault.
         inner_raised = False
         try:
-            made = middleware(
-                call, Context(state, self.catalogue, self.outputs, self.scratch, self.listeners)
-            )
-            flow = made if isinstance(made, _GENERATORS) else _misuse("is not a generator: it returned", made)
+            made = record.layer.middleware(call, self.context_for(record.layer, call))
+            flow = made if isinstance(made, Generator) else _misuse("is not a generator: it returned", made)
             step = next(flow)
             while True:
                 try:
                     if isinstance(step, ToolCall):
-                        passage.passed_inward = inner_raised = True
-                        value = passage.received = yield from self.descend(depth + 1, step)
+                        record.passed_inward = inner_raised = True
+                        value = record.received = yield from self.descend(depth + 1, step)
                         inner_raised = False
                     else:
                         value = yield step if isinstance(step, Offload) else _misuse("yielded", step)
@@ -81,7 +92,6 @@ class Chain:
                     step = flow.send(value)
         except StopIteration as stop:
             if isinstance(stop.value, ToolResult):
-                passage.returned = stop.value
                 return stop.value
             fault: Exception = TypeError(f"the middleware returned {stop.value!r:.60}, not a ToolResult")
         except Exception as error:
@@ -91,24 +101,33 @@ class Chain:
         finally:
             if flow is not None:
                 flow.close()
-        passage.returned = yield from self._recover(depth, call, passage, fault)
-        return passage.returned
+        return (yield from self._recover(depth, call, record, fault))
 
-    def _recover(self, depth: int, call: ToolCall, passage: LayerRecord, fault: Exception) -> Flow:
-        logger.error("%s failed on a call to %s", passage.name, call.name, exc_info=fault)
-        policy = getattr(self.layers[depth][0], "on_fault", None)
-        if policy != "refuse" and passage.received is not None:
-            return passage.received
-        if policy == "pass" and not passage.passed_inward:
-            passage.passed_inward = True
-            passage.received = yield from self.descend(depth + 1, call)
-            return passage.received
-        outcome = "ran, but its result is withheld" if passage.passed_inward else "was not run"
+    def _recover(self, depth: int, call: ToolCall, record: LayerRecord, fault: Exception) -> Flow:
+        layer = record.layer
+        logger.error("%s failed on a call to %s", layer.name, call.name, exc_info=fault)
+        if layer.on_fault != "refuse" and record.received is not None:
+            return record.received
+        if layer.on_fault == "pass" and not record.passed_inward:
+            record.passed_inward = True
+            record.received = yield from self.descend(depth + 1, call)
+            return record.received
+        outcome = "ran, but its result is withheld" if record.passed_inward else "was not run"
         return ToolResult(
-            f"Refused: {call.name} {outcome}, because {passage.name} failed with {type(fault).__name__}. "
+            f"Refused: {call.name} {outcome}, because {layer.name} failed with {type(fault).__name__}. "
             "Try once more; if it fails again, tell the user.",
             is_error=True,
         )
+
+    def _redact_again(self, depth: int, call: ToolCall, report: ToolResult) -> Flow:
+        """A sensor's report may quote source files, which the redactors further in have not seen."""
+
+        def answer(_: ToolCall) -> Flow:
+            yield from ()
+            return report
+
+        redactors = [layer for layer in self.layers[depth + 1 :] if layer.redacts]
+        return Chain(redactors, self.context_for, answer, self.signals, []).descend(0, call)
 
 
 def _misuse(what: str, value: object) -> NoReturn:

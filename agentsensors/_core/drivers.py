@@ -1,17 +1,20 @@
 """Runs a flow to its end, with or without an event loop."""
 
 import inspect
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeAlias
+from collections.abc import Awaitable, Callable, Generator
+from typing import Any, TypeAlias, TypeVar
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Flow, Offload, Pauses
+from agentsensors._core.calls import ToolCall
+from agentsensors._core.protocol import Offload, Pauses
 from agentsensors._core.returns import to_result
 
+T = TypeVar("T")
+
 Handler: TypeAlias = Callable[[ToolCall], Any]
+Steps: TypeAlias = Generator[ToolCall | Offload, Any, T]
 
 
-def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> ToolResult:
+def drive(flow: Steps[T], handler: Handler | None = None, pauses: Pauses = ()) -> T:
     """Run `flow`, giving each call that it yields to `handler`.
 
     An exception is thrown in at the yield. One of `pauses`, a framework's signal that no middleware
@@ -24,12 +27,12 @@ def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> To
             try:
                 step = resume(value)
             except StopIteration as stop:
-                result: ToolResult = stop.value
+                result: T = stop.value
                 return result
             try:
                 function, args = _as_work(step, handler)
                 value = function(*args)
-                if not isinstance(value, (ToolResult, str)) and inspect.isawaitable(value):
+                if inspect.isawaitable(value):
                     value = _wait_for(value)
                 resume, value = flow.send, value if isinstance(step, Offload) else to_result(value)
             except Exception as error:
@@ -43,7 +46,7 @@ def drive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> To
         flow.close()
 
 
-async def adrive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()) -> ToolResult:
+async def adrive(flow: Steps[T], handler: Handler | None = None, pauses: Pauses = ()) -> T:
     """As `drive`, awaiting coroutine functions and running all others on a thread."""
     resume: Callable[[Any], ToolCall | Offload] = flow.send
     value: Any = None
@@ -52,7 +55,7 @@ async def adrive(flow: Flow, handler: Handler | None = None, pauses: Pauses = ()
             try:
                 step = resume(value)
             except StopIteration as stop:
-                result: ToolResult = stop.value
+                result: T = stop.value
                 return result
             try:
                 value = await _off_the_loop(*_as_work(step, handler))

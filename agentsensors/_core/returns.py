@@ -1,6 +1,5 @@
 """Turns whatever a tool returned into a `ToolResult`, and finds a log wrapped inside one."""
 
-import codecs
 import json
 import re
 import sys
@@ -10,6 +9,7 @@ from typing import Any
 import attrs
 
 from agentsensors._core.calls import ToolResult
+from agentsensors._core.content import read_content
 
 _EXIT_KEYS = ("exit_code", "returncode", "return_code", "exitCode", "exit_status")
 _LOG_KEYS = ("stdout", "stderr", "output", "log", "logs", "result", "text", "content")
@@ -30,9 +30,8 @@ def to_result(value: object) -> ToolResult:
         return _process_result(value)
     if value is None:
         return ToolResult("")
-    if blocks := media_blocks(value):
-        texts = [block["text"] for block in _listed(value) if block not in blocks]
-        return ToolResult("\n".join(texts) or f"[{len(blocks)} attached]", value=value)
+    if content := read_content(value):
+        return ToolResult(content.text, is_error=content.is_error, value=value)
     text = _json_text(value)
     exit_code = _exit_code(value if isinstance(value, Mapping) else _json_object(text))
     return ToolResult(text, exit_code=exit_code, value=value)
@@ -49,21 +48,9 @@ def error_result(tool: str, error: Exception) -> ToolResult:
 
 
 def media_blocks(value: object) -> list[dict[str, Any]]:
-    """The images and documents in a list of OpenAI or Anthropic content blocks. Other data has none."""
-    media = []
-    for block in _listed(value):
-        match block:
-            case {"type": "text" | "input_text", "text": str()}:
-                pass
-            case (
-                {"type": "image" | "document", "source": {"type": "base64" | "url" | "file"}}
-                | {"type": "image_url", "image_url": {"url": str()}}
-                | {"type": "input_image" | "input_file"}
-            ):
-                media.append(block)
-            case _:
-                return []
-    return media
+    """The blocks other than text, such as images, in a tool's content blocks. Other data has none."""
+    content = read_content(value)
+    return content.attachments if content else []
 
 
 def with_exit_code(result: ToolResult) -> str:
@@ -76,9 +63,7 @@ def with_exit_code(result: ToolResult) -> str:
 
 def decode(data: bytes) -> str:
     """Text from UTF-8, or from the UTF-16 that PowerShell writes. Invalid bytes become U+FFFD."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    return data.decode("utf-8", "replace")
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 @attrs.frozen
@@ -116,10 +101,6 @@ def _process_result(process: Any) -> ToolResult:
 
 def _no_output(code: int) -> str:
     return f"No output; exit code {code}."
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _joined(streams: list[str | bytes | None]) -> str:

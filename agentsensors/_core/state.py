@@ -16,7 +16,8 @@ FORMAT = 1
 
 _REMEDY = "Pass what Dispatcher.state() returned, or state=None to start afresh."
 
-_decode = json.JSONDecoder().raw_decode  # a third of the time of json.loads, on text that we wrote
+# Revisions start at 1, so in a set of changes this entry can stand for a key that was discarded.
+_DISCARDED = [0, None]
 
 Saved: TypeAlias = dict[str, Any]
 
@@ -42,7 +43,7 @@ class State:
     def get(self, key: str, default: Any = None) -> Any:
         """A copy of the value under `key`, or `default`."""
         entry = self._values.get(key)
-        return default if entry is None or entry[1] == "null" else _decode(entry[1])[0]
+        return default if entry is None or entry[1] == "null" else json.loads(entry[1])
 
     def set(self, key: str, value: Any) -> None:
         """Keep a copy of `value` under `key`. `None` removes the key.
@@ -56,6 +57,15 @@ class State:
             revision, previous = self._values.get(key, (0, "null"))
             if encoded != previous:
                 self._values[key] = (revision + 1, encoded)
+
+    def discard(self, key: str) -> None:
+        """Remove a key without a trace, so that the saved state shrinks.
+
+        `set(key, None)` leaves a mark that wins over an older value when parallel changes merge. This
+        leaves none, so use it for keys that do no harm if they come back, such as those of a cache.
+        """
+        with self._lock:
+            self._values.pop(key, None)
 
     def keys(self) -> list[str]:
         """The keys that hold a value, sorted."""
@@ -100,6 +110,22 @@ class ConversationState:
     def __getitem__(self, name: str) -> State:
         return self._parts.get(name) or self._parts.setdefault(name, State())
 
+    def copy(self) -> "ConversationState":
+        """The state as it is now, which later changes leave alone."""
+        copy = ConversationState()
+        for name, state in self._parts.copy().items():
+            with state._lock:
+                copy[name]._values.update(state._values)
+                copy[name]._counters.update(state._counters)
+        return copy
+
+    def join(self, live: "ConversationState") -> None:
+        """Drop what this holds, and make it and every `State` that it has given out a view of `live`."""
+        for name, state in self._parts.items():
+            other = live[name]
+            state._values, state._counters, state._lock = other._values, other._counters, other._lock
+        self._parts = live._parts
+
     def add_all(self, name: str, amounts: Iterable[tuple[str, int]]) -> None:
         """Add to several of a part's counters at once."""
         state = self[name]
@@ -124,12 +150,13 @@ class ConversationState:
         return {"format": FORMAT, "parts": parts}
 
 
-def changes(before: Saved | None, after: Saved) -> Saved:
-    """What `merge` must add to `before` to give `after`."""
+def state_changes(before: Saved | None, after: Saved) -> Saved:
+    """What `merge_state` must add to the saved state `before` to give `after`."""
     parts = {}
-    for name, new in after["parts"].items():
-        old = _part(before, name)
+    for name in dict.fromkeys([*after["parts"], *(before["parts"] if before else ())]):
+        old, new = _part(before, name), _part(after, name)
         values = {key: entry for key, entry in new["values"].items() if old["values"].get(key) != entry}
+        values |= {key: list(_DISCARDED) for key in old["values"] if key not in new["values"]}
         counters = {
             key: total - old["counters"].get(key, 0)
             for key, total in new["counters"].items()
@@ -140,18 +167,31 @@ def changes(before: Saved | None, after: Saved) -> Saved:
     return {"format": FORMAT, "parts": parts}
 
 
-def merge(saved: Saved | None, update: Saved | None) -> Saved:
-    """Apply a set of changes to saved state, altering neither. Either may be empty."""
+def merge_state(saved: Saved | None, update: Saved | None) -> Saved:
+    """Apply a set of changes to saved state, altering neither. Either may be empty.
+
+    Raises:
+        StateError: One of them is damaged or comes from a newer release.
+    """
     parts = dict(_checked(saved)["parts"]) if saved else {}
     for name, new in (_checked(update)["parts"] if update else {}).items():
         old = _part(saved, name)
         values, counters = dict(old["values"]), dict(old["counters"])
         for key, entry in new["values"].items():
-            values[key] = max(values.get(key, entry), entry, key=lambda one: (one[0], json.dumps(one[1])))
+            if list(entry) == _DISCARDED:
+                values.pop(key, None)
+            else:
+                values[key] = max(values.get(key, entry), entry, key=_precedence)
         for key, amount in new["counters"].items():
             counters[key] = counters.get(key, 0) + amount
         parts[name] = {"values": values, "counters": counters}
     return {"format": FORMAT, "parts": parts}
+
+
+def _precedence(entry: list[Any]) -> tuple[int, str]:
+    """Parallel calls can write one revision twice. Their JSON then decides, so that their order cannot."""
+    revision, value = entry
+    return revision, json.dumps(value)
 
 
 def _check_key(key: object) -> None:

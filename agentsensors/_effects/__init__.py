@@ -1,1 +1,4 @@
-"""From a tool call to what it does, without running it."""
+"""What a tool call does, judged without running it.
+
+A `ToolCall` comes in. The catalogue knows its tool, the shell reader follows its lines, and `Effects` go out.
+"""

@@ -228,8 +228,16 @@ class Catalogue:
 
     def classify(self, call: ToolCall) -> Action:
         """What `call` does. `mcp__server__tool` is looked up in full, then as `tool`."""
-        rule = self.tools.get(call.name) or _KNOWN.get(call.name)
-        if rule is None and call.name.startswith("mcp__"):
-            name = call.name.split("__", 2)[-1]
-            rule = self.tools.get(name) or _KNOWN.get(name)
+        rule = self._rule(call.name)
         return rule(call.args) if rule else _UNKNOWN
+
+    def knows(self, tool: str) -> bool:
+        """Whether there is a rule for the tool of this name."""
+        return self._rule(tool) is not None
+
+    def _rule(self, tool: str) -> Rule | None:
+        rule = self.tools.get(tool) or _KNOWN.get(tool)
+        if rule is None and tool.startswith("mcp__"):
+            name = tool.split("__", 2)[-1]
+            return self.tools.get(name) or _KNOWN.get(name)
+        return rule

@@ -1,1 +1,1 @@
-"""Policy: the four middleware, and what they share."""
+"""The built-in policies. Each is written on public names and its own helpers, as a user's would be."""

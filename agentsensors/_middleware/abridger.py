@@ -7,17 +7,13 @@ from typing import Any
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Offload
-from agentsensors._core.returns import find_log, with_exit_code
+from agentsensors import Context, Fits, Offload, Run, ToolCall, ToolResult
+from agentsensors._core.returns import find_log
 from agentsensors._middleware.allowance import Allowance
-from agentsensors._middleware.effects import shows_file
-from agentsensors._middleware.reading import read_run
 from agentsensors._outputs.cutting import Cutter, add_note
-from agentsensors._outputs.fitting import Fits, Shorten, mark_withheld, offer_shorter, shortener
 from agentsensors._outputs.meter import Meter
 from agentsensors._outputs.read_output import READ_OUTPUT
-from agentsensors._runs import Run
+from agentsensors.hosting import with_exit_code
 
 logger = logging.getLogger("agentsensors")
 
@@ -65,11 +61,11 @@ class Abridger:
         """Says that the total is spent, and how the tool fared."""
         logger.info("The token budget is spent, so the result of %s is withheld", self.call.name)
         try:
-            reading = yield from read_run(self.call, self.result, self.context)
+            run = yield Offload(self.context.test_run, self.result)
         except Exception:
             logger.exception("Could not read the result of %s as a test run", self.call.name)
-            reading = None
-        text: str = yield Offload(self._notice, reading.run if reading else None, allowance)
+            run = None
+        text: str = yield Offload(self._notice, run, allowance)
         return text
 
     def _fits(self, limit: int, text: str) -> bool:
@@ -81,18 +77,11 @@ class Abridger:
 
     def _cut(self, fits: Fits) -> str | None:
         """The fullest form that fits. Whoever wrote the result knows best what to drop, so they go first."""
-        if self._shorten:
-            try:
-                if text := self._shorten(fits):
-                    offer_shorter(self.context, text, self._shorten)  # for a budget further out
-                if text or self._is_page:
-                    return text
-            except Exception:
-                logger.exception("The result of %s could not shorten itself", self.call.name)
-        return self._cutter.cut(fits)
+        if refitted := self.context.refit(self.result, fits):
+            return refitted.text
+        return None if self._is_page else self._cutter.cut(fits)
 
     def _stub(self, limit: int) -> str:
-        mark_withheld(self.context)
         too_small = ["[The token limit is too small for a page.]", "[cut]"]
         return self._first_within(too_small if self._is_page else self._cutter.stubs(), limit)
 
@@ -120,10 +109,6 @@ class Abridger:
         return self.call.name == READ_OUTPUT
 
     @cached_property
-    def _shorten(self) -> Shorten | None:
-        return shortener(self.context, self.result.text)
-
-    @cached_property
     def _handle(self) -> str | None:
         return self.context.store.save(self.result.text)
 
@@ -134,9 +119,10 @@ class Abridger:
 
     @cached_property
     def _is_file(self) -> bool:
-        catalogue = self.context.catalogue
         try:
-            return not self.result.is_error and shows_file(catalogue.classify(self.call), catalogue)
+            effects = self.context.effects(self.call)
+            shows_file = effects.kind == "read" or (effects.is_read_only and bool(effects.reads))
+            return shows_file and not self.result.is_error
         except Exception:  # a faulty rule, and of all cuts an unbroken range misleads least
             logger.exception("Could not tell what %s does", self.call.name)
             return True

@@ -1,18 +1,24 @@
 """Folds a failing run into its root causes."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Offload
-from agentsensors._middleware.reading import Reading, read_run
-from agentsensors._outputs.estimate import estimate_tokens
-from agentsensors._outputs.fitting import Fits, offer_shorter
-from agentsensors._project.workspace import Workspace, kept_root
-from agentsensors._runs import Run, Runner
+from agentsensors import (
+    Context,
+    Fits,
+    Flow,
+    Offload,
+    Run,
+    Runner,
+    ToolCall,
+    ToolResult,
+    Workspace,
+    estimate_tokens,
+)
+from agentsensors._project.workspace import kept_root
+from agentsensors._runs import OTHER_OUTPUT, run_notes
 
 if TYPE_CHECKING:
     from agentsensors._causes.cluster import Cluster
@@ -44,11 +50,10 @@ class FailureClusterer:
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
-        reading = yield from read_run(call, result, context, self.runners)
-        if reading is None:
-            return result
-        text: str | None = yield Offload(self._write, call, reading, context)
-        return result if text is None else reading.report(result, text)
+        run: Run | None = yield Offload(context.test_run, result)
+        if run is not None:
+            result = yield Offload(self._report, call, result, run, context)
+        return result
 
     def cluster(self, run: Run) -> "list[Cluster]":
         """A run's clusters in report order. Each of its failures is in exactly one.
@@ -64,23 +69,27 @@ class FailureClusterer:
             )
         return find_clusters(run, self.root).clusters
 
-    def _write(self, call: ToolCall, reading: Reading, context: Context) -> str | None:
+    def _report(self, call: ToolCall, result: ToolResult, run: Run, context: Context) -> ToolResult:
         from agentsensors._causes.find import find_clusters
         from agentsensors._causes.history import Rerun, recalled
         from agentsensors._causes.report import Report
 
-        findings = find_clusters(reading.run, self.root)
-        rerun = Rerun(reading.run, findings.clusters, call.args)
+        findings = find_clusters(run, self.root)
+        rerun = Rerun(run, findings.clusters, call.args)
         before = recalled(context.state.get(_LAST_RUN))
         context.state.set(_LAST_RUN, rerun.remembered(before))
         # Bare names of tests give nothing to fold by.
         if not any(cluster.locations or cluster.failures[0].message for cluster in findings.clusters):
-            return None
-        report = Report(reading.run, findings, reading.notes, reading.handle, rerun.progress(before))
-        shorten = partial(_largest_that_fits, report, reading.other_commands)
-        if text := shorten(lambda _: True):
-            offer_shorter(context, text, shorten)
-        return text
+            return result
+        mixes_output = context.effects(call).mixes_output
+        notes = run_notes(run, keep_other_output=mixes_output)
+        other_commands = notes[-1] if mixes_output and notes and notes[-1].startswith(OTHER_OUTPUT) else ""
+        progress = rerun.progress(before)
+
+        def render(handle: str | None, fits: Fits) -> str | None:
+            return _largest_that_fits(Report(run, findings, notes, handle, progress), other_commands, fits)
+
+        return context.shorten(result, render)
 
 
 def _largest_that_fits(report: "Report", other_commands: str, fits: Fits) -> str | None:

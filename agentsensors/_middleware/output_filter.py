@@ -6,11 +6,9 @@ from typing import ClassVar
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Offload
-from agentsensors._middleware.reading import Reading, read_run
-from agentsensors._outputs.fitting import largest_that_fits, offer_shorter
-from agentsensors._runs import Report, Runner
+from agentsensors import Context, Fits, Flow, Offload, Run, Runner, ToolCall, ToolResult
+from agentsensors._outputs.fitting import largest_that_fits
+from agentsensors._runs import JsonReport, run_notes
 
 _COMFORTABLE_LENGTH = 12_000
 _SCREENFUL = 2000
@@ -36,28 +34,28 @@ class OutputFilter:
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
-        reading = yield from read_run(call, result, context, self.runners)
-        if reading is None or reading.is_reported:
+        run: Run | None = yield Offload(context.test_run, result)
+        if run is None or context.original(result) is not result:  # a report from further in says more
             return result
-        report, text = yield Offload(_filter, reading)
-        offer_shorter(context, text, partial(largest_that_fits, report.render, report.sizes))
-        return result if text == result.text else reading.report(result, text)
+        notes = run_notes(run, keep_other_output=context.effects(call).mixes_output)
+        short: ToolResult = yield Offload(context.shorten, result, partial(_render, run, notes, result.text))
+        return short
 
 
-def _filter(reading: Reading) -> tuple[Report, str]:
-    raw = reading.text
-    report = Report(reading.run, reading.notes, reading.handle, len(raw))
+def _render(run: Run, notes: list[str], raw: str, handle: str | None, fits: Fits) -> str | None:
+    """The JSON, unless the log itself is shorter."""
+    report = JsonReport(run, notes, handle, len(raw))
     sizes = report.sizes_with_all_failures
     text = largest_that_fits(report.render, sizes, lambda text: len(text) <= _COMFORTABLE_LENGTH)
     text = text or report.render(sizes[0])
-    return report, text if len(text) < len(raw) else raw + _warning(reading)
+    text = text if len(text) < len(raw) else raw + _warning(run, raw)
+    return text if fits(text) else largest_that_fits(report.render, report.sizes, fits)
 
 
-def _warning(reading: Reading) -> str:
+def _warning(run: Run, raw: str) -> str:
     """The verdict, for a log that passes whole and is long or could be mistaken for a good run."""
-    run = reading.run
     is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
-    if is_plain and len(reading.text) <= _SCREENFUL:
+    if is_plain and len(raw) <= _SCREENFUL:
         return ""
     note = "" if is_plain or not run.notes else " ".join(run.notes[0][:_SCREENFUL].split())
 

@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Offload
-from agentsensors._core.state import State
-from agentsensors._middleware.effects import LOOKING, action_of
+from agentsensors import Context, Dispatcher, Flow, Offload, State, ToolCall, ToolResult, ToolSpec
 from agentsensors._middleware.gate import record
 from agentsensors._middleware.gate.intent import Intent, intent_of
 from agentsensors._middleware.gate.reads import pass_and_note
@@ -18,11 +15,9 @@ from agentsensors._middleware.gate.record import Plan, Turn, is_same_turn
 from agentsensors._middleware.gate.submission import SUBMIT, entries, is_no_change, submit_spec
 from agentsensors._middleware.gate.territory import WriteScope
 from agentsensors._project.edits import existing_folder, locate, resolve
-from agentsensors._tools.specs import ToolSpec
 
 if TYPE_CHECKING:
     from agentsensors._middleware.gate.review import Review
-    from agentsensors._pipeline.dispatcher import Dispatcher
 
 Approve: TypeAlias = Callable[[dict[str, str]], bool | str | Awaitable[bool | str]]
 _AnyPath: TypeAlias = str | os.PathLike[str]
@@ -82,9 +77,9 @@ class PlanLockGate:
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         if call.name == SUBMIT:
             return (yield from self._submit(call, context.state))
-        action = action_of(call, context)
+        action = context.catalogue.classify(call)
         shown: Sequence[str] = action.paths if action.kind == "read" else ()
-        if action.kind not in LOOKING:
+        if action.kind not in ("read", "search", "bookkeeping"):
             given = (call, action, context.catalogue, self.root, self.allow_tests)
             is_long = sum(map(len, action.commands)) > _LONG_LINE
             intent: Intent = (yield Offload(intent_of, *given)) if is_long else intent_of(*given)
@@ -104,12 +99,12 @@ class PlanLockGate:
             offered = [spec for spec in offered if not _always_writes(spec, context)]
         return [*offered, submit_spec()]
 
-    def plan(self, dispatch: "Dispatcher") -> dict[str, str] | None:
+    def plan(self, dispatch: Dispatcher) -> dict[str, str] | None:
         """A conversation's accepted plan as `{path: change}`, or `None` while it is locked."""
         plan = Plan.load(dispatch.state_of(self))
         return dict(plan.changes) if plan else None
 
-    def lock(self, dispatch: "Dispatcher") -> None:
+    def lock(self, dispatch: Dispatcher) -> None:
         """Forget a conversation's plan and what it has read, for its next task."""
         record.clear(dispatch.state_of(self))
 

@@ -6,16 +6,12 @@ from typing import Any, ClassVar, Literal
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Halt, Offload
-from agentsensors._core.state import State
+from agentsensors import Context, Dispatcher, Flow, Halt, Offload, State, ToolCall, ToolResult
 from agentsensors._middleware.allowance import Allowance
 from agentsensors._outputs.characters import encodable
 from agentsensors._outputs.estimate import estimate_tokens, is_surely_within
-from agentsensors._outputs.fitting import mark_withheld
 from agentsensors._outputs.meter import Count, Meter
 from agentsensors._outputs.read_output import READ_OUTPUT
-from agentsensors._pipeline.dispatcher import Dispatcher
 
 _QUICK_LENGTH = 16_000
 
@@ -148,7 +144,6 @@ class TokenBudget:
             text, tokens = offer
             if allowance.spend(tokens):
                 return str(text)
-        mark_withheld(context)
         if self.on_exhausted == "raise":
             raise BudgetExhausted(call, result)
         return (yield from abridger.notice(allowance))

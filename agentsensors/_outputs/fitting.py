@@ -1,36 +1,16 @@
-"""Lets whoever wrote a result say how to shorten it, when a limit further out demands that."""
+"""Finds the fullest form of a text that fits a limit."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
-from agentsensors._core.protocol import Context
-
 Fits: TypeAlias = Callable[[str], bool]
+"""Says whether a text is within a limit."""
+
 Shorten: TypeAlias = Callable[[Fits], str | None]
-"""Gives the fullest version of a text that fits, or `None` if none does."""
+"""Gives the fullest form of a text that fits, or `None` if none does."""
 
-_SHORTEN = "agentsensors.shorten"
-_WITHHELD = "agentsensors.withheld"
-
-
-def offer_shorter(context: Context, text: str, shorten: Shorten) -> None:
-    """Say how this call's result, `text`, can be made shorter."""
-    context.scratch[_SHORTEN] = (text, shorten)
-
-
-def shortener(context: Context, text: str) -> Shorten | None:
-    """The offer made for `text`. It lapses if a middleware has since rewritten the text, say to redact it."""
-    offered, shorten = context.scratch.get(_SHORTEN, (None, None))
-    return shorten if offered == text else None
-
-
-def mark_withheld(context: Context) -> None:
-    """Say that the model will see none of this call's output."""
-    context.scratch[_WITHHELD] = True
-
-
-def was_withheld(context: Context) -> bool:
-    return _WITHHELD in context.scratch
+Render: TypeAlias = Callable[[str | None, Fits], str | None]
+"""As `Shorten`, given first the handle of the whole text, or `None` if it could not be stored."""
 
 
 def largest_that_fits(render: Callable[[int], str], sizes: range, fits: Fits) -> str | None:

@@ -8,10 +8,10 @@ from itertools import islice
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Offload
+from agentsensors._core.protocol import Flow, Offload
 from agentsensors._outputs.characters import count_lines, encodable, range_end
-from agentsensors._outputs.fitting import Fits, largest_that_fits, offer_shorter
-from agentsensors._outputs.store import Outputs
+from agentsensors._outputs.fitting import Shorten, largest_that_fits
+from agentsensors._outputs.store import Handles
 from agentsensors._tools.specs import ToolSpec
 from agentsensors._tools.toolbox import FunctionTool
 
@@ -54,7 +54,7 @@ def read_output(
         offset: The character at which to go on, as the previous page gave it. Replaces start_line.
     """
     # Models fill unused arguments with 0, which must not override the ones that they mean.
-    return _Request(handle.strip().strip("\"'"), max(start_line, 1), end_line or None, search, offset or None)
+    return _Request(_unquoted(handle), max(start_line, 1), end_line or None, search, offset or None)
 
 
 @cache
@@ -62,23 +62,35 @@ def read_output_spec() -> ToolSpec:
     return ToolSpec.from_function(read_output)
 
 
-def answer_read_output(call: ToolCall, context: Context) -> Flow:
-    """A page is verbatim text, one added newline, and a last line in brackets that says where it stands."""
+def handle_in(call: ToolCall) -> str:
+    """The handle that a call to `read_output` asks for."""
+    return _unquoted(str(call.args.get("handle")))
+
+
+def answer_read_output(call: ToolCall, handles: Handles, offer: Callable[[str, Shorten], None]) -> Flow:
+    """A page is verbatim text, one added newline, and a last line in brackets that says where it stands.
+
+    `offer` is told how to make the page shorter, since a page that was cut blindly could not be continued.
+    """
     prepared = FunctionTool(read_output_spec()).prepare(call.args)
     if isinstance(prepared, ToolResult):
         return prepared
     try:
-        shorten = yield Offload(_open, context.store, prepared())
+        shorten = yield Offload(_open, handles, prepared())
     except LookupError as error:
         return ToolResult(f"Error: {error}", is_error=True)
     page = shorten(lambda text: True)
-    offer_shorter(context, page, shorten)
+    offer(page, shorten)
     return ToolResult(page)
 
 
-def _open(outputs: Outputs, request: _Request) -> Callable[[Fits], str | None]:
+def _unquoted(handle: str) -> str:
+    return handle.strip().strip("\"'")
+
+
+def _open(handles: Handles, request: _Request) -> Shorten:
     try:
-        text = outputs.load(request.handle)
+        text = handles.load(request.handle)
     except LookupError as error:
         raise LookupError(f"{error} Check the handle, or run the tool again.") from None
     lines = count_lines(text)

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections import OrderedDict
+from collections.abc import Container
 from pathlib import Path
 from typing import Protocol
 
@@ -15,10 +16,14 @@ logger = logging.getLogger("agentsensors")
 HANDLE_LENGTH = 10
 _KEY_LENGTH = 32
 _CHUNK = 1 << 20
+_FIRST_PRUNING = 32
 
 
 class Store(Protocol):
-    """Text by key, shared between conversations and threads. A key is 32 hex digits of the text's hash."""
+    """Text by key, shared between conversations and threads. A key is 32 hex digits of the text's hash.
+
+    If it also answers `key in store`, handles whose text is gone leave saved state sooner.
+    """
 
     def put(self, key: str, text: str) -> None:
         """Keep `text`, or raise."""
@@ -57,6 +62,9 @@ class MemoryStore:
             self._texts.move_to_end(key)
             return self._texts[key][0]
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._texts
+
 
 class DirectoryStore:
     """Keeps each output as the UTF-8 file `<key>.txt`, in a folder that processes may share.
@@ -87,46 +95,101 @@ class DirectoryStore:
         except UnicodeDecodeError as error:  # what is left of it, which its key will show to be damaged
             return error.object.decode("utf-8", "replace")
 
+    def __contains__(self, key: object) -> bool:
+        return (self._folder / f"{key}.txt").exists()
 
-class Outputs:
-    """One conversation's view of a store: it can load only what it saved. Both calls may be slow."""
 
-    __slots__ = ("_keys", "_store")
+class Handles:
+    """The outputs that one conversation has saved. It can load no others, though the store is shared."""
 
-    def __init__(self, store: Store, keys: State) -> None:
+    def __init__(self, store: Store, keys: State, cutters: State) -> None:
         self._store = store
         self._keys = keys
+        self._cutters = cutters
+        self._has_saved = False
 
-    def save(self, text: str) -> str | None:
-        """Keep `text` and return its handle, or `None` if the store failed."""
+    def save(self, text: str, cutter: str) -> str | None:
+        """Keep `text`, which the middleware named `cutter` cut. Its handle, or `None` if the store failed."""
         key = _key_of(text)
         try:
             self._store.put(key, text)
         except Exception:
             logger.exception("The output store could not keep %d characters", len(text))
             return None
-        self._keys.set(key[:HANDLE_LENGTH], key)
-        return key[:HANDLE_LENGTH]
+        handle = key[:HANDLE_LENGTH]
+        self._keys.set(handle, key)
+        self._cutters.set(handle, cutter)
+        self._has_saved = True
+        # Asking a store for every text is slow, so it happens only when the handles have doubled.
+        if (count := len(self._keys.keys())) >= _FIRST_PRUNING and count.bit_count() == 1:
+            self._prune()
+        return handle
 
     def load(self, handle: str) -> str:
-        """The text saved under `handle`.
-
-        Raises:
-            LookupError: It cannot be had. The message says why, in words for the model.
-        """
         key = self._keys.get(handle)
         if not (isinstance(key, str) and key.isalnum()):
-            raise LookupError(f"No output of this conversation has the handle {handle[:40]!r}.")
+            raise LookupError(
+                f"No output of this conversation has the handle {handle[:40]!r}, or it is no longer stored."
+            )
         try:
             text = self._store.get(key)
         except Exception as error:
             logger.exception("The output store could not read %s", handle)
             raise LookupError(f"Output {handle} could not be read ({type(error).__name__}).") from error
         if text is None:
+            self._discard(handle)
             raise LookupError(f"Output {handle} is no longer stored.")
         if _key_of(text) != key:
             raise LookupError(f"The stored copy of output {handle} is damaged.")
         return text
+
+    def cutter(self, handle: str) -> str | None:
+        """The name of the middleware that saved an output."""
+        name: str | None = self._cutters.get(handle)
+        return name
+
+    def prune_cheaply(self) -> None:
+        """Drop the handles whose text is gone, if the store can tell without reading it.
+
+        A conversation that has saved nothing since it was opened drops none: it may have been opened
+        without its store, only to be looked at.
+        """
+        if self._has_saved and isinstance(self._store, Container):
+            self._prune()
+
+    def _prune(self) -> None:
+        store = self._store
+        try:
+            for handle in self._keys.keys():  # noqa: SIM118 (a State is no dict)
+                key = self._keys.get(handle, "")
+                if not (key in store if isinstance(store, Container) else store.get(key) is not None):
+                    self._discard(handle)
+        except Exception:  # a store that cannot be reached has lost nothing
+            logger.exception("The output store could not say which outputs it still has")
+
+    def _discard(self, handle: str) -> None:
+        self._keys.discard(handle)
+        self._cutters.discard(handle)
+
+
+class Outputs:
+    """A middleware's view of the store, as `context.store`. Both calls may be slow."""
+
+    def __init__(self, handles: Handles, cutter: str) -> None:
+        self._handles = handles
+        self._cutter = cutter
+
+    def save(self, text: str) -> str | None:
+        """Keep `text` for `read_output` and return its handle, or `None` if the store failed."""
+        return self._handles.save(text, self._cutter)
+
+    def load(self, handle: str) -> str:
+        """The text that this conversation saved under `handle`.
+
+        Raises:
+            LookupError: It cannot be had. The message says why, in words for the model.
+        """
+        return self._handles.load(handle)
 
 
 def _key_of(text: str) -> str:

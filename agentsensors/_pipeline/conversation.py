@@ -1,45 +1,52 @@
-"""One conversation's passage through a stack of middleware. Dispatchers and adapters drive it."""
+"""One conversation's way through a stack of middleware. A dispatcher drives it."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
+import attrs
+
 from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.chain import Chain
-from agentsensors._core.protocol import Context, Flow, Halt, Middleware, Pauses, name_of
+from agentsensors._core.chain import Chain, Layer
+from agentsensors._core.protocol import Flow, Halt, Pauses
 from agentsensors._core.state import ConversationState, State
 from agentsensors._effects.catalogue import Catalogue
 from agentsensors._outputs.estimate import estimate_tokens
 from agentsensors._outputs.meter import Count
-from agentsensors._outputs.read_output import READ_OUTPUT, answer_read_output, read_output_spec
-from agentsensors._outputs.store import Outputs, Store
+from agentsensors._outputs.read_output import READ_OUTPUT, answer_read_output, handle_in, read_output_spec
+from agentsensors._outputs.store import Handles, Outputs, Store
+from agentsensors._pipeline.context import Context
+from agentsensors._pipeline.exchange import Exchange
+from agentsensors._pipeline.layers import Middleware, name_of
 from agentsensors._pipeline.ledger import Ledger, entries, read_ledger
 from agentsensors._tools.specs import ToolSpec
 
 logger = logging.getLogger("agentsensors")
 
 # The library's own parts of the state. No Python name starts with a dot, so no middleware's does.
-_OUTPUTS, _LEDGER, _TURNS = ".outputs", ".ledger", ".turns"
+_OUTPUTS, _CUTTERS, _LEDGER, _TURNS = ".outputs", ".cutters", ".ledger", ".turns"
+_NO_CALL = ToolCall("")
 
 
 class Conversation:
-    """Middleware joined to one conversation's state."""
+    """Layers of middleware, joined to one conversation's state."""
 
     def __init__(
-        self,
-        middleware: Sequence[Middleware],
-        catalogue: Catalogue,
-        store: Store,
-        state: Mapping[str, Any] | None,
+        self, layers: Sequence[Layer], catalogue: Catalogue, store: Store, parts: ConversationState
     ) -> None:
         self.catalogue = catalogue
-        self.parts = ConversationState(state)
-        self._layers = [(one, name_of(one), self.parts[name_of(one)]) for one in middleware]
-        self._outputs = Outputs(store, self.parts[_OUTPUTS])
-        self._cuts = any(getattr(one, "cuts", False) for one in middleware)
-        counters: list[Any] = [getattr(one, "count", None) for one in middleware]
-        self._count: Count = next((one for one in counters if callable(one)), estimate_tokens)
+        self.parts = parts
+        self._layers = layers
+        self._store = store
+        self._handles = Handles(store, parts[_OUTPUTS], parts[_CUTTERS])
+        self._cuts = any(layer.cuts for layer in layers)
+        self._runners = _runners(layers)
+        self._count = _token_counter(layers)
+
+    def with_state(self, parts: ConversationState) -> "Conversation":
+        """The same middleware, joined to other state."""
+        return Conversation(self._layers, self.catalogue, self._store, parts)
 
     def flow(
         self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None, pauses: Pauses = ()
@@ -48,17 +55,18 @@ class Conversation:
         if not isinstance(call.args, dict):
             text = f"Error: the arguments of {call.name} must be a JSON object, not {call.args!r:.80}."
             return ToolResult(text, is_error=True)
-        trip = Chain(
-            self._layers, self.catalogue, self._outputs, partial(self._end, innermost), (Halt, *pauses)
-        )
-        result = yield from trip.descend(0, call)
-        for listener in trip.listeners:
+        exchange = self.new_exchange()
+        end = partial(self._end, innermost or _to_the_driver, exchange)
+        chain = Chain(self._layers, partial(self._context, exchange), end, (Halt, *pauses), exchange.records)
+        result = yield from chain.descend(0, call)
+        for listener in exchange.listeners:
             try:
                 listener(result)
             except Exception:
                 logger.exception("A listener failed on the result of %s", call.name)
-        trip.listeners.clear()  # one that holds its context is a cycle, which would keep the result alive
-        self.parts.add_all(_LEDGER, entries(call.name, trip.passages, result, self._count))
+        exchange.close()
+        cutter = self._handles.cutter(handle_in(call)) if call.name == READ_OUTPUT else None
+        self.parts.add_all(_LEDGER, entries(call.name, exchange.records, result, self._count, cutter))
         return result
 
     def tools(self, offered: Iterable[ToolSpec]) -> tuple[ToolSpec, ...]:
@@ -68,13 +76,40 @@ class Conversation:
             ValueError: Two tools have one name.
         """
         specs = (*offered, read_output_spec()) if self._cuts else tuple(offered)
-        for middleware, _, state in reversed(self._layers):
-            if callable(adjust := getattr(middleware, "tools", None)):
-                specs = tuple(adjust(specs, self._context(state, {})))
+        self._trust_read_only(specs)
+        for layer in reversed(self._layers):
+            if callable(adjust := getattr(layer.middleware, "tools", None)):
+                try:
+                    specs = tuple(adjust(specs, self._context(self.new_exchange(), layer, _NO_CALL)))
+                except Exception:  # hiding a tool guards nothing, so the list is safe as it stands
+                    logger.exception("%s failed to list its tools", layer.name)
         names = [spec.name for spec in specs]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"More than one tool is named {', '.join(twice)}. Rename yours.")
         return specs
+
+    def forget(self) -> str:
+        """Tell each middleware that history is gone, and join what they say still holds."""
+        lines = []
+        for layer in self._layers:
+            if callable(on_forget := getattr(layer.middleware, "on_forget", None)):
+                try:
+                    lines.append(on_forget(self._context(self.new_exchange(), layer, _NO_CALL)))
+                except Exception:
+                    logger.exception("%s failed to forget", layer.name)
+        return "\n".join(str(line).strip() for line in lines if line)
+
+    def state_of(self, middleware: Middleware) -> State:
+        """The state of that very middleware or, if it is not one of the layers, of its namesake."""
+        own = (layer.name for layer in self._layers if layer.middleware is middleware)
+        return self.parts[next(own, name_of(middleware))]
+
+    def save(self) -> dict[str, Any]:
+        self._handles.prune_cheaply()
+        return self.parts.save()
+
+    def new_exchange(self) -> Exchange:
+        return Exchange(self.catalogue, self._runners, self._cuts)
 
     def new_turn(self) -> str:
         """A turn that this conversation has not had, even before a restart."""
@@ -83,15 +118,40 @@ class Conversation:
     def ledger(self) -> Ledger:
         return read_ledger(self.parts.counters(_LEDGER))
 
-    def _context(self, state: State, scratch: dict[str, Any]) -> Context:
-        return Context(state, self.catalogue, self._outputs, scratch, [])
+    def _context(self, exchange: Exchange, layer: Layer, call: ToolCall) -> Context:
+        return Context(self.parts[layer.name], Outputs(self._handles, layer.name), call, exchange)
 
-    def _end(self, innermost: Callable[[ToolCall], Flow] | None, trip: Chain, call: ToolCall) -> Flow:
+    def _end(self, innermost: Callable[[ToolCall], Flow], exchange: Exchange, call: ToolCall) -> Flow:
         if self._cuts and call.name == READ_OUTPUT:
-            return answer_read_output(call, self._context(self.parts[_OUTPUTS], trip.scratch))
-        return innermost(call) if innermost else _to_the_driver(call)
+            return answer_read_output(call, self._handles, exchange.offer)
+        return innermost(call)
+
+    def _trust_read_only(self, specs: Iterable[ToolSpec]) -> None:
+        """Take a tool's own word that it only reads, unless the catalogue knows the tool."""
+        known = self.catalogue
+        if names := [spec.name for spec in specs if spec.read_only and not known.knows(spec.name)]:
+            self.catalogue = attrs.evolve(known, tools={**dict.fromkeys(names, "search"), **known.tools})
 
 
 def _to_the_driver(call: ToolCall) -> Flow:
     result: ToolResult = yield call
     return result
+
+
+def _runners(layers: Iterable[Layer]) -> tuple[Any, ...]:
+    """Every middleware's runners, since one parse serves them all whatever their order."""
+    runners: list[Any] = []
+    for layer in layers:
+        declared = getattr(layer.middleware, "runners", ())
+        if isinstance(declared, list | tuple):
+            runners += [runner for runner in declared if callable(runner) and runner not in runners]
+    return tuple(runners)
+
+
+def _token_counter(layers: Iterable[Layer]) -> Count:
+    for layer in layers:
+        count: Count | None = getattr(layer.middleware, "count", None)
+        # A middleware that is a tuple or a list inherits a `count` that counts its items.
+        if callable(count) and not isinstance(layer.middleware, Sequence):
+            return count
+    return estimate_tokens

@@ -1,23 +1,26 @@
 """The object that a host's loop calls."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
 
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.drivers import Handler, adrive, drive
-from agentsensors._core.protocol import Middleware, name_of
+from agentsensors._core.protocol import Pauses
 from agentsensors._core.state import State
+from agentsensors._pipeline import pending
 from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.layers import Middleware
 from agentsensors._pipeline.ledger import Ledger
+from agentsensors._pipeline.pending import PendingCall
 from agentsensors._tools.functions import as_function
-from agentsensors._tools.specs import ToolSpec
+from agentsensors._tools.specs import ToolLike, ToolSpec, to_specs
 from agentsensors._tools.toolbox import Toolbox
 
 
 class Dispatcher:
-    """Sends one conversation's calls through a pipeline. Get one from `Pipeline.bind` or `Pipeline.wrap`.
+    """Sends one conversation's calls through a pipeline. Get one from `Pipeline.bind`, `wrap` or `open`.
 
     It is safe to call from several threads or tasks at once.
     """
@@ -51,7 +54,7 @@ class Dispatcher:
     async def abatch(self, calls: Iterable[ToolCall]) -> list[ToolResult]:
         """Answer the calls of one model reply, in their order, as one turn.
 
-        They run concurrently, except that a known write tool runs alone, after the calls before it.
+        They run concurrently, except that a call that can be seen to write runs alone, after those before it.
         If a wrapped function raises, the calls running beside it finish first.
         """
         import asyncio
@@ -79,15 +82,76 @@ class Dispatcher:
 
     def state(self) -> dict[str, Any]:
         """The conversation's state as versioned JSON data, for `bind(..., state=)` or `wrap(..., state=)`."""
-        return self._conversation.parts.save()
+        return self._conversation.save()
 
     def state_of(self, middleware: Middleware) -> State:
         """One middleware's live part of the state."""
-        return self._conversation.parts[name_of(middleware)]
+        return self._conversation.state_of(middleware)
 
     def ledger(self) -> Ledger:
         """Calls, refusals and tokens so far, by tool and by middleware."""
         return self._conversation.ledger()
+
+    def forget(self) -> str:
+        """Say that the host has compacted or dropped history, so that nothing counts as shown any more.
+
+        Returns:
+            A few lines of what still holds, such as the plan, to put into the new context. It may be empty.
+        """
+        return self._conversation.forget()
+
+    # The rest is for adapters, whose host runs the tools itself.
+
+    def relay(self, call: ToolCall, run: Handler, *, pauses: Pauses = ()) -> ToolResult:
+        """Answer one call for a host that lets you wrap the running of a tool.
+
+        Args:
+            call: The model's call.
+            run: Runs the call that reaches the tool. What it raises passes through.
+            pauses: The host's own exceptions, such as an interrupt, that no middleware may swallow.
+        """
+        return drive(self._conversation.flow(call, pauses=pauses), run, pauses)
+
+    async def arelay(self, call: ToolCall, run: Handler, *, pauses: Pauses = ()) -> ToolResult:
+        """As `relay`, keeping a sync `run` and slow work off the event loop."""
+        return await adrive(self._conversation.flow(call, pauses=pauses), run, pauses)
+
+    def begin(self, call: ToolCall) -> PendingCall:
+        """Take a call as far as the tool, for a host that has only before and after hooks.
+
+        If the answer's `result` is set, give that to the model and do not run the tool. Otherwise run its
+        `call`, and hand the outcome to its `finish`.
+        """
+        return drive(pending.begin(self._conversation, call))
+
+    async def abegin(self, call: ToolCall) -> PendingCall:
+        """As `begin`, keeping slow work off the event loop."""
+        return await adrive(pending.begin(self._conversation, call))
+
+    def resume(self, saved: Mapping[str, Any]) -> PendingCall:
+        """Go on with a call that another process began, from what `PendingCall.save` returned there.
+
+        Raises:
+            StateError: `saved` is damaged, or the pipeline has changed and no longer lets the call through.
+        """
+        return drive(pending.resume(self._conversation, saved))
+
+    def tools_for(self, offered: Iterable[ToolLike]) -> tuple[ToolSpec, ...]:
+        """As `tools`, for a host whose own tools, `offered`, are known only at each request.
+
+        Raises:
+            ValueError: One of them has the name of a tool of the pipeline.
+        """
+        return self._conversation.tools(to_specs(offered))
+
+    @property
+    def host_state(self) -> State:
+        """A part of the conversation's state for the adapter's own use, saved along with the rest."""
+        return self._conversation.parts[".host"]
+
+    def new_turn(self) -> str:
+        """A `turn` for the calls of one model reply, which this conversation has not had before."""
+        return self._conversation.new_turn()
 
     def _one_turn(self, calls: Iterable[ToolCall]) -> list[ToolCall]:
         calls = list(calls)
@@ -99,7 +163,8 @@ class Dispatcher:
         groups: list[list[ToolCall]] = [[]]
         for call in calls:
             try:
-                alone = self._conversation.catalogue.classify(call).kind == "write"
+                effects = self._conversation.new_exchange().effects(call)
+                alone = effects.kind == "write" or bool(effects.writes)
             except Exception:  # bad arguments or a faulty rule, which the call itself will report
                 alone = True
             if alone:

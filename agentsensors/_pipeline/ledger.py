@@ -2,10 +2,10 @@
 
 import json
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from typing import Any
 
 import attrs
 
@@ -32,6 +32,10 @@ class Tally:
     tokens_out: int = 0
 
 
+_COLUMNS = tuple(attrs.fields_dict(Tally))
+_ADDED, _READ_BACK = "added", "read_back"
+
+
 @attrs.frozen(kw_only=True)
 class Ledger:
     """A conversation's totals. `str(ledger)` is a table, and `attrs.asdict(ledger)` is JSON data.
@@ -39,106 +43,112 @@ class Ledger:
     Attributes:
         tools: By tool: the tokens that it returned, and the tokens that the model got.
         middleware: By middleware: the tokens that it received from further in, and passed outward.
+        saved: By middleware: the tokens that it took out of results.
+        cost: By middleware: the tokens of its refusals and notes, and of reading back what it cut.
     """
 
     tools: Mapping[str, Tally]
     middleware: Mapping[str, Tally]
+    saved: Mapping[str, int] = attrs.Factory(dict)
+    cost: Mapping[str, int] = attrs.Factory(dict)
 
     @property
     def total(self) -> Tally:
         """All tools together."""
         rows = [attrs.asdict(tally) for tally in self.tools.values()]
-        return Tally(**{column: sum(row[column] for row in rows) for column in attrs.fields_dict(Tally)})
+        return Tally(**{column: sum(row[column] for row in rows) for column in _COLUMNS})
 
     def __str__(self) -> str:
-        sections = {
-            "tool": [*self.tools.items(), ("total", self.total)],
-            "middleware": [*self.middleware.items()],
-        }
-        width = max(len(name) for name in [*sections, *self.tools, *self.middleware])
-        lines = []
-        for title, rows in sections.items():
-            lines.append(f"{title:<{width}}{'calls':>12}{'refused':>12}{'tokens in':>12}{'tokens out':>12}")
-            lines += [
-                f"{name:<{width}}" + "".join(f"{n:>12,}" for n in attrs.astuple(row)) for name, row in rows
-            ]
-        return "\n".join(lines)
+        headings = ("calls", "refused", "tokens in", "tokens out")
+        rows: list[tuple[Any, ...]] = [("tool", *headings)]
+        rows += [(name, *attrs.astuple(row)) for name, row in [*self.tools.items(), ("total", self.total)]]
+        rows.append(("middleware", *headings, "saved", "cost"))
+        rows += [
+            (name, *attrs.astuple(row), self.saved.get(name, 0), self.cost.get(name, 0))
+            for name, row in self.middleware.items()
+        ]
+        width = max(len(row[0]) for row in rows)
+        return "\n".join(
+            name.ljust(width) + "".join(f"{cell:>12{',' if isinstance(cell, int) else ''}}" for cell in cells)
+            for name, *cells in rows
+        )
 
 
 def read_ledger(counters: Mapping[str, int]) -> Ledger:
     """The ledger that `counters` hold. Those that a later release added are passed over."""
-    tables: dict[str, dict[str, Counter[str]]] = {"tools": {}, "middleware": {}}
+    tables: dict[str, defaultdict[str, Counter[str]]] = {
+        table: defaultdict(Counter) for table in ("tools", "middleware")
+    }
     for counter, total in counters.items():
         for table, column, name in _cells(counter):
-            if table in tables and column in attrs.fields_dict(Tally):
-                tables[table].setdefault(name, Counter())[column] += total
+            if table in tables and column in (*_COLUMNS, _ADDED, _READ_BACK):
+                tables[table][name][column] += total
+    tools, middleware = (dict(sorted(rows.items())) for rows in tables.values())
+    # Release 0.1.0 did not count additions apart, so they are at least the growth from in to out.
+    added = {name: max(row[_ADDED], row["tokens_out"] - row["tokens_in"]) for name, row in middleware.items()}
     return Ledger(
-        **{table: {name: Tally(**rows[name]) for name in sorted(rows)} for table, rows in tables.items()}
+        tools={name: _tally(row) for name, row in tools.items()},
+        middleware={name: _tally(row) for name, row in middleware.items()},
+        saved={name: row["tokens_in"] - row["tokens_out"] + added[name] for name, row in middleware.items()},
+        cost={name: added[name] + row[_READ_BACK] for name, row in middleware.items()},
     )
 
 
 def entries(
-    tool: str, passages: Sequence[LayerRecord], delivered: ToolResult, count: Count
+    tool: str, records: Sequence[LayerRecord], delivered: ToolResult, count: Count, cutter: str | None
 ) -> list[tuple[str, int]]:
-    """The amounts that one call adds to the ledger's counters. Each decision is logged."""
-    route = [tool]
-    for passage in passages:
-        if not (passage.received is passage.returned is delivered):
-            return _itemised(tool, passages, delivered, count)
-        route.append(passage.name)
-    tokens = _measure(delivered.text, count)
-    logger.debug("%s: %d tokens in, %d out", tool, tokens, tokens)
-    calls, sizes = _route_counters(*route)
-    return [(calls, 1), (sizes, tokens)]
+    """The amounts that one call adds to the ledger's counters. Each decision is logged.
 
-
-def _itemised(
-    tool: str, passages: Sequence[LayerRecord], delivered: ToolResult, count: Count
-) -> list[tuple[str, int]]:
-    last_text, last_tokens = "", 0
+    Args:
+        tool: The tool's name.
+        records: What each middleware did, the outermost first.
+        delivered: The result that the model got.
+        count: The token counter.
+        cutter: If the call reads back a cut, the name of the middleware that made it.
+    """
+    measured: dict[str, int] = {"": 0}
 
     def tokens(result: ToolResult | None) -> int:
-        nonlocal last_text, last_tokens
         # What a limit leaves off a page is on the next page, so it is no saving.
         text = (delivered if tool == READ_OUTPUT else result).text if result else ""
-        if text is not last_text:
-            last_text, last_tokens = text, _measure(text, count)
-        return last_tokens
+        if text not in measured:
+            measured[text] = _measure(text, count)
+        return measured[text]
 
     amounts: list[tuple[str, int]] = []
     tokens_in = to_model = tokens(delivered)
     any_refused = False
-    for passage in passages:
-        tokens_out, tokens_in = tokens(passage.returned), tokens(passage.received)
-        refused = not passage.passed_inward and passage.returned is not None and passage.returned.is_error
+    for record in records:
+        name = record.layer.name
+        tokens_out, tokens_in = tokens(record.returned), tokens(record.received)
+        refused = not record.passed_inward and record.returned is not None and record.returned.is_error
         any_refused |= refused
-        amounts += zip(
-            _counters("middleware", passage.name), (1, refused, tokens_in, tokens_out), strict=True
-        )
+        amounts += _row("middleware", name, 1, refused, tokens_in, tokens_out)
+        if tokens_out > tokens_in:
+            amounts.append((f"middleware:{_ADDED}:{name}", tokens_out - tokens_in))
         if refused:
-            logger.info("%s refused %s", passage.name, tool)
-        elif passage.returned is not passage.received:
-            verb = "changed the result of" if passage.passed_inward else "answered"
-            logger.info("%s %s %s: %d tokens in, %d out", passage.name, verb, tool, tokens_in, tokens_out)
-    amounts += zip(_counters("tools", tool), (1, any_refused, tokens_in, to_model), strict=True)
+            logger.info("%s refused %s", name, tool)
+        elif record.returned is not record.received:
+            verb = "changed the result of" if record.passed_inward else "answered"
+            logger.info("%s %s %s: %d tokens in, %d out", name, verb, tool, tokens_in, tokens_out)
+    if cutter:
+        amounts.append((f"middleware:{_READ_BACK}:{cutter}", to_model))
     logger.debug("%s: %d tokens in, %d out", tool, tokens_in, to_model)
-    return amounts
+    return amounts + _row("tools", tool, 1, any_refused, tokens_in, to_model)
 
 
-@lru_cache(maxsize=256)
-def _counters(table: str, name: str) -> tuple[str, ...]:
-    return tuple(f"{table}:{column}:{name}" for column in attrs.fields_dict(Tally))
+def _row(table: str, name: str, *cells: int) -> list[tuple[str, int]]:
+    return [(f"{table}:{column}:{name}", cell) for column, cell in zip(_COLUMNS, cells, strict=True) if cell]
 
 
-@lru_cache(maxsize=256)
-def _route_counters(*route: str) -> tuple[str, str]:
-    """A result that nothing touched is counted once, under its tool and all the middleware that it passed."""
-    return f"untouched:calls:{json.dumps(route)}", f"untouched:tokens:{json.dumps(route)}"
+def _tally(row: Mapping[str, int]) -> Tally:
+    return Tally(**{column: row[column] for column in _COLUMNS})
 
 
 def _cells(counter: str) -> Iterator[tuple[str, str, str]]:
     """The table, column and row of each cell to which a counter adds."""
     match counter.split(":", 2):
+        # Release 0.1.0 counted a result that nothing touched once, under its tool and every middleware.
         case ["untouched", unit, route]:
             columns = ("tokens_in", "tokens_out") if unit == "tokens" else (unit,)
             with suppress(ValueError, TypeError):  # a damaged name counts nowhere

@@ -1,16 +1,18 @@
 """An ordered, shareable stack of middleware."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
 
+from agentsensors._core.chain import Layer
 from agentsensors._core.drivers import Handler
-from agentsensors._core.protocol import Middleware, name_of
+from agentsensors._core.state import ConversationState
 from agentsensors._effects.catalogue import Catalogue
 from agentsensors._outputs.store import MemoryStore, Store
 from agentsensors._pipeline.conversation import Conversation
 from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._pipeline.layers import Middleware, to_layers
 from agentsensors._tools.specs import ToolLike, to_specs
 from agentsensors._tools.toolbox import Toolbox
 
@@ -26,13 +28,15 @@ class Pipeline:
 
     Raises:
         TypeError: An item is no middleware.
-        ValueError: Two middleware declare one name, or the order would lose information.
+        ValueError: Two middleware declare one name, or the order would lose information or undo a
+            redaction.
     """
 
     middleware: tuple[Middleware, ...]
     catalogue: Catalogue = attrs.field(repr=False)
     store: Store = attrs.field(repr=False)
     _given_store: Store | None = attrs.field(repr=False)
+    _layers: tuple[Layer, ...] = attrs.field(repr=False)
 
     def __init__(
         self,
@@ -43,7 +47,7 @@ class Pipeline:
         flat = [
             one for item in middleware for one in (item.middleware if isinstance(item, Pipeline) else [item])
         ]
-        _check(flat)
+        layers = to_layers(flat)
         nested = [item for item in middleware if isinstance(item, Pipeline)]
         catalogues = [*(inner.catalogue for inner in reversed(nested)), catalogue or Catalogue()]
         merged = Catalogue(
@@ -52,7 +56,7 @@ class Pipeline:
         )
         stores = [store, *(inner._given_store for inner in nested)]
         given = next((one for one in stores if one is not None), None)
-        self.__attrs_init__(tuple(flat), merged, MemoryStore() if given is None else given, given)
+        self.__attrs_init__(tuple(flat), merged, MemoryStore() if given is None else given, given, layers)
 
     def bind(
         self,
@@ -86,23 +90,17 @@ class Pipeline:
         """
         return Dispatcher(open_conversation(self, state), to_specs(tools), handler=function)
 
+    def open(self, *, tools: Iterable[ToolLike] = (), state: Mapping[str, Any] | None = None) -> Dispatcher:
+        """Start a conversation whose tools the host runs, through `Dispatcher.relay` or `Dispatcher.begin`.
+
+        Called directly, the dispatcher answers the pipeline's own tools, such as `read_output`.
+
+        Args:
+            tools: As for `wrap`.
+            state: As for `bind`.
+        """
+        return Dispatcher(open_conversation(self, state), to_specs(tools), toolbox=Toolbox(()))
+
 
 def open_conversation(pipeline: Pipeline, state: Mapping[str, Any] | None = None) -> Conversation:
-    return Conversation(pipeline.middleware, pipeline.catalogue, pipeline.store, state)
-
-
-def _check(middleware: Sequence[Middleware]) -> None:
-    for position, one in enumerate(middleware):
-        if isinstance(one, type):
-            raise TypeError(f"Pipeline takes instances: write {one.__name__}(...), not {one.__name__}.")
-        if not callable(one):
-            raise TypeError(f"A middleware is a callable (call, context) -> Flow, not {one!r:.80}.")
-        for outer in middleware[:position]:
-            if name_of(outer) == name_of(one) and (hasattr(one, "name") or hasattr(outer, "name")):
-                raise ValueError(f"Two middleware are named {name_of(one)}; give one another name=.")
-            cuts_blindly = getattr(one, "cuts", False) and not getattr(one, "parses", False)
-            if cuts_blindly and getattr(outer, "parses", False):
-                raise ValueError(
-                    f"{name_of(one)} would cut output before {name_of(outer)} has read it. "
-                    f"List {name_of(one)} before {name_of(outer)}."
-                )
+    return Conversation(pipeline._layers, pipeline.catalogue, pipeline.store, ConversationState(state))

@@ -12,14 +12,11 @@ from agentsensors._runs.render.failures import failure_lines
 from agentsensors._runs.render.json_report import JsonReport
 from agentsensors._runs.render.notes import OTHER_OUTPUT, run_notes
 
-Report = JsonReport
-
 __all__ = [
     "OTHER_OUTPUT",
     "Failure",
     "Frame",
     "JsonReport",
-    "Report",
     "Run",
     "Runner",
     "failure_lines",

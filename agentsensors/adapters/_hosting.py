@@ -10,7 +10,7 @@ import attrs
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.drivers import adrive, drive
 from agentsensors._core.protocol import Pauses
-from agentsensors._core.state import Saved, changes
+from agentsensors._core.state import Saved, state_changes
 from agentsensors._pipeline.conversation import Conversation
 from agentsensors._pipeline.pipeline import Pipeline, open_conversation
 from agentsensors._tools.specs import ToolSpec
@@ -111,8 +111,8 @@ class LiveConversation:
         """
         with self._lock:
             now = self.conversation.parts.save()
-            counted, self._handed = changes(self._handed, now)["parts"], now
-        update = changes(self._opened, now)
+            counted, self._handed = state_changes(self._handed, now)["parts"], now
+        update = state_changes(self._opened, now)
         for name in update["parts"].keys() | counted.keys():
             part = update["parts"].setdefault(name, {"values": {}})
             part["counters"] = counted[name]["counters"] if name in counted else {}

@@ -13,7 +13,7 @@ import attrs
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.protocol import Halt
 from agentsensors._core.returns import to_result
-from agentsensors._core.state import Saved, merge
+from agentsensors._core.state import Saved, merge_state
 from agentsensors._pipeline.conversation import Conversation
 from agentsensors._pipeline.dispatcher import Dispatcher
 from agentsensors._pipeline.pipeline import Pipeline
@@ -126,7 +126,7 @@ class _Host:
             yield live.conversation
         finally:
             before = field(context, STATE_KEY)
-            _save(context, after := merge(before, live.hand_over()))
+            _save(context, after := merge_state(before, live.hand_over()))
             if before is run.saved and live is run.live:
                 run.saved = after
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsensors import Pipeline, State, StateError, ToolCall, ToolResult
-from agentsensors._core.state import ConversationState, changes, merge
+from agentsensors._core.state import ConversationState, merge_state, state_changes
 from agentsensors.testing import RecordingTool
 
 CALL = ToolCall("any")
@@ -119,7 +119,7 @@ def after(saved, steps):
 def test_merging_the_changes_gives_the_later_state(first, second):
     before = after(None, first)
     later = after(before, second)
-    assert merge(before, changes(before, later)) == later
+    assert merge_state(before, state_changes(before, later)) == later
     assert before == after(None, first)
 
 
@@ -127,9 +127,9 @@ def test_merging_the_changes_gives_the_later_state(first, second):
 @given(steps, st.lists(steps, max_size=3))
 def test_parallel_changes_merge_in_any_order_and_counts_add_up(first, branches):
     base = after(None, first)
-    updates = [changes(base, after(base, branch)) for branch in branches]
-    merged = reduce(merge, updates, base)
-    assert merged == reduce(merge, reversed(updates), base)
+    updates = [state_changes(base, after(base, branch)) for branch in branches]
+    merged = reduce(merge_state, updates, base)
+    assert merged == reduce(merge_state, reversed(updates), base)
     every = [step for branch in [first, *branches] for step in branch]
     assert ConversationState(merged)["a"].total("a") == sum(
         step[3] for step in every if step[:3] == ("a", "add", "a")
@@ -139,4 +139,4 @@ def test_parallel_changes_merge_in_any_order_and_counts_add_up(first, branches):
 def test_a_removal_outlives_a_merge_with_an_older_value():
     planned = after(None, [("a", "set", "plan", 1)])
     locked = after(planned, [("a", "set", "plan", 0)])
-    assert ConversationState(merge(locked, planned))["a"].get("plan") is None
+    assert ConversationState(merge_state(locked, planned))["a"].get("plan") is None

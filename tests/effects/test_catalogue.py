@@ -1,7 +1,7 @@
 import pytest
 
 from agentsensors import Action, Catalogue, ToolCall, ToolRule
-from agentsensors._middleware.effects import only_looks, shows_file
+from agentsensors._effects.effects import effects_of
 
 ENVELOPE = """*** Begin Patch
 *** Add File: a.py
@@ -141,10 +141,10 @@ def test_a_bad_declaration_names_the_entry(declared, message):
 )
 def test_what_the_sensors_learn_of_a_line(line, looks, shows):
     action, catalogue = Action("shell", commands=line), Catalogue(programs={"view": "read"})
-    assert (only_looks(action, catalogue), shows_file(action, catalogue)) == (looks, shows)
+    effects = effects_of(action, catalogue)
+    assert (effects.is_read_only, effects.is_read_only and bool(effects.reads)) == (looks, shows)
 
 
 def test_what_the_sensors_learn_of_other_calls():
     kinds = ["read", "search", "bookkeeping", "write", "shell", "test", "agent", "unknown"]
-    assert [kind for kind in kinds if only_looks(Action(kind), Catalogue())] == kinds[:3]
-    assert [kind for kind in kinds if shows_file(Action(kind), Catalogue())] == kinds[:1]
+    assert [kind for kind in kinds if effects_of(Action(kind), Catalogue()).is_read_only] == kinds[:3]

@@ -16,7 +16,7 @@ from agentsensors import (
     ToolResult,
     estimate_tokens,
 )
-from agentsensors._outputs.fitting import largest_that_fits, offer_shorter, was_withheld
+from agentsensors._outputs.fitting import largest_that_fits
 from agentsensors.testing import RecordingTool
 
 FAILED_RUN = """\
@@ -126,11 +126,10 @@ def test_a_tools_exception_passes_through(session):
 
 def reporter(shorten):
     def report(call, context):
-        yield call
         text = "cause\n" + "detail\n" * 500
-        offer_shorter(context, text, shorten)
-        return ToolResult(text)
+        return context.shorten((yield call), lambda handle, fits: text if fits(text) else shorten(fits))
 
+    report.cuts = True
     return report
 
 
@@ -203,20 +202,6 @@ def test_the_reserve_is_for_reading_back(session, long_log):
     assert talk.read(handle).startswith("compiling unit 1 ")
     assert talk.read(handle) == "[Token budget spent: no more output can be read.]"
     assert "read_output" not in talk.text()
-
-
-@pytest.mark.parametrize(
-    ("options", "withheld"), [({}, False), ({"total": 1}, True), ({"per_result": 9}, True)]
-)
-def test_other_middleware_learn_when_the_model_saw_nothing(session, long_log, options, withheld):
-    seen = []
-
-    def watch(call, context):
-        context.on_delivery(lambda result: seen.append(was_withheld(context)))
-        return (yield call)
-
-    session(long_log, watch, **options).text("read_file")
-    assert seen == [withheld]
 
 
 def test_it_can_raise_instead_and_hands_over_the_result(session, long_log):

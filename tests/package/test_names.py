@@ -12,11 +12,53 @@ import agentsensors
 import agentsensors.testing
 
 PUBLIC = """
-    Action BudgetExhausted Catalogue Cluster Context DirectoryStore Dispatcher Failure FailureClusterer
-    FileChange Flow Frame Halt Ledger LocalWorkspace Location MemoryStore Middleware Offload OutputFilter
-    PathInfo Pipeline PlanLockGate Run Runner ShellWorkspace State StateError Store TokenBudget ToolCall
-    ToolResult ToolRule ToolSpec Workspace WorkspaceError as_workspace batch_patch_tool estimate_tokens
+    Action
+    BudgetExhausted
+    Catalogue
+    Cluster
+    Context
+    DirectoryStore
+    Dispatcher
+    Effects
+    Failure
+    FailureClusterer
+    FileChange
+    Fits
+    Flow
+    Frame
+    Halt
+    Ledger
+    LocalWorkspace
+    Location
+    MemoryStore
+    Middleware
+    Offload
+    OutputFilter
+    Outputs
+    PathInfo
+    PendingCall
+    Pipeline
+    PlanLockGate
+    Render
+    Run
+    Runner
+    ShellWorkspace
+    State
+    StateError
+    Store
+    Tally
+    TokenBudget
+    ToolCall
+    ToolResult
+    ToolRule
+    ToolSpec
+    Workspace
+    WorkspaceError
+    as_workspace
+    batch_patch_tool
+    estimate_tokens
     parse_run
+    standard_pipeline
 """
 GUEST = """
 import os, sys
@@ -37,7 +79,7 @@ sys.exit(" ".join(heavy & sys.modules.keys()) or 0)
 
 
 def test_the_public_names_are_pinned():
-    assert agentsensors.__all__ == PUBLIC.split() == dir(agentsensors)
+    assert sorted(agentsensors.__all__) == sorted(PUBLIC.split()) == dir(agentsensors)
     assert agentsensors.testing.__all__ == ["RecordingTool", "arun_script", "run_script"]
 
 

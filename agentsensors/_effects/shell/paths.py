@@ -49,6 +49,15 @@ class Target:
         sources = tuple(under(folder, source) for source in self.sources)
         return attrs.evolve(self, path=under(folder, self.path), sources=sources)
 
+    def named(self) -> list[str]:
+        """The paths that would change, as far as the line alone tells. Wildcards stay as they are."""
+        if is_unknown(self.path):
+            return []
+        into = posixpath.basename(self.path) in ("", ".", "..") or len(self.sources) > 1
+        names = [posixpath.basename(one.rstrip("/")) for one in self.sources if into and not is_unknown(one)]
+        paths = [under(self.path, name) for name in names] or [self.path]
+        return [path.replace(SEVERAL, "") for path in paths]
+
     def paths(self) -> Iterator[str]:
         """The files and folders that would change, as far as they are known."""
         found = matches(self.path)

@@ -49,12 +49,14 @@ class Effects:
         runs_tests: Whether it starts a test runner.
         shown: The files whose lines reach its output.
         targets: What it can be seen to write. With an objection, it may write more.
+        printers: How many of its pipes may print something.
     """
 
     objection: str | None
     runs_tests: bool
     shown: tuple[str, ...]
     targets: tuple[Target, ...]
+    printers: int
 
 
 def read_line(line: str, programs: Mapping[str, str], folder: str = ".") -> Effects:
@@ -73,7 +75,9 @@ def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> Effe
         shown = reader.script(Parser(line).pipes(), OTHER).files
     except NotUnderstood as error:
         reader.object(f"{spelled(str(error))} is not understood")
-    return Effects(reader.objection, reader.runs_tests, tuple(dict.fromkeys(shown)), tuple(reader.targets))
+        reader.printers = 2  # any number of commands may follow
+    shown = tuple(dict.fromkeys(shown))
+    return Effects(reader.objection, reader.runs_tests, shown, tuple(reader.targets), reader.printers)
 
 
 def _together(streams: Iterable[Stream]) -> Stream:
@@ -94,13 +98,21 @@ class _Reader:
     depth: int = 0
     objection: str | None = None
     runs_tests: bool = False
+    printers: int = 0
     targets: dict[Target, None] = attrs.Factory(dict)
 
     def object(self, reason: str | None) -> None:
         self.objection = self.objection or reason
 
     def script(self, pipes: Iterable[Pipe], stdin: Stream) -> Stream:
-        return _together([self._pipe(pipe, stdin) for pipe in pipes])
+        outputs = []
+        outer, printers = self.printers, 0
+        for pipe in pipes:
+            self.printers = 0  # a script inside the pipe, as in `(a; b)`, leaves its own count here
+            outputs.append(self._pipe(pipe, stdin))
+            printers += 0 if outputs[-1] == SILENCE else max(self.printers, 1)
+        self.printers = max(outer, printers)
+        return _together(outputs)
 
     def _spend(self, characters: int) -> None:
         self.fuel -= _FUEL_PER_STEP + characters

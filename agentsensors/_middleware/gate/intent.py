@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentsensors._core.calls import ToolCall
-from agentsensors._effects.catalogue import Action, Catalogue
-from agentsensors._middleware.effects import line_effects
+from agentsensors import Action, Catalogue, ToolCall
 
 if TYPE_CHECKING:
     from agentsensors._effects.shell import Target
@@ -55,7 +53,10 @@ def intent_of(call: ToolCall, action: Action, catalogue: Catalogue, root: Path, 
     objection = _test_objection(call.args, action) if runs_tests and call.args else None
     shown: list[str] = []
     targets: list[Target] = []
-    for effects in line_effects(action, catalogue, folder):
+    from agentsensors._effects.shell import read_line
+
+    for line in action.commands:
+        effects = read_line(line, catalogue.programs, folder)
         objection = objection or effects.objection
         runs_tests |= effects.runs_tests
         for path in effects.shown:

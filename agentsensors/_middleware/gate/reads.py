@@ -10,11 +10,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Context, Flow, Offload
+from agentsensors import Context, Flow, Offload, ToolCall, ToolResult
 from agentsensors._core.returns import decode, find_log
 from agentsensors._middleware.gate.record import add_reads
-from agentsensors._outputs.fitting import was_withheld
 
 # Many tools report a failure as ordinary text. Some put a few lines of header before the exit code.
 _FAILURE_OPENING = re.compile(
@@ -31,6 +29,8 @@ _MAY_SHOW_NOTHING = re.compile(r"(?<![\w/.,-])(?:[2-9]|[1-9]\d+)(?![\d/._-])|/,/
 _NUMBERING = re.compile(r"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?[ \t\d:|\u2192]*")
 _JSON_STRING = re.compile(r'"(?>(?:[^"\\]|\\.)*)"')
 _SHORTEST_LINE = 4
+_LINE_START = 20
+_MAX_LINES = 5000
 _MAX_FILES = 500
 _MAX_BYTES = 1 << 18
 _BINARY_PROBE_BYTES = 8000
@@ -47,7 +47,7 @@ def pass_and_note(call: ToolCall, context: Context, root: Path, paths: Sequence[
     lines = {} if is_trusted else (yield Offload(_telling_lines, root, paths))
 
     def note(delivered: ToolResult) -> None:
-        if was_withheld(context):
+        if _is_withheld(context.original(delivered), delivered):
             return
         if not is_trusted:
             add_reads(context.state, _evident(lines, delivered, call), call.turn)
@@ -66,6 +66,15 @@ def is_binary(path: Path) -> bool:
                 start = file.read(_BINARY_PROBE_BYTES)
             return b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return False
+
+
+def _is_withheld(whole: ToolResult, delivered: ToolResult) -> bool:
+    """Whether a limit left the model nothing of the output, not even the start of a line."""
+    if whole is delivered:
+        return False
+    starts = (line.strip()[:_LINE_START] for text in _texts(whole) for line in text.splitlines())
+    shown = "\n".join(_texts(delivered))
+    return not any(start in shown for start in islice(starts, _MAX_LINES) if len(start) >= _SHORTEST_LINE)
 
 
 def _is_clean(result: ToolResult, call: ToolCall) -> bool:

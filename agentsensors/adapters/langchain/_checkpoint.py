@@ -8,7 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from typing_extensions import TypedDict
 
-from agentsensors._core.state import Saved, changes, merge
+from agentsensors._core.state import Saved, merge_state, state_changes
 from agentsensors._pipeline.dispatcher import Dispatcher
 from agentsensors._pipeline.pipeline import Pipeline
 from agentsensors.adapters._hosting import STATE_KEY
@@ -23,7 +23,7 @@ def as_update(changed: Saved) -> dict[str, Any]:
 
 def _reduce(saved: Saved, update: Saved) -> Saved:
     # A subgraph returns its whole state, and a host may pass one in. Merged, it would count twice.
-    return merge(saved, update[_CHANGES]) if isinstance(update, dict) and _CHANGES in update else update
+    return merge_state(saved, update[_CHANGES]) if isinstance(update, dict) and _CHANGES in update else update
 
 
 class PipelineState(TypedDict):
@@ -51,7 +51,7 @@ def conversation(
     before = dispatch.state()
     yield dispatch
     if (after := dispatch.state()) != before:
-        graph.update_state(config, as_update(changes(before, after)))
+        graph.update_state(config, as_update(state_changes(before, after)))
 
 
 @asynccontextmanager
@@ -63,4 +63,4 @@ async def aconversation(
     before = dispatch.state()
     yield dispatch
     if (after := dispatch.state()) != before:
-        await graph.aupdate_state(config, as_update(changes(before, after)))
+        await graph.aupdate_state(config, as_update(state_changes(before, after)))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from agentsensors import Pipeline, PlanLockGate, StateError, ToolCall
-from agentsensors._core.state import changes, merge
+from agentsensors._core.state import merge_state, state_changes
 from agentsensors.testing import RecordingTool
 
 SOUND = {"changes": {"alone.py": "edit"}, "opened": {"alone.py": None}, "turn": None}
@@ -35,7 +35,7 @@ def test_reads_made_from_one_checkpoint_add_up(start):
     for path in ("alone.py", "notes.md"):
         branch = start(state=checkpoint)
         branch.read(path)
-        merged = merge(merged, changes(checkpoint, branch.dispatch.state()))
+        merged = merge_state(merged, state_changes(checkpoint, branch.dispatch.state()))
     assert not start(state=merged).submit({"alone.py": "edit", "notes.md": "edit"}).is_error
 
 

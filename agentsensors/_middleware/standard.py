@@ -1,0 +1,26 @@
+"""The recommended middleware, in a safe order."""
+
+import os
+
+from agentsensors import (
+    FailureClusterer,
+    Middleware,
+    OutputFilter,
+    Pipeline,
+    PlanLockGate,
+    TokenBudget,
+    Workspace,
+)
+
+
+def standard_pipeline(root: str | os.PathLike[str] | Workspace, *, gate: bool = True) -> Pipeline:
+    """The pipeline that suits most coding agents.
+
+    To add your own middleware, a catalogue or a store, nest it: `Pipeline(standard_pipeline("."), redact)`.
+
+    Args:
+        root: The project's folder, or a `Workspace` if it is on another machine.
+        gate: Whether the agent must read and plan before it edits.
+    """
+    gates: list[Middleware] = [PlanLockGate(root)] if gate else []
+    return Pipeline(*gates, TokenBudget(), FailureClusterer(root), OutputFilter())

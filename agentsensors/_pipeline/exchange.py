@@ -1,0 +1,128 @@
+"""What all the middleware share while one call and its result pass through them."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
+
+from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.chain import LayerRecord
+from agentsensors._core.returns import find_log
+from agentsensors._effects.catalogue import Catalogue
+from agentsensors._effects.effects import Effects, effects_of
+from agentsensors._outputs.fitting import Fits, Shorten
+from agentsensors._outputs.store import Outputs
+
+if TYPE_CHECKING:
+    from agentsensors._runs import Run, Runner
+
+logger = logging.getLogger("agentsensors")
+
+
+class Origin(NamedTuple):
+    """Where a result came from.
+
+    Attributes:
+        original: The result before it was shortened.
+        additions: What other middleware have added around its short forms.
+        lost: The name of a sensor whose report has been rewritten, so that the trail ends there.
+    """
+
+    original: ToolResult
+    additions: tuple[str, ...] = ()
+    lost: str | None = None
+
+
+@attrs.define(eq=False)
+class Exchange:
+    """One call's shared facts. Each is worked out when it is first asked for."""
+
+    catalogue: Catalogue
+    runners: "Sequence[Runner]"
+    can_read_back: bool
+    records: list[LayerRecord] = attrs.Factory(list)
+    scratch: dict[str, Any] = attrs.Factory(dict)
+    listeners: list[Callable[[ToolResult], None]] = attrs.Factory(list)
+    _effects: list[tuple[ToolCall, Effects]] = attrs.Factory(list)
+    _runs: "dict[tuple[str, int | None], Run | None]" = attrs.Factory(dict)
+    _handles: dict[str, str | None] = attrs.Factory(dict)
+    _offers: list[tuple[str, Shorten]] = attrs.Factory(list)
+
+    def effects(self, call: ToolCall) -> Effects:
+        for known, effects in self._effects:
+            if known is call:
+                return effects
+        effects = effects_of(self.catalogue.classify(call), self.catalogue)
+        self._effects.append((call, effects))
+        return effects
+
+    def trace_back(self, result: ToolResult) -> Origin:
+        """Follow `result` inward through the middleware that shortened it.
+
+        The trail holds while each short form is still there whole. Any other rewrite may be a redaction
+        that nobody declared, and going behind it would bring back what it removed.
+        """
+        additions: list[str] = []
+        for record in self.records:
+            received, returned = record.received, record.returned
+            if not (record.layer.cuts and received and returned) or returned.text == received.text:
+                continue
+            if result.text == received.text:  # the caller has already gone behind this one
+                continue
+            before, found, after = result.text.partition(returned.text or "\0")
+            if not found:
+                return Origin(result, tuple(additions), record.layer.name if record.layer.parses else None)
+            additions += filter(None, (before.strip(), after.strip()))
+            result = received
+        return Origin(result, tuple(additions))
+
+    def test_run(self, call: ToolCall, result: ToolResult) -> "Run | None":
+        effects = self.effects(call)
+        if effects.is_read_only or effects.kind == "agent":
+            return None
+        original, additions, lost = self.trace_back(result)
+        key = (original.text, original.exit_code)
+        if key not in self._runs:
+            from agentsensors._pipeline.reading import read_run
+
+            self._runs[key] = read_run(original, effects, self.runners)
+            if lost and self._runs[key] is None:
+                logger.warning(
+                    "A middleware rewrote the report of %s, so those listed before it see no test run in "
+                    "the result of %s. List the one that rewrites after the sensors, or before all of them.",
+                    lost,
+                    call.name,
+                )
+        run = self._runs[key]
+        return attrs.evolve(run, notes=(*run.notes, *additions)) if run and additions else run
+
+    def save(self, result: ToolResult, outputs: Outputs) -> str | None:
+        """The handle of the result's text or, if it is known to be a test run, of the runner's log."""
+        original = self.trace_back(result).original
+        is_run = self._runs.get((original.text, original.exit_code)) is not None
+        text = find_log(original).text if is_run else result.text
+        if text not in self._handles:
+            self._handles[text] = outputs.save(text)
+        return self._handles[text]
+
+    def offer(self, text: str, shorten: Shorten) -> None:
+        """Say how `text`, a short form of this call's result, can be made shorter still."""
+        self._offers.append((text, shorten))
+
+    def refit(self, text: str, fits: Fits) -> str | None:
+        offered, shorten = next(
+            ((one, how) for one, how in reversed(self._offers) if one in text), ("", None)
+        )
+        if not (offered and shorten):
+            return None
+        before, _, after = text.partition(offered)
+        if not (shorter := shorten(lambda form: fits(before + form + after))):
+            return None
+        self.offer(shorter, shorten)  # for a limit further out still
+        return before + shorter + after
+
+    def close(self) -> None:
+        """Listeners and offers hold contexts, which hold this. Such a cycle would keep a huge log alive."""
+        self.listeners.clear()
+        self._offers.clear()

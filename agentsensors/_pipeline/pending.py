@@ -1,0 +1,131 @@
+"""A call that waits between a host's before hook and its after hook."""
+
+import json
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors._core.drivers import adrive, drive
+from agentsensors._core.protocol import Flow, Offload
+from agentsensors._core.returns import to_result
+from agentsensors._core.state import FORMAT, ConversationState, StateError
+from agentsensors._pipeline.conversation import Conversation
+
+_Steps: TypeAlias = Generator[Offload, Any, None]
+
+
+class PendingCall:
+    """A call that has passed inward through the pipeline. Get one from `Dispatcher.begin`.
+
+    Attributes:
+        call: The call to run, with any changes that middleware made to it.
+        result: The pipeline's answer. If it is set straight after `begin`, the call was refused or
+            answered by a middleware, and the tool must not run.
+    """
+
+    def __init__(self, conversation: Conversation, call: ToolCall) -> None:
+        self.call = self._asked = call
+        self.result: ToolResult | None = None
+        self._state_before = conversation.parts.copy()
+        self._flow = conversation.flow(call)
+        self._offloaded: list[Any] = []
+
+    def finish(self, returned: object) -> ToolResult:
+        """Pass what the tool returned outward through the pipeline, and give the result for the model.
+
+        Such a host runs a tool once, so a middleware that retries the call gets the same result again.
+        """
+        return drive(self._way_out(to_result(returned)))
+
+    async def afinish(self, returned: object) -> ToolResult:
+        """As `finish`, keeping slow work off the event loop."""
+        return await adrive(self._way_out(to_result(returned)))
+
+    def cancel(self) -> None:
+        """The tool will not run after all, say because the user declined it."""
+        self._flow.close()
+
+    def save(self) -> dict[str, Any]:
+        """JSON data with which `Dispatcher.resume` goes on in another process. Save the state too."""
+        call = self._asked
+        return {
+            "format": FORMAT,
+            "call": {"name": call.name, "args": call.args, "id": call.id, "turn": call.turn},
+            "state": self._state_before.save(),
+            "offloaded": [_as_journal_entry(value) for value in self._offloaded],
+        }
+
+    def _way_in(self, journal: Iterator[list[Any]]) -> _Steps:
+        step = yield from self._advance(None, journal)
+        if isinstance(step, ToolCall):
+            self.call = step
+        else:
+            self.result = step
+
+    def _way_out(self, returned: ToolResult) -> Flow:
+        reply = returned
+        while self.result is None:
+            step = yield from self._advance(reply, iter(()))
+            if step is None:
+                raise RuntimeError(f"The call to {self.call.name} was cancelled, so it cannot be finished.")
+            if isinstance(step, ToolResult):
+                self.result = step
+            elif step == self.call:
+                reply = returned
+            else:
+                reply = ToolResult("Error: this host cannot run a second call.", is_error=True)
+        return self.result
+
+    def _advance(self, value: Any, journal: Iterator[list[Any]]) -> Generator[Offload, Any, Any]:
+        """Run the flow until it yields a call or ends, and return that call or its result."""
+        resume = self._flow.send
+        while True:
+            try:
+                step = resume(value)
+            except StopIteration as stop:
+                return stop.value
+            if isinstance(step, ToolCall):
+                return step
+            try:
+                entry = next(journal, [])
+                resume, value = self._flow.send, entry[0] if entry else (yield step)
+            except Exception as error:
+                resume, value = self._flow.throw, error
+            self._offloaded.append(value)
+
+
+def begin(conversation: Conversation, call: ToolCall) -> Generator[Offload, Any, PendingCall]:
+    """Take `call` inward, as far as the tool."""
+    pending = PendingCall(conversation, call)
+    yield from pending._way_in(iter(()))
+    return pending
+
+
+def resume(conversation: Conversation, saved: Mapping[str, Any]) -> Generator[Offload, Any, PendingCall]:
+    """Bring a saved call back to where it waited.
+
+    A generator cannot be saved, so its way in is played again. That happens on the state as it was, so
+    that each middleware decides as it did and counts nothing twice, and with the answers that slow work
+    gave then, so that a "before" snapshot is not taken after the tool has run.
+    """
+    try:
+        call = ToolCall(**saved["call"])
+        then = ConversationState(saved["state"])
+        journal = [list(entry) for entry in saved["offloaded"]]
+    except (KeyError, TypeError) as error:
+        raise StateError("The saved call is damaged. Pass what PendingCall.save() returned.") from error
+    pending = PendingCall(conversation.with_state(then), call)
+    yield from pending._way_in(iter(journal))
+    if pending.result is not None:
+        raise StateError(f"The call to {call.name} cannot be resumed: the pipeline now answers it itself.")
+    then.join(conversation.parts)
+    return pending
+
+
+def _as_journal_entry(value: object) -> list[Any]:
+    """`[value]` if JSON brings it back unchanged. Otherwise `[]`, and the work is done again."""
+    with suppress(TypeError, ValueError, RecursionError):
+        if json.loads(json.dumps(value)) == value:
+            return [value]
+    return []

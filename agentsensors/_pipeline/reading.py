@@ -1,0 +1,28 @@
+"""Decides whether a tool's result is a test run."""
+
+import json
+from collections.abc import Sequence
+
+import attrs
+
+from agentsensors._core.calls import ToolResult
+from agentsensors._core.returns import find_log
+from agentsensors._effects.effects import Effects
+from agentsensors._runs import Run, Runner, parse_run
+
+
+def read_run(result: ToolResult, effects: Effects, runners: Sequence[Runner]) -> Run | None:
+    """The run in the result of a call with these effects. Its log may be wrapped in the tool's own JSON."""
+    log = find_log(result)
+    run = parse_run(log.text, log.exit_code, runners=runners)
+    if run is None or (_could_be_any_build(run) and not effects.runs_tests):
+        return None
+    if log.other_fields:
+        note = f"Other fields of the result: {json.dumps(log.other_fields, ensure_ascii=False)}"
+        return attrs.evolve(run, notes=(*run.notes, note))
+    return run
+
+
+def _could_be_any_build(run: Run) -> bool:
+    """Code that does not compile looks the same under `cargo test`, `build` and `clippy`."""
+    return run.runner == "cargo" and run.verdict == "error" and run.passed is None
