@@ -1,150 +1,54 @@
-"""Records what each test ran, and prints it into the log for `FailureClusterer`.
+"""Gives `FailureClusterer` better evidence, by printing it into pytest's log.
 
-Load it with `pytest -p agentsensors.pytest_plugin`. It writes no file, and prints only if a test failed.
+Load it with `pytest -p agentsensors.pytest_plugin`, and it records what each test runs. Add
+`--agentsensors-confirm`, and it also reruns failing tests without your uncommitted edits, to prove which
+edit is the cause. It changes no file of the project, and prints only if a test failed.
 """
 
-import inspect
+from __future__ import annotations  # pytest 6 does not export the types that the hooks name
+
+import math
 import os
-import re
-from collections import Counter
-from collections.abc import Generator
-from functools import cache
-from pathlib import Path
-from typing import Any
+import sys
 
 import pytest
 
-from agentsensors._trace.recorders import Line, best_recorder
-from agentsensors._trace.section import TITLE, Place, summarise, write_section
+from agentsensors._confirm import IN_TRIAL
+from agentsensors._trace.tracer import Tracer
 
 __all__: list[str] = []
 
-_MAX_FAILURES = 2_000
-_TEST_FILE = re.compile(r"test_.*|.*_test\.py|conftest\.py")
-_WORKER_KEY = "agentsensors_trace"
+# Taken before pytest adds the folders of tests, which may hold modules named like the standard library's.
+_IMPORT_PATH = list(sys.path)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("agentsensors")
+    group.addoption(
+        "--agentsensors-confirm",
+        action="store_true",
+        help="rerun failing tests with uncommitted edits put back in memory, to prove which is the cause",
+    )
+    group.addoption(
+        "--agentsensors-confirm-seconds",
+        type=float,
+        default=60,
+        metavar="SECONDS",
+        help="the time limit of those reruns (default: 60)",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.pluginmanager.register(_Tracer(config), "agentsensors-tracer")
+    if IN_TRIAL in os.environ:
+        return
+    seconds = config.getoption("agentsensors_confirm_seconds")
+    if not 0 < seconds < math.inf:
+        raise pytest.UsageError(f"--agentsensors-confirm-seconds takes a number above 0, not {seconds:g}.")
+    tracer = Tracer(config)
+    config.pluginmanager.register(tracer, "agentsensors-tracer")
+    if config.getoption("agentsensors_confirm"):
+        from agentsensors._confirm.session import Confirmer
 
-
-class _Tracer:
-    def __init__(self, config: pytest.Config) -> None:
-        self._config = config
-        # Tests may patch os and pathlib, so nothing that runs while they do may touch the disk.
-        self._root = Path(config.rootpath).as_posix().rstrip("/") + "/"
-        folders = [folder for folder in (config.rootpath, config.rootpath / "src") if folder.is_dir()]
-        self._packages = {path.parent.name for folder in folders for path in folder.glob("*/__init__.py")}
-        self._name_of = cache(self._project_name)
-        self._recorder = best_recorder(cache(lambda filename: self._name_of(filename) is not None))
-        self._on_import: set[Line] = set()
-        self._by_fixture: dict[str, list[Line]] = {}
-        self._passed: Counter[Line] = Counter()
-        self._failed: dict[str, list[Line]] = {}
-        self._from_workers: list[dict[str, Any]] = []
-        self._lines: list[Line] = []
-        self._outcomes: set[str] = set()
-        self._has_compared = False
-        self._recorder.start()
-
-    def pytest_collection_finish(self) -> None:
-        codes = self._recorder.codes
-        # A module's or class's own body is no function, so it is never a suspect.
-        self._on_import = {
-            line for line in self._recorder.take() if codes[line[0]].co_flags & inspect.CO_NEWLOCALS
-        }
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        self._lines, self._outcomes = [], set()
-        self._recorder.start()
-        yield
-        rest = self._recorder.take()
-        shared = [
-            line for name in getattr(item, "fixturenames", ()) for line in self._by_fixture.get(name, ())
-        ]
-        if "failed" in self._outcomes and len(self._failed) < _MAX_FAILURES:
-            self._failed[item.nodeid] = list(dict.fromkeys(shared + (self._lines or rest)))
-        elif self._outcomes == {"passed"}:
-            self._passed.update({*shared, *self._lines, *rest})
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        """A fixture of wider scope runs once, on behalf of every test that uses it."""
-        is_shared = fixturedef.scope != "function"
-        if is_shared:
-            self._lines += self._recorder.take()
-        yield
-        if is_shared:
-            self._by_fixture[fixturedef.argname] = self._recorder.take()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_assertrepr_compare(self) -> None:
-        """A comparison has failed, and pytest is about to describe it."""
-        self._lines += self._recorder.take()
-        self._has_compared = True
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
-        """What pytest runs to describe a failure, such as `__repr__`, had no part in it."""
-        # A unittest case's exception is filled in only during this hook.
-        latest = self._recorder.take() if call.excinfo or call.when == "call" else []
-        has_compared, self._has_compared = self._has_compared, False
-        yield
-        if call.excinfo:
-            self._recorder.take()
-        if not (has_compared and call.excinfo and call.excinfo.errisinstance(AssertionError)):
-            self._lines += latest
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._outcomes.add(report.outcome)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
-        if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput[_WORKER_KEY] = self._findings()
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        if findings := getattr(node, "workeroutput", {}).get(_WORKER_KEY):
-            self._from_workers.append(findings)
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        failed: dict[str, list[Place]] = {}
-        passed: Counter[Place] = Counter()
-        on_import: set[Place] = set()
-        for findings in [self._findings(), *self._from_workers]:
-            failed.update(findings["failed"])
-            on_import.update(findings["on_import"])
-            for place, count in findings["passed"]:
-                passed[place] += count
-        if any(failed.values()):
-            terminalreporter.section(TITLE)
-            for line in write_section(summarise(failed, passed, on_import)):
-                terminalreporter.write_line(line)
-
-    def pytest_unconfigure(self) -> None:
-        self._recorder.stop()
-
-    def _findings(self) -> dict[str, Any]:
-        @cache
-        def place(line: Line) -> Place:
-            code = self._recorder.codes[line[0]]
-            return self._name_of(code.co_filename) or "", code.co_firstlineno, line[1]
-
-        return {
-            "failed": {test: list(map(place, lines)) for test, lines in self._failed.items()},
-            "passed": [(place(line), count) for line, count in self._passed.items()],
-            "on_import": list(map(place, self._on_import)),
-        }
-
-    def _project_name(self, filename: str) -> str | None:
-        """The name to print for one of the project's source files, even if it runs from an installed copy."""
-        path = filename.replace(os.sep, "/")
-        if not path.endswith(".py") or _TEST_FILE.fullmatch(path.rpartition("/")[2]):
-            return None
-        _, is_installed, module = path.rpartition("-packages/")
-        if is_installed:
-            return module if module.partition("/")[0] in self._packages else None
-        relative = path.removeprefix(self._root)
-        return relative if relative != path and "lib/python" not in relative else None
+        config.pluginmanager.register(
+            Confirmer(config, tracer, _IMPORT_PATH, seconds), "agentsensors-confirmer"
+        )

@@ -1,26 +1,22 @@
 """The trace as it stands in a log.
 
-Format 1 is the line `@1`, then zlib-compressed JSON in base64, each line behind an `@`. The JSON is
+The section holds this JSON, as `packing` writes it:
 `{"tests": [id], "blocks": [[file, start, [line], failed, passed, on_import]], "latest": [[block]]}`,
 with `failed` a hex mask over `tests`. Functions that no failing test and no import ran are left out.
 """
 
-import base64
-import json
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+from agentsensors._trace.packing import pack, unpack
 
 TITLE = "agentsensors trace"
 
 Place: TypeAlias = tuple[str, int, int]
 """A file, the first line of a code object in it, and a line of that code."""
 
-_HEADER = "@1"
-_WIDTH = 1000
 _LATEST_BLOCKS = 24
-_MAX_JSON_BYTES = 64 * 2**20
 
 
 class Block(NamedTuple):
@@ -76,20 +72,13 @@ def summarise(failed: Mapping[str, Sequence[Place]], passed: Counter[Place], on_
 
 def write_section(trace: Trace) -> list[str]:
     blocks = [(*block[:3], f"{block.failed:x}", block.passed, int(block.on_import)) for block in trace.blocks]
-    data = json.dumps({"tests": trace.tests, "blocks": blocks, "latest": trace.latest}, separators=(",", ":"))
-    packed = base64.b64encode(zlib.compress(data.encode())).decode()
-    return [_HEADER, *(f"@{packed[start : start + _WIDTH]}" for start in range(0, len(packed), _WIDTH))]
+    return pack({"tests": trace.tests, "blocks": blocks, "latest": trace.latest})
 
 
 def read_section(text: str) -> Trace | None:
     """The first trace in a section's text, or `None` if it is cut, damaged or in another format."""
-    header, *body = text.split() or [""]
-    if header != _HEADER:
-        return None
-    body = body[: body.index(_HEADER)] if _HEADER in body else body
+    data: Any = next(unpack(text), None)
     try:
-        packed = base64.b64decode("".join(line[1:] for line in body))
-        data = json.loads(zlib.decompressobj().decompress(packed, _MAX_JSON_BYTES))
         blocks = [
             Block(
                 str(file), int(start), tuple(map(int, lines)), int(failed, 16), int(passed), bool(on_import)
@@ -100,6 +89,6 @@ def read_section(text: str) -> Trace | None:
         latest = [
             [n for n in own if n in range(len(blocks))] for own, _ in zip(data["latest"], tests, strict=True)
         ]
-    except (ValueError, TypeError, KeyError, RecursionError, zlib.error):
+    except (ValueError, TypeError, KeyError):
         return None
     return Trace(tests, blocks, latest)
