@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from agentsensors._middleware.failure_clusterer import FailureClusterer
     from agentsensors._middleware.output_filter import OutputFilter
     from agentsensors._middleware.plan_lock_gate import PlanLockGate
+    from agentsensors._middleware.recap import Recap
+    from agentsensors._middleware.repeat_filter import RepeatFilter
     from agentsensors._middleware.standard import standard_pipeline
     from agentsensors._middleware.token_budget import BudgetExhausted, TokenBudget
     from agentsensors._outputs.estimate import estimate_tokens
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from agentsensors._pipeline.pending import PendingCall
     from agentsensors._pipeline.pipeline import Pipeline
     from agentsensors._project.edits import batch_patch_tool
+    from agentsensors._project.outline_tool import outline_tool
     from agentsensors._project.workspace import (
         FileChange,
         LocalWorkspace,
@@ -65,7 +68,9 @@ __all__ = [
     "PendingCall",
     "Pipeline",
     "PlanLockGate",
+    "Recap",
     "Render",
+    "RepeatFilter",
     "Run",
     "Runner",
     "ShellWorkspace",
@@ -83,6 +88,7 @@ __all__ = [
     "as_workspace",
     "batch_patch_tool",
     "estimate_tokens",
+    "outline_tool",
     "parse_run",
     "standard_pipeline",
 ]
@@ -98,6 +104,8 @@ _MODULES = {
     "_middleware.failure_clusterer": ("FailureClusterer",),
     "_middleware.output_filter": ("OutputFilter",),
     "_middleware.plan_lock_gate": ("PlanLockGate",),
+    "_middleware.recap": ("Recap",),
+    "_middleware.repeat_filter": ("RepeatFilter",),
     "_middleware.standard": ("standard_pipeline",),
     "_middleware.token_budget": ("BudgetExhausted", "TokenBudget"),
     "_outputs.estimate": ("estimate_tokens",),
@@ -110,6 +118,7 @@ _MODULES = {
     "_pipeline.pending": ("PendingCall",),
     "_pipeline.pipeline": ("Pipeline",),
     "_project.edits": ("batch_patch_tool",),
+    "_project.outline_tool": ("outline_tool",),
     "_project.workspace": (
         "FileChange",
         "LocalWorkspace",

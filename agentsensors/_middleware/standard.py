@@ -8,6 +8,8 @@ from agentsensors import (
     OutputFilter,
     Pipeline,
     PlanLockGate,
+    Recap,
+    RepeatFilter,
     TokenBudget,
     Workspace,
 )
@@ -23,4 +25,5 @@ def standard_pipeline(root: str | os.PathLike[str] | Workspace, *, gate: bool = 
         gate: Whether the agent must read and plan before it edits.
     """
     gates: list[Middleware] = [PlanLockGate(root)] if gate else []
-    return Pipeline(*gates, TokenBudget(), FailureClusterer(root), OutputFilter())
+    budget = TokenBudget(compact=True)
+    return Pipeline(*gates, RepeatFilter(), budget, FailureClusterer(root), OutputFilter(), Recap())

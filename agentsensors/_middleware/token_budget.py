@@ -1,5 +1,6 @@
 """A hard allowance for tool results."""
 
+import logging
 from collections.abc import Generator, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal
@@ -7,13 +8,18 @@ from typing import Any, ClassVar, Literal
 import attrs
 
 from agentsensors import Context, Dispatcher, Flow, Halt, Offload, State, ToolCall, ToolResult
-from agentsensors._middleware.allowance import Allowance
+from agentsensors._middleware.budget.allowance import Allowance
+from agentsensors._middleware.budget.clues import note_clues
+from agentsensors._middleware.budget.sources import is_page
 from agentsensors._outputs.characters import encodable
 from agentsensors._outputs.estimate import estimate_tokens, is_surely_within
 from agentsensors._outputs.meter import Count, Meter
-from agentsensors._outputs.read_output import READ_OUTPUT
 
+logger = logging.getLogger("agentsensors")
+
+# Counting less than this takes less time than handing it to a thread.
 _QUICK_LENGTH = 16_000
+_SHORT_LENGTH = 400
 
 
 class BudgetExhausted(Halt):
@@ -51,6 +57,8 @@ class TokenBudget:
     Attributes:
         per_result: The most tokens in one result, its marker included.
         per_tool: Other limits for one result, by tool name.
+        compact: Whether to save on results within the limit too. Searches and listings are grouped by
+            file and get half of `per_result`, and progress meters lose their middle frames.
         total: The most tokens in all of a conversation's results.
         reserve: The share of `total` that only `read_output` may spend.
         warn_below: The share of `total` that is left when results start to carry a warning.
@@ -62,6 +70,7 @@ class TokenBudget:
 
     per_result: int = 4_000
     per_tool: Mapping[str, int] = attrs.field(factory=dict, converter=_read_only)
+    compact: bool = False
     total: int | None = None
     reserve: float = 0.1
     warn_below: float = 0.2
@@ -91,6 +100,12 @@ class TokenBudget:
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
         limit = self.per_tool.get(call.name, self.per_result)
+        try:
+            note_clues(call, result, context)
+            if self.compact and len(result.text) > _SHORT_LENGTH:
+                result, limit = yield Offload(self._compacted, call, result, context, limit)
+        except Exception:  # both only improve a result, which must not be withheld for their sake
+            logger.exception("Could not look into the result of %s", call.name)
         if self.total is None and self.count is estimate_tokens and is_surely_within(result.text, limit):
             return result
         meter = Meter(self.count)
@@ -98,11 +113,11 @@ class TokenBudget:
             tokens = meter.within(result.text, limit)
         else:
             tokens = yield Offload(meter.within, result.text, limit)
-        allowance = self._allowance(context.state, for_page=call.name == READ_OUTPUT)
+        allowance = self._allowance(context.state, for_page=is_page(call))
         if tokens is not None and (allowance is None or allowance.spend(tokens, unless_low=True)):
             text = result.text
         else:
-            text = yield from self._abridge(call, result, context, meter, limit, allowance)
+            text = yield from self._shorten(call, result, context, meter, limit, allowance)
         text = encodable(text)
         return result if text is result.text else attrs.evolve(result, text=text)
 
@@ -125,7 +140,20 @@ class TokenBudget:
             state, self.total, int(self.total * self.reserve), self.total * self.warn_below, for_page
         )
 
-    def _abridge(
+    def _compacted(
+        self, call: ToolCall, result: ToolResult, context: Context, limit: int
+    ) -> tuple[ToolResult, int]:
+        """The result without what it repeats, and its limit."""
+        from agentsensors._middleware.budget.compacting import as_search, without_progress
+
+        if (grouped := as_search(call, result, context)) is None:
+            return without_progress(call, result, context), limit
+        # An agent narrows a search that has many hits, so the later ones are worth less than a file's lines.
+        limit = self.per_tool.get(call.name, max(self.per_result // 2, 1))
+        # A search that is still too long stays as it is, for the cut to read.
+        return attrs.evolve(result, text=grouped) if Meter(self.count).fits(grouped, limit) else result, limit
+
+    def _shorten(
         self,
         call: ToolCall,
         result: ToolResult,
@@ -134,16 +162,16 @@ class TokenBudget:
         limit: int,
         allowance: Allowance | None,
     ) -> Generator[Offload, Any, str]:
-        from agentsensors._middleware.abridger import Abridger  # the cutters load with the first cut
+        from agentsensors._middleware.budget.shortener import Shortener  # the cutters load with the first cut
 
-        abridger = Abridger(call, result, context, meter, limit)
+        shortener = Shortener(call, result, context, meter, limit)
         if allowance is None:
-            return str((yield Offload(abridger.within_limit)))
+            return str((yield Offload(shortener.within_limit)))
         # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.
-        while offer := (yield Offload(abridger.within_allowance, allowance)):
+        while offer := (yield Offload(shortener.within_allowance, allowance)):
             text, tokens = offer
             if allowance.spend(tokens):
                 return str(text)
         if self.on_exhausted == "raise":
             raise BudgetExhausted(call, result)
-        return (yield from abridger.notice(allowance))
+        return (yield from shortener.notice(allowance))

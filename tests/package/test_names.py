@@ -39,7 +39,9 @@ PUBLIC = """
     PendingCall
     Pipeline
     PlanLockGate
+    Recap
     Render
+    RepeatFilter
     Run
     Runner
     ShellWorkspace
@@ -57,6 +59,7 @@ PUBLIC = """
     as_workspace
     batch_patch_tool
     estimate_tokens
+    outline_tool
     parse_run
     standard_pipeline
 """

@@ -1,15 +1,20 @@
 """Chooses how a text is cut, and words the marker that says so."""
 
 import json
-from collections.abc import Callable
 from functools import cached_property, partial
 
 from agentsensors._outputs.characters import count_lines, range_end
-from agentsensors._outputs.cutting.data import DataCut, parse
+from agentsensors._outputs.cutting.blocks import language_of
+from agentsensors._outputs.cutting.cut import LONGEST_STRUCTURED, Cut, Source, StartCut
+from agentsensors._outputs.cutting.data import DataCut, add_to_json, parse_json
+from agentsensors._outputs.cutting.diffs import DiffCut
 from agentsensors._outputs.cutting.logs import LogCut
+from agentsensors._outputs.cutting.outlines import OutlineCut
+from agentsensors._outputs.cutting.searches import SearchCut
 from agentsensors._outputs.fitting import Fits, largest_that_fits
 from agentsensors._outputs.read_output import READ_OUTPUT
 
+# Runs of spaces and rules of dashes take the fewest tokens, and even they seldom take fewer than this.
 _MOST_CHARACTERS_PER_TOKEN = 12
 _SIZES_TRIED = 256
 
@@ -19,83 +24,91 @@ class Cutter:
 
     Args:
         text: The whole text.
-        handle: Where `read_output` finds it, or `None` if it could not be stored.
+        source: Where it comes from.
         limit: The most tokens that a cut will be given.
-        is_file: The text is, or wraps, the contents of a file, so what is kept of it must be verbatim.
-        is_wrapped: It is JSON around the file's contents, rather than the file itself.
     """
 
-    def __init__(self, text: str, handle: str | None, limit: int, *, is_file: bool, is_wrapped: bool) -> None:
+    def __init__(self, text: str, source: Source, limit: int) -> None:
         self._text = text
-        self._handle = handle
+        self._source = source
         self._most = min(limit * _MOST_CHARACTERS_PER_TOKEN, 2 * len(text))
-        self._is_file = is_file
-        self._is_wrapped = is_wrapped
 
-    def cut(self, fits: Fits) -> str | None:
-        """The fullest cut that fits, its marker included, or `None` if none does."""
-        return largest_that_fits(self._render, range(1, self._most + 1, self._most // _SIZES_TRIED + 1), fits)
+    def cut(self, handle: str | None, fits: Fits) -> str | None:
+        """The fullest cut that fits, its marker included, or `None` if none does.
 
-    def stubs(self) -> list[str]:
+        `handle` is where `read_output` finds the whole text, or `None` if it could not be stored.
+        """
+        if isinstance(self._cut, SearchCut) and fits(grouped := self._cut.grouped()):
+            return grouped
+        sizes = range(1, self._most + 1, self._most // _SIZES_TRIED + 1)
+        return largest_that_fits(partial(self._render, handle), sizes, fits)
+
+    def stubs(self, handle: str | None) -> list[str]:
         """Ever shorter markers, for a limit that leaves room for no text."""
-        stubs = ["[cut]", "…"]
-        if self._handle:
-            stubs[:0] = [f'[Cut. See {READ_OUTPUT}("{self._handle}")]', f"[{READ_OUTPUT} {self._handle}]"]
-        return [*map(json.dumps, stubs[:-1]), "[]"] if self._data is not None else stubs
+        stubs = ["[withheld]", "[cut]", "…"]
+        if handle:
+            stubs[:0] = [f'[Output withheld. See {READ_OUTPUT}("{handle}")]', f"[{READ_OUTPUT} {handle}]"]
+        return [*map(json.dumps, stubs[:-1]), "[]"] if isinstance(self._cut, DataCut) else stubs
 
     @cached_property
-    def _data(self) -> object:
-        return parse(self._text) if self._is_wrapped or not self._is_file else None
+    def _cut(self) -> Cut:
+        data = None if self._source.is_verbatim else parse_json(self._text)
+        if data is None:
+            return self._cut_of(self._text)
+        return DataCut(data, self._most, self._cut_of, keeps_order=self._source.kind == "file")
 
-    @cached_property
-    def _render(self) -> Callable[[int], str]:
-        if self._data is not None:
-            return partial(self._json, DataCut(self._data, self._most, verbatim=self._is_file))
-        if self._is_file:
-            return partial(self._file, count_lines(self._text))
-        return partial(self._log, LogCut(self._text, self._most))
+    def _cut_of(self, text: str) -> Cut:
+        """The cut for the whole result, or for a long string in its JSON."""
+        source, is_small = self._source, len(text) <= LONGEST_STRUCTURED
+        if source.kind == "file":
+            language, *others = {language_of(path) for path in source.paths} or {None}
+            if is_small and language and not others:
+                outline = OutlineCut(text, source.paths[0], language, source.focus)
+                if outline.is_recognised:
+                    return outline
+            return StartCut(text)
+        if is_small and (diff := DiffCut(text)).is_recognised:
+            return diff
+        if is_small and source.kind == "lookup" and (search := SearchCut(text)).is_recognised:
+            return search
+        return LogCut(text, self._most)
 
-    def _json(self, data: DataCut, size: int) -> str:
-        body, kept = data.render(size)
-        return _inside_json(body, "_cut", self._marker(kept))
+    def _render(self, handle: str | None, size: int) -> str:
+        if isinstance(self._cut, StartCut):
+            return self._start_of_file(handle, size)
+        body, kept = self._cut.render(size)
+        marker = f"{max(len(self._text) - kept, 0):,} of {len(self._text):,} characters cut."
+        if self._source.kind == "file":
+            marker += " The file is intact."
+        if isinstance(self._cut, OutlineCut):
+            marker = f"Outline: {marker}"
+            if not self._cut.is_numbered:
+                marker += " Lines count from the top of this output."
+            if handle:
+                marker += f' Read any with {READ_OUTPUT}("{handle}") and their start_line and end_line.'
+        elif handle:
+            marker += f' Read them with {READ_OUTPUT}("{handle}").'
+        return add_to_json(body, "_cut", marker) if isinstance(self._cut, DataCut) else f"{body}\n[{marker}]"
 
-    def _log(self, log: LogCut, size: int) -> str:
-        body, kept = log.render(size)
-        return f"{body}\n[{self._marker(kept)}]"
-
-    def _file(self, lines: int, size: int) -> str:
+    def _start_of_file(self, handle: str | None, size: int) -> str:
         end = range_end(self._text, 0, min(size, len(self._text) - 1))
         shown = self._text[:end]
         if shown.endswith("\n"):
             count = shown.count("\n")
-            extent, onward = f"{count:,} of {lines:,} lines", f"start_line={count + 1}"
+            extent, onward = f"{count:,} of {self._line_count:,} lines", f"start_line={count + 1}"
         else:
             extent, onward = f"{end:,} of {len(self._text):,} characters", f"offset={end}"
             shown += "\n"
-        step = (
-            f'Go on with {READ_OUTPUT}("{self._handle}", {onward})' if self._handle else "Read a later range"
-        )
+        step = f'Go on with {READ_OUTPUT}("{handle}", {onward})' if handle else "Read a later range"
         return f"{shown}[First {extent} shown. The file is intact. {step}.]"
 
-    def _marker(self, kept: int) -> str:
-        marker = f"{max(len(self._text) - kept, 0):,} of {len(self._text):,} characters cut."
-        marker += " The file is intact." if self._is_file else ""
-        return f'{marker} Read them with {READ_OUTPUT}("{self._handle}").' if self._handle else marker
+    @cached_property
+    def _line_count(self) -> int:
+        return count_lines(self._text)
 
 
 def add_note(text: str, key: str, note: str, *, verbatim: bool) -> str:
     """`text` with a last line in brackets. JSON takes the note inside, unless it must stay `verbatim`."""
-    if not verbatim and parse(text) is not None:
-        return _inside_json(text, key, note)
+    if not verbatim and parse_json(text) is not None:
+        return add_to_json(text, key, note)
     return f"{text}[{note}]" if text.endswith("\n") or not text else f"{text}\n[{note}]"
-
-
-def _inside_json(text: str, key: str, note: str) -> str:
-    """The note as an object's last field, an array's last item or a string's last line."""
-    text = text.rstrip()
-    body, closer = text[:-1], text[-1]
-    if closer == '"':
-        return body + json.dumps(f"\n[{note}]")[1:]
-    comma = "" if body.rstrip()[-1] in "{[" else ","
-    entry = f'"{key}":{json.dumps(note)}' if closer == "}" else json.dumps(f"[{note}]")
-    return f"{body.rstrip()}{comma}{entry}{closer}"

@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
-from agentsensors._outputs.characters import range_end
-from agentsensors._outputs.cutting.logs import LogCut
+from agentsensors._outputs.cutting.cut import Cut, StartCut
 from agentsensors._outputs.cutting.trouble import is_error
 
 _OPENING = re.compile(r'\s*+[{\["]')
@@ -23,7 +23,7 @@ class _Literal(str):
     __slots__ = ()
 
 
-def parse(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """The object, array or string that `text` spells in JSON, or `None`."""
     if not _OPENING.match(text):
         return None
@@ -33,17 +33,34 @@ def parse(text: str) -> Any:
         return None
 
 
-class DataCut:
-    """Renders parsed JSON at any size up to `most` characters.
+def add_to_json(text: str, key: str, note: str) -> str:
+    """`text` with `note` as an object's last field, an array's last item or a string's last line."""
+    text = text.rstrip()
+    body, closer = text[:-1], text[-1]
+    if closer == '"':
+        return body + json.dumps(f"\n[{note}]")[1:]
+    comma = "" if body.rstrip()[-1] in "{[" else ","
+    entry = f'"{key}":{json.dumps(note)}' if closer == "}" else json.dumps(f"[{note}]")
+    return f"{body.rstrip()}{comma}{entry}{closer}"
 
-    A long string is cut as a log, or if it is `verbatim`, to its start.
+
+class DataCut:
+    """Renders parsed JSON at any size.
+
+    Args:
+        data: What `parse_json` gave.
+        most: The largest size that will be asked for.
+        cut_of: Gives the cut for a long string.
+        keeps_order: Whether an array keeps only its first items, as the lines of a file must. Otherwise
+            those that report an error come first.
     """
 
-    def __init__(self, data: Any, most: int, *, verbatim: bool) -> None:
+    def __init__(self, data: Any, most: int, cut_of: Callable[[str], Cut], *, keeps_order: bool) -> None:
         self._data = data
         self._most = most
-        self._verbatim = verbatim
-        self._logs: dict[str, LogCut] = {}
+        self._cut_of = cache(cut_of)
+        self._keeps_order = keeps_order
+        # By the identity of a value, since the search for the best size renders many times.
         self._sizes: dict[int, int] = {}
         self._failures: dict[int, list[int]] = {}
 
@@ -69,12 +86,9 @@ class DataCut:
         return self._sizes[id(value)]
 
     def _string(self, text: str, room: int) -> str:
-        if self._verbatim or room < _SHORT_FIELD:
-            end = range_end(text, 0, max(room, 0))
-            return f"{text[:end]}[{len(text) - end:,} more characters cut]"
-        if text not in self._logs:
-            self._logs[text] = LogCut(text, self._most)
-        return self._logs[text].render(room)[0]
+        # In so little room, the markers of a finer cut would leave none for the text.
+        cut = StartCut(text) if room < _SHORT_FIELD else self._cut_of(text)
+        return cut.render(room)[0]
 
     def _items(self, items: list[Any], room: int, depth: int) -> Iterator[str]:
         shown = self._failed_items(items, room // 2, depth) if self._size(items) > room else {}
@@ -92,7 +106,7 @@ class DataCut:
         """The items that report an error, by place."""
         if id(items) not in self._failures:
             places = (place for place, item in enumerate(items) if _reports_error(item))
-            self._failures[id(items)] = [] if self._verbatim else list(islice(places, _MOST_FAILURES))
+            self._failures[id(items)] = [] if self._keeps_order else list(islice(places, _MOST_FAILURES))
         shown = {}
         for place in self._failures[id(items)]:
             if room < min(self._size(items[place]), _SHORT_FIELD):

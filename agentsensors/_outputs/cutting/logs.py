@@ -1,4 +1,4 @@
-"""Cuts a log down to its start, its end and the trouble between."""
+"""Cuts a log down to its start, its end, and the trouble and the odd lines between."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -8,10 +8,11 @@ import attrs
 
 from agentsensors._outputs.characters import boundary, count_lines
 from agentsensors._outputs.cutting.lines import backwards, forwards
+from agentsensors._outputs.cutting.outliers import find_outliers
 from agentsensors._outputs.cutting.trouble import WARNING, Trouble, find_trouble, first_sign, shape
 
-# How the room is shared while all three have more to show. The end has the verdict, so it gets more.
-_START_SHARE, _END_SHARE, _TROUBLE_SHARE = 2, 3, 8
+# How the room is shared while all four have more to show. The end has the verdict, so it gets more.
+_START_SHARE, _END_SHARE, _OUTLIER_SHARE, _TROUBLE_SHARE = 2, 3, 3, 8
 _USUAL_WIDTH = 240
 _GAP_LENGTH = 24
 
@@ -26,7 +27,7 @@ class _Row:
     remark: str = ""
 
     @cached_property
-    def focus(self) -> int:
+    def trouble_at(self) -> int:
         """Where the line reports trouble, or 0."""
         sign = first_sign(self.text)
         return sign[1].start() if sign else 0
@@ -43,6 +44,7 @@ class LogCut:
             *_paced(_edge_rows(backwards(log), self._lines, -1, floods), _END_SHARE, most),
             *_paced(_edge_rows(forwards(log), 1, 1, floods), _START_SHARE, most),
             *_paced(_trouble_rows(list(trouble.values())), _TROUBLE_SHARE, most),
+            *_paced((_Row(number, text) for number, text in find_outliers(log)), _OUTLIER_SHARE, most),
         ]
         self._rows = [row for _, row in sorted(queue, key=lambda entry: entry[0])]
 
@@ -129,8 +131,8 @@ def _clipped(row: _Row, width: int) -> str:
     if len(text) <= width + _GAP_LENGTH:
         return text.removesuffix("\r")
     third = width // 3
-    if third < row.focus < len(text) - third:
-        middle = max(row.focus - third // 4, third)
+    if third < row.trouble_at < len(text) - third:
+        middle = max(row.trouble_at - third // 4, third)
         spans = [(0, third), (middle, middle + third), (len(text) - third, len(text))]
     else:
         spans = [(0, width // 2), (len(text) - width // 2, len(text))]

@@ -25,11 +25,14 @@ _HINT = re.compile(
     r"|warn|deprecat|e   |[✗✕✖❌]"
 )
 _RANKS = (
+    # The forms in which tools report errors: exception names, levels in capitals, and a compiler's `error:`.
     re.compile(
         r"(?:Error|Exception)\b|^E   |^\s*not ok |[✗✕✖❌]|\bERR!"
         r"|\b(?:ERROR|FAIL(?:ED|URE)?|FATAL|CRITICAL|SEVERE|PANIC|Traceback|Killed|Aborted)\b"
         r"|\b(?i:(?:error|fatal|panic)(?=[:\[\"]| [A-Z]+\d)|panicked|segmentation fault|out of memory)"
     ),
+    # The same words in prose. They say nothing inside a path or a name, as in `test_errors.py`, or beside a
+    # count of none, as in `0 errors` and `failures=0`.
     re.compile(
         r"(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:err(?:ors?)?|exception|fail(?:s|ed|ures?|ing)?|fatal|critical"
         r"|assert(?:ion)?|aborted|killed|crash(?:ed)?|segfault|denied|refused|c(?:an|ould) ?not|unable to"

@@ -2,7 +2,7 @@
 
 import attrs
 
-from agentsensors._core.state import State
+from agentsensors import State
 
 # Counters, so that what parallel calls spend from one checkpoint adds up.
 _SPENT, _SPENT_ON_PAGES = "spent", "spent_on_pages"

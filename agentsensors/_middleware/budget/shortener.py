@@ -8,11 +8,11 @@ from typing import Any
 import attrs
 
 from agentsensors import Context, Fits, Offload, Run, ToolCall, ToolResult
-from agentsensors._core.returns import find_log
-from agentsensors._middleware.allowance import Allowance
-from agentsensors._outputs.cutting import Cutter, add_note
+from agentsensors._middleware.budget.allowance import Allowance
+from agentsensors._middleware.budget.sources import exit_code, is_page, source_of
+from agentsensors._outputs.cutting.cut import Source
+from agentsensors._outputs.cutting.cutter import Cutter, add_note
 from agentsensors._outputs.meter import Meter
-from agentsensors._outputs.read_output import READ_OUTPUT
 from agentsensors.hosting import with_exit_code
 
 logger = logging.getLogger("agentsensors")
@@ -22,7 +22,7 @@ _LONGEST_REASON = 80
 
 
 @attrs.frozen(slots=False)
-class Abridger:
+class Shortener:
     """Fits one result to `limit`, and to what is left of the total. All but `notice` are slow work."""
 
     call: ToolCall
@@ -79,23 +79,25 @@ class Abridger:
         """The fullest form that fits. Whoever wrote the result knows best what to drop, so they go first."""
         if refitted := self.context.refit(self.result, fits):
             return refitted.text
-        return None if self._is_page else self._cutter.cut(fits)
+        return None if is_page(self.call) else self._cutter.cut(self._handle, fits)
 
     def _stub(self, limit: int) -> str:
         too_small = ["[The token limit is too small for a page.]", "[cut]"]
-        return self._first_within(too_small if self._is_page else self._cutter.stubs(), limit)
+        return self._first_within(
+            too_small if is_page(self.call) else self._cutter.stubs(self._handle), limit
+        )
 
     def _with_warning(self, left: int, text: str) -> str:
         note = f"Token budget low: about {left:,} tokens left for tool results."
-        return add_note(text, "_budget", note, verbatim=self._is_file and not self._is_wrapped)
+        return add_note(text, "_budget", note, verbatim=self._source.is_verbatim)
 
     def _notice(self, run: Run | None, allowance: Allowance) -> str:
-        if self._is_page:
+        if is_page(self.call):
             notices = ["[Token budget spent: no more output can be read.]", "[Budget spent]"]
         else:
             outcome, detail = _outcome(self.result, run)
             handle = self._handle if allowance.unspent() >= _NOTICE_TOKENS else None
-            way_back = f' Search it with {READ_OUTPUT}("{handle}").' if handle else ""
+            way_back = f' Search it with read_output("{handle}").' if handle else ""
             notices = [
                 f"[Token budget spent, output withheld. Outcome: {outcome}{detail}.{way_back}]",
                 f"[Token budget spent, output withheld. Outcome: {outcome}.{way_back}]",
@@ -104,41 +106,22 @@ class Abridger:
             ]
         return self._first_within(notices, min(self.limit, _NOTICE_TOKENS))
 
-    @property
-    def _is_page(self) -> bool:
-        return self.call.name == READ_OUTPUT
-
     @cached_property
     def _handle(self) -> str | None:
         return self.context.store.save(self.result.text)
 
     @cached_property
+    def _source(self) -> Source:
+        return source_of(self.call, self.result, self.context)
+
+    @cached_property
     def _cutter(self) -> Cutter:
-        text, limit = self.result.text, self.limit
-        return Cutter(text, self._handle, limit, is_file=self._is_file, is_wrapped=self._is_wrapped)
-
-    @cached_property
-    def _is_file(self) -> bool:
-        try:
-            effects = self.context.effects(self.call)
-            shows_file = effects.kind == "read" or (effects.is_read_only and bool(effects.reads))
-            return shows_file and not self.result.is_error
-        except Exception:  # a faulty rule, and of all cuts an unbroken range misleads least
-            logger.exception("Could not tell what %s does", self.call.name)
-            return True
-
-    @cached_property
-    def _is_wrapped(self) -> bool:
-        """Whether a file came inside the tool's own JSON, like `{"stdout": ..., "exit_code": 0}`."""
-        if not self._is_file:
-            return False
-        is_data = isinstance(self.result.value, dict | list)
-        return is_data or find_log(ToolResult(self.result.text)).exit_code is not None
+        return Cutter(self.result.text, self._source, self.limit)
 
 
 def _outcome(result: ToolResult, run: Run | None) -> tuple[str, str]:
     """How a tool fared, and a detail to add if there is room."""
-    code = find_log(result).exit_code
+    code = exit_code(result)
     status = "" if code is None else f", exit code {code}"
     if run:
         counts = {"failed": run.failed, "errors": run.errors, "passed": run.passed}

@@ -1,0 +1,66 @@
+"""Tells from a call what kind of text its result is, which decides how it is cut."""
+
+import json
+import logging
+import re
+
+from agentsensors import Context, Effects, ToolCall, ToolResult
+from agentsensors._middleware.budget.clues import current_focus
+from agentsensors._outputs.cutting.cut import Source, SourceKind
+
+logger = logging.getLogger("agentsensors")
+
+# `tail` as a command, but not `tail -n +20`, which asks for all from line 20 on.
+_TAIL = re.compile(r"(?:^|[\s|;&(/'\"])tail\s(?![^|;&\n]{0,40}\+\d)")
+_LOG_FILE = re.compile(r"\.(?:log|out|err)(?:\.\d+)?$")
+_EXIT_FIELDS = ("exit_code", "exitCode", "exit_status", "returncode", "return_code")
+
+
+def is_page(call: ToolCall) -> bool:
+    return call.name == "read_output"
+
+
+def exit_code(result: ToolResult) -> int | None:
+    """The result's exit code, which a tool may have put inside its own JSON."""
+    return _wrapped_exit_code(result.text) if result.exit_code is None else result.exit_code
+
+
+def kind_of(effects: Effects) -> SourceKind:
+    if not effects.is_read_only:
+        return "log"
+    return "file" if effects.kind == "read" or effects.reads else "lookup"
+
+
+def source_of(call: ToolCall, result: ToolResult, context: Context) -> Source:
+    try:
+        effects = context.effects(call)
+    except Exception:  # a faulty rule, and of all cuts an unbroken range misleads least
+        logger.exception("Could not tell what %s does", call.name)
+        return Source("file")
+    if (kind := kind_of(effects)) != "file":
+        return Source(kind)
+    is_wrapped = _is_wrapped(result)
+    is_log = not is_wrapped and effects.reads and all(map(_LOG_FILE.search, effects.reads))
+    # A log's last lines and a failure's message are at the end, which a file's cut would drop.
+    if result.is_error or is_log or _asks_for_the_end(call, effects):
+        return Source("log")
+    return Source("file", effects.reads, is_wrapped, current_focus(context))
+
+
+def _asks_for_the_end(call: ToolCall, effects: Effects) -> bool:
+    offset = call.args.get("offset")
+    counts_back = isinstance(offset, int) and offset < 0
+    return bool(call.args.get("tail")) or counts_back or any(map(_TAIL.search, effects.commands))
+
+
+def _is_wrapped(result: ToolResult) -> bool:
+    """Whether a file came inside the tool's own JSON, like `{"stdout": ..., "exit_code": 0}`."""
+    return isinstance(result.value, dict | list) or _wrapped_exit_code(result.text) is not None
+
+
+def _wrapped_exit_code(text: str) -> int | None:
+    try:
+        fields = json.loads(text) if text.lstrip().startswith("{") else {}
+    except (ValueError, RecursionError):
+        return None
+    return next((fields[name] for name in _EXIT_FIELDS if type(fields.get(name)) is int), None)

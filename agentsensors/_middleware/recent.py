@@ -1,0 +1,55 @@
+"""A bounded list in a middleware's state, to which parallel calls can add without losing each other's."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+from zlib import crc32
+
+import attrs
+
+from agentsensors import State
+
+
+@attrs.frozen
+class Recent:
+    """The latest values that were added under `name`, up to a total size of `capacity`.
+
+    A value's key holds its number, size and checksum. So keys sort by age, trimming reads no value, and
+    two calls that start from one checkpoint and draw the same number still get different keys.
+    """
+
+    _state: State
+    _name: str
+    _capacity: int
+
+    def count(self) -> int:
+        """How many values have ever been added."""
+        return self._state.total(self._name)
+
+    def add(self, value: Any, size: int = 1) -> None:
+        """Keep `value`, which is JSON data, and drop the oldest values that no longer fit."""
+        checksum = crc32(json.dumps(value).encode())
+        with self._state.atomic():
+            self._state.set(f"{self._name}/{self._state.add(self._name):09}/{checksum:08x}/{size}", value)
+            room = self._capacity
+            for key in reversed(self._keys()):
+                if (room := room - int(key.rpartition("/")[2])) < 0:
+                    self._state.discard(key)
+
+    def items(self, up_to: int | None = None) -> Iterator[tuple[str, Any]]:
+        """Each key and value, oldest first. With `up_to`, only those added by the time of that `count`."""
+        for key in self._keys():
+            is_in_time = up_to is None or int(key.split("/")[1]) <= up_to
+            if is_in_time and (value := self._state.get(key)) is not None:  # a thread may have dropped it
+                yield key, value
+
+    def discard(self, key: str) -> None:
+        self._state.discard(key)
+
+    def clear(self) -> None:
+        for key in self._keys():
+            self._state.discard(key)
+
+    def _keys(self) -> list[str]:
+        prefix, keys = f"{self._name}/", self._state.keys()
+        return [key for key in keys if key.startswith(prefix)]
