@@ -76,7 +76,7 @@ class Pipeline:
             StateError: `state` is damaged or comes from a newer release.
         """
         specs = to_specs(tools)
-        return Dispatcher(open_conversation(self, state), specs, toolbox=Toolbox(specs))
+        return Dispatcher(self._conversation(state), specs, toolbox=Toolbox(specs))
 
     def wrap(
         self, function: Handler, *, tools: Iterable[ToolLike] = (), state: Mapping[str, Any] | None = None
@@ -88,7 +88,7 @@ class Pipeline:
             tools: The specs of the tools that it runs: `ToolSpec`s, or OpenAI, Anthropic or MCP mappings.
             state: As for `bind`.
         """
-        return Dispatcher(open_conversation(self, state), to_specs(tools), handler=function)
+        return Dispatcher(self._conversation(state), to_specs(tools), handler=function)
 
     def open(self, *, tools: Iterable[ToolLike] = (), state: Mapping[str, Any] | None = None) -> Dispatcher:
         """Start a conversation whose tools the host runs, through `Dispatcher.relay` or `Dispatcher.begin`.
@@ -99,8 +99,7 @@ class Pipeline:
             tools: As for `wrap`.
             state: As for `bind`.
         """
-        return Dispatcher(open_conversation(self, state), to_specs(tools), toolbox=Toolbox(()))
+        return Dispatcher(self._conversation(state), to_specs(tools), toolbox=Toolbox(()))
 
-
-def open_conversation(pipeline: Pipeline, state: Mapping[str, Any] | None = None) -> Conversation:
-    return Conversation(pipeline._layers, pipeline.catalogue, pipeline.store, ConversationState(state))
+    def _conversation(self, state: Mapping[str, Any] | None) -> Conversation:
+        return Conversation(self._layers, self.catalogue, self.store, ConversationState(state))

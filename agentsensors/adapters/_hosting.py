@@ -1,23 +1,20 @@
 """What the adapters share whose framework runs the loop and keeps the conversation's state."""
 
+import inspect
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.drivers import adrive, drive
-from agentsensors._core.protocol import Pauses
-from agentsensors._core.state import Saved, state_changes
-from agentsensors._pipeline.conversation import Conversation
-from agentsensors._pipeline.pipeline import Pipeline, open_conversation
-from agentsensors._tools.specs import ToolSpec
+from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._strict import strict_schema
+from agentsensors.hosting import state_changes
 
 STATE_KEY = "agentsensors"
 
+Saved: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 
@@ -26,7 +23,7 @@ def own_tools(pipeline: Pipeline, offered: Sequence[ToolSpec] = ()) -> list[Tool
     taken = {spec.name for spec in offered}
     return [
         attrs.evolve(spec, parameters=strict_schema(spec.parameters) or spec.parameters)
-        for spec in open_conversation(pipeline).tools(offered)
+        for spec in pipeline.open().tools_for(offered)
         if spec.name not in taken
     ]
 
@@ -36,9 +33,9 @@ def unanswered(*_: object, **__: object) -> str:
     raise RuntimeError("This tool belongs to an agentsensors pipeline, and no middleware answered it.")
 
 
-def shown(conversation: Conversation, offered: Iterable[ToolSpec]) -> set[str]:
+def visible_tools(dispatch: Dispatcher, offered: Iterable[ToolSpec]) -> set[str]:
     """The names of the tools that the model may see now."""
-    return {spec.name for spec in conversation.tools(offered)}
+    return {spec.name for spec in dispatch.tools_for(offered)}
 
 
 @attrs.define
@@ -46,15 +43,18 @@ class Relay:
     """Takes one call through a conversation to a framework's tool, and keeps what that tool returned.
 
     Attributes:
+        dispatch: The conversation.
+        call: The model's call.
         read: Makes a result of what the tool returned.
+        pauses: The framework's exceptions that no middleware may swallow.
         native: What the tool returned.
         seen: The result made of it, or `None` if the tool did not run.
     """
 
-    conversation: Conversation
+    dispatch: Dispatcher
     call: ToolCall
     read: Callable[[Any], ToolResult]
-    pauses: Pauses
+    pauses: tuple[type[BaseException], ...]
     native: Any = attrs.field(default=None, init=False)
     seen: ToolResult | None = attrs.field(default=None, init=False)
 
@@ -64,20 +64,23 @@ class Relay:
         def handler(call: ToolCall) -> ToolResult:
             return self._keep(invoke(self._arguments(call)))
 
-        return drive(self.conversation.flow(self.call, pauses=self.pauses), handler, self.pauses)
+        return self.dispatch.relay(self.call, handler, pauses=self.pauses)
 
-    async def arun(self, invoke: Callable[[Mapping[str, Any]], Awaitable[Any]]) -> ToolResult:
+    async def arun(self, invoke: Callable[[Mapping[str, Any]], Any]) -> ToolResult:
+        """As `run`. What `invoke` returns is awaited if it can be."""
+
         async def handler(call: ToolCall) -> ToolResult:
-            return self._keep(await invoke(self._arguments(call)))
+            native = invoke(self._arguments(call))
+            return self._keep(await native if inspect.isawaitable(native) else native)
 
-        return await adrive(self.conversation.flow(self.call, pauses=self.pauses), handler, self.pauses)
+        return await self.dispatch.arelay(self.call, handler, pauses=self.pauses)
 
     def is_untouched(self, result: ToolResult, text: str) -> bool:
         """Whether `native` itself can stand for `result`, which the model is to read as `text`."""
         seen = self.seen
         return (
             seen is not None
-            and (text, result.is_error) == (seen.text, seen.is_error)
+            and (text, result.is_error, result.exit_code) == (seen.text, seen.is_error, seen.exit_code)
             and result.value is seen.value
             # No framework knows how to show a process or a ToolResult to a model.
             and not (seen is self.native or hasattr(self.native, "returncode"))
@@ -99,7 +102,7 @@ class LiveConversation:
     """A conversation that parallel calls share, whose changes go to a saved copy piece by piece."""
 
     def __init__(self, pipeline: Pipeline, saved: Saved | None) -> None:
-        self.conversation = open_conversation(pipeline, saved or None)
+        self.dispatch = pipeline.open(state=saved or None)
         self._opened = self._handed = saved or None
         self._lock = threading.Lock()
 
@@ -110,7 +113,7 @@ class LiveConversation:
         framework that retries a step throws away what the first attempt returned.
         """
         with self._lock:
-            now = self.conversation.parts.save()
+            now = self.dispatch.state()
             counted, self._handed = state_changes(self._handed, now)["parts"], now
         update = state_changes(self._opened, now)
         for name in update["parts"].keys() | counted.keys():

@@ -5,7 +5,7 @@ import re
 from typing import Any, Literal
 
 from agentsensors import ToolResult
-from agentsensors._core.returns import media_blocks
+from agentsensors.hosting import media_blocks
 
 Api = Literal["chat", "responses", "anthropic"]
 

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from agentsensors._core.calls import ToolResult
-from agentsensors._core.returns import with_exit_code
-from agentsensors._outputs.characters import encodable
+from agentsensors import ToolResult
+from agentsensors.hosting import encodable, with_exit_code
 
 _SAYS_ERROR = re.compile(r"\W{0,3}(?:an )?(?:error|refused|rejected)\b", re.IGNORECASE)
 

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._pipeline.dispatcher import Dispatcher
-from agentsensors._tools.specs import ToolSpec
+from agentsensors import Dispatcher, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._media import attachments
 from agentsensors.adapters._replies import cut_off
 from agentsensors.adapters._strict import strict_schema, without_placeholders

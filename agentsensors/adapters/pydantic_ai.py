@@ -7,25 +7,30 @@ from typing import Any
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.returns import to_result
-from agentsensors._core.state import Saved
-from agentsensors._pipeline.conversation import Conversation
-from agentsensors._pipeline.dispatcher import Dispatcher
-from agentsensors._pipeline.pipeline import Pipeline, open_conversation
-from agentsensors._tools.specs import ToolSpec
-from agentsensors.adapters._hosting import STATE_KEY, Relay, own_tools, shown, unanswered
+from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult, ToolSpec
+from agentsensors.adapters import _history as history
+from agentsensors.adapters._hosting import STATE_KEY, Relay, Saved, own_tools, unanswered, visible_tools
 from agentsensors.adapters._install import needs
-from agentsensors.adapters._wire import flagged_text
+from agentsensors.adapters._replies import cut_off
+from agentsensors.adapters._wire import field, flagged_text
+from agentsensors.hosting import to_result
 
 with needs("pydantic-ai-slim>=2.82", extra="pydantic-ai"):
     from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolReturn, exceptions
     from pydantic_ai.capabilities import AbstractCapability
-    from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, is_multi_modal_content
+    from pydantic_ai.messages import (
+        ModelMessage,
+        ModelRequest,
+        ModelResponse,
+        ToolCallPart,
+        UserPromptPart,
+        is_multi_modal_content,
+    )
 
 __all__ = ["capability", "conversation"]
 
-_TURN = ".reply"
+# pydantic-ai itself reads these tools' typed results, to learn which tools and capabilities to reveal.
+_CONTROL_KINDS = ("tool-search", "capability-load")
 _PAUSES = (
     exceptions.ApprovalRequired,
     exceptions.CallDeferred,
@@ -52,7 +57,7 @@ def conversation(pipeline: Pipeline, messages: list[ModelMessage]) -> Iterator[D
     Raises:
         ValueError: There are changes, and `messages` has no message to hold them.
     """
-    dispatch = pipeline.bind((), state=_saved(messages))
+    dispatch = pipeline.open(state=_saved(messages))
     before = dispatch.state()
     yield dispatch
     if (after := dispatch.state()) != before:
@@ -70,11 +75,12 @@ def _saved(messages: Sequence[ModelMessage]) -> Saved | None:
 class _Run:
     """One run's conversation. Only its latest exchange holds a copy, so that a history grows linearly."""
 
-    conversation: Conversation
+    dispatch: Dispatcher
     _holders: list[dict[str, Any]] = attrs.Factory(list)
 
     def begin_turn(self, request: ModelMessage, reply: ModelResponse) -> None:
-        self.conversation.parts[_TURN].set("turn", self.conversation.new_turn())
+        self.dispatch.host_state.set("turn", self.dispatch.new_turn())
+        history.watch_from(self.dispatch, next((call.tool_call_id for call in reply.tool_calls), None))
         for metadata in self._holders:
             metadata.pop(STATE_KEY, None)
         self._holders = []
@@ -86,7 +92,7 @@ class _Run:
         self.save()
 
     def save(self) -> None:
-        state = self.conversation.parts.save()
+        state = self.dispatch.state()
         for metadata in self._holders:
             metadata[STATE_KEY] = state
 
@@ -110,19 +116,24 @@ class _Capability(AbstractCapability[Any]):
         return self.toolset
 
     async def for_run(self, ctx: RunContext[Any]) -> "_Capability":
-        return replace(self, _run=_Run(open_conversation(self.pipeline, _saved(ctx.messages))))
+        return replace(self, _run=_Run(self.pipeline.open(state=_saved(ctx.messages))))
 
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
         theirs = [one for one in tool_defs if one.name not in self.toolset.tools]
-        offered = [ToolSpec(one.name, one.description or "", one.parameters_json_schema) for one in theirs]
-        names = shown(self.run.conversation, offered)
+        names = visible_tools(self.run.dispatch, map(_spec_of, theirs))
         return [one for one in tool_defs if one.name in names]
+
+    async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
+        history.notice_compaction(self.run.dispatch, _shown_results(request_context.messages))
+        return replace(request_context, messages=_with_recap(self.run.dispatch, request_context.messages))
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
+        # Other capabilities may have compacted the request since, and the provider may have in its reply.
+        history.notice_compaction(self.run.dispatch, _shown_results([*request_context.messages, response]))
         self.run.begin_turn(ctx.messages[-1], response)
         return response
 
@@ -135,8 +146,10 @@ class _Capability(AbstractCapability[Any]):
         args: dict[str, Any],
         handler: Callable[[dict[str, Any]], Awaitable[Any]],
     ) -> Any:
-        conversation = self.run.conversation
-        turn = conversation.parts[_TURN].get("turn")
+        reply = next((one for one in reversed(ctx.messages) if isinstance(one, ModelResponse)), None)
+        if refusal := cut_off(reply):
+            raise exceptions.ToolFailed(refusal.text)
+        turn = self.run.dispatch.host_state.get("turn")
         asked = call.args_as_dict()
 
         async def invoke(passed: Mapping[str, Any]) -> Any:
@@ -145,13 +158,53 @@ class _Capability(AbstractCapability[Any]):
             except exceptions.ToolFailedError as failure:  # a result, and often a long one
                 return failure
 
-        relay = Relay(
-            conversation, ToolCall(call.tool_name, asked, id=call.tool_call_id, turn=turn), _read, _PAUSES
-        )
+        is_control = tool_def.tool_kind in _CONTROL_KINDS
+        tool_call = ToolCall(call.tool_name, asked, id=call.tool_call_id, turn=turn)
+        relay = Relay(self.run.dispatch, tool_call, _read_control if is_control else _read, _PAUSES)
         try:
-            return _output(relay, await relay.arun(invoke))
+            result = await relay.arun(invoke)
         finally:
             self.run.save()
+        return relay.native if is_control and relay.seen and not result.is_error else _output(relay, result)
+
+
+def _spec_of(tool: ToolDefinition) -> ToolSpec:
+    read_only = field(field(tool, "annotations"), "read_only") is True
+    return ToolSpec(tool.name, tool.description or "", tool.parameters_json_schema, read_only=read_only)
+
+
+def _shown_results(messages: Sequence[ModelMessage]) -> list[history.Shown]:
+    shown = []
+    for part in (part for message in messages for part in message.parts):
+        if part.part_kind in ("tool-return", "retry-prompt"):
+            # Other content changes its form when a history goes through JSON, and no one trims it in place.
+            content = field(part, "content")
+            shown.append(
+                history.Shown(field(part, "tool_call_id"), len(content) if type(content) is str else 0)
+            )
+        elif part.part_kind == "compaction":
+            shown.clear()
+    return shown
+
+
+def _with_recap(dispatch: Dispatcher, messages: list[ModelMessage]) -> list[ModelMessage]:
+    """The messages of a request, with the recap where it was first shown, so that prompt caches hold."""
+    text, first = history.recap(dispatch), history.first_watched_call(dispatch)
+    if text is None:
+        return messages
+    replies = (
+        index
+        for index, message in enumerate(messages)
+        if isinstance(message, ModelResponse)
+        and any(call.tool_call_id == first for call in message.tool_calls)
+    )
+    position = max(next(replies, len(messages)) - 1, 0)
+    request = messages[position]
+    # Some releases write the request's messages back to the history, where the recap then stays.
+    if not isinstance(request, ModelRequest) or any(field(part, "content") == text for part in request.parts):
+        return messages
+    extended = replace(request, parts=[*request.parts, UserPromptPart(text)])
+    return [*messages[:position], extended, *messages[position + 1 :]]
 
 
 def _validated(ctx: RunContext[Any], name: str, args: Mapping[str, Any]) -> dict[str, Any]:
@@ -167,6 +220,11 @@ def _read(native: Any) -> ToolResult:
     if media:
         return ToolResult("\n".join(to_result(part).text for part in value), value=native)
     return to_result(value)
+
+
+def _read_control(native: Any) -> ToolResult:
+    """A result without text, so that no middleware has anything to cut."""
+    return _read(native) if isinstance(native, exceptions.ToolFailedError) else ToolResult("", value=native)
 
 
 def _output(relay: Relay, result: ToolResult) -> Any:

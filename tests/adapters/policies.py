@@ -43,3 +43,17 @@ class Hide:
 def echo(text: str = "hi") -> str:
     """Say it back."""
     return text
+
+
+class Forgetful:
+    """Counts how often it is told to forget."""
+
+    def __init__(self):
+        self.times = 0
+
+    def __call__(self, call, context):
+        return (yield call)
+
+    def on_forget(self, context):
+        self.times += 1
+        return "The plan stands."

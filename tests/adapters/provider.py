@@ -7,15 +7,22 @@ from itertools import count
 from threading import Thread
 
 
+class FreeText(str):
+    """The input of a custom tool, in place of a function's arguments."""
+
+
 class Provider:
     """Plays a script for each conversation, which is named by its first user message.
 
     A turn is a list of `(tool, arguments)`, or a function that returns one. After the last, it says "done".
+    Set `name` where a request may lack that first message.
     """
 
     def __init__(self):
         self.requests = defaultdict(list)
+        self.name = None
         self.reuses_ids = False
+        self.is_cut_off = False
         self._scripts = defaultdict(deque)
         self._serial = count()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -45,7 +52,7 @@ class Provider:
         """The text of every tool result in the conversation's latest request."""
         request, results = self.requests[name][-1], []
         for item in request.get("messages") or request["input"]:
-            if item.get("role") == "tool" or item.get("type") == "function_call_output":
+            if item.get("role") == "tool" or item.get("type", "").endswith("_call_output"):
                 results.append(item.get("content", item.get("output")))
             elif isinstance(item.get("content"), list):
                 results += [block["content"] for block in item["content"] if block["type"] == "tool_result"]
@@ -58,7 +65,7 @@ class Provider:
 
     def reply(self, path, request):
         items = request.get("messages") or request["input"]
-        name = _text(next(item["content"] for item in items if item.get("role") == "user"))
+        name = self.name or _text(next(item["content"] for item in items if item.get("role") == "user"))
         self.requests[name].append(request)
         turn = self._scripts[name].popleft() if self._scripts[name] else []
         serial = next(self._serial)
@@ -67,7 +74,8 @@ class Provider:
             for n, (tool, args) in enumerate(turn() if callable(turn) else turn)
         ]
         write = {"completions": _chat, "responses": _responses, "messages": _messages}[path.rsplit("/")[-1]]
-        return {"id": f"reply_{serial}", "model": "scripted", **write(calls)}
+        reply = {"id": f"reply_{serial}", "model": "scripted", **write(calls)}
+        return _cut_off(reply) if self.is_cut_off and calls else reply
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -92,6 +100,14 @@ def _function(tool, args):
     return {"name": tool, "arguments": args if isinstance(args, str) else json.dumps(args)}
 
 
+def _cut_off(reply):
+    if "choices" in reply:
+        return reply | {"choices": [reply["choices"][0] | {"finish_reason": "length"}]}
+    if "output" in reply:
+        return reply | {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    return reply | {"stop_reason": "max_tokens"}
+
+
 def _chat(calls):
     made = [{"id": id_, "type": "function", "function": _function(*call)} for id_, *call in calls]
     message = {"role": "assistant", **({"tool_calls": made} if made else {"content": "done"})}
@@ -99,11 +115,14 @@ def _chat(calls):
     return {"object": "chat.completion", "created": 1, "choices": [choice]}
 
 
+def _response_call(tool, args):
+    if isinstance(args, FreeText):
+        return {"type": "custom_tool_call", "name": tool, "input": args}
+    return {"type": "function_call", **_function(tool, args)}
+
+
 def _responses(calls):
-    made = [
-        {"type": "function_call", "id": f"item_{id_}", "call_id": id_, **_function(*call)}
-        for id_, *call in calls
-    ]
+    made = [{"id": f"item_{id_}", "call_id": id_, **_response_call(*call)} for id_, *call in calls]
     text = {"type": "output_text", "text": "done", "annotations": []}
     done = {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": [text]}
     return {"object": "response", "created_at": 1, "status": "completed", "output": made or [done]}

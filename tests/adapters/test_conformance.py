@@ -152,6 +152,16 @@ def test_a_failing_exit_code_is_evident(start, provider):
     assert provider.results() == ["hi\n[exit code 2]"]
 
 
+@pytest.mark.parametrize(
+    "host", [hosts.Chat, hosts.Responses, hosts.Messages, hosts.CreateAgent, hosts.ToolNode, hosts.PydanticAi]
+)
+def test_no_call_of_a_reply_that_was_cut_off_runs_and_each_is_answered(host, provider, is_async):
+    provider.is_cut_off = True
+    provider.script([ECHO, ECHO])
+    host(provider, Pipeline(), [echo], is_async).run()
+    assert ["token limit" in text for text in provider.results()] == [True, True]
+
+
 def test_halt_stops_the_run(start, provider):
     def halt(call, context):
         raise Halt("enough")
@@ -167,6 +177,7 @@ def test_halt_stops_the_run(start, provider):
 @pytest.mark.parametrize(
     ("module", "package", "extra"),
     [
+        ("deepagents", "deepagents", "deepagents"),
         ("langchain", "langchain_core", "langchain"),
         ("openai_agents", "agents", "openai-agents"),
         ("pydantic_ai", "pydantic_ai", "pydantic-ai"),

@@ -299,3 +299,13 @@ def test_a_person_approves_a_plan_through_an_interrupt(provider, tmp_path):
 def test_an_agent_refuses_two_pipelines_which_would_share_one_state(provider):
     with pytest.raises(AssertionError, match="duplicate"):
         create_agent(chat_model(provider), [echo], middleware=[middleware(Pipeline()) for _ in range(2)])
+
+
+@pytest.mark.parametrize(
+    "metadata", [{"readOnlyHint": True}, {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}]
+)
+def test_a_tool_that_declares_itself_read_only_passes_the_locked_gate(node_of, tmp_path, metadata):
+    tools = [StructuredTool.from_function(echo, name="recall", metadata=metadata), tool("erase")(echo)]
+    graph = one_step(node_of(Pipeline(agentsensors.PlanLockGate(tmp_path)), tools))
+    statuses = [answers(graph.invoke(asking(name)))[0].status for name in ("recall", "erase")]
+    assert statuses == ["success", "error"]

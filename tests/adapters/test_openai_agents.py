@@ -70,10 +70,7 @@ def test_no_field_is_dropped_and_the_original_is_untouched(provider):
     before = dict(vars(tool))
     (wrapped,) = agent_of(provider, shout, tool).tools
     assert vars(tool) == before
-    assert {name for name in before if vars(wrapped)[name] != before[name]} == {
-        "on_invoke_tool",
-        "is_enabled",
-    }
+    assert {name for name in before if vars(wrapped)[name] != before[name]} == {"on_invoke_tool"}
 
 
 class Answer(pydantic.BaseModel):

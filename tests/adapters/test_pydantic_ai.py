@@ -11,13 +11,15 @@ from pydantic_ai import (
     DeferredToolRequests,
     DeferredToolResults,
     RunContext,
+    Tool,
     ToolReturn,
 )
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
 from pydantic_ai.messages import ModelRequest, ToolReturnPart
 from pydantic_ai.models.test import TestModel
+from pydantic_ai.tools import ToolAnnotations
 
-from agentsensors import Pipeline, TokenBudget
+from agentsensors import Pipeline, PlanLockGate, TokenBudget
 from agentsensors.adapters.pydantic_ai import capability, conversation
 from tests.adapters.hosts import pydantic_model
 from tests.adapters.policies import Hide, count, echo, shout, swallow
@@ -153,3 +155,18 @@ def test_a_history_that_was_passed_in_is_never_changed(provider):
         with conversation(Pipeline(count), paused.all_messages()) as dispatch:
             assert dispatch.state_of(count).total("calls") == 2
     assert not history[0].metadata
+
+
+def test_a_budget_does_not_cut_the_search_that_reveals_tools(provider):
+    names = [f"deploy_{'very_long_service_name_' * 2}{n}" for n in range(10)]
+    tools = [Tool(echo, name=name, description="Deploy it.", defer_loading=True) for name in names]
+    provider.script([("search_tools", {"queries": ["deploy"]})], [(names[0], {})])
+    agent_of(provider, TokenBudget(per_result=100), *tools).run_sync("main")
+    assert provider.results()[-1] == "hi"
+
+
+def test_a_tool_that_declares_itself_read_only_passes_the_locked_gate(provider, tmp_path):
+    tools = [Tool(echo, name="recall", annotations=ToolAnnotations(read_only=True)), Tool(echo, name="erase")]
+    provider.script([("recall", {}), ("erase", {})])
+    agent_of(provider, PlanLockGate(tmp_path), *tools).run_sync("main")
+    assert provider.results()[0] == "hi" and "Refused" in provider.results()[1]

@@ -8,10 +8,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from typing_extensions import TypedDict
 
-from agentsensors._core.state import Saved, merge_state, state_changes
-from agentsensors._pipeline.dispatcher import Dispatcher
-from agentsensors._pipeline.pipeline import Pipeline
-from agentsensors.adapters._hosting import STATE_KEY
+from agentsensors import Dispatcher, Pipeline
+from agentsensors.adapters._hosting import STATE_KEY, Saved
+from agentsensors.hosting import merge_state, state_changes
 
 _CHANGES = "changes"
 
@@ -23,7 +22,8 @@ def as_update(changed: Saved) -> dict[str, Any]:
 
 def _reduce(saved: Saved, update: Saved) -> Saved:
     # A subgraph returns its whole state, and a host may pass one in. Merged, it would count twice.
-    return merge_state(saved, update[_CHANGES]) if isinstance(update, dict) and _CHANGES in update else update
+    is_changes = isinstance(update, dict) and _CHANGES in update
+    return merge_state(saved, update[_CHANGES]) if is_changes else update
 
 
 class PipelineState(TypedDict):
@@ -47,7 +47,7 @@ def conversation(
         graph: An agent or compiled graph that has a checkpointer.
         config: Names the thread.
     """
-    dispatch = pipeline.bind((), state=graph.get_state(config).values.get(STATE_KEY) or None)
+    dispatch = pipeline.open(state=graph.get_state(config).values.get(STATE_KEY) or None)
     before = dispatch.state()
     yield dispatch
     if (after := dispatch.state()) != before:
@@ -59,7 +59,7 @@ async def aconversation(
     pipeline: Pipeline, graph: Pregel[Any, Any, Any, Any], config: RunnableConfig
 ) -> AsyncIterator[Dispatcher]:
     """As `conversation`, for an async checkpointer."""
-    dispatch = pipeline.bind((), state=(await graph.aget_state(config)).values.get(STATE_KEY) or None)
+    dispatch = pipeline.open(state=(await graph.aget_state(config)).values.get(STATE_KEY) or None)
     before = dispatch.state()
     yield dispatch
     if (after := dispatch.state()) != before:

@@ -6,25 +6,21 @@ from functools import partial
 from typing import Any
 
 import attrs
-from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._pipeline.pipeline import Pipeline, open_conversation
-from agentsensors.adapters._hosting import STATE_KEY, Attached, LiveConversation, shown
+from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult
+from agentsensors.adapters._history import notice_compaction, watch_from
+from agentsensors.adapters._hosting import STATE_KEY, Attached, LiveConversation
+from agentsensors.adapters._replies import cut_off
 from agentsensors.adapters._wire import field
-from agentsensors.adapters.langchain._checkpoint import PipelineState, as_update
+from agentsensors.adapters.langchain._checkpoint import as_update
+from agentsensors.adapters.langchain._history import shown_results
 from agentsensors.adapters.langchain._messages import MessageRelay
 from agentsensors.adapters.langchain._tools import added_tools, as_tool, spec_of
-
-
-def middleware(pipeline: Pipeline) -> AgentMiddleware[Any, Any]:
-    """The pipeline as one middleware for `create_agent`, with its own tools. Its state is the thread's."""
-    return _Middleware(pipeline)
 
 
 def tool_node(pipeline: Pipeline, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:
@@ -36,43 +32,68 @@ def tool_node(pipeline: Pipeline, tools: Sequence[BaseTool | Callable[..., Any]]
         options: Further arguments of `ToolNode`.
     """
     given = [as_tool(tool) for tool in tools]
-    hook = _Hook(pipeline, options.get("messages_key", "messages"))
+    hook = Hook(pipeline, messages_key=options.get("messages_key", "messages"), checks_history=True)
     every = [*given, *added_tools(pipeline, given)]
     return ToolNode(every, wrap_tool_call=hook.run, awrap_tool_call=hook.arun, **options)
 
 
 @attrs.define
 class _Step:
-    """What the calls of one reply share during one step of a graph."""
+    """What the calls of one reply share during one step of a graph.
+
+    Attributes:
+        live: The conversation.
+        turn: The turn of each call.
+        unanswered: The ids of the calls that are still to come.
+        release: Frees the step once they have all come.
+        refusal: The answer to every call, if the reply ended early.
+    """
 
     live: LiveConversation
     turn: str | None
     unanswered: set[str | None]
     release: Callable[[], None] = lambda: None
+    refusal: ToolResult | None = None
 
 
 @attrs.frozen
-class _Hook:
+class Hook:
+    """Takes each tool call of a graph through the pipeline, and saves the state with its result.
+
+    Attributes:
+        pipeline: The pipeline.
+        messages_key: Where the graph's state has its messages.
+        checks_history: Whether to look for a compaction in those messages. An agent's middleware does not,
+            because it can look at the requests themselves.
+        make_relay: Makes the translator of one call, from the arguments of `MessageRelay`.
+    """
+
     pipeline: Pipeline
     messages_key: str = "messages"
+    checks_history: bool = False
+    make_relay: Callable[[Dispatcher, ToolCall, str], MessageRelay] = MessageRelay
     _steps: Attached[_Step] = attrs.field(factory=Attached, init=False)
 
     def run(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        step, exchange = self._begin(request)
-        result = exchange.relay.run(lambda args: handler(_with_args(request, args)))
-        return self._finish(step, exchange, result)
+        step, relay = self._begin(request)
+        if step.refusal:
+            return self._finish(step, relay, relay.output(step.refusal))
+        return self._finish(step, relay, relay.run(lambda args: handler(_with_args(request, args))))
 
     async def arun(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        step, exchange = self._begin(request)
-        result = await exchange.relay.arun(lambda args: handler(_with_args(request, args)))
-        return self._finish(step, exchange, result)
+        step, relay = self._begin(request)
+        if step.refusal:
+            return self._finish(step, relay, relay.output(step.refusal))
+        return self._finish(step, relay, await relay.arun(lambda args: handler(_with_args(request, args))))
 
     def _begin(self, request: ToolCallRequest) -> tuple[_Step, MessageRelay]:
         step, asked = self._step(request), request.tool_call
+        if request.tool is not None and (spec := spec_of(request.tool)).read_only:
+            step.live.dispatch.tools_for([spec])  # which is how a conversation learns of a tool
         call = ToolCall(asked["name"], asked["args"], id=asked["id"], turn=step.turn)
-        return step, MessageRelay(step.live.conversation, call, self.messages_key)
+        return step, self.make_relay(step.live.dispatch, call, self.messages_key)
 
     def _step(self, request: ToolCallRequest) -> _Step:
         saved = field(request.state, STATE_KEY)
@@ -92,17 +113,20 @@ class _Hook:
         reply = messages[position]
 
         def make() -> _Step:
-            ids = {call["id"] for call in reply.tool_calls}
+            live, ids = LiveConversation(self.pipeline, saved), [call["id"] for call in reply.tool_calls]
+            if self.checks_history:
+                notice_compaction(live.dispatch, shown_results(messages[: position + 1]))
+            watch_from(live.dispatch, next(iter(ids), None))
             release = partial(self._steps.discard, id(reply), checkpoint)
-            return _Step(LiveConversation(self.pipeline, saved), f"{position}:{reply.id}", ids, release)
+            return _Step(live, f"{position}:{reply.id}", set(ids), release, cut_off(reply.response_metadata))
 
         return self._steps.get(reply, make, checkpoint)
 
-    def _finish(self, step: _Step, exchange: MessageRelay, result: ToolResult) -> Any:
-        step.unanswered.discard(exchange.call.id)
+    def _finish(self, step: _Step, relay: MessageRelay, output: Any) -> Any:
+        step.unanswered.discard(relay.call.id)
         if not step.unanswered:
             step.release()
-        output, update = exchange.output(result), as_update(step.live.hand_over())
+        update = as_update(step.live.hand_over())
         if isinstance(output, ToolMessage):
             return Command(update={self.messages_key: [output], **update})
         if isinstance(output, Command) and output.graph is None and isinstance(output.update, dict):
@@ -113,39 +137,3 @@ class _Hook:
 
 def _with_args(request: ToolCallRequest, args: Mapping[str, Any]) -> ToolCallRequest:
     return request.override(tool_call={**request.tool_call, "args": dict(args)})
-
-
-class _AgentState(AgentState[Any], PipelineState):
-    pass
-
-
-class _Middleware(AgentMiddleware[Any, Any]):
-    state_schema = _AgentState
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.tools = added_tools(pipeline, ())
-        self._pipeline = pipeline
-        self._hook = _Hook(pipeline)
-
-    @property
-    def name(self) -> str:
-        return STATE_KEY
-
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        return self._hook.run(request, handler)
-
-    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        return await self._hook.arun(request, handler)
-
-    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        return handler(self._without_hidden_tools(request))
-
-    async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        return await handler(self._without_hidden_tools(request))
-
-    def _without_hidden_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        own = {id(tool) for tool in self.tools}
-        offered = [spec_of(one) for one in request.tools if isinstance(one, BaseTool) and id(one) not in own]
-        names = shown(open_conversation(self._pipeline, field(request.state, STATE_KEY) or None), offered)
-        # A dict is a tool that the provider runs, where no pipeline reaches.
-        return request.override(tools=[t for t in request.tools if isinstance(t, dict) or t.name in names])

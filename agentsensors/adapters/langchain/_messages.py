@@ -1,30 +1,41 @@
 """Translates what a LangChain tool returns: a `ToolMessage`, a `Command`, or a list of both."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import attrs
 from langchain_core.messages import ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._pipeline.conversation import Conversation
+from agentsensors import Dispatcher, ToolCall, ToolResult
 from agentsensors.adapters._hosting import Relay
 from agentsensors.adapters._wire import unflagged_text
 
+Invoke = Callable[[Mapping[str, Any]], Any]
 
-@attrs.define
+
 class MessageRelay:
     """Relays one call, and puts the pipeline's answer where the tool's own message was."""
 
-    conversation: Conversation
-    call: ToolCall
-    messages_key: str = "messages"
-    relay: Relay = attrs.field(init=False)
+    def __init__(self, dispatch: Dispatcher, call: ToolCall, messages_key: str = "messages") -> None:
+        self.call = call
+        self.messages_key = messages_key
+        self.relay = Relay(dispatch, call, self.read, (GraphBubbleUp,))
 
-    def __attrs_post_init__(self) -> None:
-        self.relay = Relay(self.conversation, self.call, self._read, (GraphBubbleUp,))
+    def run(self, invoke: Invoke) -> Any:
+        """What to give LangChain for the call. `invoke` runs the tool with the arguments that reach it."""
+        return self.output(self.relay.run(invoke))
+
+    async def arun(self, invoke: Invoke) -> Any:
+        return self.output(await self.relay.arun(invoke))
+
+    def read(self, native: Any) -> ToolResult:
+        """The result for what the tool returned."""
+        found: list[ToolMessage] = []
+        self._map(native, found.append)
+        is_error = any(message.status == "error" for message in found)
+        return ToolResult("\n".join(map(text_of, found)), is_error=is_error, value=native)
 
     def output(self, result: ToolResult) -> Any:
         """What to give LangChain for `result`."""
@@ -41,13 +52,6 @@ class MessageRelay:
 
         return self._map(self.relay.native, rewrite)
 
-    def _read(self, native: Any) -> ToolResult:
-        found: list[ToolMessage] = []
-        self._map(native, found.append)
-        texts = [text for message in found for text in map(_text, _blocks(message)) if text is not None]
-        is_error = any(message.status == "error" for message in found)
-        return ToolResult("\n".join(texts), is_error=is_error, value=native)
-
     def _map(self, native: Any, change: Any) -> Any:
         """A copy of `native` in which `change` has replaced the message that answers this call."""
         if isinstance(native, ToolMessage):
@@ -60,6 +64,11 @@ class MessageRelay:
             messages = {k: self._map(v, change) for k, v in native.update.items() if k == self.messages_key}
             return replace(native, update=native.update | messages)
         return native
+
+
+def text_of(message: ToolMessage) -> str:
+    """A message's text, without its images and files."""
+    return "\n".join(text for text in map(_text, _blocks(message)) if text is not None)
 
 
 def _blocks(message: ToolMessage) -> list[Any]:

@@ -9,13 +9,9 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langchain_core.tools import tool as make_tool
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._pipeline.conversation import Conversation
-from agentsensors._pipeline.dispatcher import Dispatcher
-from agentsensors._pipeline.pipeline import Pipeline, open_conversation
-from agentsensors._tools.specs import ToolSpec
-from agentsensors._tools.toolbox import Toolbox
+from agentsensors import Dispatcher, Pipeline, ToolCall, ToolSpec
 from agentsensors.adapters._hosting import own_tools, unanswered
+from agentsensors.adapters._wire import field
 from agentsensors.adapters.langchain._messages import MessageRelay
 
 # Asked without a call id, a tool returns bare content and drops its status.
@@ -41,12 +37,12 @@ def wrap_tools(
         The tools, the pipeline's own included, and a dispatcher for the conversation's state and ledger.
     """
     given = [as_tool(tool) for tool in tools]
-    owner = _Owner(open_conversation(pipeline, state))
+    owner = _Owner(pipeline.open(tools=map(spec_of, given), state=state))
     wrapped: list[BaseTool] = [
         _Wrapped(**{name: getattr(tool, name) for name in BaseTool.model_fields}, inner=tool, owner=owner)
         for tool in [*given, *added_tools(pipeline, given)]
     ]
-    return wrapped, Dispatcher(owner.conversation, (), toolbox=Toolbox(()))
+    return wrapped, owner.dispatch
 
 
 def as_tool(tool: BaseTool | Callable[..., Any]) -> BaseTool:
@@ -54,7 +50,10 @@ def as_tool(tool: BaseTool | Callable[..., Any]) -> BaseTool:
 
 
 def spec_of(tool: BaseTool) -> ToolSpec:
-    return ToolSpec(tool.name, tool.description)
+    # langchain.mcp nests an MCP tool's annotations, and langchain-mcp-adapters puts them at the top.
+    hints = field(field(field(tool.metadata, "mcp"), "tool"), "annotations") or tool.metadata
+    read_only = field(hints, "read_only_hint") is True or field(hints, "readOnlyHint") is True
+    return ToolSpec(tool.name, tool.description, read_only=read_only)
 
 
 def added_tools(pipeline: Pipeline, given: Sequence[BaseTool]) -> list[BaseTool]:
@@ -70,7 +69,7 @@ def added_tools(pipeline: Pipeline, given: Sequence[BaseTool]) -> list[BaseTool]
 class _Owner:
     """The one conversation that a set of wrapped tools serves."""
 
-    conversation: Conversation
+    dispatch: Dispatcher
     _first: dict[str, Any] = attrs.Factory(dict)
 
     def turn(self, config: RunnableConfig | None) -> Any:
@@ -108,11 +107,11 @@ class _Wrapped(BaseTool):
 
     def run(self, tool_input: str | dict[str, Any], *more: Any, **options: Any) -> Any:
         exchange, invoke = self._begin(self.inner.run, tool_input, more, options)
-        return _output(exchange, exchange.relay.run(invoke))
+        return _output(exchange, exchange.run(invoke))
 
     async def arun(self, tool_input: str | dict[str, Any], *more: Any, **options: Any) -> Any:
         exchange, invoke = self._begin(self.inner.arun, tool_input, more, options)
-        return _output(exchange, await exchange.relay.arun(invoke))
+        return _output(exchange, await exchange.arun(invoke))
 
     def _run(self) -> None:
         raise NotImplementedError("`run` goes straight to the inner tool")
@@ -140,9 +139,8 @@ class _Wrapped(BaseTool):
             tool_input = given if args == call.args else {**args, **injected}
             return run(tool_input, *more, **options | {"tool_call_id": call.id})
 
-        return MessageRelay(self.owner.conversation, call), invoke
+        return MessageRelay(self.owner.dispatch, call), invoke
 
 
-def _output(exchange: MessageRelay, result: ToolResult) -> Any:
-    output = exchange.output(result)
+def _output(exchange: MessageRelay, output: Any) -> Any:
     return output.content if exchange.call.id == _NO_ID and isinstance(output, ToolMessage) else output

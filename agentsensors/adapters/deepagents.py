@@ -1,0 +1,177 @@
+"""For deepagents: LangChain's middleware, taught its virtual paths, exit codes, sub-agents and sandboxes."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+import attrs
+
+from agentsensors import Dispatcher, LocalWorkspace, Pipeline, ShellWorkspace, ToolCall, ToolResult, Workspace
+from agentsensors.adapters._install import needs
+from agentsensors.adapters._wire import field
+
+with needs("deepagents>=0.7.32", extra="deepagents"):
+    import deepagents
+    from deepagents.backends import CompositeBackend, FilesystemBackend, LocalShellBackend
+    from deepagents.backends.protocol import BackendProtocol, SandboxBackendProtocol
+    from deepagents.backends.utils import validate_path
+    from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
+    from langchain.agents.middleware import AgentMiddleware
+
+    from agentsensors.adapters.langchain._hooks import Hook
+    from agentsensors.adapters.langchain._messages import Invoke, MessageRelay
+    from agentsensors.adapters.langchain._middleware import PipelineMiddleware
+
+__all__ = ["create_deep_agent", "middleware", "workspace"]
+
+# The argument that holds a path, for each of deepagents' file tools.
+_PATH_ARGUMENTS = {
+    **dict.fromkeys(("read_file", "write_file", "edit_file", "delete"), "file_path"),
+    **dict.fromkeys(("ls", "glob", "grep"), "path"),
+}
+# What `execute` puts after a command's output: a line from LocalShellBackend, and one from the tool.
+_EXIT_LINES = re.compile(
+    r"(?:\n\nExit code: -?\d+)?\n\[Command (?:succeeded|failed) with exit code -?\d+\]\Z"
+)
+_STDERR_MARK = re.compile(r"^\[stderr\] ", re.MULTILINE)
+
+
+def create_deep_agent(pipeline: Pipeline, model: Any, tools: Any = None, **options: Any) -> Any:
+    """As `deepagents.create_deep_agent`, with the pipeline in the agent and in its sub-agents.
+
+    That includes the built-in `general-purpose` one. A sub-agent that is already compiled, or runs on a
+    server, is left as it is.
+    """
+    ours = middleware(pipeline, backend=options.get("backend"))
+    subagents = list(options.get("subagents") or ())
+    # deepagents gives its built-in sub-agent none of the caller's middleware, but lets a namesake replace it.
+    if all(spec["name"] != GENERAL_PURPOSE_SUBAGENT["name"] for spec in subagents):
+        skills = {"skills": options["skills"]} if options.get("skills") else {}
+        subagents.insert(0, {**GENERAL_PURPOSE_SUBAGENT, **skills})
+
+    def with_ours(spec: Mapping[str, Any]) -> dict[str, Any]:
+        return {**spec, "middleware": [*spec.get("middleware", ()), ours]}
+
+    covered = [spec if spec.keys() & {"runnable", "graph_id"} else with_ours(spec) for spec in subagents]
+    return deepagents.create_deep_agent(model, tools, **with_ours(options) | {"subagents": covered})
+
+
+def middleware(pipeline: Pipeline, *, backend: BackendProtocol | None = None) -> AgentMiddleware[Any, Any]:
+    """The pipeline as a middleware for one deep agent or sub-agent.
+
+    Args:
+        pipeline: The pipeline. Its root should be `workspace(backend)`.
+        backend: The agent's backend. Without it, file paths are taken to start at a virtual `/` that is
+            the project's root, as `FilesystemBackend` and `LocalShellBackend` have them by default.
+    """
+    return PipelineMiddleware(Hook(pipeline, make_relay=partial(_Relay, _Paths(backend))))
+
+
+def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
+    """A backend's files, to give to a pipeline as its `root`.
+
+    Args:
+        backend: A sandbox, a backend on this machine's disk, or a composite whose default is one of those.
+        root: The project's absolute path, where the backend's commands start. A sandbox is asked for it
+            if it is not given.
+
+    Raises:
+        TypeError: The backend keeps its files where no command can reach them.
+        ValueError: A sandbox did not say where its commands start.
+    """
+    main = _main_backend(backend)
+    if isinstance(main, FilesystemBackend):
+        return LocalWorkspace(root or main.cwd)
+    if not isinstance(main, SandboxBackendProtocol):
+        raise TypeError(
+            f"A {type(main).__name__} has no files on a disk. Use a sandbox or a FilesystemBackend."
+        )
+
+    def run(line: str) -> ToolResult:
+        response = main.execute(line)
+        return ToolResult(response.output, exit_code=response.exit_code)
+
+    return ShellWorkspace(run, root or run("pwd").text.strip())
+
+
+def _main_backend(backend: BackendProtocol | None) -> BackendProtocol | None:
+    return backend.default if isinstance(backend, CompositeBackend) else backend
+
+
+@attrs.frozen
+class _Paths:
+    """Translates the paths of a backend's file tools to those that its shell would use."""
+
+    backend: BackendProtocol | None
+
+    @property
+    def _is_virtual(self) -> bool:
+        main = _main_backend(self.backend)
+        return main is None or (isinstance(main, FilesystemBackend) and main.virtual_mode)
+
+    def to_project(self, path: Any) -> Any:
+        try:
+            absolute = validate_path(path)  # as the tool will: it even takes `a.py` to mean `/a.py`
+        except (ValueError, TypeError, AttributeError):  # the tool will refuse it
+            return path
+        routes = self.backend.routes if isinstance(self.backend, CompositeBackend) else ()
+        if not self._is_virtual or f"{absolute}/".startswith(tuple(routes)):
+            return absolute
+        relative = absolute.lstrip("/") or "."
+        return f"./{relative}" if relative.startswith("~") else relative
+
+    def in_plan(self, plan: Any) -> Any:
+        """A plan's paths may be the file tools' or the shell's, whichever the model saw last."""
+        if not isinstance(plan, list):
+            return plan
+        return [
+            {**entry, "path": self.to_project(entry["path"])} if self._is_virtual_entry(entry) else entry
+            for entry in plan
+        ]
+
+    def _is_virtual_entry(self, entry: Any) -> bool:
+        path, folder = field(entry, "path"), field(_main_backend(self.backend), "cwd")
+        if not (self._is_virtual and isinstance(path, str) and path.startswith("/")):
+            return False
+        return folder is None or not PurePath(path).is_relative_to(folder)
+
+
+class _Relay(MessageRelay):
+    """Shows the pipeline the project's paths and a command's own output, and leaves deepagents its own."""
+
+    def __init__(self, paths: _Paths, dispatch: Dispatcher, call: ToolCall, messages_key: str) -> None:
+        self._paths, self._asked, args = paths, call.args, dict(call.args)
+        if (name := _PATH_ARGUMENTS.get(call.name)) in args:
+            args[name] = paths.to_project(args[name])
+        elif call.name == "submit_impact_plan" and "module_plan" in args:
+            args["module_plan"] = paths.in_plan(args["module_plan"])
+        super().__init__(dispatch, attrs.evolve(call, args=args), messages_key)
+
+    def run(self, invoke: Invoke) -> Any:
+        return super().run(lambda args: invoke(self._restored(args)))
+
+    async def arun(self, invoke: Invoke) -> Any:
+        return await super().arun(lambda args: invoke(self._restored(args)))
+
+    def read(self, native: Any) -> ToolResult:
+        result, exit_code = super().read(native), field(field(native, "artifact"), "exit_code")
+        if self.call.name != "execute" or exit_code is None:
+            return result
+        text = _EXIT_LINES.sub("", result.text)
+        # unittest and others report on stderr, and are not recognised behind this mark.
+        if isinstance(_main_backend(self._paths.backend), LocalShellBackend | None):
+            text = _STDERR_MARK.sub("", text)
+        return attrs.evolve(result, text=text, exit_code=exit_code)
+
+    def output(self, result: ToolResult) -> Any:
+        # An untouched message already shows its exit code.
+        return self.relay.native if self.relay.is_untouched(result, result.text) else super().output(result)
+
+    def _restored(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments for the tool: the model's own, but for those that a middleware changed."""
+        return {
+            name: self._asked[name] if name in self._asked and value == self.call.args[name] else value
+            for name, value in args.items()
+        }
