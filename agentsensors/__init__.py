@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from agentsensors._core.state import State, StateError
     from agentsensors._effects.catalogue import Action, Catalogue, ToolRule
     from agentsensors._effects.effects import Effects
+    from agentsensors._effects.targets import WriteTarget
     from agentsensors._middleware.failure_clusterer import FailureClusterer
     from agentsensors._middleware.output_filter import OutputFilter
     from agentsensors._middleware.plan_lock_gate import PlanLockGate
@@ -85,6 +86,7 @@ __all__ = [
     "ToolSpec",
     "Workspace",
     "WorkspaceError",
+    "WriteTarget",
     "as_workspace",
     "batch_patch_tool",
     "estimate_tokens",
@@ -101,6 +103,7 @@ _MODULES = {
     "_core.state": ("State", "StateError"),
     "_effects.catalogue": ("Action", "Catalogue", "ToolRule"),
     "_effects.effects": ("Effects",),
+    "_effects.targets": ("WriteTarget",),
     "_middleware.failure_clusterer": ("FailureClusterer",),
     "_middleware.output_filter": ("OutputFilter",),
     "_middleware.plan_lock_gate": ("PlanLockGate",),

@@ -166,7 +166,9 @@ _NAMES_BY_RULE: dict[Rule, str] = {
         "Grep Glob LS grep glob ls grep_search glob_search file_search search_files search_code "
         "search_codebase codebase_search search_file_content find_files list_directory "
         "list_directory_with_sizes list_dir list_files directory_tree get_file_info list_allowed_directories "
-        "WebFetch WebSearch web_fetch web_search google_web_search"
+        "WebFetch WebSearch web_fetch web_search google_web_search visit_webpage LSP ListMcpResourcesTool "
+        "ReadMcpResourceTool list_mcp_resources list_mcp_resource_templates read_mcp_resource "
+        "list_code_definition_names find_affected_tests read_outline"
     ),
     _WRITE: (
         "Write Edit MultiEdit NotebookEdit write edit write_file write_to_file create_file append_file "
@@ -181,10 +183,18 @@ _NAMES_BY_RULE: dict[Rule, str] = {
     ),
     ToolRule("test"): "run_tests",
     ToolRule("bookkeeping"): (
-        "TodoWrite TodoRead write_todos update_plan AskUserQuestion ask_user think read_output "
-        "submit_impact_plan"
+        # Ours, Claude Code's, Codex's, Gemini CLI's, and those of the frameworks.
+        "read_output submit_impact_plan "
+        "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet AskUserQuestion EnterPlanMode "
+        "ExitPlanMode ToolSearch ListAgents ReportFindings ScheduleWakeup StructuredOutput TaskOutput TaskStop "
+        "BashOutput KillShell "
+        "update_plan request_user_input tool_search wait wait_agent list_agents list_agent_models "
+        "write_todos ask_user update_topic enter_plan_mode exit_plan_mode activate_skill complete_task "
+        "list_background_processes get_internal_docs read_background_output "
+        "think finish final_answer final_result search_tools read_todos task_tracker "
+        "ask_followup_question attempt_completion"
     ),
-    ToolRule("agent"): "Agent Task task invoke_agent",
+    ToolRule("agent"): "Agent Task Workflow task invoke_agent spawn_agent",
     _bash: "bash shell",
     _terminal: "terminal",
     _editor: "str_replace_based_edit_tool str_replace_editor",

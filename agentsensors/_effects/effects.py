@@ -1,10 +1,19 @@
 """One answer to "what does this call do?", alike for a tool and a shell line."""
 
 import posixpath
+import re
+from collections.abc import Iterator
 
 import attrs
 
+from agentsensors._core.calls import ToolCall
 from agentsensors._effects.catalogue import Action, Catalogue, Kind
+from agentsensors._effects.targets import How, WriteTarget
+
+_REASONS = {"agent": "a sub-agent could change files", "unknown": "it is not known to only read"}
+# A write tool's name, or the verb that it is given, tells when it does something else than write into a file.
+_REMOVES = re.compile(r"delete|remove|move|rename")
+_MAKES_FOLDER = re.compile(r"create_directory|mkdir")
 
 
 @attrs.frozen(kw_only=True)
@@ -15,12 +24,14 @@ class Effects:
 
     Attributes:
         kind: The tool's kind, as for `Action`.
-        reads: The files whose text its result shows.
-        writes: The paths that it can be seen to write.
+        reads: The files whose text its result shows. Wildcards stay as they are.
+        writes: The paths that it can be seen to write. Wildcards stay as they are.
         opaque: Whether it may write other paths too, as a script or an unknown tool may.
         runs_tests: Whether it starts a test runner.
         commands: The shell lines that it runs.
         mixes_output: Whether more than one command may print into its result.
+        targets: `writes` in full: how each path is written, and the folders in which it writes unseen.
+        reason: Why it may write, as a clause for a message, such as "`sed -i` can write". Otherwise `None`.
     """
 
     kind: Kind
@@ -30,6 +41,8 @@ class Effects:
     runs_tests: bool = False
     commands: tuple[str, ...] = ()
     mixes_output: bool = False
+    targets: tuple[WriteTarget, ...] = ()
+    reason: str | None = None
 
     @property
     def is_read_only(self) -> bool:
@@ -37,30 +50,80 @@ class Effects:
         return not (self.writes or self.opaque or self.runs_tests)
 
 
-def effects_of(action: Action, catalogue: Catalogue) -> Effects:
-    """The effects of a call that the catalogue has classified as `action`."""
+def effects_of(call: ToolCall, catalogue: Catalogue) -> Effects:
+    """What `call` does, by what the catalogue knows of its tool and of the programs in its lines."""
+    action = catalogue.classify(call)
     match action.kind:
         case "read":
             return Effects(kind="read", reads=action.paths)
         case "write":
-            return Effects(kind="write", writes=action.paths, opaque=not action.paths)
+            targets = tuple(WriteTarget(path, _how(call)) for path in action.paths)
+            return Effects(
+                kind="write",
+                writes=action.paths,
+                opaque=not targets,
+                targets=targets,
+                reason="it changes files",
+            )
+        case "shell" if not action.commands:
+            return Effects(kind="shell", opaque=True, reason="no command was found in its arguments")
         case "shell" | "test":
-            return _of_lines(action, catalogue)
-    return Effects(kind=action.kind, opaque=action.kind in ("agent", "unknown"))
+            return _of_lines(call, action, catalogue)
+    return Effects(kind=action.kind, opaque=action.kind in _REASONS, reason=_REASONS.get(action.kind))
 
 
-def _of_lines(action: Action, catalogue: Catalogue) -> Effects:
+def _how(call: ToolCall) -> How:
+    if _MAKES_FOLDER.search(call.name):
+        return "folder"
+    return (
+        "entry"
+        if _REMOVES.search(call.name) or call.args.get("command") in ("delete", "rename")
+        else "content"
+    )
+
+
+def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue) -> Effects:
     from agentsensors._effects.shell import read_line  # its tables load with the first shell call
-    from agentsensors._effects.shell.words import spelled
 
     lines = [read_line(line, catalogue.programs, action.cwd or ".") for line in action.commands]
-    written = (path for line in lines for target in line.targets for path in target.named())
+    targets = tuple(dict.fromkeys(target for line in lines for target in line.targets))
+    reasons = [line.objection for line in lines if line.objection]
+    if flag := action.kind == "test" and _writing_argument(call, action):
+        targets += (WriteTarget(".", "some"),)
+        reasons.append(f"`{flag}` makes a test run write files")
     return Effects(
         kind=action.kind,
-        reads=tuple(posixpath.normpath(spelled(path)) for line in lines for path in line.shown),
-        writes=tuple(dict.fromkeys(map(posixpath.normpath, written))),
-        opaque=any(line.objection for line in lines) or (action.kind == "shell" and not lines),
+        reads=tuple(posixpath.normpath(path) for line in lines for path in line.shown),
+        writes=tuple(
+            dict.fromkeys(posixpath.normpath(path) for target in targets for path in _named(target))
+        ),
+        opaque=any(line.is_opaque for line in lines) or any(one.how in ("some", "patch") for one in targets),
         runs_tests=action.kind == "test" or any(line.runs_tests for line in lines),
         commands=action.commands,
         mixes_output=sum(line.printers for line in lines) > 1,
+        targets=targets,
+        reason=reasons[0] if reasons else None,
     )
+
+
+def _named(target: WriteTarget) -> Iterator[str]:
+    """The paths that would change, as far as the line alone tells."""
+    if target.how in ("some", "patch"):
+        return
+    is_into = len(target.sources) > 1 or posixpath.basename(target.path) in ("", ".", "..")
+    if target.sources and is_into:
+        yield from (f"{target.path}/{posixpath.basename(source.rstrip('/'))}" for source in target.sources)
+    else:
+        yield target.path
+
+
+def _writing_argument(call: ToolCall, action: Action) -> str | None:
+    """A test tool may hand its arguments to the runner, as in `args="-u"` or `update_snapshots=True`."""
+    from agentsensors._effects.shell import writing_test_flag
+
+    words = [f"--{name}" for name, value in call.args.items() if value is True]
+    for value in call.args.values():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, str) and item not in action.commands:
+                words += item.split()
+    return writing_test_flag(words)

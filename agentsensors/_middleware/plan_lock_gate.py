@@ -1,20 +1,38 @@
 """Keeps an agent read-only until it has read and planned, and then to its plan."""
 
 import os
-from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
+import textwrap
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias, get_args
 
 import attrs
 
-from agentsensors import Context, Dispatcher, Flow, Offload, State, ToolCall, ToolResult, ToolSpec
-from agentsensors._middleware.gate import record
-from agentsensors._middleware.gate.intent import Intent, intent_of
-from agentsensors._middleware.gate.reads import pass_and_note
-from agentsensors._middleware.gate.record import Plan, Turn, is_same_turn
+from agentsensors import (
+    Context,
+    Dispatcher,
+    Flow,
+    LocalWorkspace,
+    Offload,
+    State,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Workspace,
+    WorkspaceError,
+    as_workspace,
+)
+from agentsensors._middleware.gate import audit, record, sandbox
+from agentsensors._middleware.gate.guard import Guard, listed
+from agentsensors._middleware.gate.locator import Locator
+from agentsensors._middleware.gate.options import Explore, Options
+from agentsensors._middleware.gate.protection import fixed_start
+from agentsensors._middleware.gate.reads import noting_reads
+from agentsensors._middleware.gate.record import Plan, Turn
+from agentsensors._middleware.gate.scope import WriteScope
 from agentsensors._middleware.gate.submission import SUBMIT, entries, is_no_change, submit_spec
-from agentsensors._middleware.gate.territory import WriteScope
-from agentsensors._project.edits import existing_folder, locate, resolve
+from agentsensors._project.paths import project_path
+from agentsensors._project.workspace import existing_root
 
 if TYPE_CHECKING:
     from agentsensors._middleware.gate.review import Review
@@ -23,6 +41,7 @@ Approve: TypeAlias = Callable[[dict[str, str]], bool | str | Awaitable[bool | st
 _AnyPath: TypeAlias = str | os.PathLike[str]
 
 _LONG_LINE = 4096
+_RECAP_OF_A_CHANGE = 80
 _MEND = (
     "Read what is unread, by its full path (a search hit is no read), add what is missing, if only as "
     '"no change", and submit the whole plan again.'
@@ -38,24 +57,31 @@ def _paths(paths: _AnyPath | Iterable[_AnyPath]) -> tuple[str, ...]:
 class PlanLockGate:
     """Refuses whatever could write until a plan is accepted, and then writes outside the plan.
 
-    It stops an agent's mistakes, and is no sandbox.
+    It stops an agent's mistakes. It is no defence against an agent that sets out to get round it.
 
     Attributes:
-        root: The project's folder, from which the tools' relative paths start.
+        root: The project's folder, from which the tools' relative paths start, or a `Workspace`.
+        explore: What happens before a plan to a shell line whose effects cannot be seen. `"refuse"` does
+            not run it. `"audit"` runs it, and reports any change to the project. `"sandbox"` runs it with
+            the project read-only, by Linux's Landlock. The last two also allow throw-away files.
+        protect: Globs from the root for the files that no plan, tool or shell line may change.
         required_modules: Paths or dotted names that every plan must cover.
         approve: Asked about each plan that passes the checks, as `{path: change}`. It may be async. It
             returns `True` to accept, and `False` or a reason to decline.
-        scratch: Folders in which any file may be written once a plan is accepted.
-        allow_tests: Whether test runners run before then.
+        scratch: Folders in which any file may be written. Under `"refuse"`, only once there is a plan.
+        allow_tests: Whether test runners run before a plan is accepted.
         hide_write_tools: Whether write tools are left out of the tool list before then.
         max_importers: How many of a changed module's importers the plan must cover, the most coupled first.
         name: The key of its state.
 
     Raises:
-        ValueError: `root` is no folder, or a required module is outside it.
+        ValueError: `root` is no folder, a required module or a protected path is outside it, or the
+            sandbox cannot be enforced here.
     """
 
-    root: Path = attrs.field(converter=existing_folder)
+    root: Path | Workspace = attrs.field(converter=existing_root)
+    explore: Literal["refuse", "audit", "sandbox"] = attrs.field(default="refuse", kw_only=True)
+    protect: tuple[str, ...] = attrs.field(default=(), converter=_paths, kw_only=True)
     required_modules: tuple[str, ...] = attrs.field(default=(), converter=_paths, kw_only=True)
     approve: Approve | None = attrs.field(
         default=None, validator=attrs.validators.optional(attrs.validators.is_callable()), kw_only=True
@@ -66,32 +92,32 @@ class PlanLockGate:
     max_importers: int = attrs.field(default=5, validator=attrs.validators.ge(0), kw_only=True)
     name: str = attrs.field(default="PlanLockGate", kw_only=True)
 
+    _options: Options = attrs.field(init=False, eq=False, repr=False)
+
     on_fault: ClassVar[str] = "refuse"
 
     def __attrs_post_init__(self) -> None:
-        for module in self.required_modules:
-            path = self.root / locate(self.root, module)
-            if path.is_dir() and not (module.isidentifier() and (path / "__init__.py").exists()):
-                raise ValueError(f"The required module {module!r} is a folder. Name its files.")
+        if self.explore not in get_args(Explore):
+            raise ValueError(f"explore must be one of {get_args(Explore)}, not {self.explore!r}.")
+        workspace = as_workspace(self.root)
+        if self.explore == "sandbox":
+            sandbox.require_support(workspace)
+        if isinstance(workspace, LocalWorkspace):  # another machine may not have started yet
+            _check_paths(workspace, self.required_modules, self.protect)
+        options = Options(
+            workspace, self.explore, self.protect, self.scratch, self.required_modules, self.allow_tests
+        )
+        object.__setattr__(self, "_options", options)
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         if call.name == SUBMIT:
             return (yield from self._submit(call, context.state))
-        action = context.catalogue.classify(call)
-        shown: Sequence[str] = action.paths if action.kind == "read" else ()
-        if action.kind not in ("read", "search", "bookkeeping"):
-            given = (call, action, context.catalogue, self.root, self.allow_tests)
-            is_long = sum(map(len, action.commands)) > _LONG_LINE
-            intent: Intent = (yield Offload(intent_of, *given)) if is_long else intent_of(*given)
-            if intent.objection:
-                refusal = yield from self._refusal(call, intent, context.state)
-                if refusal:
-                    return ToolResult(f"Refused: {call.name} was not run. {refusal}", is_error=True)
-            shown = intent.shown
-        result: ToolResult = (
-            (yield from pass_and_note(call, context, self.root, shown)) if shown else (yield call)
+        is_long = any(isinstance(value, str) and len(value) > _LONG_LINE for value in call.args.values())
+        effects = (yield Offload(context.effects, call)) if is_long else context.effects(call)
+        flow = (
+            _passed_on(call) if effects.is_read_only else Guard(self._options, call, effects, context).run()
         )
-        return result
+        return (yield from noting_reads(flow, call, effects, context, self._options.workspace))
 
     def tools(self, offered: Sequence[ToolSpec], context: Context) -> list[ToolSpec]:
         """`offered` and `submit_impact_plan`, less any write tools that are hidden."""
@@ -108,36 +134,25 @@ class PlanLockGate:
         """Forget a conversation's plan and what it has read, for its next task."""
         record.clear(dispatch.state_of(self))
 
-    def _territory(self) -> WriteScope:
-        return WriteScope(self.root, tuple(resolve(self.root, folder) for folder in self.scratch))
-
-    def _refusal(self, call: ToolCall, intent: Intent, state: State) -> Generator[Offload, Any, str | None]:
-        plan = Plan.load(state)
+    def on_forget(self, context: Context) -> str | None:
+        """The history is gone: what was shown no longer counts as read. The plan stays, and is told again."""
+        record.forget_reads(context.state)
+        plan = Plan.load(context.state)
         if plan is None:
-            covering = f", covering {', '.join(self.required_modules)}" if self.required_modules else ""
-            plainly = " To only look, use plain commands such as cat, grep and ls." if intent.is_shell else ""
-            return (
-                f"Editing is locked until a plan is accepted, and {intent.objection}. Read the files that "
-                f"you will change and the modules that import them, then call {SUBMIT}{covering}.{plainly}"
-            )
-        if is_same_turn(plan.turn, call.turn):
-            return "The plan was accepted only in this turn. Send this call again in your next."
-        if not (intent.paths or intent.targets):
-            return None
-        strays = yield Offload(self._territory().strays, intent.written(), plan, call.turn)
-        if not strays:
-            return None
-        return (
-            f"It does not keep to the plan:\n{_listed(strays)}Relative paths start at the project's root. "
-            f"To change another file of the project, read it and call {SUBMIT} with the whole amended plan."
-        )
+            return f"No plan is accepted yet. Read the files that you will change, then call {SUBMIT}."
+        changes = [f"{path} ({_shortened(plan.changes[path])})" for path in plan.opened]
+        return f"Your accepted plan still stands. You can change: {audit.named(changes) or 'no file'}."
 
     def _submit(self, call: ToolCall, state: State) -> Flow:
         try:
             submitted = entries(call.args.get("module_plan"))
         except ValueError as error:
             return _rejection([str(error)], "Submit it again in that form.", state)
-        review: Review = yield Offload(self._review, submitted, state, call.turn)
+        try:
+            review: Review = yield Offload(self._review, submitted, state, call.turn)
+        except WorkspaceError as error:
+            problem = f"The gate could not look at the project: {str(error).rstrip('.')}"
+            return _rejection([problem], "Try again, or tell the user.", state)
         if review.problems:
             return _rejection(review.problems + review.notes, _MEND, state)
         answer = (yield Offload(self.approve, dict(review.changes))) if self.approve else True
@@ -147,17 +162,36 @@ class PlanLockGate:
         record.accept(state, review.changes, call.turn)
         writable = ", ".join(path for path, change in review.changes.items() if not is_no_change(change))
         text = f"Plan accepted. From your next turn on, you can change: {writable or 'no file'}.\n"
-        return ToolResult((text + _listed(review.notes)).rstrip())
+        return ToolResult((text + listed(review.notes)).rstrip())
 
     def _review(self, submitted: list[tuple[str, str]], state: State, turn: Turn) -> "Review":
         from agentsensors._middleware.gate.review import Review  # loads the graph
 
-        # A file that the agent has made under the standing plan needs no read.
+        # A file that the agent has made itself, or may write already, needs no read.
         standing = Plan.load(state)
-        reads = record.reads(state) | dict.fromkeys(standing.opened if standing else ())
-        review = Review(self._territory(), reads, turn)
-        review.check(submitted, self.required_modules, self.max_importers)
+        own = [*(standing.opened if standing else ()), *record.throwaways(state)]
+        review = Review(WriteScope(self._options, state, turn), record.reads(state) | dict.fromkeys(own))
+        review.check(submitted, self.max_importers)
         return review
+
+
+def _check_paths(workspace: LocalWorkspace, required: Sequence[str], protect: Sequence[str]) -> None:
+    for module, place in zip(required, workspace.stat(required), strict=True):
+        path = workspace.root / project_path(module, place)
+        if place.kind == "folder" and not (module.isidentifier() and (path / "__init__.py").exists()):
+            raise ValueError(f"The required module {module!r} is a folder. Name its files.")
+    for pattern in protect:
+        if not pattern.strip() or Locator(workspace).entry(fixed_start(pattern)).relative is None:
+            raise ValueError(f"protect takes globs inside the project, such as 'tests/**', not {pattern!r}.")
+
+
+def _passed_on(call: ToolCall) -> Flow:
+    result: ToolResult = yield call
+    return result
+
+
+def _shortened(change: str) -> str:
+    return textwrap.shorten(change, _RECAP_OF_A_CHANGE, placeholder="...")
 
 
 def _always_writes(spec: ToolSpec, context: Context) -> bool:
@@ -169,10 +203,4 @@ def _always_writes(spec: ToolSpec, context: Context) -> bool:
 
 def _rejection(problems: Iterable[str], advice: str, state: State) -> ToolResult:
     standing = " The earlier plan still stands." if Plan.load(state) else ""
-    return ToolResult(
-        f"Refused: the plan was rejected.{standing}\n{_listed(problems)}{advice}", is_error=True
-    )
-
-
-def _listed(sentences: Iterable[str]) -> str:
-    return "".join(f"- {sentence}.\n" for sentence in sentences)
+    return ToolResult(f"Refused: the plan was rejected.{standing}\n{listed(problems)}{advice}", is_error=True)

@@ -24,6 +24,6 @@ def standard_pipeline(root: str | os.PathLike[str] | Workspace, *, gate: bool = 
         root: The project's folder, or a `Workspace` if it is on another machine.
         gate: Whether the agent must read and plan before it edits.
     """
-    gates: list[Middleware] = [PlanLockGate(root)] if gate else []
+    gates: list[Middleware] = [PlanLockGate(root, explore="audit")] if gate else []
     budget = TokenBudget(compact=True)
     return Pipeline(*gates, RepeatFilter(), budget, FailureClusterer(root), OutputFilter(), Recap())

@@ -53,7 +53,7 @@ class Exchange:
         for known, effects in self._effects:
             if known is call:
                 return effects
-        effects = effects_of(self.catalogue.classify(call), self.catalogue)
+        effects = effects_of(call, self.catalogue)
         self._effects.append((call, effects))
         return effects
 

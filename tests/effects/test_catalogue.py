@@ -140,11 +140,34 @@ def test_a_bad_declaration_names_the_entry(declared, message):
     ],
 )
 def test_what_the_sensors_learn_of_a_line(line, looks, shows):
-    action, catalogue = Action("shell", commands=line), Catalogue(programs={"view": "read"})
-    effects = effects_of(action, catalogue)
+    effects = effects_of(ToolCall("bash", {"command": line}), Catalogue(programs={"view": "read"}))
     assert (effects.is_read_only, effects.is_read_only and bool(effects.reads)) == (looks, shows)
 
 
 def test_what_the_sensors_learn_of_other_calls():
     kinds = ["read", "search", "bookkeeping", "write", "shell", "test", "agent", "unknown"]
-    assert [kind for kind in kinds if effects_of(Action(kind), Catalogue()).is_read_only] == kinds[:3]
+    catalogue = Catalogue(tools=dict(zip(kinds, kinds, strict=True)))
+    assert [kind for kind in kinds if effects_of(ToolCall(kind), catalogue).is_read_only] == kinds[:3]
+
+
+@pytest.mark.parametrize(
+    ("line", "writes", "opaque"),
+    [
+        ("echo x > uv.lock", ["uv.lock"], False),
+        ("cd src && sed -i s/a/b/ a.py", ["src/a.py"], False),
+        ("cp a.py b.py lib/", ["lib/a.py", "lib/b.py"], False),
+        ("git checkout a.py", ["a.py"], False),
+        ("yq -i .a=1 a.yml", ["a.yml"], False),
+        ("ruff check --fix a.py", ["a.py"], False),
+        ("rm *.log", ["*.log"], False),
+        ("ruff format", [], True),
+        ("rm $file", [], True),
+        ("git apply a.diff", [], True),
+        ("python fix.py > log", ["log"], True),
+        ("rm a.py; ./fix.sh", ["a.py"], True),
+        ("pytest > log", ["log"], False),
+    ],
+)
+def test_a_line_is_opaque_only_if_it_may_write_more_than_it_names(line, writes, opaque):
+    effects = effects_of(ToolCall("bash", {"command": line}), Catalogue())
+    assert (list(effects.writes), effects.opaque) == (writes, opaque)

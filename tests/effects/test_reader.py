@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentsensors import Catalogue, ToolCall
+from agentsensors._effects.effects import effects_of
 from agentsensors._effects.shell import read_line
 from agentsensors._effects.shell.programs import _TABLE
 from benchmarks.score_commands import CASES, score
@@ -125,7 +127,7 @@ def test_programs_that_the_scratch_repository_lacks_may_read(line):
         "npm audit fix",
         "gh api -X PUT x",
         "./cat a",
-        "bin/test",
+        "bin/cat a",
         "./deploy.sh --help",
         "PATH=. ls",
         "sudo ls",
@@ -181,7 +183,8 @@ def test_declared_programs_come_first_and_the_longest_wins():
     ],
 )
 def test_targets(line, paths):
-    assert [path for target in read_line(line, {}, "/p").targets for path in target.paths()] == paths
+    effects = effects_of(ToolCall("bash", {"command": line, "cwd": "/p"}), Catalogue())
+    assert list(effects.writes) == paths
 
 
 @pytest.mark.parametrize(

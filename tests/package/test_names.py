@@ -56,6 +56,7 @@ PUBLIC = """
     ToolSpec
     Workspace
     WorkspaceError
+    WriteTarget
     as_workspace
     batch_patch_tool
     estimate_tokens

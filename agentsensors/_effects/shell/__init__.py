@@ -1,7 +1,10 @@
-"""From a shell line to its effects, without running it."""
+"""From a shell line to its effects, without running it.
 
-from agentsensors._effects.shell.paths import Target, matches
+`scanner` and `parser` turn the text into a `tree`. `reader` follows that as the shell would, with a `session`
+for its folder and variables, and asks `programs` what each command does. Doubt always counts as a write.
+"""
+
 from agentsensors._effects.shell.programs.runners import writing_test_flag
-from agentsensors._effects.shell.reader import Effects, read_line
+from agentsensors._effects.shell.reader import LineEffects, read_line
 
-__all__ = ["Effects", "Target", "matches", "read_line", "writing_test_flag"]
+__all__ = ["LineEffects", "read_line", "writing_test_flag"]

@@ -1,17 +1,16 @@
-"""From the paths in a line to files on disk. Nothing else in the package looks at the disk."""
+"""From the words that name files, with their marks of doubt, to plain paths and glob patterns."""
 
-import glob
-import os
 import posixpath
 import re
-from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
-from typing import Self
 
 import attrs
 
-from agentsensors._effects.shell.words import SEVERAL, is_unknown
+from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, is_unknown
+from agentsensors._effects.targets import WriteTarget
+
+# A wildcard that no `SEVERAL` precedes was quoted, so it stands for itself.
+_QUOTED_WILDCARD = re.compile(rf"(?<!{SEVERAL})[*?\[]")
+_UNKNOWN_PART = re.compile(f"[{SEVERAL}]*+[{ANYTHING}{NAME}][{ANYTHING}{NAME}{SEVERAL}]*")
 
 
 def under(folder: str, path: str) -> str:
@@ -19,64 +18,38 @@ def under(folder: str, path: str) -> str:
     return path if path.startswith("~") else posixpath.join(folder, path)
 
 
-def matches(path: str) -> list[str]:
-    """What a path in a line stands for: itself, its wildcards' matches, or nothing if it is unknown."""
-    if is_unknown(path):
-        return []
-    path = os.path.expanduser(path)  # noqa: PTH111 (Path raises for an unknown user)
-    if SEVERAL not in path:
-        return [path]
-    pattern = re.sub(rf"(?<!{SEVERAL})[*?\[]", r"[\g<0>]", path).replace(SEVERAL, "")
-    return sorted(glob.glob(pattern))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+def moved_under(folder: str, target: WriteTarget) -> WriteTarget:
+    """`target` as seen from outside `folder`."""
+    sources = tuple(under(folder, source) for source in target.sources)
+    return attrs.evolve(target, path=under(folder, target.path), sources=sources)
 
 
-@attrs.frozen
-class Target:
-    """A path that a line writes.
+def plain_target(target: WriteTarget) -> WriteTarget:
+    """The target without marks. Where a name is unknown, that leaves some files of the folder above it."""
+    if is_unknown(target.path):
+        return WriteTarget(posixpath.dirname(_UNKNOWN_PART.split(_before_wildcard(target.path))[0]), "some")
+    if any(map(is_unknown, target.sources)):
+        return WriteTarget(_before_wildcard(target.path), "some")
+    if any(SEVERAL in path for path in (target.path, *target.sources)):
+        sources = tuple(map(_pattern, target.sources))
+        return WriteTarget(_pattern(target.path), target.how, sources=sources, is_pattern=True)
+    return target
 
-    Attributes:
-        sources: What is copied or moved to it, or into it if it is a folder.
-        is_folder: It is only made as a folder, so no file in it changes.
-        if_missing: It is written even if its wildcards match nothing, under its own spelling.
-    """
 
-    path: str
-    sources: tuple[str, ...] = ()
-    is_folder: bool = False
-    if_missing: bool = False
+def plain_path(path: str) -> str:
+    """A path without marks, or a pattern for all that it could be. An unknown name could be in any folder."""
+    if SEVERAL not in path and not is_unknown(path):
+        return path
+    known, *rest = _UNKNOWN_PART.split(path)
+    if not rest:
+        return _pattern(path)
+    folder, name = posixpath.split(known)
+    return posixpath.join(_pattern(folder), "**", "*".join(map(_pattern, [name, *rest])))
 
-    def under(self, folder: str) -> Self:
-        sources = tuple(under(folder, source) for source in self.sources)
-        return attrs.evolve(self, path=under(folder, self.path), sources=sources)
 
-    def named(self) -> list[str]:
-        """The paths that would change, as far as the line alone tells. Wildcards stay as they are."""
-        if is_unknown(self.path):
-            return []
-        into = posixpath.basename(self.path) in ("", ".", "..") or len(self.sources) > 1
-        names = [posixpath.basename(one.rstrip("/")) for one in self.sources if into and not is_unknown(one)]
-        paths = [under(self.path, name) for name in names] or [self.path]
-        return [path.replace(SEVERAL, "") for path in paths]
+def _pattern(path: str) -> str:
+    return _QUOTED_WILDCARD.sub(r"[\g<0>]", path).replace(SEVERAL, "")
 
-    def paths(self) -> Iterator[str]:
-        """The files and folders that would change, as far as they are known."""
-        found = matches(self.path)
-        if not found and self.if_missing and not is_unknown(self.path):
-            found = [self.path.replace(SEVERAL, "")]
-        for path in found:
-            if self.sources:
-                yield from self._copies(path)
-            elif not (self.is_folder and os.path.isdir(path)):  # noqa: PTH112 (never raises)
-                yield path
 
-    def _copies(self, destination: str) -> Iterator[str]:
-        into = destination.endswith("/") or Path(destination).is_dir()
-        if not into and any(map(is_unknown, self.sources)):
-            yield destination
-        for source in chain.from_iterable(map(matches, self.sources)):
-            copy = Path(destination, posixpath.basename(source.rstrip("/")) if into else "")
-            if Path(source).is_dir():
-                files = (file for file in Path(source).rglob("*") if not file.is_dir())
-                yield from (str(copy / file.relative_to(source)) for file in files)
-            else:
-                yield str(copy)
+def _before_wildcard(path: str) -> str:
+    return path.partition(SEVERAL)[0]

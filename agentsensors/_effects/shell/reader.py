@@ -7,7 +7,7 @@ from functools import lru_cache
 import attrs
 
 from agentsensors._effects.shell.parser import Parser
-from agentsensors._effects.shell.paths import Target, under
+from agentsensors._effects.shell.paths import moved_under, plain_path, plain_target, under
 from agentsensors._effects.shell.programs import is_program, judge
 from agentsensors._effects.shell.rules import OTHER, SILENCE, Stream, Use, is_device
 from agentsensors._effects.shell.session import Session
@@ -34,39 +34,43 @@ from agentsensors._effects.shell.words import (
     join,
     spelled,
 )
+from agentsensors._effects.targets import WriteTarget
 
+# Agents repeat short lines, such as their test command. A long one holds a file, and comes once.
 _LONGEST_CACHED = 4096
 # Loops multiply the work, so it is metered in characters, and a line gets an amount linear in its length.
 _FUEL, _FUEL_PER_CHARACTER, _FUEL_PER_STEP = 100_000, 40, 20
 
 
 @attrs.frozen
-class Effects:
-    """What a line does. Its paths may hold wildcards and unknown parts, which `matches` resolves.
+class LineEffects:
+    """What a line does.
 
     Attributes:
         objection: Why it is not known to leave files alone, as a clause, or `None` if it is.
         runs_tests: Whether it starts a test runner.
-        shown: The files whose lines reach its output.
-        targets: What it can be seen to write. With an objection, it may write more.
+        shown: The files whose lines reach its output, as paths or glob patterns.
+        targets: What it can be seen to write.
+        is_opaque: Whether a part of it could write anything at all.
         printers: How many of its pipes may print something.
     """
 
     objection: str | None
     runs_tests: bool
     shown: tuple[str, ...]
-    targets: tuple[Target, ...]
+    targets: tuple[WriteTarget, ...]
+    is_opaque: bool
     printers: int
 
 
-def read_line(line: str, programs: Mapping[str, str], folder: str = ".") -> Effects:
+def read_line(line: str, programs: Mapping[str, str], folder: str = ".") -> LineEffects:
     """What `line` would do in `folder`. `programs` gives the kinds that the user has declared."""
     read = _read if len(line) <= _LONGEST_CACHED else _read.__wrapped__
     return read(line, tuple(programs.items()), folder)
 
 
 @lru_cache(maxsize=512)
-def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> Effects:
+def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> LineEffects:
     reader = _Reader(dict(programs), Session(folder), _FUEL + _FUEL_PER_CHARACTER * len(line))
     shown: tuple[str, ...] = ()
     if has_reserved_characters(line):
@@ -75,12 +79,18 @@ def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> Effe
         shown = reader.script(Parser(line).pipes(), OTHER).files
     except NotUnderstood as error:
         reader.object(f"{spelled(str(error))} is not understood")
-        reader.printers = 2  # any number of commands may follow
-    shown = tuple(dict.fromkeys(shown))
-    return Effects(reader.objection, reader.runs_tests, shown, tuple(reader.targets), reader.printers)
+    return LineEffects(
+        reader.objection,
+        reader.runs_tests,
+        tuple(dict.fromkeys(map(plain_path, shown))),
+        tuple(dict.fromkeys(map(plain_target, reader.targets))),
+        reader.is_opaque or bool(reader.objection and not reader.targets),
+        reader.printers,
+    )
 
 
 def _together(streams: Iterable[Stream]) -> Stream:
+    """The output of commands that run one after another."""
     heard = [stream for stream in streams if stream != SILENCE] or [SILENCE]
     if len(heard) == 1:
         return heard[0]
@@ -98,20 +108,24 @@ class _Reader:
     depth: int = 0
     objection: str | None = None
     runs_tests: bool = False
+    is_opaque: bool = False
     printers: int = 0
-    targets: dict[Target, None] = attrs.Factory(dict)
+    targets: dict[WriteTarget, None] = attrs.Factory(dict)
 
-    def object(self, reason: str | None) -> None:
-        self.objection = self.objection or reason
+    def object(self, reason: str | None, *, is_seen: bool = False) -> None:
+        """Note why the line may write. Unless what it writes `is_seen`, it could be anything."""
+        if reason:
+            self.objection = self.objection or reason
+            self.is_opaque |= not is_seen
 
     def script(self, pipes: Iterable[Pipe], stdin: Stream) -> Stream:
         outputs = []
-        outer, printers = self.printers, 0
+        before, total = self.printers, 0
         for pipe in pipes:
-            self.printers = 0  # a script inside the pipe, as in `(a; b)`, leaves its own count here
+            self.printers = 0  # a block or a script in this pipe leaves its own count here
             outputs.append(self._pipe(pipe, stdin))
-            printers += 0 if outputs[-1] == SILENCE else max(self.printers, 1)
-        self.printers = max(outer, printers)
+            total += 0 if outputs[-1] == SILENCE else max(self.printers, 1)
+        self.printers = max(before, total)
         return _together(outputs)
 
     def _spend(self, characters: int) -> None:
@@ -134,7 +148,7 @@ class _Reader:
         if len(pipe.stages) == 1:
             with self.session.perhaps(pipe.conditional):
                 return self._stage(pipe.stages[0], stream)
-        for stage in pipe.stages:
+        for stage in pipe.stages:  # each runs in a subshell, so its `cd` and variables end with it
             with self._inside(self.session.copy()):
                 stream = self._stage(stage, stream)
         return stream
@@ -172,14 +186,14 @@ class _Reader:
             return paths[0] not in ("1", "2")
         for path in paths or [ANYTHING]:
             if not is_device(path):
-                self.object(f"it redirects output to {spelled(path)[:200]}")
-                self._add_targets([Target(path, if_missing=True)])
+                self.object(f"it redirects output to {spelled(path)[:200]}", is_seen=True)
+                self._add_targets([WriteTarget(path)])
         return paths not in (["/dev/stdout"], ["/dev/stderr"])
 
-    def _add_targets(self, targets: Iterable[Target]) -> None:
+    def _add_targets(self, targets: Iterable[WriteTarget]) -> None:
         for target in targets:
             self._spend(len(self.session.folder) * (1 + len(target.sources)))
-            self.targets[target.under(self.session.folder)] = None
+            self.targets[moved_under(self.session.folder, target)] = None
 
     def _expand(self, word: Word) -> list[str]:
         arguments = expand(word, self._value)
@@ -217,6 +231,7 @@ class _Reader:
         if block.form == "subshell":
             return self._subshell(block.body, stdin)
         if block.form == "function":
+            # A function named like a program would change what the tables say of that name in later lines.
             if not is_program(block.name, self.programs) and self.session.define(block.name, block.body):
                 return SILENCE
             self.object(f"it defines a function {block.name[:80]}")
@@ -236,7 +251,7 @@ class _Reader:
             value = self._join(word)
             if not words:
                 self.object(self.session.assign(name, value))
-            elif (name, words[0]) != ("IFS", "read"):
+            elif (name, words[0]) != ("IFS", "read"):  # `IFS= read` affects that one command alone
                 self.object(Session.objection_to(name, value))
         if not words:
             return OTHER if command.redirects else SILENCE
@@ -251,10 +266,11 @@ class _Reader:
     def _program(self, words: Words, stdin: Stream) -> Stream:
         self._spend(sum(map(len, words)) + len(stdin.text or "") // 8)
         name, use = judge(words, stdin, self.programs)
-        self.runs_tests |= use.kind == "test"
+        self.runs_tests |= use.runs_tests
         if use.kind in ("write", "unknown"):
             what = spelled(f"{name} {use.culprit}".strip())[:200]
-            self.object(f"`{what}` {'can write' if use.kind == 'write' else 'is not known to only read'}")
+            verdict = "can write" if use.kind == "write" else "is not known to only read"
+            self.object(f"`{what}` {verdict}", is_seen=use.kind == "write")
         if not (use.folder or use.commands or use.script):
             return self._apply(use, stdin)
         with self._inside(self.session.copy()):
@@ -265,6 +281,7 @@ class _Reader:
         self._add_targets(use.targets)
         inherited = set(stdin.files)
         self._spend(len(self.session.folder) * len(use.output.files))
+        # What came in through the pipe already has the folder of the command that read it.
         files = (file if file in inherited else under(self.session.folder, file) for file in use.output.files)
         outputs = [attrs.evolve(use.output, files=tuple(files))]
         outputs += [self._program(command, stdin) for command in use.commands]

@@ -7,8 +7,9 @@ from typing import Literal, TypeAlias
 import attrs
 
 from agentsensors._effects.shell.arguments import Arguments, split
-from agentsensors._effects.shell.paths import Target, under
+from agentsensors._effects.shell.paths import under
 from agentsensors._effects.shell.words import ANYTHING, NAME, Words
+from agentsensors._effects.targets import How, WriteTarget
 
 _DEVICES = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2"})
 
@@ -22,17 +23,19 @@ class Stream:
         is_names: It holds only file names, revisions or numbers.
         is_keyed: Each line starts with one of those, and goes on with other text.
         text: All of it, if the line spells it out.
+        pattern: A wildcard word that matches just the names in it, if there is one.
     """
 
     files: tuple[str, ...] = ()
     is_names: bool = False
     is_keyed: bool = False
     text: str | None = None
+    pattern: str = ""
 
     @property
     def as_word(self) -> str:
         """What a word taken from it could be."""
-        return NAME if self.is_names else ANYTHING
+        return self.pattern or (NAME if self.is_names else ANYTHING)
 
 
 OTHER = Stream()
@@ -46,26 +49,29 @@ class Use:
     """What one run of a program does.
 
     Attributes:
-        kind: `"unknown"` may write, and `"write"` does.
+        kind: `"unknown"` may write anything, and `"write"` writes its `targets`.
         culprit: The argument that made it so.
         commands: The commands that it runs in turn, each as its words.
         script: The shell line that it runs, and then that line's `$0`, `$1` and so on.
         folder: Where it does all this.
+        runs_tests: Whether it starts a test runner.
     """
 
-    kind: Literal["look", "test", "write", "unknown"]
+    kind: Literal["look", "write", "unknown"]
     culprit: str = ""
     output: Stream = OTHER
-    targets: tuple[Target, ...] = ()
+    targets: tuple[WriteTarget, ...] = ()
     commands: tuple[Words, ...] = ()
     script: Words = ()
     folder: str = ""
+    runs_tests: bool = False
 
 
 Rule: TypeAlias = Callable[[Words, Stream], Use]
 """From a program's arguments and its input to what it does."""
 
 LOOK = Use("look")
+TESTS = Use("look", runs_tests=True)
 UNKNOWN = Use("unknown")
 
 
@@ -73,10 +79,26 @@ def is_device(path: str) -> bool:
     return path in _DEVICES
 
 
-def writes(paths: Iterable[str] = (), culprit: str = "") -> Use:
-    return Use(
-        "write", culprit, targets=tuple(Target(path) for path in paths if path and not is_device(path))
-    )
+def writes(paths: Iterable[str], culprit: str = "", how: How = "content") -> Use:
+    """A program that writes `paths`."""
+    targets = tuple(WriteTarget(path, how) for path in paths if path and not is_device(path))
+    return Use("write", culprit, targets=targets)
+
+
+def writes_some(culprit: str = "", folder: str = ".") -> Use:
+    """A program that writes files in `folder` which the line does not name."""
+    return writes([folder], culprit, "some")
+
+
+def rewrites(operands: Words, culprit: str = "") -> Use:
+    """A formatter. It changes the files that it is given, and only some of those in a folder."""
+    targets = [WriteTarget(path, "content" if has_suffix(path) else "some") for path in operands or ["."]]
+    return Use("write", culprit, targets=tuple(targets))
+
+
+def has_suffix(path: str) -> bool:
+    """Whether it is spelled like a file, and not like a folder or a branch."""
+    return "." in path.rpartition("/")[2].strip(".")
 
 
 def looks(output: Stream) -> Use:
@@ -110,12 +132,12 @@ class Program:
         prints: `"files"` shows its operands' lines, `"names"` lists names or numbers, and `"lines"` picks
             or reorders its input's lines.
         valued: Flags that take a value.
-        unsafe: Flags with which it writes or runs something else.
+        unsafe: Flags with which it may write, or run something else.
         outputs: Flags whose value is a file that it writes.
-        needs: If any, it writes unless it has one of these flags.
+        needs: If any, it may write unless it has one of these flags.
         only: If any, no other flag is known to be safe.
         operands: How many it reads. It writes to any further one.
-        rewrites: Whether the operands are what it writes, when it does.
+        rewrites: Whether an `unsafe` flag, or the lack of one that it `needs`, makes it rewrite its operands.
         style: `"getopt"` abbreviates long flags, `"exact"` does not, and `"go"` has long flags with one dash.
     """
 
@@ -144,12 +166,14 @@ class Program:
         return LOOK
 
     def _objection(self, arguments: Arguments) -> Use | None:
-        rewritten = arguments.operands if self.rewrites else []
         outputs = [path for path in arguments.values(self.outputs) if path != "-" and not is_device(path)]
-        if flag := arguments.find(self.unsafe) or (outputs and arguments.find(self.outputs)):
-            return writes([*outputs, *rewritten], flag)
-        if self.needs and not arguments.has(self.needs):
-            return writes(rewritten, f"without {self.needs.split()[0]}")
+        is_lacking = self.needs and not arguments.has(self.needs)
+        culprit = arguments.find(self.unsafe) or (f"without {self.needs.split()[0]}" if is_lacking else "")
+        if culprit:
+            use = rewrites(arguments.operands, culprit) if self.rewrites else Use("unknown", culprit)
+            return attrs.evolve(use, targets=writes(outputs).targets + use.targets)
+        if outputs:
+            return writes(outputs, arguments.find(self.outputs) or "")
         if self.only and (
             flag := arguments.other_than(f"{self.only} {self.valued} {self.needs} {self.outputs}")
         ):
@@ -157,7 +181,8 @@ class Program:
         if self.operands is not None and arguments.has_more_operands_than(self.operands):
             further = arguments.operands[self.operands :]
             if further != ["-"] and not (further and all(map(is_device, further))):
-                return writes(further, "with an output file")
+                culprit = "with an output file"
+                return writes(further, culprit) if further else Use("unknown", culprit)
         is_picky = self.unsafe or self.outputs or self.needs or self.operands is not None
         return doubt(arguments) if is_picky else None
 

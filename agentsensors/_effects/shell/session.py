@@ -11,13 +11,14 @@ from agentsensors._effects.shell.environment import is_harmless
 from agentsensors._effects.shell.paths import under
 from agentsensors._effects.shell.rules import Stream
 from agentsensors._effects.shell.tree import Script
-from agentsensors._effects.shell.words import ANYTHING, NAME, Words, is_plain, is_several, spelled
+from agentsensors._effects.shell.words import ANYTHING, NAME, TEMPORARY, Words, is_plain, is_several, spelled
 
 _MOVES = ("cd", "pushd", "popd")
 _DECLARATIONS = ("export", "local", "declare", "typeset", "readonly")
 _READS = ("read", "mapfile", "readarray")
 _BUILTINS = frozenset({*_MOVES, *_DECLARATIONS, *_READS, "unset"})
-_NAMES = frozenset({"?", "#", "$", "!", "RANDOM", "USER", "OLDPWD", "TMPDIR", "VIRTUAL_ENV"})
+# Variables that hold a number or a path, and so can never be an option.
+_NAMES = frozenset({"?", "#", "$", "!", "RANDOM", "USER", "OLDPWD", "VIRTUAL_ENV"})
 # Functions that bash or zsh calls by itself.
 _HOOKS = ("command_not_found", "chpwd", "precmd", "preexec", "periodic", "zsh", "TRAP")
 _LONGEST_VALUE = 4096
@@ -90,8 +91,8 @@ class Session:
         self._is_certain = was_certain
 
     def value(self, name: str) -> str:
-        known = {"HOME": "~", "PWD": self.folder}.get(name, NAME if name in _NAMES else ANYTHING)
-        return self.variables.get(name, known)
+        folders = {"HOME": "~", "PWD": self.folder, "TMPDIR": TEMPORARY}
+        return self.variables.get(name, folders.get(name, NAME if name in _NAMES else ANYTHING))
 
     def assign(self, name: str, value: str) -> str | None:
         """Set a variable. If that may not happen, it is left standing for either value."""

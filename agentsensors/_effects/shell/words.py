@@ -16,6 +16,8 @@ SEVERAL = "\2"
 """Precedes a wildcard, or a `NAME` that may be several words."""
 ONE_OF = SEVERAL * 2
 """Takes the place of `SEVERAL` in a loop's variable, which holds one of those words at a time."""
+TEMPORARY = f"/tmp/{NAME}"
+"""Stands for `$TMPDIR`, and for what `mktemp` makes."""
 
 _MARK = re.compile("[\0\1\2]")
 _LONE_SEVERAL = re.compile("(?<!\2)\2(?!\2)")
@@ -68,7 +70,7 @@ def join(word: Word, value_of: Callable[[Expansion], str]) -> str:
 def expand(word: Word, value_of: Callable[[Expansion], str]) -> list[str]:
     """The arguments that a word becomes."""
     text = "".join(_expanded(part, value_of) for part in word)
-    if SEVERAL + "[" in text and "]" not in text:
+    if SEVERAL + "[" in text and "]" not in text:  # as in `[ -f a ]`, where it is no wildcard
         text = text.replace(SEVERAL + "[", "[")
     fields = [field for choice in _choices(text) for field in choice.split(_BREAK) if field]
     return fields or [""] * any(part.quoted for part in word)
@@ -76,15 +78,17 @@ def expand(word: Word, value_of: Callable[[Expansion], str]) -> list[str]:
 
 def _expanded(part: Text | Expansion, value_of: Callable[[Expansion], str]) -> str:
     if isinstance(part, Text):
-        return part.text if part.quoted else _wild(part.text).translate(_BRACES_IN)
+        return part.text if part.quoted else wild(part.text).translate(_BRACES_IN)
     value = value_of(part)
     if part.quoted and part.name != "@":
         return value
+    # Without quotes the shell splits the value, so one unknown may become several words.
     value = value.replace(NAME, SEVERAL + NAME).replace(ANYTHING, f"{ANYTHING} {ANYTHING}")
-    return _SPACE.sub(_BREAK, _wild(value))
+    return _SPACE.sub(_BREAK, wild(value))
 
 
-def _wild(text: str) -> str:
+def wild(text: str) -> str:
+    """The text with its wildcards marked as live."""
     return _WILDCARD.sub(SEVERAL + r"\g<0>", text)
 
 

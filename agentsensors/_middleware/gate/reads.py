@@ -1,153 +1,125 @@
 """Works out which files a call really showed to the model."""
 
-import codecs
-import glob
-import json
+import logging
+import posixpath
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from agentsensors import Context, Flow, Offload, ToolCall, ToolResult
-from agentsensors._core.returns import decode, find_log
-from agentsensors._middleware.gate.record import add_reads
+from agentsensors import Context, Effects, Flow, Offload, ToolCall, ToolResult, Workspace, WorkspaceError
+from agentsensors._middleware.gate import evidence, record
+from agentsensors._project.paths import glob
+from agentsensors._project.snapshots import CACHE_FOLDERS
 
-# Many tools report a failure as ordinary text. Some put a few lines of header before the exit code.
-_FAILURE_OPENING = re.compile(
-    r"(?:error|failed|refused|cannot|could not|unable to|traceback)\b(?![./])"
-    r"|<tool_use_error>|\[errno |\{\s*\"error\":\s*[\"{]|(?:cat|head|tail|sed|nl): "
-)
-_FAILURE_IN_FIRST_LINE = re.compile(
-    r"no such file|not found|permission denied|access denied|does not exist"
-    r"|exceeds (?:the )?(?:max|file)|shorter than the provided offset"
-)
-_FAILING_EXIT = re.compile(r"(?:.{0,80}\n){0,3}.{0,20}exit(?:ed with)? (?:code|status):? [1-9]")
-# A range that could start past the end, as in `offset=90` or `90,99p`, or a command that may not have run.
-_MAY_SHOW_NOTHING = re.compile(r"(?<![\w/.,-])(?:[2-9]|[1-9]\d+)(?![\d/._-])|/,/|[;&|]|\\n")
-_NUMBERING = re.compile(r"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?[ \t\d:|\u2192]*")
-_JSON_STRING = re.compile(r'"(?>(?:[^"\\]|\\.)*)"')
-_SHORTEST_LINE = 4
-_LINE_START = 20
-_MAX_LINES = 5000
+logger = logging.getLogger("agentsensors")
+
+_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\b")
+# How `RepeatFilter` words a marker for text that the model has from an earlier result.
+_REPEATED = "already shown"
 _MAX_FILES = 500
+_MAX_SEARCHED = 20_000
 _MAX_BYTES = 1 << 18
-_BINARY_PROBE_BYTES = 8000
+_OPENING_BYTES = 256
+_WORDS_OF_A_FAKE = 2
 
 
-def pass_and_note(call: ToolCall, context: Context, root: Path, paths: Sequence[str]) -> Flow:
-    """Pass the call inward, and note which of `paths` its result shows once it is delivered.
+class _Candidates(NamedTuple):
+    """The files that a result may show.
 
-    One file and a clean result are taken on trust. Otherwise a part may have failed or been cut, so the
-    files' own lines are looked for in the result.
+    Attributes:
+        checksums: Of each, as it is now.
+        lines: The lines that tell each from the others. Empty if the result is taken on trust.
+        trusted: Those that count even if none of their lines is found, in a result that reports no failure.
     """
-    result: ToolResult = yield call
-    is_trusted = len(paths) == 1 and not _is_pattern(paths[0]) and _is_clean(result, call)
-    lines = {} if is_trusted else (yield Offload(_telling_lines, root, paths))
+
+    checksums: dict[str, str]
+    lines: dict[str, set[str]]
+    trusted: list[str]
+
+
+def noting_reads(
+    flow: Flow, call: ToolCall, effects: Effects, context: Context, workspace: Workspace
+) -> Flow:
+    """Run `flow`, and note which files its result shows once that is delivered to the model."""
+    state = context.state
+    may_be_elsewhere = bool(effects.commands) and record.shell_has_moved(state)
+    result = yield from flow
+    if any(map(_CHANGES_FOLDER.search, effects.commands)):
+        record.note_shell_move(state)
+    if not effects.reads:
+        return result
+    whole = context.original(result)
+    try:
+        found: _Candidates = yield Offload(_candidates, workspace, call, effects, whole, may_be_elsewhere)
+    except WorkspaceError as error:  # the model may have its result, but no plan can rest on it
+        logger.warning("The gate could not check what %s showed: %s", call.name, error)
+        return result
 
     def note(delivered: ToolResult) -> None:
-        if _is_withheld(context.original(delivered), delivered):
+        if _REPEATED in delivered.text and not delivered.is_error:
+            delivered = whole
+        if evidence.is_withheld(context.original(delivered), delivered):
             return
-        if not is_trusted:
-            add_reads(context.state, _evident(lines, delivered, call), call.turn)
-        elif delivered is result or _is_clean(delivered, call):
-            add_reads(context.state, paths, call.turn)
+        shown = evidence.files_shown(found.lines, delivered) if found.lines else []
+        if not any(found.lines[path] for path in shown) and evidence.is_clean(delivered, call):
+            shown += found.trusted  # a fake, or a tool that shows files in a form of its own
+        record.add_reads(state, shown, call.turn)
+        record.set_seen(state, {path: found.checksums.get(path) for path in shown})
 
     context.on_delivery(note)
     return result
 
 
-def is_binary(path: Path) -> bool:
-    """Whether a file holds no text that a model could read."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                start = file.read(_BINARY_PROBE_BYTES)
-            return b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return False
+def _candidates(
+    workspace: Workspace, call: ToolCall, effects: Effects, result: ToolResult, may_be_elsewhere: bool
+) -> _Candidates:
+    """One named file and a clean result are taken on trust. Otherwise the files' lines must be looked for."""
+    asked = [_short_name(workspace, path) for path in effects.reads]
+    # In a lasting shell an earlier `cd` still holds, and a relative path may mean a file of another folder.
+    doubtful = [path for path in effects.reads if may_be_elsewhere and not path.startswith(("/", "~"))]
+    if len(asked) == 1 and not (doubtful or _is_pattern(asked[0])) and evidence.is_clean(result, call):
+        return _Candidates(workspace.checksums(asked), {}, asked)
+    named: list[str] = []
+    guessed = _namesakes(workspace, doubtful)
+    for path in asked:
+        # A name such as `[id].tsx` stands for itself too.
+        matched = [path, *glob(workspace, path, recursive=True)] if _is_pattern(path) else [path]
+        if "**" in path and effects.commands:  # from `find` or `$(...)`: any of thousands, or none
+            guessed += _with_opening_shown(workspace, matched[:_MAX_SEARCHED], result)
+        else:
+            named += matched
+    contents = workspace.read(list(dict.fromkeys(named + guessed))[:_MAX_FILES], limit=_MAX_BYTES)
+    is_fake = len(result.text.split(None, _WORDS_OF_A_FAKE)) <= _WORDS_OF_A_FAKE
+    trusted = [path for path in named if path in contents] if is_fake or not doubtful else []
+    return _Candidates(workspace.checksums(list(contents)), evidence.telling_lines(contents), trusted)
 
 
-def _is_withheld(whole: ToolResult, delivered: ToolResult) -> bool:
-    """Whether a limit left the model nothing of the output, not even the start of a line."""
-    if whole is delivered:
-        return False
-    starts = (line.strip()[:_LINE_START] for text in _texts(whole) for line in text.splitlines())
-    shown = "\n".join(_texts(delivered))
-    return not any(start in shown for start in islice(starts, _MAX_LINES) if len(start) >= _SHORTEST_LINE)
-
-
-def _is_clean(result: ToolResult, call: ToolCall) -> bool:
-    if result.is_error or result.exit_code:
-        return False
-    if not result.text or result.text.isspace():
-        # A whole file comes back empty only from a fake, or as an image.
-        return not _MAY_SHOW_NOTHING.search(str(call.args))
-    is_wrapped = result.text.startswith("{") and len(result.text) < 2000  # a failure's report is short
-    return not _reports_failure(result.text) and not (is_wrapped and find_log(result).exit_code)
-
-
-def _reports_failure(text: str) -> bool:
-    start = text[:300].lower().lstrip()
-    return bool(
-        _FAILURE_OPENING.match(start)
-        or _FAILURE_IN_FIRST_LINE.search(start.partition("\n")[0], 0, 230)
-        or ("exit" in start and _FAILING_EXIT.match(start))
-    )
+def _short_name(workspace: Workspace, path: str) -> str:
+    """A path from the root if it is in the project. The usual spellings need no round trip for that."""
+    name = posixpath.normpath(path.removeprefix(f"{workspace.root.as_posix()}/"))
+    if _is_pattern(path) or not (name.startswith(("/", "~")) or ".." in path):
+        return name
+    return workspace.stat([path])[0].relative or path
 
 
 def _is_pattern(path: str) -> bool:
-    return "*" in path or not path.isprintable()  # the shell reader's marks are not printable
+    return "*" in path or "?" in path or "[" in path
 
 
-def _telling_lines(root: Path, paths: Iterable[str]) -> dict[str, set[str]]:
-    """For each file, the lines that tell it from the others. One without any counts once it is asked for."""
-    lines = {}
-    for path in islice((file for named in paths for file in _files(root, named)), _MAX_FILES):
-        with suppress(OSError, ValueError):
-            if (root / path).is_file():
-                lines[path.removeprefix(f"{root.as_posix()}/")] = _own_lines(root / path)
-    counts = Counter(line for own in lines.values() for line in own)
-    return {path: {line for line in own if counts[line] == 1} or own for path, own in lines.items()}
+def _namesakes(workspace: Workspace, paths: Sequence[str]) -> list[str]:
+    """The files that `paths` would mean from some other folder of the project."""
+    endings = tuple("/" + re.sub(r"^(?:\.\./)+", "", path) for path in paths)
+    if not endings:
+        return []
+    entries = workspace.walk(skip=[f"*/{name}" for name in CACHE_FOLDERS])
+    return [path for path in entries if f"/{path}".endswith(endings)]
 
 
-def _files(root: Path, path: str) -> Iterable[str]:
-    if not path.isprintable():
-        from agentsensors._effects.shell import matches
-
-        return matches((root / path).as_posix())
-    return glob.iglob(path, root_dir=root, recursive=True) if "*" in path else [path]  # noqa: PTH207
-
-
-def _own_lines(path: Path) -> set[str]:
-    with path.open("rb") as file:
-        data = file.read(_MAX_BYTES)
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(data)
-    except UnicodeError:  # many read tools fail on it, however often they are asked
-        return set()
-    lines = _lines(decode(data))
-    return {line for line in lines if len(line) >= _SHORTEST_LINE} or lines
-
-
-def _lines(text: str) -> set[str]:
-    """The lines of a text, less any numbering that a tool has put before them."""
-    lines = (line.strip() for line in text.removeprefix("\ufeff").splitlines())
-    return {_NUMBERING.sub("", line, count=1) or line.split()[-1] for line in lines if line}
-
-
-def _texts(result: ToolResult) -> Iterator[str]:
-    """A result's text, and the strings in it if it is JSON."""
-    yield result.text
-    if result.text.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            json.loads(result.text)
-            yield from map(json.loads, _JSON_STRING.findall(result.text))
-
-
-def _evident(lines: Mapping[str, set[str]], result: ToolResult, call: ToolCall) -> list[str]:
-    shown = {line for text in _texts(result) for line in _lines(text)}
-    found = {path for path, own in lines.items() if not own.isdisjoint(shown)}
-    if not found and _is_clean(result, call):  # a fake, or a tool that shows files in a form of its own
-        return list(lines)
-    return [path for path, own in lines.items() if path in found or not own]
+def _with_opening_shown(workspace: Workspace, paths: list[str], result: ToolResult) -> list[str]:
+    """The files whose first lines are all in the result, and after them the empty ones."""
+    shown, found = evidence.lines_of(result), {}
+    for path, start in workspace.read(paths, limit=_OPENING_BYTES).items():
+        whole_lines = start.rpartition(b"\n")[0] if len(start) == _OPENING_BYTES else start
+        if (lines := evidence.lines_in(whole_lines.decode(errors="replace"))) <= shown:
+            found[path] = lines
+    return sorted(found, key=lambda path: not found[path])

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import attrs
 
-from agentsensors._core.state import State
+from agentsensors import State
 from agentsensors._middleware.gate.submission import is_no_change
 
 logger = logging.getLogger("agentsensors")
@@ -14,7 +14,12 @@ logger = logging.getLogger("agentsensors")
 Turn: TypeAlias = str | int | None
 
 _PLAN = "plan"
-_READ = "read:"  # one key a file, so that parallel reads merge
+_SHELL_MOVED = "shell moved"
+# Each of these is followed by a path. With one key a file, the changes of parallel calls merge.
+_READ = "read:"  # the turn in which the model was first shown it
+_SEEN = "seen:"  # its checksum when the agent last read or wrote it
+_HELD = "held:"  # its checksum before a call changed it without leave
+_THROWAWAY = "throwaway:"
 
 
 def is_same_turn(one: Turn, other: Turn) -> bool:
@@ -54,6 +59,12 @@ class Plan:
         logger.warning("The saved plan is damaged, so the gate is locked: %.200r", saved)
         return None
 
+    @classmethod
+    def in_force(cls, state: State, turn: Turn) -> Self | None:
+        """The plan, unless it unlocked the gate only in `turn`."""
+        plan = cls.load(state)
+        return None if plan is None or is_same_turn(plan.turn, turn) else plan
+
 
 def accept(state: State, changes: Mapping[str, str], turn: Turn) -> None:
     """Make `changes` the plan. What the standing plan had opened stays open in this turn too."""
@@ -73,14 +84,69 @@ def add_reads(state: State, paths: Iterable[str], turn: Turn) -> None:
 
 
 def reads(state: State) -> dict[str, Turn]:
-    saved = {key: state.get(key) for key in state.keys() if key.startswith(_READ)}  # noqa: SIM118
-    return {key.removeprefix(_READ): read["turn"] for key, read in saved.items() if _is_read(read)}
+    """The turn in which each file was first shown."""
+    return {path: read["turn"] for path, read in _by_path(state, _READ).items() if _is_read(read)}
+
+
+def forget_reads(state: State) -> None:
+    for path in _by_path(state, _READ):
+        state.set(_READ + path, None)
+
+
+def seen(state: State, name: str) -> object:
+    """A file's checksum when the agent last read or wrote it, or `None` if that is not known."""
+    return state.get(_SEEN + name)
+
+
+def set_seen(state: State, checksums: Mapping[str, str | None]) -> None:
+    for name, checksum in checksums.items():
+        state.set(_SEEN + name, checksum)
+
+
+def held(state: State) -> dict[str, str]:
+    """The files that an audit has reported, each with the checksum that would put it back."""
+    return {name: str(checksum) for name, checksum in _by_path(state, _HELD).items()}
+
+
+def hold(state: State, checksums: Mapping[str, str]) -> None:
+    for name, checksum in checksums.items():
+        state.set(_HELD + name, checksum)
+
+
+def release(state: State, names: Iterable[str]) -> None:
+    for name in names:
+        state.set(_HELD + name, None)
+
+
+def throwaways(state: State) -> list[str]:
+    """The throw-away files and folders that the agent has made, from the root or absolute."""
+    return list(_by_path(state, _THROWAWAY))
+
+
+def add_throwaways(state: State, paths: Iterable[str]) -> None:
+    for path in paths:
+        state.set(_THROWAWAY + path, True)
+
+
+def shell_has_moved(state: State) -> bool:
+    """Whether an earlier line changed its folder, which lasts on some hosts."""
+    return bool(state.get(_SHELL_MOVED))
+
+
+def note_shell_move(state: State) -> None:
+    state.set(_SHELL_MOVED, True)
 
 
 def clear(state: State) -> None:
+    """Forget the task. The shell is still where it was, and the throw-away files are still the agent's."""
     with state.atomic():
         for key in state.keys():  # noqa: SIM118
-            state.set(key, None)
+            if not key.startswith((_SHELL_MOVED, _THROWAWAY)):
+                state.set(key, None)
+
+
+def _by_path(state: State, prefix: str) -> dict[str, Any]:
+    return {key.removeprefix(prefix): state.get(key) for key in state.keys() if key.startswith(prefix)}  # noqa: SIM118
 
 
 def _is_read(saved: object) -> bool:

@@ -8,12 +8,13 @@ from typing import Annotated
 
 from typing_extensions import TypedDict
 
-from agentsensors._tools.specs import ToolSpec
+from agentsensors import ToolSpec
 
 SUBMIT = "submit_impact_plan"
 
 _MAX_ENTRIES = 1000
 _FORM = 'module_plan must be a list of {"path": ..., "change": ...}'
+# A description that is one of the usual phrases for "no change", with at most a reason after it.
 _NO_CHANGE = re.compile(
     r"\W*(?:no[ _-](?:code )?(?:changes?|edits?|modifications?)|(?:stays |remains |left )?unchanged"
     r"|(?:leave|keep)(?: it)? (?:as is|unchanged)|(?:does|will) not change"
@@ -34,18 +35,19 @@ class PlannedChange(TypedDict):
     """What will happen to one file."""
 
     path: Annotated[str, "The file, relative to the project's root."]
-    change: Annotated[str, 'What will change in it, or "no change".']
+    change: Annotated[str, "What will change in it. Name the functions, classes and constants."]
+    no_change: Annotated[bool, "True for a file that you have checked and will leave as it is."]
 
 
 def submit_impact_plan(module_plan: list[PlannedChange]) -> str:
-    """Submit the plan that unlocks editing. Until one is accepted, you can only read and search.
+    """Submit the plan that unlocks editing. Until one is accepted, you cannot change the project.
 
     First read every file that you will change, and the modules that import them. Once the plan is
     accepted, edit from your next turn on, and only the planned files. To amend it, submit it again whole.
 
     Args:
         module_plan: Every file that you will change, create or delete, and every non-test module that
-            imports one of them, with "no change" if it needs none.
+            uses what you will change, with no_change if it needs none.
     """
     raise RuntimeError(f"{SUBMIT} is answered by PlanLockGate. Call it through a dispatcher.")
 
@@ -71,7 +73,7 @@ def entries(module_plan: object) -> list[tuple[str, str]]:
         except (ValueError, RecursionError):
             raise ValueError(f"{_FORM}, and this text is not JSON") from None
     if isinstance(module_plan, Mapping):
-        is_one_entry = module_plan.keys() == {"path", "change"}
+        is_one_entry = {"path"} < module_plan.keys() <= {"path", "change", "no_change"}
         pairs = module_plan.items()
         module_plan = (
             [module_plan] if is_one_entry else [{"path": key, "change": text} for key, text in pairs]
@@ -87,5 +89,7 @@ def _entry(item: object) -> tuple[str, str]:
     if isinstance(item, Mapping):
         path, change = item.get("path"), item.get("change") or ""
         if isinstance(path, str) and path.strip() and isinstance(change, str):
-            return path.strip(), change.strip()
+            # The field wins over the words, so that a reason such as "but see b.py" cannot undo it.
+            is_overruled = item.get("no_change") in (True, "true") and not is_no_change(change)
+            return path.strip(), "no change" if is_overruled else change.strip()
     raise ValueError(f"{_FORM}, and {item!r:.80} is not such an entry")

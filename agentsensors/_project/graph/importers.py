@@ -22,7 +22,7 @@ _IMPORT = re.compile(
 )
 # `if TYPE_CHECKING:` with the lines below it that are indented further, blank, or comments.
 _TYPING_BLOCK = re.compile(
-    r"^([ \t]*+)if (?:\w+\.)?TYPE_CHECKING *:.*+(?:\n(?:\1[ \t].*+|[ \t]*+(?:#.*+)?$))*+", re.MULTILINE
+    r"^([ \t]*+)if (?:\w+\.)?TYPE_CHECKING *:.*+(?>(?:\n(?:\1[ \t].*+|[ \t]*+(?:#.*+)?$))*)", re.MULTILINE
 )
 _KEYWORD = re.compile(r"import\b")
 _NAME = re.compile(r"#.*|([\w.]+|\*)(?:\s+as\s+(\w+))?")

@@ -53,7 +53,7 @@ def test_spellings_of_a_path_are_one_file(start, root):
     (root / "link.py").symlink_to("alone.py")
     spellings = ["./alone.py", str(root / "alone.py"), "pay/../alone.py", "link.py"]
     for read, planned, written in zip(
-        spellings, [*spellings[1:3], "alone", "link.py"], spellings[::-1], strict=True
+        spellings, [*spellings[1:3], "alone", "alone.py"], spellings[::-1], strict=True
     ):
         agent = start(required_modules=[read])
         agent.read(read)

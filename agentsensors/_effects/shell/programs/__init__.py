@@ -7,6 +7,7 @@ from agentsensors._effects.shell.programs import (
     awk,
     changers,
     git,
+    git_files,
     interpreters,
     runners,
     search,
@@ -15,23 +16,40 @@ from agentsensors._effects.shell.programs import (
     utilities,
     wrappers,
 )
-from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Rule, Stream, Use, writes
+from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Rule, Stream, Use, writes_some
 from agentsensors._effects.shell.words import Words
 
-_MODULES = (awk, changers, git, interpreters, runners, search, sed, toolchains, utilities, wrappers)
+_MODULES = (
+    awk,
+    changers,
+    git,
+    git_files,
+    interpreters,
+    runners,
+    search,
+    sed,
+    toolchains,
+    utilities,
+    wrappers,
+)
 _TABLE = {name: rule for module in _MODULES for name, rule in module.TABLE.items()}
 _LONGEST_NAME = max(len(name.split()) for name in _TABLE)
 # Only these can be trusted to stop at --version or --help: a project's script may ignore its arguments.
 _WELL_KNOWN = {name.split()[0] for name in _TABLE} | toolchains.OTHER_PROGRAMS
+# Where programs are installed: the system's folders, and those of environments and version managers.
 _INSTALLED = re.compile(
-    r"(?:(?:/usr|/usr/local|/opt/[\w./-]+)?/s?bin|.*env[\w.-]{0,40}/bin|.*node_modules/\.bin)/"
+    r"(?:/usr|/usr/local|/opt/[\w./-]+)?/s?bin/|.*(?:node_modules/\.|\.local/|\.cargo/|/go/)bin/"
+    r"|(?=.*(?:env|conda|mamba|\.[tn]ox/|\.nvm/|\.asdf/|mise/)).*/(?:bin|shims)/"
 )
-_VERSIONED = re.compile(r"(python|pip)[\d.]+|g(sed|awk|grep|find|tar)")
+# Nobody gives a script of their own one of these names, so they are known in any folder.
+_UNMISTAKABLE = frozenset({"python", "pytest", "py.test", "node", "agentsensors"})
+# `python3.12`, `python3.13t` and `pip3`, and the GNU programs as macOS names them.
+_VERSIONED = re.compile(r"(python|pip)[\d.]+t?|g(sed|awk|grep|find|tar)")
 _DECLARED: Mapping[str, Rule] = {
     "read": Program("files"),
     "search": Program(),
     "test": runners.Runner(),
-    "write": lambda words, stdin: writes(),
+    "write": lambda words, stdin: writes_some(),
 }
 
 
@@ -48,7 +66,7 @@ def judge(words: Words, stdin: Stream, declared: Mapping[str, str]) -> tuple[str
         name = " ".join(usual[:length])
         if name in _TABLE and name.count(" ") == length - 1:
             return name, _TABLE[name](usual[length:], stdin)
-    return words[0], UNKNOWN
+    return words[0], runners.test_script(words, stdin) or UNKNOWN
 
 
 def is_program(name: str, declared: Mapping[str, str]) -> bool:
@@ -59,7 +77,7 @@ def is_program(name: str, declared: Mapping[str, str]) -> bool:
 def _usual_name(program: str) -> str:
     """`python` for `.venv/bin/python3.12`. A project's own `./cat` or `bin/test` keeps its path."""
     folder, slash, name = program.rpartition("/")
-    if slash and not _INSTALLED.fullmatch(folder + slash):
-        return program
-    found = _VERSIONED.fullmatch(name)
-    return found[1] or found[2] if found else name
+    if found := _VERSIONED.fullmatch(name):
+        name = found[1] or found[2]
+    is_known = not slash or name in _UNMISTAKABLE or _INSTALLED.fullmatch(folder + slash)
+    return name if is_known else program

@@ -4,9 +4,20 @@ import attrs
 
 from agentsensors._effects.patches import patch_paths
 from agentsensors._effects.shell.arguments import split
-from agentsensors._effects.shell.paths import Target
-from agentsensors._effects.shell.rules import LOOK, Program, Stream, Use, doubt, is_device, table, writes
-from agentsensors._effects.shell.words import Words
+from agentsensors._effects.shell.rules import (
+    LOOK,
+    UNKNOWN,
+    Program,
+    Stream,
+    Use,
+    doubt,
+    is_device,
+    table,
+    writes,
+    writes_some,
+)
+from agentsensors._effects.shell.words import NAME, TEMPORARY, Words
+from agentsensors._effects.targets import How, WriteTarget
 
 _COPY_VALUED = "-t -S -m -o -g --target-directory --suffix --mode --owner --group"
 _TAR_VALUED = "-f -C -T -X -b -H --file --directory --exclude"
@@ -22,9 +33,10 @@ class _Changes:
 
     valued: str = ""
     first: int = 0
+    how: How = "content"
 
     def __call__(self, words: Words, stdin: Stream) -> Use:
-        return writes(split(words, self.valued).operands[self.first :])
+        return writes(split(words, self.valued).operands[self.first :], how=self.how)
 
 
 def _chmod(words: Words, stdin: Stream) -> Use:
@@ -33,8 +45,18 @@ def _chmod(words: Words, stdin: Stream) -> Use:
     return writes(arguments.operands[has_mode:])
 
 
-def _mkdir(words: Words, stdin: Stream) -> Use:
-    return Use("write", targets=tuple(Target(path, is_folder=True) for path in split(words, "-m").operands))
+def _mktemp(words: Words, stdin: Stream) -> Use:
+    arguments = split(words, "-p --suffix")
+    if arguments.has("-u --dry-run"):
+        return LOOK
+    folders = [folder for folder in arguments.values("-p --tmpdir") if folder]
+    if folders:
+        path = f"{folders[-1]}/{NAME}"
+    elif arguments.operands and not arguments.has("-t --tmpdir"):
+        path = arguments.operands[0].replace("XXX", NAME)
+    else:
+        path = TEMPORARY
+    return attrs.evolve(writes([path]), output=Stream(is_names=True, text=path))
 
 
 def _ends(words: Words) -> tuple[list[str], str]:
@@ -49,40 +71,54 @@ def _ends(words: Words) -> tuple[list[str], str]:
 
 def _copy(words: Words, stdin: Stream) -> Use:
     sources, destination = _ends(words)
-    return Use("write", targets=() if is_device(destination) else (Target(destination, tuple(sources)),))
+    targets = () if is_device(destination) else (WriteTarget(destination, sources=tuple(sources)),)
+    return Use("write", targets=targets)
 
 
 def _link(words: Words, stdin: Stream) -> Use:
-    return writes([_ends(words)[1]])
+    sources, destination = _ends(words)
+    if not destination.endswith("/"):
+        return writes([destination], how="entry")
+    return writes([destination + source.rstrip("/").rpartition("/")[2] for source in sources], how="entry")
 
 
 def move(words: Words, stdin: Stream) -> Use:
-    return Use("write", targets=writes(_ends(words)[0]).targets + _copy(words, stdin).targets)
+    sources, destination = _ends(words)
+    arrival = WriteTarget(destination, "entry", sources=tuple(sources))
+    return Use("write", targets=(*writes(sources, how="entry").targets, arrival))
 
 
 def _dd(words: Words, stdin: Stream) -> Use:
     use = writes((word.removeprefix("of=") for word in words if word.startswith("of=")), "of=")
     reads = ("if", "of", "bs", "ibs", "obs", "count", "skip", "status", "conv", "iflag")
-    return LOOK if not use.targets and all(word.partition("=")[0] in reads for word in words) else use
+    if use.targets:
+        return use
+    return LOOK if all(word.partition("=")[0] in reads for word in words) else UNKNOWN
 
 
-def patching(stdin: Stream, culprit: str = "") -> Use:
-    """A program that applies the patch on its input."""
-    return writes(patch_paths(stdin.text or ""), culprit)
+def patching(files: Words, stdin: Stream, culprit: str = "") -> Use:
+    """A program that applies the patches in `files`, or else the one on its input."""
+    if stdin.text is not None and not files:
+        return writes(patch_paths(stdin.text), culprit)
+    patches = files or stdin.files
+    return writes(patches, culprit, "patch") if patches else writes_some(culprit)
 
 
 def _apply_patch(words: Words, stdin: Stream) -> Use:
-    return patching(Stream(text=words[0]) if words else stdin)
+    return patching([], Stream(text=words[0]) if words else stdin)
 
 
 def _patch(words: Words, stdin: Stream) -> Use:
-    valued = "-p -i -d -F -B -D -V -Y -z -g --input --directory --strip"
-    use = Program(valued=valued, outputs="-o -r --output --reject-file", needs="--dry-run")(words, stdin)
-    if use.kind != "write" or use.targets:
-        return use
+    valued = "-p -i -d -F -B -D -V -Y -z -g -o -r --input --directory --strip --output --reject-file"
     arguments = split(words, valued)
-    use = writes(arguments.operands[:1]) if arguments.operands else patching(stdin)
-    return attrs.evolve(use, folder="".join(arguments.values("-d --directory")[-1:]))
+    if arguments.has("--dry-run") or arguments.find("-o --output"):
+        return Program(valued=valued, outputs="-o -r --output --reject-file")(words, stdin)
+    folder = "".join(arguments.values("-d --directory")[-1:])
+    if arguments.operands:
+        return attrs.evolve(writes(arguments.operands[:1]), folder=folder)
+    if folder and stdin.text is None:  # the patch is in one folder, and its paths start in another
+        return writes_some(folder=folder)
+    return attrs.evolve(patching(arguments.values("-i --input"), stdin), folder=folder)
 
 
 def _tar(words: Words, stdin: Stream) -> Use:
@@ -98,34 +134,39 @@ def _tar(words: Words, stdin: Stream) -> Use:
     if flag := arguments.other_than(f"{_TAR_SAFE} {_TAR_VALUED}"):
         return doubt(arguments) or Use("unknown", flag)
     lists = arguments.has("-c -t -d -O --list --diff --compare --to-stdout")
-    return LOOK if lists else writes(culprit="without -t")
+    return LOOK if lists else writes_some("without -t", *arguments.values("-C --directory")[-1:])
 
 
 def _unzip(words: Words, stdin: Stream) -> Use:
     # Options count only before the archive's name. After it, `-l` is a member to extract.
     arguments = split(words, "-d -P", in_order=True)
     lists = arguments.has("-l -v -t -p -c -z -Z") and not arguments.has("-T")
-    return doubt(arguments) or (LOOK if lists else writes(culprit="without -l"))
+    folders = split(words, "-d -P").values("-d")
+    return doubt(arguments) or (LOOK if lists else writes_some("without -l", *folders[-1:]))
 
 
 def _compressor(words: Words, stdin: Stream) -> Use:
     arguments = split(words, "-S -T -o --suffix")
     if flag := arguments.find("-o --rm --files --files0 --train"):
-        return writes(arguments.values("-o"), flag)
+        return attrs.evolve(writes(arguments.values("-o"), flag), kind="unknown")
     if arguments.operands and not arguments.has("-c -l -t --stdout --to-stdout --list --test"):
-        return writes([] if arguments.has("-k --keep") else arguments.operands, "without -c")
+        # Each file gets a packed or unpacked twin beside it, whose name depends on the program.
+        twins = [file + NAME for file in arguments.operands]
+        return writes(twins if arguments.has("-k --keep") else [*arguments.operands, *twins], "without -c")
     return doubt(arguments) or LOOK
 
 
 TABLE = table(
     {
-        "rm, rmdir, unlink, shred": _Changes("-n -s"),
+        "rm, rmdir, unlink": _Changes(how="entry"),
+        "shred": _Changes("-n -s"),
         "touch": _Changes("-d -r -t --date --reference"),
         "truncate": _Changes("-s -r --size --reference"),
         "sponge, dos2unix, unix2dos": _Changes(),
         "chown, chgrp": _Changes(first=1),
         "chmod": _chmod,
-        "mkdir": _mkdir,
+        "mkdir": _Changes("-m --mode", how="folder"),
+        "mktemp": _mktemp,
         "cp, install": _copy,
         "ln": _link,
         "mv": move,

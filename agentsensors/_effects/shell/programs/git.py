@@ -6,7 +6,6 @@ from typing import Literal
 import attrs
 
 from agentsensors._effects.shell.arguments import Arguments, split
-from agentsensors._effects.shell.programs.changers import move, patching
 from agentsensors._effects.shell.rules import (
     KEYED,
     LOOK,
@@ -18,7 +17,7 @@ from agentsensors._effects.shell.rules import (
     doubt,
     looks,
     table,
-    writes,
+    writes_some,
 )
 from agentsensors._effects.shell.words import NAME, Words
 
@@ -42,6 +41,27 @@ _FILTERS = "--contains --no-contains --merged --no-merged --points-at"
 _LIST_OPTIONS = f"-l --list -i --ignore-case --color --no-color --column --no-column --omit-empty {_FILTERS}"
 
 
+def records(culprit: str = "") -> Use:
+    """A command that changes the repository, and no file of the working tree."""
+    return writes_some(culprit, ".git")
+
+
+@attrs.frozen
+class _DryRunOr:
+    """A subcommand that only looks with `--dry-run`, and otherwise changes the repository."""
+
+    dry: str = "-n --dry-run"
+    valued: str = ""
+
+    def __call__(self, words: Words, stdin: Stream) -> Use:
+        arguments = split(words, self.valued)
+        if arguments.has(self.dry) and not arguments.find(
+            "-e -i -p --edit --interactive --patch --no-dry-run"
+        ):
+            return doubt(arguments) or LOOK
+        return records()
+
+
 def _git(words: Words, stdin: Stream) -> Use:
     settings = split(words, "-c -C --git-dir --work-tree", in_order=True).values("-c")
     use = _OWN_OPTIONS(words, stdin)
@@ -59,10 +79,10 @@ def _history(words: Words, stdin: Stream) -> Use:
 
 
 def _show(words: Words, stdin: Stream) -> Use:
-    """`git show REVISION:PATH` prints a file, though not the one on disk."""
+    """`git show REVISION:PATH` prints a file, which need not be as it is on disk."""
     use = _history(words, stdin)
-    is_file = use == LOOK and any(":" in word and not word.startswith("-") for word in words)
-    return looks(Stream((NAME,))) if is_file else use
+    files = [NAME + word.partition(":")[2] for word in words if ":" in word and not word.startswith("-")]
+    return looks(Stream(tuple(files))) if files and use == LOOK else use
 
 
 def _grep(words: Words, stdin: Stream) -> Use:
@@ -73,9 +93,9 @@ def _grep(words: Words, stdin: Stream) -> Use:
 def _listing(arguments: Arguments, safe: str, lists: str) -> Use:
     """For `branch` and `tag`, whose operand is a name to create unless a flag in `lists` is there."""
     if flag := arguments.other_than(f"{safe} {lists} {_LIST_OPTIONS} --sort --format"):
-        return doubt(arguments) or writes(culprit=flag)
+        return doubt(arguments) or records(flag)
     if arguments.operands and not arguments.has(f"{lists} -l --list {_FILTERS}"):
-        return writes(culprit=arguments.operands[0])
+        return records(arguments.operands[0])
     return looks(NAMES)
 
 
@@ -96,50 +116,29 @@ def _config(words: Words, stdin: Stream) -> Use:
         "--name-only --includes --no-includes --bool --int --path -z --null"
     )
     if flag := arguments.other_than(f"{gets} {safe}"):
-        return doubt(arguments) or writes(culprit=flag)
+        return doubt(arguments) or records(flag)
     is_one_key = not arguments.has_more_operands_than(1) and "." in "".join(arguments.operands)
-    return LOOK if arguments.has(gets) or is_one_key else writes(culprit="with a value")
+    return LOOK if arguments.has(gets) or is_one_key else records("with a value")
 
 
 def _reflog(words: Words, stdin: Stream) -> Use:
     if verb := next((word for word in words if word in ("expire", "delete", "drop", "write")), None):
-        return writes(culprit=verb)
+        return records(verb)
     return _history(words, stdin)
 
 
 def _symbolic_ref(words: Words, stdin: Stream) -> Use:
     arguments = split(words)
     if arguments.other_than("-q --quiet --short") or arguments.has_more_operands_than(1):
-        return writes()
+        return records()
     return looks(NAMES)
 
 
-def _checkout(words: Words, stdin: Stream) -> Use:
-    return writes(words[words.index("--") + 1 :] if "--" in words else [])
-
-
-def _restore(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-s --source")
-    keeps_files = arguments.has("-S --staged") and not arguments.has("-W --worktree")
-    return writes([] if keeps_files else arguments.operands)
-
-
-def _rm(words: Words, stdin: Stream) -> Use:
-    if "--cached" in words:
-        return Program(needs="-n --dry-run")(words, stdin)
-    return Program(needs="-n --dry-run", rewrites=True)(words, stdin)
-
-
-def _mv(words: Words, stdin: Stream) -> Use:
-    arguments = split(words)
-    return doubt(arguments) or LOOK if arguments.has("-n --dry-run") else move(words, stdin)
-
-
-def _apply(words: Words, stdin: Stream) -> Use:
-    use = Program(needs="--check --stat --numstat --summary", unsafe="--apply --build-fake-ancestor")(
-        words, stdin
-    )
-    return patching(stdin, use.culprit) if use.kind == "write" else use
+def _format_patch(words: Words, stdin: Stream) -> Use:
+    arguments = split(words, "-o --output-directory", abbreviates=False)
+    if arguments.has("--stdout --output"):
+        return Program(outputs="--output -o --output-directory")(words, stdin)
+    return writes_some("without --stdout", *arguments.values("-o --output-directory")[-1:])
 
 
 def _alone(words: Words, stdin: Stream) -> Use:
@@ -167,22 +166,16 @@ TABLE = table(
         "git fsck": Program(unsafe="--lost-found"),
         "git hash-object": Program(unsafe="-w"),
         "git archive": Program(outputs="-o --output", unsafe="--exec --remote"),
-        "git format-patch": Program(needs="--stdout", outputs="--output -o --output-directory"),
-        "git clean": Program(valued="-e --exclude", needs="-n --dry-run", unsafe="-i --no-dry-run"),
-        "git add": Program(needs="-n --dry-run", unsafe="-e -i -p --edit --interactive --patch --no-dry-run"),
-        "git commit": Program(valued="-m -F -C -c --message", needs="--dry-run", unsafe="--no-dry-run"),
-        "git: prune, remote prune, worktree prune": Program(needs="-n --dry-run"),
+        "git format-patch": _format_patch,
+        "git: add, prune, remote prune, worktree prune": _DryRunOr(),
+        "git commit": _DryRunOr("--dry-run", "-m -F -C -c --message"),
+        "git: update-ref, update-index, stash drop, stash clear": lambda words, stdin: records(),
         "git grep": _grep,
         "git branch": _branch,
         "git tag": _tag,
         "git config": _config,
         "git reflog": _reflog,
         "git symbolic-ref": _symbolic_ref,
-        "git checkout": _checkout,
-        "git restore": _restore,
-        "git rm": _rm,
-        "git mv": _mv,
-        "git apply": _apply,
         "gh: pr view, pr list, pr diff, pr checks, pr status, issue view, issue list, issue status, "
         "run view, run list, repo view, release view, release list, workflow view, workflow list, "
         "search, auth status": Program(),

@@ -3,14 +3,29 @@
 import re
 
 from agentsensors._effects.shell.arguments import split
-from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Stream, Use, doubt, runs, table, writes
+from agentsensors._effects.shell.programs.runners import test_script
+from agentsensors._effects.shell.rules import (
+    LOOK,
+    TESTS,
+    UNKNOWN,
+    Program,
+    Stream,
+    Use,
+    doubt,
+    runs,
+    table,
+    writes,
+    writes_some,
+)
 from agentsensors._effects.shell.words import SEVERAL, Words, is_literal
 
+# The gate puts this before a line. Middleware further in must still see what the line does.
+_SANDBOX_LAUNCHER = "/agentsensors/_middleware/gate/landlock.py"
 _PYTHON_FLAGS = re.compile(r"-[BEIOPSbdqsuv]+|-[WX].+")
 _PYTHON_CLUSTER = re.compile(r"-[BEIOPSbdqsuv]*([cm])(.*)", re.DOTALL)  # as in `-Bc CODE` or `-mpytest`
 _ALSO_PROGRAMS = frozenset(
     "pytest pip mypy ruff black isort flake8 pylint pyflakes pycodestyle pydocstyle pyright bandit vulture "  # noqa: SIM905
-    "tox nox autopep8 yapf autoflake pipdeptree uv poetry".split()
+    "tox nox autopep8 yapf autoflake pipdeptree uv poetry coverage agentsensors".split()
 )
 # A match, a substitution, or a few words of a statement that prints. No `e` flag, and no code in a pattern.
 _PERL_PRINTING = re.compile(
@@ -18,6 +33,7 @@ _PERL_PRINTING = re.compile(
     r"|(?:print|say|if|unless|while|and|or|not|next|last|exit|chomp|length|eof|close ARGV)\b"
     r'|"[^"]*"|\$(?:[._&]|\d|ARGV\b|F\[-?\d+\])|\d+|\.\.|[<>=!]=|[=!]~|&&|\|\||[;,.()!>]|<(?=[ \d]))*)'
 )
+# Perl runs code inside a string or a pattern at `@{...}`, `${...}`, `(?{...})` and a computed index.
 _PERL_INTERPOLATED_CODE = re.compile(r"[@$][\w:]*(?:->)?\{|\(\?\??\{|\(\*\{|[@$][\w:]+(?:->)?\[(?!-?\d+\])")
 # Prints a part of a JSON file or of `process`. It calls nothing else, and assigns nothing.
 _NODE_PRINTING = re.compile(
@@ -45,14 +61,16 @@ def _python(words: Words, stdin: Stream) -> Use:
             return _python_code(code)
         case [] | ["-", *_] if stdin.text is not None:
             return _python_code(stdin.text)
-    return Use("unknown", " ".join(words[: 2 if "-m" in words[:1] else 1]))
+        case [script, *rest] if script.endswith(_SANDBOX_LAUNCHER) and "--" in rest:
+            return runs(rest[rest.index("--") + 1 :])
+    return test_script(words, stdin) or Use("unknown", " ".join(words[: 2 if "-m" in words[:1] else 1]))
 
 
 def _python_code(code: str) -> Use:
     from agentsensors._effects.shell.programs.python_code import kind_of  # it needs `ast`
 
     kind = kind_of(code) if is_literal(code) else "unknown"
-    return Use(kind, "with this code" if kind == "unknown" else "")
+    return {"look": LOOK, "test": TESTS}.get(kind, Use("unknown", "with this code"))
 
 
 def _perl(words: Words, stdin: Stream) -> Use:
@@ -90,6 +108,7 @@ TABLE = table(
         "python -m: ast, dis, tokenize, tabnanny, site, platform, calendar": Program(),
         "python -m sysconfig": Program(unsafe="--generate-posix-vars"),
         "python -m zipfile|python -m tarfile: -l, -t, --list, --test": Program(only="-v"),
+        "python -m compileall": lambda words, stdin: writes_some(),
         "perl": _perl,
         "node": _node,
     }

@@ -8,6 +8,7 @@ from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.rules import (
     LOOK,
     OTHER,
+    TESTS,
     UNKNOWN,
     Stream,
     Subcommands,
@@ -15,17 +16,26 @@ from agentsensors._effects.shell.rules import (
     doubt,
     runs,
     table,
-    writes,
+    writes_some,
 )
 from agentsensors._effects.shell.words import Words
 
-# Plugins add options without end, so these go by what an option's name says.
-_WRITING_NAME = re.compile(
-    r"update|regen|bless|accept|approve|overwrite|rewrite|record|golden|save|store|junit|html|xml"
-    r"|cover\w|profile|-(?:fix|write|cov|init|json-report|report-log|resultlog|basetemp)(?![a-z])"
-    r"|inline-snapshot|-(?:out|output|log|report|results?)-?(?:file|dir|path)|logfile|destination"
-    r"|alluredir|generate|reporter-option",
+# Plugins add options without end, so these two go by what an option's name says.
+# With the first kind, a run rewrites the project's own snapshots, fixtures or tests.
+_REWRITING_NAME = re.compile(
+    r"update|regen|bless|accept|approve|overwrite|rewrite|record|golden|inline-snapshot|-(?:fix|write|init)(?![a-z])",
     re.IGNORECASE,
+)
+# With the second, it leaves a report or a profile, which may well be outside the project or ignored.
+_REPORTING_NAME = re.compile(
+    r"save|store|junit|html|xml|cover\w|profile|-(?:cov|json-report|report-log|resultlog|basetemp)(?![a-z])"
+    r"|-(?:out|output|log|report|results?)-?(?:file|dir|path)|logfile|destination|alluredir|generate"
+    r"|reporter-option",
+    re.IGNORECASE,
+)
+# A project's own runner: Django's `tests/runtests.py`, SymPy's `bin/test`, `./run_tests.sh`, `script/test`.
+_OWN_RUNNER = re.compile(
+    r"(?:.*/)?(?:run[_-]?tests?(?:\.(?:py|sh))?|(?:bin|scripts?)/(?:doc)?tests?(?:\.(?:py|sh))?)"
 )
 _TEST_SCRIPT = re.compile(r"(?:tests?|check)(?:[:_-][\w:-]+)?")
 _TEST_ENVIRONMENT = re.compile(r"(?:py[\w.-]*|tests?|unit)(?:,(?:py[\w.-]*|tests?|unit))*")
@@ -37,7 +47,7 @@ class Runner:
 
     Attributes:
         valued: Flags that take a value.
-        unsafe: Flags that write, beyond those whose names say so.
+        unsafe: Flags that may write, beyond those whose names say so.
         clusters: Whether `-ab` is `-a -b`.
     """
 
@@ -49,18 +59,26 @@ class Runner:
         # What follows `--` goes to the runner behind a script, as in `npm test -- -u`.
         kept = [word for word in words if word != "--"]
         arguments = split(kept, self.valued, clusters=self.clusters, abbreviates=False)
-        named = (flag for flag, value in arguments.options if _asks_for_files(flag, value))
-        if flag := arguments.find(self.unsafe) or next(named, None):
-            return writes(culprit=flag)
-        return doubt(arguments) or Use("test")
+        options = [(flag, value) for flag, value in arguments.options if not flag.startswith("--no-")]
+        unsafe = arguments.find(self.unsafe)
+        for flag, _ in options:
+            if flag == unsafe == "-u" or _REWRITING_NAME.search(flag):
+                return attrs.evolve(writes_some(flag), runs_tests=True)
+        culprits = [
+            *filter(None, [unsafe]),
+            *(flag for flag, value in options if _asks_for_files(flag, value)),
+            *(word for word in arguments.operands if word.startswith("@")),  # a file of further options
+        ]
+        use = Use("unknown", culprits[0]) if culprits else doubt(arguments) or LOOK
+        return attrs.evolve(use, runs_tests=True)
 
 
 def _asks_for_files(flag: str, value: str) -> bool:
     if flag in ("-o", "--override-ini"):
         return bool(re.match(r"addopts=.|log_file|cache_dir", value))
     if flag in ("--reporter", "--reporters"):
-        return bool(_WRITING_NAME.search(value))
-    return not flag.startswith("--no-") and bool(_WRITING_NAME.search(flag))
+        return bool(_REPORTING_NAME.search(value))
+    return bool(_REPORTING_NAME.search(flag))
 
 
 _JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u -O --output --clearCache")
@@ -69,6 +87,11 @@ _JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u 
 def writing_test_flag(words: Words) -> str | None:
     """The flag among `words`, if any, that would make an unnamed test runner write files."""
     return Runner("-k -m")(words, OTHER).culprit or None
+
+
+def test_script(words: Words, stdin: Stream) -> Use | None:
+    """The use of a project's own test runner, if `words` start with one."""
+    return Runner("-k -v -p")(words[1:], stdin) if words and _OWN_RUNNER.fullmatch(words[0]) else None
 
 
 def _script(words: Words, stdin: Stream) -> Use:
@@ -82,7 +105,8 @@ def _script(words: Words, stdin: Stream) -> Use:
 
 
 def _is_writing_script(name: str) -> bool:
-    return bool(_WRITING_NAME.search(re.sub("[:_]", "-", name))) or "snap" in name
+    flag = re.sub("[:_]", "-", name)
+    return bool(_REWRITING_NAME.search(flag) or _REPORTING_NAME.search(flag)) or "snap" in name
 
 
 def _make(words: Words, stdin: Stream) -> Use:
@@ -95,15 +119,19 @@ def _make(words: Words, stdin: Stream) -> Use:
         return LOOK
     goals = [goal for goal in arguments.operands if not goal.isdigit()]
     if goals and all(_TEST_SCRIPT.fullmatch(goal) and not _is_writing_script(goal) for goal in goals):
-        return Use("test")
+        return TESTS
     return Use("unknown", " ".join(goals))
 
 
 def _tox(words: Words, stdin: Stream) -> Use:
     own = words[: words.index("--")] if "--" in words else words
-    arguments = split(own, "-e -s")
+    arguments = split(own, "-e -s")  # environments such as `format` or `docs` write
     is_test = all(_TEST_ENVIRONMENT.fullmatch(name) for name in arguments.values("-e -s"))
-    if not is_test or set(arguments.operands) - {"run", "r"} or arguments.other_than("-e -s -q -v -p -l"):
+    if (
+        not is_test
+        or set(arguments.operands) - {"run", "r"}
+        or arguments.other_than("-e -s -q -v -p -l --current-env")
+    ):
         return UNKNOWN
     return _PYTEST(words[len(own) :], stdin)
 
@@ -116,8 +144,14 @@ def _build_tool(words: Words, stdin: Stream) -> Use:
     return Use("unknown", " ".join(goals))
 
 
-def _vitest(words: Words, stdin: Stream) -> Use:
-    return Use("unknown", "init") if "init" in words else _JAVASCRIPT(words, stdin)
+def _with_init(words: Words, stdin: Stream) -> Use:
+    """A runner whose subcommand `init` writes the files of a new setup."""
+    return writes_some("init") if "init" in words else _JAVASCRIPT(words, stdin)
+
+
+def _task(words: Words, stdin: Stream) -> Use:
+    """A task runner, given a task whose name says that it tests."""
+    return _script(words, stdin) if words else UNKNOWN
 
 
 def _cargo(words: Words, stdin: Stream) -> Use:
@@ -133,13 +167,14 @@ _PYTEST = Runner("-k -m -p -c -o -r -n -W --override-ini", unsafe="--debug --pas
 TABLE = table(
     {
         "pytest, py.test": _PYTEST,
-        "python -m: unittest, doctest, nose2": Runner("-k -s -p -t"),
-        "python manage.py|./manage.py|django-admin|python -m django: test": Runner("-k -p -v"),
-        "jest, mocha, ava, jasmine, tap": _JAVASCRIPT,
+        "python -m: unittest, doctest, nose, nose2": Runner("-k -s -p -t"),
+        "python manage.py|./manage.py|django-admin|python -m django|hatch: test": Runner("-k -p -v"),
+        "jest, ava, jasmine, tap": _JAVASCRIPT,
         "npm|pnpm|yarn|bun|deno|playwright|react-scripts: test": _JAVASCRIPT,
         "npm t, node --test": _JAVASCRIPT,
         "npm|pnpm|yarn|bun: run, run-script": _script,
-        "vitest": _vitest,
+        "vitest, mocha": _with_init,
+        "just, task, rake, mise run, hatch run, composer": _task,
         "go test": Runner(
             "-run -bench -skip", unsafe="-o -c -trace -fuzz -exec -toolexec -mod -u", clusters=False
         ),

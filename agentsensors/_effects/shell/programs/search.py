@@ -21,10 +21,11 @@ from agentsensors._effects.shell.rules import (
     table,
     writes,
 )
-from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words
+from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words, is_literal, is_plain, wild
 
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _FIND_OUTPUTS = ("-fprint", "-fprint0", "-fprintf", "-fls")
+# The tests that take a value, which could itself look like `-delete`.
 _FIND_VALUED = re.compile(
     r"-(?:i?(?:l?name|path|wholename|regex)|[ac]?newer(?:[aBcm][aBcmt])?|[acm](?:time|min)|m(?:ax|in)depth"
     r"|printf|type|size|perm|user|group)"
@@ -55,31 +56,45 @@ class _Grep:
 
 def _find(words: Words, stdin: Stream) -> Use:
     commands: list[Words] = []
-    use = looks(OTHER if "-printf" in words else NAMES)
+    pattern = _found_pattern(words)
+    names = Stream(is_names=True, pattern=pattern)
+    use = looks(OTHER if "-printf" in words else names)
     rest = iter(words)
     for word in rest:
         if _FIND_VALUED.fullmatch(word):
             next(rest, "")
         elif word in _FIND_RUNS:
-            commands.append(list(_find_command(rest)))
-        elif word in _FIND_OUTPUTS or word == "-delete":
-            use = writes([next(rest, "")] if word in _FIND_OUTPUTS else [], word)
+            commands.append(list(_find_command(rest, "" if word.endswith("dir") else pattern)))
+        elif word in _FIND_OUTPUTS:
+            use = writes([next(rest, "")], word)
+        elif word == "-delete":
+            starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
+            use = writes([pattern], word, "entry") if pattern else writes(starts, word, "some")
         elif use.kind == "look" and word.startswith((ANYTHING, "-")):
             use = doubt(split([word], clusters=False)) or use
     if any(ANYTHING in word for command in commands for word in command):  # it could be the closing `;`
         use = Use("unknown", "with an expansion in its command")
     folder = NAME if "-execdir" in words or "-okdir" in words else ""
-    output = SILENCE if commands and use.output == NAMES else use.output
+    output = SILENCE if commands and use.output == names else use.output
     return attrs.evolve(use, commands=tuple(filter(None, commands)), folder=folder, output=output)
 
 
-def _find_command(rest: Iterator[str]) -> Iterator[str]:
+def _found_pattern(words: Words) -> str:
+    """The wildcard word for what `find FOLDER -name GLOB` finds, or "" if other tests narrow the search."""
+    tests = list(takewhile(lambda word: word not in (*_FIND_RUNS, "-delete", "-print", "-print0"), words))
+    match re.sub(r"\n-type\nf(?=\n|\Z)", "", "\n".join(tests)).split("\n"):
+        case [folder, "-name", name] if is_literal(folder + name) and is_plain(folder):
+            return f"{folder}/{wild('**')}/{wild(name)}"
+    return ""
+
+
+def _find_command(rest: Iterator[str], pattern: str) -> Iterator[str]:
     previous = ""
     for word in rest:
         if word == ";" or (word == "+" and previous == "{}"):
-            yield from [SEVERAL + NAME] * (word == "+")
+            yield from [SEVERAL + NAME] * (word == "+" and not pattern)
             return
-        yield word.replace("{}", NAME)
+        yield pattern if word == "{}" and pattern else word.replace("{}", NAME)
         previous = word
 
 

@@ -1,11 +1,23 @@
 """Linters and formatters in their checking modes, and package managers when they list."""
 
 import re
+from itertools import pairwise
 
 import attrs
 
 from agentsensors._effects.shell.arguments import split
-from agentsensors._effects.shell.rules import LOOK, Program, Stream, Subcommands, Use, doubt, table, writes
+from agentsensors._effects.shell.rules import (
+    LOOK,
+    Program,
+    Stream,
+    Subcommands,
+    Use,
+    doubt,
+    rewrites,
+    table,
+    writes,
+    writes_some,
+)
 from agentsensors._effects.shell.words import Words
 
 OTHER_PROGRAMS = frozenset({"cmake", "javac", "psql", "wget", "coverage", "pre-commit", "hatch", "watch"})
@@ -17,19 +29,26 @@ _RUFF_VALUED = (
 
 
 def _ruff_check(words: Words, stdin: Stream) -> Use:
-    unsafe = "--add-noqa --cache-dir" if "--diff" in words else "--add-noqa --cache-dir --fix --fix-only"
-    if any("fix" in setting for setting in split(words, "--config").values("--config")):
-        return writes(culprit="--config")
+    comments = "--add-noqa --add-ignore"
+    unsafe = comments if "--diff" in words else f"{comments} --fix --fix-only"
+    arguments = split(words, f"{_RUFF_VALUED} --cache-dir", abbreviates=False)
+    if any("fix" in setting for setting in arguments.values("--config")):
+        return rewrites(arguments.operands, "--config")
     rule = Program(
-        valued=_RUFF_VALUED, outputs="-o --output-file", unsafe=unsafe, rewrites=True, style="exact"
+        valued=_RUFF_VALUED,
+        outputs="-o --output-file --cache-dir",
+        unsafe=unsafe,
+        rewrites=True,
+        style="exact",
     )
-    return _without_folders(rule(words, stdin))
+    return rule(words, stdin)
 
 
-def _without_folders(use: Use) -> Use:
-    """A formatter changes only some of the files in a folder, so only those that it names are known."""
-    named = (target for target in use.targets if "." in target.path.rpartition("/")[2].strip("."))
-    return attrs.evolve(use, targets=tuple(named))
+def _isort(words: Words, stdin: Stream) -> Use:
+    # Its old flags have one dash and several letters, so `-ac` is `--atomic` and not `-a -c`.
+    spelled_out = [f"-{word}" if re.fullmatch("-[a-z]{2,}", word) else word for word in words]
+    checks = "--check --check-only -c --diff --df --stdout -d --show-config"
+    return _Formatter(checks, valued="--profile -p -l -a")(spelled_out, stdin)
 
 
 @attrs.frozen
@@ -46,29 +65,39 @@ class _Formatter:
         rule = Program(
             valued=valued, needs=self.needs, unsafe=self.unsafe, outputs=self.outputs, rewrites=True
         )
-        return _without_folders(rule([word for word in words if word != "--"], stdin))
+        return rule([word for word in words if word != "--"], stdin)
 
 
 def _mypy(words: Words, stdin: Stream) -> Use:
-    if reports := [
-        word for word in words if word.startswith("--") and word.partition("=")[0].endswith("report")
-    ]:
-        return writes(culprit=reports[0])
-    return Program(unsafe="--install-types --junit-xml --timing-stats", outputs="--cache-dir")(words, stdin)
+    flags = [word.partition("=")[0] for word in words if word.startswith("--")]
+    # Each of its many kinds of report and of statistics has a flag that names where to write it.
+    outputs = [flag for flag in flags if flag.endswith(("-report", "-stats"))]
+    rule = Program(unsafe="--install-types", outputs=" ".join(["--cache-dir", "--junit-xml", *outputs]))
+    return rule(words, stdin)
 
 
 def _tsc(words: Words, stdin: Stream) -> Use:
     lowered = [word.lower() for word in words]
-    if "false" in lowered or "null" in lowered:
-        return Use("unknown", "with an option turned off")
+    checks = "-noemit -showconfig -listfilesonly -v"
+    for flag, value in pairwise(lowered):
+        if value in ("false", "null") and "-" + flag.lstrip("-") in checks.split():
+            return Use("unknown", f"with {flag} turned off")
     unsafe = "-init -b -build -i -incremental -composite -generatetrace -tsbuildinfofile -generatecpuprofile"
-    return Program(needs="-noemit -showconfig -listfilesonly -v", unsafe=unsafe, style="go")(lowered, stdin)
+    return Program(needs=checks, unsafe=unsafe, style="go")(lowered, stdin)
 
 
 def _compiler(words: Words, stdin: Stream) -> Use:
     safe = re.compile(r"-E|-fsyntax-only|-pedantic|-std=.+|-[IDU].*|-W[\w=-]+|[^-@].*")
     is_check = {"-E", "-fsyntax-only"}.intersection(words) and all(map(safe.fullmatch, words))
-    return doubt(split(words)) or (LOOK if is_check else writes())
+    return doubt(split(words)) or (
+        LOOK if is_check else attrs.evolve(writes(split(words, "-o").values("-o")), kind="unknown")
+    )
+
+
+def _cargo_check(words: Words, stdin: Stream) -> Use:
+    if "--fix" in words:
+        return writes_some("--fix")
+    return Program(unsafe="--config --target-dir --timings")(words, stdin)
 
 
 def _version(words: Words, stdin: Stream) -> Use:
@@ -81,14 +110,12 @@ TABLE = table(
         "ruff format": _Formatter("--check --diff", valued=_RUFF_VALUED),
         "ruff: rule, config, linter, version, analyze graph": Program(),
         "black": _Formatter("--check --diff -c --code", valued="-l -t --line-length --exclude"),
-        "isort": _Formatter(
-            "--check --check-only -c --diff --stdout -d --show-config", valued="--profile -p -l"
-        ),
+        "isort": _isort,
         "autopep8, yapf, autoflake, docformatter, clang-format": _Formatter(unsafe="-i --in-place"),
         "prettier": _Formatter(unsafe="-w --write --cache"),
         "eslint, stylelint": _Formatter(
-            valued="-c -f --ext --format --rule",
-            unsafe="--fix --init --cache --suppress-all",
+            valued="-c -f --ext --format --rule --suppress-rule",
+            unsafe="--fix --init --cache --suppress-all --suppress-rule --prune-suppressions",
             outputs="-o --output-file",
         ),
         "codespell": _Formatter(valued="-L -S", unsafe="-w -i --write-changes --interactive"),
@@ -113,8 +140,8 @@ TABLE = table(
         "uv tree": Program(needs="--frozen --locked"),
         "uv lock": Program(needs="--check --dry-run --locked"),
         "poetry: show, check, env info, env list": Program(),
-        "conda|mamba|micromamba: list, info, env list": Program(),
-        "pyenv: versions, version, which": Program(),
+        "conda|mamba|micromamba: list, info, env list, activate, deactivate": Program(),
+        "pyenv: versions, version, which, activate, shell": Program(),
         "npm": Subcommands("npm", "-s -v --silent", valued="-w --workspace", folder="--prefix", alone=True),
         "pnpm": Subcommands("pnpm", "-s -r --silent --recursive", valued="-F --filter", folder="-C --dir"),
         "yarn": Subcommands("yarn", "-s --silent", folder="--cwd"),
@@ -122,7 +149,8 @@ TABLE = table(
         "npm: ll, explain, show, prefix, query, search, pkg get": Program(),
         "npm pack": Program(needs="--dry-run", only="--json"),
         "cargo: tree, metadata, version, locate-project, pkgid, search, verify-project": Program(),
-        "cargo: check, clippy": Program(unsafe="--fix --config --target-dir --timings"),
+        "cargo: check, clippy": _cargo_check,
+        "cargo fix, go fmt, go fix": lambda words, stdin: writes_some(),
         "rustc": Program(needs="-V --explain --print", only="-v", operands=1),
         "rustup: show, toolchain list": Program(),
         "go: version, doc, list, vet, mod graph, mod why, mod verify": Program(

@@ -19,6 +19,7 @@ from agentsensors._effects.shell.rules import (
 )
 from agentsensors._effects.shell.words import ANYTHING, Words, is_literal, is_plain
 
+# A dot-command that lists, or any number of `select` statements and pragmas that describe a table.
 _SQL_QUERY = re.compile(
     r"\.(?:tables|schema|indexes|indices|databases|dump|headers|mode)(?: [\w%]+)*"
     r"|\s*(?>(?:(?:select\b[^;]*|pragma\s+(?:table|index|foreign_key)_(?:x?info|list)\s*\([^;]*)(?:;\s*|\Z))+)",
@@ -81,6 +82,15 @@ def _set(words: Words, stdin: Stream) -> Use:
     return looks(SILENCE if words else OTHER)
 
 
+def _yq(words: Words, stdin: Stream) -> Use:
+    valued = "-o -p -I --output-format --input-format --indent"
+    arguments = split(words, valued)
+    if not (flag := arguments.find("-i --inplace --in-place")):
+        return Program(valued=valued, unsafe="-s --split-exp --split-exp-file")(words, stdin)
+    operands = [word for word in arguments.operands if word not in ("e", "eval", "ea", "eval-all")]
+    return writes(operands[1:] or operands, flag)  # the first is the expression, unless it stands alone
+
+
 def _sqlite(words: Words, stdin: Stream) -> Use:
     arguments = split(words, "-separator", clusters=False)
     safe = (
@@ -90,7 +100,7 @@ def _sqlite(words: Words, stdin: Stream) -> Use:
     if flag := arguments.other_than(safe):
         return Use("unknown", flag)
     if not arguments.has("-readonly"):  # even a query creates a database that is missing
-        return writes(culprit="without -readonly")
+        return Use("unknown", "without -readonly")
     for query in queries:
         calls_out = re.search(r"writefile|load_extension|edit\W*\(|\n\s*\.", query, re.IGNORECASE)
         if calls_out or not is_literal(query) or not _SQL_QUERY.fullmatch(query.strip()):
@@ -135,7 +145,6 @@ TABLE = table(
         "alias, umask, history, dirs": Program(only="-p", operands=0),
         "compgen": Program(only="-a -b -c -d -e -f -k -v -A"),
         "kill": Program(needs="-0 -l", only="-L"),
-        "mktemp": Program(needs="-u --dry-run"),
         "hash": Program(only="-r -l -t"),
         "ulimit": Program(operands=0),
         "openssl: version, dgst, md5, sha1, sha256": Program(outputs="-out -writerand", style="go"),
@@ -148,7 +157,7 @@ TABLE = table(
         "sdiff, iconv, base64": Program(outputs="-o --output"),
         "tree": Program(outputs="-o", unsafe="-R"),
         "file": Program(valued="-m -f -F -e -P", unsafe="-C --compile"),
-        "yq, xq, tomlq": Program(unsafe="-i -s --inplace --in-place --split-exp --split-exp-file"),
+        "yq, xq, tomlq": _yq,
         "xmllint": Program(style="go", outputs="-output -o", unsafe="-shell"),
         "cloc": Program(
             only="--by-file --quiet --json --csv --md --vcs --exclude-dir --exclude-ext --include-lang"

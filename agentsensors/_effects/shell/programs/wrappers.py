@@ -7,9 +7,12 @@ import attrs
 
 from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.environment import is_harmless
+from agentsensors._effects.shell.programs.runners import test_script
 from agentsensors._effects.shell.rules import LOOK, NAMES, SILENCE, UNKNOWN, Stream, Use, looks, runs, table
 from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words, is_unknown
 
+# The scripts that switch to a virtual environment, or that make `conda activate` and `nvm use` work.
+_ACTIVATION = re.compile(r"(?:\A|bin/)activate\Z|/profile\.d/(?:conda|mamba)\.sh\Z|/nvm\.sh\Z")
 _XARGS_VALUED = "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars"
 _XARGS_FLAGS = "-0 -r -t -x -i -l -e --null --no-run-if-empty --verbose --replace --max-lines"
 
@@ -48,6 +51,32 @@ def _command(words: Words, stdin: Stream) -> Use:
     return _Wrapper("-p")(words, stdin)
 
 
+def _uv_run(words: Words, stdin: Stream) -> Use:
+    flags = (
+        "-m -q --module --quiet --frozen --locked --no-sync --offline --no-project --active --isolated "
+        "--all-extras --all-groups --all-packages --dev --no-dev"
+    )
+    valued = "-p --python --with --extra --group --package --project"
+    use = _Wrapper(flags, valued=valued, folder="--directory")(words, stdin)
+    if use.commands and split(words, f"{valued} --directory", in_order=True).has("-m --module"):
+        return attrs.evolve(use, commands=(["python", "-m", *use.commands[0]],))
+    return use
+
+
+def _agentsensors_run(words: Words, stdin: Stream) -> Use:
+    """Its own options only shape the output. Without `--`, only a command that comes first can be told."""
+    if "--" in words and words[0].startswith("-"):
+        return runs(words[words.index("--") + 1 :])
+    return _Wrapper()(words, stdin)
+
+
+def _coverage_run(words: Words, stdin: Stream) -> Use:
+    """It leaves a data file, and hands the rest of its arguments to Python."""
+    arguments = split(words, "--source --rcfile --include --omit --data-file", in_order=True)
+    module = ["-m"] if arguments.has("-m --module") else []
+    return attrs.evolve(runs(["python", *module, *arguments.operands]), kind="unknown")
+
+
 def _xargs(words: Words, stdin: Stream) -> Use:
     arguments = split(words, _XARGS_VALUED, attached="-i -l -e", in_order=True)
     if flag := arguments.other_than(f"{_XARGS_VALUED} {_XARGS_FLAGS}"):
@@ -56,6 +85,8 @@ def _xargs(words: Words, stdin: Stream) -> Use:
     command = arguments.operands or ["echo"]
     if placeholders := arguments.values("-I -i --replace"):
         return runs([word.replace(placeholders[-1] or "{}", item) for word in command])
+    if stdin.pattern and item != ANYTHING:
+        return runs([*command, item])
     if item == NAME and stdin.text and not is_unknown(stdin.text) and not arguments.options:
         return runs([*command, *stdin.text.split()])
     return runs([*command, SEVERAL + NAME] if item == NAME else [*command, ANYTHING, ANYTHING])
@@ -71,7 +102,7 @@ def _shell(words: Words, stdin: Stream) -> Use:
         return Use("look", output=SILENCE, script=arguments.operands)
     if stdin.text is not None and not arguments.operands:
         return Use("look", output=SILENCE, script=[stdin.text])
-    return Use("unknown", " ".join(arguments.operands[:1]))
+    return test_script(arguments.operands, stdin) or Use("unknown", " ".join(arguments.operands[:1]))
 
 
 def _posix_shell(words: Words, stdin: Stream) -> Use:
@@ -88,7 +119,7 @@ def _trap(words: Words, stdin: Stream) -> Use:
 
 
 def _source(words: Words, stdin: Stream) -> Use:
-    is_activation = len(words) == 1 and re.search(r"env[\w.-]{0,40}/bin/activate\Z", words[0])
+    is_activation = words and _ACTIVATION.search(words[0])
     return looks(SILENCE) if is_activation else Use("unknown", " ".join(words[:1]))
 
 
@@ -117,13 +148,15 @@ TABLE = table(
         "ionice": _Wrapper("-t", valued="-c -n"),
         "stdbuf": _Wrapper(valued="-i -o -e --input --output --error"),
         "time": _Wrapper("-p -v -l --verbose", valued="-f --format"),
-        "exec, busybox, xvfb-run, bundle exec, poetry run, pipenv run, pdm run": _Wrapper(),
-        "uv run": _Wrapper(
-            "-q --quiet --frozen --locked --no-sync --offline --no-project --active --all-extras --dev",
-            valued="-p --python --with --extra --group --package --project",
-            folder="--directory",
+        "exec, busybox, bundle exec, mise exec": _Wrapper(),
+        "poetry|pipenv|pdm|rye|pixi: run": _Wrapper(),
+        "xvfb-run": _Wrapper("-a -d -l --auto-servernum --auto-display", valued="-n -s -w --server-args"),
+        "uv run": _uv_run,
+        "agentsensors run": _agentsensors_run,
+        "coverage run": _coverage_run,
+        "conda|mamba|micromamba: run": _Wrapper(
+            "--no-capture-output --live-stream", valued="-n -p --name --prefix", folder="--cwd"
         ),
-        "conda run": _Wrapper("--no-capture-output", valued="-n -p --name --prefix"),
         "npx, bunx, uvx, pipx run, npm exec, pnpm exec, yarn exec": _Wrapper("-y --yes --no --no-install"),
     }
 )
