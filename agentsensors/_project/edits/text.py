@@ -1,34 +1,31 @@
 """Replaces text in a file's bytes and leaves every other byte as it was."""
 
-import codecs
-import tokenize
-from contextlib import suppress
-
 from agentsensors._core.parsing import parse_python
-
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+from agentsensors._project.edits.encodings import Decoded, declared, decode
 
 
 class BadEdit(ValueError):
     """An edit cannot be made. The message is for the model."""
 
 
-def create(text: str) -> bytes:
-    """The bytes of a new file: UTF-8, unless the text declares another coding."""
-    return _encode(text, _declared(text.encode(errors="replace")))
+def create(text: str, encoding: str) -> bytes:
+    """The bytes of a new file: in `encoding`, unless the text declares another."""
+    encoding = declared(text.encode(errors="replace")) or encoding
+    return _encode(Decoded("", b"", encoding, is_known=True), text)
 
 
-def replace(data: bytes, old: str, new: str) -> bytes:
-    """`data` with its one `old` replaced. Line endings need not match, and `new` takes the file's."""
-    mark, encoding, text = _decode(data)
-    if mark:
+def replace(data: bytes, old: str, new: str, encoding: str) -> bytes:
+    """`data` with its one `old` replaced. Line endings need not match, and `new` takes the file's.
+
+    `encoding` is the file's, unless it declares another.
+    """
+    file = decode(data, encoding)
+    text = file.text
+    if "\0" in text:
+        raise BadEdit("it is a binary file, or in an encoding that nothing declares")
+    if not file.is_known and not (old + new).isascii():
+        raise _unknown_encoding(file, "Use only ASCII in the old and the new text")
+    if file.mark:
         old, new = old.removeprefix("\ufeff"), new.removeprefix("\ufeff")
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if "\n" not in text and "\r" in text:
@@ -36,10 +33,17 @@ def replace(data: bytes, old: str, new: str) -> bytes:
     plain = text.replace("\r\n", "\n")
     found = _only_match(plain, old)
     start, end = (_offset(text, plain, position) for position in (found, found + len(old)))
+    # In GBK, Big5 and Shift JIS, the second byte of a character can be any from that of "0" up.
+    if not file.is_known and not text[start - 1 : start].isascii() and old[0] >= "0":
+        raise _unknown_encoding(file, "The old text may start inside a character, so start it after a space")
     line_end = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
     if line_end > 0 and text[line_end - 1] == "\r":
         new = new.replace("\n", "\r\n")
-    return mark + _encode(text[:start] + new + text[end:], encoding)
+    edited = text[:start] + new + text[end:]
+    result = _encode(file, edited)
+    if file.is_known and decode(result, encoding).text != edited:
+        raise BadEdit(f"the file is in {file.encoding}, and would then be read in another encoding")
+    return result
 
 
 def syntax_error(source: bytes) -> str | None:
@@ -70,28 +74,16 @@ def _offset(text: str, plain: str, position: int) -> int:
     return len(text) - len(text.split("\n", lines)[-1]) + column
 
 
-def _decode(data: bytes) -> tuple[bytes, str, str]:
-    """The byte order mark, the encoding and the text. Latin-1 keeps the bytes of an unknown encoding."""
-    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    body = data[len(mark) :]
-    for encoding in (_MARKS.get(mark) or _declared(data), "latin-1"):
-        with suppress(UnicodeError, LookupError):
-            text = body.decode(encoding)
-            if "\0" not in text and text.encode(encoding) == body:
-                return mark, encoding, text
-    raise BadEdit("it is a binary file")
-
-
-def _declared(data: bytes) -> str:
-    lines = iter(data.splitlines(keepends=True))
+def _encode(file: Decoded, text: str) -> bytes:
     try:
-        return tokenize.detect_encoding(lambda: next(lines, b""))[0].removesuffix("-sig")
-    except (SyntaxError, ValueError):
-        return "utf-8"
+        return file.encode(text)
+    except UnicodeEncodeError as error:
+        character = ascii(error.object[error.start])
+        raise BadEdit(f"{character} cannot be written in the file's encoding, {file.encoding}") from None
 
 
-def _encode(text: str, encoding: str) -> bytes:
-    try:
-        return text.encode(encoding)
-    except (UnicodeError, LookupError) as error:
-        raise BadEdit(f"the new text cannot be written in the file's encoding ({error})") from None
+def _unknown_encoding(file: Decoded, advice: str) -> BadEdit:
+    return BadEdit(
+        f"the file is not valid {file.encoding}, and its real encoding is not declared. {advice}, "
+        "or ask the user to declare the encoding"
+    )

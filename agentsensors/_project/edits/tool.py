@@ -1,7 +1,8 @@
 """The tool `apply_batch_patch`."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
@@ -35,12 +36,23 @@ class Edit(TypedDict):
     new: Annotated[str | None, "The text to put in its place, or null to delete the whole file."]
 
 
-def batch_patch_tool(root: Root) -> Callable[[list[Edit]], ToolResult]:
+def batch_patch_tool(
+    root: Root, *, encodings: Mapping[str, str] | None = None
+) -> Callable[[list[Edit]], ToolResult]:
     """Make the tool `apply_batch_patch`, which edits files under `root`, all or nothing.
+
+    Args:
+        root: The project's folder, or its `Workspace`.
+        encodings: The encodings of files that declare none and are not UTF-8, as in `{"*.ini": "gbk"}`.
+            The first pattern that matches a file's path from the root counts, and `*` matches slashes too.
 
     Raises:
         ValueError: `root` is no folder.
+        LookupError: An encoding is unknown.
     """
+    declared = dict(encodings or {})
+    for encoding in declared.values():
+        "a".encode(encoding)
     workspace = as_workspace(existing_root(root))
 
     # `Any`, since pydantic-ai warns of a return type for which it has no schema.
@@ -52,19 +64,19 @@ def batch_patch_tool(root: Root) -> Callable[[list[Edit]], ToolResult]:
                 whole file. To remove only the old text, give an empty `new`.
         """
         try:
-            return _apply(workspace, convert(list[Edit], edits, "edits"))
+            return _apply(workspace, convert(list[Edit], edits, "edits"), declared)
         except (ArgumentError, OSError, WorkspaceError) as error:
             return _nothing_changed([str(error).rstrip(".")])
 
     return apply_batch_patch
 
 
-def _apply(workspace: Workspace, edits: list[Edit]) -> ToolResult:
+def _apply(workspace: Workspace, edits: list[Edit], encodings: Mapping[str, str]) -> ToolResult:
     """Apply the edits. If another writer gets in between, apply them to what it wrote."""
     deadline = time.monotonic() + _RETRY_SECONDS
     overtaken: list[str] = []
     while time.monotonic() < deadline or not overtaken:
-        changes, problems = _plan(workspace, edits)
+        changes, problems = _plan(workspace, edits, encodings)
         if problems:
             return _nothing_changed(overtaken + problems)
         try:
@@ -81,7 +93,9 @@ def _apply(workspace: Workspace, edits: list[Edit]) -> ToolResult:
     return _nothing_changed(overtaken)
 
 
-def _plan(workspace: Workspace, edits: list[Edit]) -> tuple[list[FileChange], list[str]]:
+def _plan(
+    workspace: Workspace, edits: list[Edit], encodings: Mapping[str, str]
+) -> tuple[list[FileChange], list[str]]:
     """The change to each file, and all that is wrong with the edits. Nothing is written."""
     infos = workspace.stat([edit["path"] for edit in edits])
     contents = workspace.read([info.relative for info in infos if info.relative and info.kind == "file"])
@@ -93,29 +107,30 @@ def _plan(workspace: Workspace, edits: list[Edit]) -> tuple[list[FileChange], li
             if info.kind != "missing" and name not in contents:
                 raise BadEdit("it cannot be read" if info.kind == "file" else "it is not a file")
             change = changes.get(name) or FileChange(name, contents.get(name), contents.get(name))
-            changes[name] = attrs.evolve(change, after=_edited(change.after, edit, info))
+            encoding = next((encodings[one] for one in encodings if fnmatchcase(name, one)), "UTF-8")
+            changes[name] = attrs.evolve(change, after=_edited(change.after, edit, info, encoding))
         except (BadEdit, OutOfBounds) as error:
             problems.append(f"Edit {number}, {edit['path']}: {error}")
     made = [change for change in changes.values() if change.after != change.before]
     return made, problems or [*_files_in_the_way(workspace, made), *_syntax_errors(made)]
 
 
-def _edited(data: bytes | None, edit: Edit, info: PathInfo) -> bytes | None:
+def _edited(data: bytes | None, edit: Edit, info: PathInfo, encoding: str) -> bytes | None:
     """A file's bytes after one edit, where `None` is no file."""
     old, new = edit["old"], edit["new"]
     if old is None and new is not None:
         if data is not None:
             wanted = "the old text" if data else 'an old of "", since it is empty'
             raise BadEdit(f"the file exists. To change it, give {wanted}")
-        return text.create(new)
+        return text.create(new, encoding)
     if data is None:
         raise BadEdit("there is no such file" + ("" if new is None else ". To create it, give a null old"))
     if new is not None:
-        return text.replace(data, old or "", new)
+        return text.replace(data, old or "", new, encoding)
     if info.is_link:
         raise BadEdit(f"it is a link to {info.relative}. To delete that file, give its own path")
     if old:
-        text.replace(data, old, "")  # only to check that the model knows what it deletes
+        text.replace(data, old, "", encoding)  # only to check that the model knows what it deletes
     return None
 
 

@@ -91,7 +91,7 @@ def test_python_that_was_broken_may_stay_broken(tmp_path, patch):
     ("mark", "encoding", "header"),
     [
         (b"", "utf-8", ""),
-        (b"", "latin-1", ""),
+        (b"", "latin-1", "#!/bin/python\n# é, coding: latin-1\n"),
         (b"", "cp437", "# coding: cp437\n"),
         (codecs.BOM_UTF8, "utf-8", ""),
         (codecs.BOM_UTF16_LE, "utf-16-le", ""),
