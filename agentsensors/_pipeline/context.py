@@ -46,6 +46,11 @@ class Context:
         """Shared by all middleware for this one call, then dropped."""
         return self._exchange.scratch
 
+    @property
+    def reached_tool(self) -> bool:
+        """After the yield: whether the call got to its tool, or a middleware further in answered it."""
+        return self._exchange.reached_tool
+
     def effects(self, call: ToolCall) -> Effects:
         """What `call` reads, writes and runs. It is worked out once, whoever asks."""
         return self._exchange.effects(call)

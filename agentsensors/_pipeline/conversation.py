@@ -124,6 +124,7 @@ class Conversation:
     def _end(self, innermost: Callable[[ToolCall], Flow], exchange: Exchange, call: ToolCall) -> Flow:
         if self._cuts and call.name == READ_OUTPUT:
             return answer_read_output(call, self._handles, exchange.offer)
+        exchange.reached_tool = True
         return innermost(call)
 
     def _trust_read_only(self, specs: Iterable[ToolSpec]) -> None:

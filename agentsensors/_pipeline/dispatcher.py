@@ -9,6 +9,7 @@ from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.drivers import Handler, adrive, drive
 from agentsensors._core.protocol import Pauses
 from agentsensors._core.state import State
+from agentsensors._effects.effects import Effects
 from agentsensors._pipeline import pending
 from agentsensors._pipeline.conversation import Conversation
 from agentsensors._pipeline.layers import Middleware
@@ -37,7 +38,8 @@ class Dispatcher:
         self._specs = specs
         self._toolbox = toolbox
         self._handler = handler
-        conversation.tools(specs)  # so that a clash of names raises now
+        if specs:
+            conversation.tools(specs)  # so that a clash of names raises now
 
     def __call__(self, call: ToolCall) -> ToolResult:
         """Answer one call."""
@@ -149,6 +151,10 @@ class Dispatcher:
         """A part of the conversation's state for the adapter's own use, saved along with the rest."""
         return self._conversation.parts[".host"]
 
+    def effects(self, call: ToolCall) -> Effects:
+        """What `call` would read, write and run, as `Context.effects` tells a middleware."""
+        return self._conversation.new_exchange().effects(call)
+
     def new_turn(self) -> str:
         """A `turn` for the calls of one model reply, which this conversation has not had before."""
         return self._conversation.new_turn()
@@ -163,7 +169,7 @@ class Dispatcher:
         groups: list[list[ToolCall]] = [[]]
         for call in calls:
             try:
-                effects = self._conversation.new_exchange().effects(call)
+                effects = self.effects(call)
                 alone = effects.kind == "write" or bool(effects.writes)
             except Exception:  # bad arguments or a faulty rule, which the call itself will report
                 alone = True

@@ -41,6 +41,7 @@ class Exchange:
     catalogue: Catalogue
     runners: "Sequence[Runner]"
     can_read_back: bool
+    reached_tool: bool = False
     records: list[LayerRecord] = attrs.Factory(list)
     scratch: dict[str, Any] = attrs.Factory(dict)
     listeners: list[Callable[[ToolResult], None]] = attrs.Factory(list)

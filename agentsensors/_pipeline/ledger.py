@@ -62,9 +62,12 @@ class Ledger:
         headings = ("calls", "refused", "tokens in", "tokens out")
         rows: list[tuple[Any, ...]] = [("tool", *headings)]
         rows += [(name, *attrs.astuple(row)) for name, row in [*self.tools.items(), ("total", self.total)]]
-        rows.append(("middleware", *headings, "saved", "cost"))
+        accounts = {"saved": self.saved, "cost": self.cost}
+        if not any(amount for account in accounts.values() for amount in account.values()):
+            accounts = {}
+        rows.append(("middleware", *headings, *accounts))
         rows += [
-            (name, *attrs.astuple(row), self.saved.get(name, 0), self.cost.get(name, 0))
+            (name, *attrs.astuple(row), *(account.get(name, 0) for account in accounts.values()))
             for name, row in self.middleware.items()
         ]
         width = max(len(row[0]) for row in rows)
