@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from agentsensors._effects.effects import Effects
     from agentsensors._effects.targets import WriteTarget
     from agentsensors._middleware.failure_clusterer import FailureClusterer
+    from agentsensors._middleware.loop_breaker import LoopBreaker
     from agentsensors._middleware.output_filter import OutputFilter
     from agentsensors._middleware.plan_lock_gate import PlanLockGate
     from agentsensors._middleware.recap import Recap
     from agentsensors._middleware.repeat_filter import RepeatFilter
     from agentsensors._middleware.standard import standard_pipeline
     from agentsensors._middleware.token_budget import BudgetExhausted, TokenBudget
+    from agentsensors._middleware.verify_gate import VerifyGate
     from agentsensors._outputs.estimate import estimate_tokens
     from agentsensors._outputs.fitting import Fits, Render
     from agentsensors._outputs.store import DirectoryStore, MemoryStore, Outputs, Store
@@ -60,6 +62,7 @@ __all__ = [
     "Ledger",
     "LocalWorkspace",
     "Location",
+    "LoopBreaker",
     "MemoryStore",
     "Middleware",
     "Offload",
@@ -84,6 +87,7 @@ __all__ = [
     "ToolResult",
     "ToolRule",
     "ToolSpec",
+    "VerifyGate",
     "Workspace",
     "WorkspaceError",
     "WriteTarget",
@@ -105,12 +109,14 @@ _MODULES = {
     "_effects.effects": ("Effects",),
     "_effects.targets": ("WriteTarget",),
     "_middleware.failure_clusterer": ("FailureClusterer",),
+    "_middleware.loop_breaker": ("LoopBreaker",),
     "_middleware.output_filter": ("OutputFilter",),
     "_middleware.plan_lock_gate": ("PlanLockGate",),
     "_middleware.recap": ("Recap",),
     "_middleware.repeat_filter": ("RepeatFilter",),
     "_middleware.standard": ("standard_pipeline",),
     "_middleware.token_budget": ("BudgetExhausted", "TokenBudget"),
+    "_middleware.verify_gate": ("VerifyGate",),
     "_outputs.estimate": ("estimate_tokens",),
     "_outputs.fitting": ("Fits", "Render"),
     "_outputs.store": ("DirectoryStore", "MemoryStore", "Outputs", "Store"),

@@ -4,6 +4,7 @@ import os
 
 from agentsensors import (
     FailureClusterer,
+    LoopBreaker,
     Middleware,
     OutputFilter,
     Pipeline,
@@ -25,5 +26,12 @@ def standard_pipeline(root: str | os.PathLike[str] | Workspace, *, gate: bool = 
         gate: Whether the agent must read and plan before it edits.
     """
     gates: list[Middleware] = [PlanLockGate(root, explore="audit")] if gate else []
-    budget = TokenBudget(compact=True)
-    return Pipeline(*gates, RepeatFilter(), budget, FailureClusterer(root), OutputFilter(), Recap())
+    return Pipeline(
+        LoopBreaker(),  # outermost, so that it also sees a refusal that keeps coming
+        *gates,
+        RepeatFilter(),
+        TokenBudget(compact=True),
+        FailureClusterer(root),
+        OutputFilter(),
+        Recap(),
+    )

@@ -30,6 +30,7 @@ PUBLIC = """
     Ledger
     LocalWorkspace
     Location
+    LoopBreaker
     MemoryStore
     Middleware
     Offload
@@ -54,6 +55,7 @@ PUBLIC = """
     ToolResult
     ToolRule
     ToolSpec
+    VerifyGate
     Workspace
     WorkspaceError
     WriteTarget
