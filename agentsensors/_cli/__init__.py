@@ -6,6 +6,7 @@ because a hook starts a new process for every tool call.
 """
 
 import argparse
+import contextlib
 import logging
 import sys
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ _COMMANDS = {
     "filter": "read a log from standard input, and show a test run as its root causes",
     "ledger": "print what the middleware did in a hook's or proxy's conversation",
 }
-_USAGE = 2
+_USAGE, _INTERRUPTED = 2, 130
 
 
 class UsageError(Exception):
@@ -40,8 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status: int = command.main(options, subparsers.choices[options.action])
     except UsageError as error:
-        print(f"agentsensors: {error}", file=sys.stderr)
+        _complain(str(error))
         return _USAGE
+    except KeyboardInterrupt:
+        return _INTERRUPTED
     return status
 
 
@@ -50,4 +53,10 @@ class _OneLine(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]}" if record.exc_info else ""
-        print(f"agentsensors: {record.getMessage()}{cause}", file=sys.stderr)
+        _complain(f"{record.getMessage()}{cause}")
+
+
+def _complain(message: str) -> None:
+    if sys.stderr:  # it is `None` when closed, and `print` would then write to standard output
+        with contextlib.suppress(OSError):
+            print(f"agentsensors: {message}", file=sys.stderr)

@@ -1,10 +1,10 @@
 """`agentsensors filter`: show a log from standard input through the sensors."""
 
 import argparse
-import sys
 
-from agentsensors._cli.showing import add_options, show
-from agentsensors._core.calls import ToolCall
+from agentsensors import ToolCall
+from agentsensors._cli import UsageError
+from agentsensors._cli.showing import Viewer, add_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,5 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
-    show(ToolCall("filter"), sys.stdin.buffer.read(), options.exit_code, options)
-    return 0
+    viewer = Viewer(options)
+    try:
+        with open(0, "rb", closefd=False) as stdin:
+            log = stdin.read()
+    except OSError as error:
+        raise UsageError(f"cannot read a log from standard input: {error.strerror}") from error
+    return int(not viewer.show(ToolCall("filter"), log, options.exit_code))

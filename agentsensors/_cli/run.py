@@ -1,21 +1,27 @@
 """`agentsensors run -- COMMAND`: run a command, and show its output through the sensors."""
 
 import argparse
+import logging
 import os
 import shlex
-import signal
-import subprocess
-import sys
 
-from agentsensors._cli.showing import add_options, show
-from agentsensors._core.calls import ToolCall
+from agentsensors import ToolCall
+from agentsensors._cli.process import execute
+from agentsensors._cli.showing import Viewer, add_options
 
-_NOT_FOUND, _NOT_EXECUTABLE, _SIGNALLED = 127, 126, 128
+logger = logging.getLogger("agentsensors")
+
+_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser)
     parser.add_argument("--trace", action="store_true", help="have pytest record what each test runs")
+    parser.add_argument(
+        "--confirm",
+        action="store_true",
+        help="also have pytest rerun failing tests without your uncommitted edits, to prove the cause",
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and then the command")
 
 
@@ -23,28 +29,20 @@ def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     command = options.command[options.command[:1] == ["--"] :]
     if not command:
         parser.error("run needs a command, as in: agentsensors run -- pytest")
+    viewer = Viewer(options)  # first, so that wrong settings cost no test run
     try:
-        output, status = _execute(command, trace=options.trace)
+        output, status = execute(command, _environment(options))
     except OSError as error:
-        print(f"agentsensors: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        logger.error("cannot run %s: %s", command[0], error.strerror)
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-    show(ToolCall("bash", {"command": shlex.join(command)}), output, status, options)
-    return status
+    was_shown = viewer.show(ToolCall("bash", {"command": shlex.join(command)}), output, status)
+    return status or int(not was_shown)
 
 
-def _execute(command: list[str], *, trace: bool) -> tuple[bytes, int]:
-    env = dict(os.environ)
-    if trace:
-        env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} -p agentsensors.pytest_plugin".strip()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env) as process:
-        # The terminal sends Ctrl-C to the command too, and what it prints on its way out is worth showing.
-        handlers = {
-            signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None),
-            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: process.terminate()),
-        }
-        try:
-            output, _ = process.communicate()
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
-    return output, process.returncode if process.returncode >= 0 else _SIGNALLED - process.returncode
+def _environment(options: argparse.Namespace) -> dict[str, str]:
+    """pytest reads its options from here however it is started, as by make or a script."""
+    environment = dict(os.environ)
+    if options.trace or options.confirm:
+        flags = "-p agentsensors.pytest_plugin" + " --agentsensors-confirm" * options.confirm
+        environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {flags}".strip()
+    return environment

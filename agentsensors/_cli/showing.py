@@ -2,40 +2,61 @@
 
 import argparse
 import contextlib
+import logging
 import os
-import sys
 from pathlib import Path
 
-from agentsensors._core.calls import ToolCall, ToolResult
+from agentsensors import DirectoryStore, OutputFilter, Pipeline, ToolCall, ToolResult
+from agentsensors._cli import settings
 from agentsensors._core.returns import decode
-from agentsensors._middleware.failure_clusterer import FailureClusterer
-from agentsensors._middleware.output_filter import OutputFilter
-from agentsensors._outputs.store import HANDLE_LENGTH, DirectoryStore
-from agentsensors._pipeline.pipeline import Pipeline
+from agentsensors._outputs.store import HANDLE_LENGTH
+
+logger = logging.getLogger("agentsensors")
 
 _KEPT_LOGS = 50
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--root", default=".", help="the project's folder (default: the current one)")
+    settings.add_options(parser)
     parser.add_argument("--json", action="store_true", help="list the failures as JSON, without clustering")
 
 
-def show(call: ToolCall, output: bytes, status: int | None, options: argparse.Namespace) -> None:
-    store = _LogFolder()
-    sensors = (
-        Pipeline(OutputFilter()) if options.json else Pipeline(FailureClusterer(options.root), OutputFilter())
-    )
-    raw = decode(output)
-    text = Pipeline(sensors, store=store).wrap(lambda _: ToolResult(raw, exit_code=status))(call).text
-    if store.saved:  # a shell has no read_output, so the report names the file
-        handle, path = store.saved.name[:HANDLE_LENGTH], store.saved.as_posix()
-        text = text.replace(f'read_output("{handle}").', path).replace(f'"{handle}"', f'"{path}"')
+class Viewer:
+    """The sensors that the options ask for.
+
+    Raises:
+        UsageError: The settings are wrong.
+    """
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._store = _LogFolder()
+        if options.json:
+            self._sensors = Pipeline(OutputFilter(), store=self._store)
+        else:
+            self._sensors = settings.load_sensors(options, self._store)
+
+    def show(self, call: ToolCall, output: bytes, status: int | None) -> bool:
+        """Print a test run's report, or any other output byte for byte. False if it could not be written."""
+        raw = decode(output)
+        text = self._sensors.wrap(lambda _: ToolResult(raw, exit_code=status))(call).text
+        if saved := self._store.saved:  # a shell has no read_output, so the report names the file
+            handle, path = saved.name[:HANDLE_LENGTH], saved.as_posix()
+            text = text.replace(f'read_output("{handle}").', path).replace(f'"{handle}"', f'"{path}"')
+        return _write(output if text == raw else f"{text.rstrip()}\n".encode(errors="replace"))
+
+
+def _write(data: bytes) -> bool:
+    # Not through `sys.stdout`, which is `None` if it is closed, and fails again at exit on a full disk.
     try:
-        sys.stdout.buffer.write(output if text == raw else f"{text.rstrip()}\n".encode(errors="replace"))
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if data:
+            with open(1, "wb", closefd=False) as stdout:
+                stdout.write(data)
+    except BrokenPipeError:  # the reader has had enough, as under `| head`
+        pass
+    except OSError as error:
+        logger.error("cannot write to standard output: %s", error.strerror)
+        return False
+    return True
 
 
 class _LogFolder:
