@@ -168,10 +168,11 @@ class Search:
             for one in self._passing(tests, found):
                 partners[one] += found
             others = [edit for edit in others if edit not in found]
-        # A last run with nothing put back shows that it was the edit that made them pass, and not time or
-        # another file's import.
+        # A last run with nothing put back shows that it was the edit that made them pass, and not time.
+        # The file of `test` is loaded by itself, which rules out another file's import too.
         neighbours = [one for one in tests if one.partition("::")[0] == test.partition("::")[0]]
-        self._keep_reliable(self._alone((), neighbours[: 1 + _RIDERS]))
+        for group in (neighbours, [one for one in tests if one not in neighbours]):
+            self._keep_reliable(self._run_trial((), [[one] for one in group]) if group else {})
         if test in self._open:
             added = self._suspects.added_for(test, needed)
             for one in tests:

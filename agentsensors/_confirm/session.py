@@ -121,7 +121,7 @@ class Confirmer:
         findings = [
             Finding(
                 verdict.kind,
-                [self._config.cwd_relative_nodeid(self._node_ids[test]) for test in own],
+                [self._as_printed(self._node_ids[test]) for test in own],
                 [suspects.change(own, edit, checkout.root) for edit in verdict.edits],
                 [suspects.change(own, edit, checkout.root) for edit in verdict.partners],
                 verdict.obstacle,
@@ -129,6 +129,12 @@ class Confirmer:
             for verdict, own in sorted(tests.items(), key=lambda item: (not item[0].edits, -len(item[1])))
         ]
         return Outcome(checkout.root.as_posix(), findings, note)
+
+    def _as_printed(self, node_id: str) -> str:
+        """The summary names a test from the current folder. pytest's own method takes another type in 9.2."""
+        path, separator, name = node_id.partition("::")
+        relative = os.path.relpath(self._config.rootpath / path, self._config.invocation_params.dir)
+        return f"{Path(relative).as_posix()}{separator}{name}"
 
     def _never_missing(self, file: ChangedFile) -> ChangedFile:
         """pytest finds its own files on the disk, so one that was added is put back as empty."""

@@ -182,7 +182,7 @@ class Trials:
             try:
                 process.wait(self._deadline - time.monotonic())
             except subprocess.TimeoutExpired:
-                raise LimitReached(f"{self._seconds:g} seconds") from None
+                raise LimitReached(f"{self._seconds:g} s") from None
             finally:
                 if hasattr(os, "killpg"):
                     with contextlib.suppress(ProcessLookupError, PermissionError):
