@@ -5,17 +5,23 @@ request: a tool result that was there before is missing, or has another size. A 
 parent's state looks the same, since its history has none of the parent's results.
 
 Only the results since the last `forget` are watched, because earlier ones no longer count as shown.
+
+A loop of the user's own shows us replies and no requests. There, all that can be noticed is what the
+provider says that it dropped.
 """
 
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agentsensors import Dispatcher
+from agentsensors.adapters._wire import field
 
 # The id of the first call that is watched, and the number and checksum of the results from there on.
 _FIRST_CALL, _SEEN = "first_call", "seen"
 _RECAP = "recap"
+# How many calls a loop has answered since the provider's last summary, and how many of them are forgotten.
+_ANSWERED, _FORGOTTEN = "answered", "forgotten"
 
 
 class Shown(NamedTuple):
@@ -50,6 +56,38 @@ def notice_compaction(dispatch: Dispatcher, history: Sequence[Shown]) -> None:
             state.set(_SEEN, [len(history) - start, _checksum(history[start:])])
             return
     forget(dispatch)
+
+
+def is_summary(part: Any) -> bool:
+    """Whether a block or item is the provider's own summary, which takes the place of all before it."""
+    return bool(field(part, "type") == "compaction")
+
+
+def follow_reply(dispatch: Dispatcher, parts: Sequence[Any], calls: int, cleared: int = 0) -> str | None:
+    """Call `dispatch.forget()` if a reply says that the provider dropped results that count as shown.
+
+    Args:
+        dispatch: The conversation.
+        parts: The reply's blocks or items.
+        calls: How many calls the reply has.
+        cleared: How many of the oldest results the provider left out of the request.
+
+    Returns:
+        The recap to send with the answers, once. After a reply without calls, it waits for the next.
+    """
+    state = dispatch.host_state
+    answered, forgotten = state.get(_ANSWERED, 0), state.get(_FORGOTTEN, 0)
+    if any(map(is_summary, parts)):
+        forget(dispatch)
+        answered = forgotten = 0
+    elif cleared > forgotten:  # every later reply reports the same results as cleared again
+        forget(dispatch)
+        answered = forgotten = max(answered, cleared)
+    state.set(_ANSWERED, answered + calls)
+    state.set(_FORGOTTEN, forgotten)
+    if text := recap(dispatch) if calls else None:
+        state.set(_RECAP, None)
+    return text
 
 
 def forget(dispatch: Dispatcher) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentsensors import Dispatcher, ToolCall, ToolResult
+from agentsensors.adapters._history import follow_reply
 from agentsensors.adapters._media import attachments
 from agentsensors.adapters._replies import cut_off
 from agentsensors.adapters._wire import echoed, field, flagged_text, parse_arguments
@@ -23,6 +24,8 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """Run the `tool_use` blocks of a model's reply as one turn.
 
     If the message ended early, as at `max_tokens`, no call runs and each is answered with the reason.
+    If it says that the API summarised or cleared earlier results, `dispatch.forget()` is called, and its
+    text follows the results.
 
     Args:
         dispatch: The conversation.
@@ -34,30 +37,34 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     Raises:
         TypeError: `reply` is neither.
     """
-    uses = _tool_uses(reply)
+    uses, recap = _read(dispatch, reply)
     refusal = cut_off(reply)
-    return _write(uses, [refusal] * len(uses) if refusal else dispatch.batch(map(_call, uses)))
+    return _write(uses, [refusal] * len(uses) if refusal else dispatch.batch(map(_call, uses)), recap)
 
 
 async def aanswer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """As `answer`, running the calls concurrently."""
-    uses = _tool_uses(reply)
+    uses, recap = _read(dispatch, reply)
     refusal = cut_off(reply)
-    return _write(uses, [refusal] * len(uses) if refusal else await dispatch.abatch(map(_call, uses)))
+    return _write(uses, [refusal] * len(uses) if refusal else await dispatch.abatch(map(_call, uses)), recap)
 
 
-def _tool_uses(reply: Any) -> list[Any]:
+def _read(dispatch: Dispatcher, reply: Any) -> tuple[list[Any], str | None]:
+    """The calls in a reply, and the recap to send with their answers."""
     blocks = reply if isinstance(reply, list | tuple) else field(reply, "content")
     if blocks is None:
         raise TypeError(f"Expected a message or its content, not {reply!r:.80}.")
-    return [block for block in blocks if field(block, "type") == "tool_use"]
+    uses = [block for block in blocks if field(block, "type") == "tool_use"]
+    edits = field(field(reply, "context_management"), "applied_edits") or ()
+    cleared = sum(field(edit, "cleared_tool_uses") or 0 for edit in edits)
+    return uses, follow_reply(dispatch, blocks, len(uses), cleared)
 
 
 def _call(use: Any) -> ToolCall:
     return ToolCall(field(use, "name"), parse_arguments(field(use, "input")), id=field(use, "id"))
 
 
-def _write(uses: Sequence[Any], results: Sequence[ToolResult]) -> list[Any]:
+def _write(uses: Sequence[Any], results: Sequence[ToolResult], recap: str | None) -> list[Any]:
     blocks = [
         {
             "type": "tool_result",
@@ -68,6 +75,8 @@ def _write(uses: Sequence[Any], results: Sequence[ToolResult]) -> list[Any]:
         }
         for use, result in zip(uses, results, strict=True)
     ]
+    if recap:  # the API takes text only after the results
+        blocks.append({"type": "text", "text": recap})
     return [{"role": "user", "content": blocks}] if blocks else []
 
 

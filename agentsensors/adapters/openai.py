@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentsensors import Dispatcher, ToolCall, ToolResult, ToolSpec
+from agentsensors.adapters._history import follow_reply
 from agentsensors.adapters._media import attachments
 from agentsensors.adapters._replies import cut_off
 from agentsensors.adapters._strict import strict_schema, without_placeholders
@@ -33,6 +34,7 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """Run the tool calls of a model's reply as one turn.
 
     If the reply ended early, as at its token limit, no call runs and each is answered with the reason.
+    If it holds a `compaction` item, `dispatch.forget()` is called, and its text follows the answers.
 
     Args:
         dispatch: The conversation.
@@ -46,15 +48,17 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
         TypeError: `reply` is none of those.
     """
     items, refusal = _read(reply)
-    return _write(items, [refusal] * len(items) if refusal else dispatch.batch(_calls(items, dispatch)))
+    recap = follow_reply(dispatch, _output(reply) or (), len(items))
+    results = [refusal] * len(items) if refusal else dispatch.batch(_calls(items, dispatch))
+    return _write(items, results, recap)
 
 
 async def aanswer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """As `answer`, running the calls concurrently."""
     items, refusal = _read(reply)
-    return _write(
-        items, [refusal] * len(items) if refusal else await dispatch.abatch(_calls(items, dispatch))
-    )
+    recap = follow_reply(dispatch, _output(reply) or (), len(items))
+    results = [refusal] * len(items) if refusal else await dispatch.abatch(_calls(items, dispatch))
+    return _write(items, results, recap)
 
 
 def _function(spec: ToolSpec, strict: bool) -> dict[str, Any]:
@@ -67,10 +71,14 @@ def _function(spec: ToolSpec, strict: bool) -> dict[str, Any]:
     }
 
 
+def _output(reply: Any) -> Any:
+    """The items of a response, or `None` for a chat completion."""
+    return reply if isinstance(reply, list | tuple) else field(reply, "output")
+
+
 def _read(reply: Any) -> tuple[list[Any], ToolResult | None]:
     """The calls in a reply as the API wrote them, and their common answer if the reply ended early."""
-    output = reply if isinstance(reply, list | tuple) else field(reply, "output")
-    if output is not None:
+    if (output := _output(reply)) is not None:
         items = [item for item in output if field(item, "type") in _RESPONSES_CALLS]
         # A hosted tool's item may have failed in a reply that is whole, so only our calls count.
         return items, cut_off(reply, *items)
@@ -98,7 +106,7 @@ def _call_id(item: Any) -> Any:
     return field(item, "call_id" if field(item, "type") in _RESPONSES_CALLS else "id")
 
 
-def _write(items: Sequence[Any], results: Sequence[ToolResult]) -> list[Any]:
+def _write(items: Sequence[Any], results: Sequence[ToolResult], recap: str | None) -> list[Any]:
     answers: list[Any] = []
     chat_media: list[Any] = []
     for item, result in zip(items, results, strict=True):
@@ -114,4 +122,4 @@ def _write(items: Sequence[Any], results: Sequence[ToolResult]) -> list[Any]:
             if media := attachments(result, "chat"):
                 chat_media += [{"type": "text", "text": f"Returned by tool call {call_id}:"}, *media]
     # A tool message holds only text, and nothing may come between the tool messages of one reply.
-    return [*answers, {"role": "user", "content": chat_media}] if chat_media else answers
+    return answers + [{"role": "user", "content": content} for content in (chat_media, recap) if content]

@@ -14,7 +14,7 @@ from pydantic_ai import Agent
 from pydantic_ai.capabilities import ProcessHistory
 
 from agentsensors import Pipeline
-from agentsensors.adapters import langchain, openai_agents, pydantic_ai
+from agentsensors.adapters import anthropic, langchain, openai, openai_agents, pydantic_ai
 from agentsensors.adapters._history import Shown, notice_compaction, watch_from
 from agentsensors.adapters.langchain._history import shown_results
 from tests.adapters import hosts
@@ -133,3 +133,26 @@ def test_every_watched_result_must_stay_whole_and_in_order(later, times):
     for letters in "aab", later, later:
         notice_compaction(dispatch, results(letters))
     assert memory.times == times
+
+
+USE = {"type": "tool_use", "id": "1", "name": "echo", "input": {}}
+CALL = {"type": "function_call", "call_id": "1", "name": "echo", "arguments": "{}"}
+
+
+@pytest.mark.parametrize(("adapter", "call"), [(anthropic, USE), (openai, CALL)])
+def test_an_own_loop_sends_the_recap_once_with_the_first_answers_after_a_summary(adapter, call):
+    dispatch = Pipeline(memory := Forgetful()).bind([echo])
+    replies = [[call], [{"type": "compaction", "content": "So far, so good."}], [call], [call]]
+    answers = [json.dumps(adapter.answer(dispatch, reply)) for reply in replies]
+    assert ["The plan stands." in text for text in answers] == [False, False, True, False]
+    assert answers[1] == "[]" and answers[2].index('"hi"') < answers[2].index("The plan stands.")
+    assert memory.times == 1
+
+
+def test_results_that_anthropic_clears_are_forgotten_only_if_they_count_as_shown():
+    dispatch, times = Pipeline(memory := Forgetful()).bind([echo]), []
+    for cleared in 0, 0, 0, 1, 2, 3, 4, 4:
+        edit = {"type": "clear_tool_uses_20250919", "cleared_tool_uses": cleared, "cleared_input_tokens": 9}
+        anthropic.answer(dispatch, {"content": [USE], "context_management": {"applied_edits": [edit]}})
+        times.append(memory.times)
+    assert times == [0, 0, 0, 1, 1, 1, 2, 2]

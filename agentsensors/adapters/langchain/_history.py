@@ -6,8 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from agentsensors import Dispatcher
-from agentsensors.adapters._history import Shown, first_watched_call, recap
-from agentsensors.adapters._wire import field
+from agentsensors.adapters._history import Shown, first_watched_call, is_summary, recap
 from agentsensors.adapters.langchain._messages import text_of
 
 
@@ -17,7 +16,7 @@ def shown_results(messages: Sequence[Any]) -> list[Shown]:
     for message in messages:
         if isinstance(message, ToolMessage):
             shown.append(Shown(message.tool_call_id, len(text_of(message))))
-        elif isinstance(message, AIMessage) and _holds_compaction(message):
+        elif isinstance(message, AIMessage) and _holds_summary(message):
             shown.clear()
     return shown
 
@@ -36,8 +35,5 @@ def with_recap(dispatch: Dispatcher, messages: list[AnyMessage]) -> list[AnyMess
     return [*messages[:position], HumanMessage(text), *messages[position:]]
 
 
-def _holds_compaction(reply: AIMessage) -> bool:
-    """Whether the provider summarised the history itself, after which it ignores all that came before."""
-    return isinstance(reply.content, list) and any(
-        field(one, "type") == "compaction" for one in reply.content
-    )
+def _holds_summary(reply: AIMessage) -> bool:
+    return isinstance(reply.content, list) and any(map(is_summary, reply.content))

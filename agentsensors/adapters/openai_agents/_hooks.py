@@ -36,7 +36,7 @@ class Hooks(AgentHooks[Any]):
     async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: Any) -> None:
         with self._conversations.open(context) as dispatch:
             self._conversations.start_turn(dispatch, agent.name)
-            if any(field(item, "type") == "compaction" for item in response.output):
+            if any(map(history.is_summary, response.output)):
                 history.forget(dispatch)
             history.watch_from(dispatch, next(iter(_call_ids(response.output, _CALLS)), None))
         await self._hooks.on_llm_end(context, agent, response)
@@ -56,7 +56,7 @@ def _shown_results(items: Sequence[Any]) -> list[history.Shown]:
     for item in items:
         if field(item, "type") in _OUTPUTS:
             shown.append(history.Shown(field(item, "call_id"), _length(field(item, "output"))))
-        elif field(item, "type") == "compaction":
+        elif history.is_summary(item):
             shown.clear()
     return shown
 
