@@ -6,43 +6,82 @@ from agentsensors._runs.excerpts import clip_pair
 
 _VALUE_LENGTH = 80
 _SEARCHED = 200_000
-_LITERAL = r"""(?:-?\d|['"\[{]|True\b|False\b|None\b)"""
-_EXPECTED_COMES_FIRST = re.compile(
-    rf"(?:assert |(?:self\.)?assert\w+\(){_LITERAL}(?!.*(?:(?:==|,) {_LITERAL}|approx\())"
-)
 
-# The most exact first: the one item that differs says more than the two collections.
-_FORMS = [
-    re.compile(form, re.MULTILINE)
-    for form in (
-        r"^ *+Differing items:\n *+(?P<actual>\{.*?\}) != (?P<expected>\{.*+)",
-        r"^ *+At index \d+ diff: (?P<actual>.+?) != (?P<expected>.++)",
-        r"^ *+Obtained: (?P<actual>.++)\n *+Expected: (?P<expected>.++)",
-        r"^(?:AssertionError: )?assert (?!not )(?P<actual>.+?) (?:==|is(?! not)) (?P<expected>.++)",
-        r"^ *+(?:[Ee]xpected|want)(?: \w+)? *+:\s++(?P<expected>.++)\n\s*+"
-        r"(?:Received|Got|got|[Aa]ctual)(?: \w+)? *+:\s++(?P<actual>.++)",
-        r"^ *+got: ++(?P<actual>.++)\n *+want: ++(?P<expected>.++)",
-        r"left == right.*+\n *+left: (?P<actual>.++)\n *+right: (?P<expected>.++)",
-        r"\AAssertionError: expected (?P<actual>.{1,999}?) to (?:be|(?:deeply |strictly )?equal) "
-        r"(?P<expected>(?![a-z]+ |truthy|falsy|defined).+?)(?: // .*)?$",
-        r"^- Expected.*+\n\+ Received.*+\n(?:[^-+\n].*+\n|\n){0,50}- ++(?P<expected>.*[^,\n]),?\n"
-        r"\+ ++(?P<actual>.*[^,\n])",
-        r"strictly equal:\n\s*+(?P<actual>.+?) !== (?P<expected>.++)",
-        r"\AAssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+?)(?: : .*| within .*)?$",
-        r"(?: = |\bgot:? )(?P<actual>.{1,200}?)[,;]? (?:want|expected):? (?P<expected>.++)",
-    )
-]
+# In these forms the runner has only the order of the operands to go by, which the test's author may have
+# turned round. The most exact come first: the one item that differs says more than the two collections.
+_BY_ORDER = (
+    # pytest
+    r"^ *+Differing items:\n *+(?P<actual>\{.*?\}) != (?P<expected>\{.*+)",
+    r"^ *+At index \d+ diff: (?P<actual>.+?) != (?P<expected>.++)",
+    r"^(?:AssertionError: )?assert (?!not )(?P<actual>.+?) (?:==|is(?! not)) (?P<expected>.++)",
+    # jest, testify and doctest, with a label on each of two lines
+    r"^ *+(?:[Ee]xpected|want)(?: \w+)? *+:\s++(?P<expected>.++)\n\s*+"
+    r"(?:Received|Got|got|[Aa]ctual)(?: \w+)? *+:\s++(?P<actual>.++)",
+    # chai and vitest, unless words follow where a value would, as in "to be above 3"
+    r"\AAssertionError: expected (?P<actual>.{1,999}?) to (?:be|(?:deeply |strictly )?equal) "
+    r"(?P<expected>(?![a-z]+ |truthy|falsy|defined).+?)(?: // .*)?$",
+    # the first changed line of jest's and vitest's diff
+    r"^- Expected.*+\n\+ Received.*+\n(?:[^-+\n].*+\n|\n){0,50}- ++(?P<expected>.*[^,\n]),?\n"
+    r"\+ ++(?P<actual>.*[^,\n])",
+    # node:assert, then unittest, whose own message follows " : "
+    r"strictly equal:\n\s*+(?P<actual>.+?) !== (?P<expected>.++)",
+    r"\AAssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+?)(?: : .*| within .*)?$",
+)
+_APPROX = r"^ *+Obtained: (?P<actual>.++)\n *+Expected: (?P<expected>.++)"
+_VALUE = r'"[^"\n]*+"|.{1,200}?'  # bounded, since a long line may hold many words that start a form
+_BY_LABEL = (
+    r"expected: ?<(?P<expected>.{0,9999}?)> but was: ?<(?P<actual>.*)>",  # JUnit
+    r"^ *+expected: (?P<expected>.++)\n *+but was: (?P<actual>.++)",  # AssertJ
+    # Go's conventions
+    r"^ *+got:\s++(?P<actual>.++)\n *+want:\s++(?P<expected>.++)",
+    rf"\b(?:want|[Ee]xpected):? (?P<expected>{_VALUE})[,;]? (?:but )?got:? (?P<actual>.++)",
+    rf"(?: = |\bgot:? )(?P<actual>{_VALUE})[,;]? (?:want|expected):? (?P<expected>.++)",
+)
+_FORMS = [(re.compile(form, re.MULTILINE), form in _BY_ORDER) for form in (_APPROX, *_BY_ORDER, *_BY_LABEL)]
+# Rust has no convention for the order, and its log does not show the source.
+_SIDES = re.compile(r"left == right.*+\n *+left: (.++)\n *+right: (.++)")
+
+_CALL = re.compile(r"\b(?:assert[\w.]*+|expect)\(")
+_LITERAL = re.compile(r"""(?:-?\d|[bru]?['"`]|[\[{(]|(?i:true|false|none|null)\b)(?!.*(?:\w\(| for ))""")
+_NAMED_EXPECTED = re.compile(r"(?i)(?<![a-z])(?:expect|want|golden|desired|correct|exp(?![a-z(]))")
+_NAMED_ACTUAL = re.compile(r"(?i)(?<![a-z])(?:actual|got|result|received|observed)")
 
 
 def expected_vs_actual(message: str, assertion: str) -> str:
     """Such as `expected 1500, got 0`, or `""` if the message compares no two values."""
-    for form in _FORMS:
-        if found := form.search(message, 0, 2000 if form is _FORMS[-1] else _SEARCHED):
+    if sides := _SIDES.search(message, 0, _SEARCHED):
+        return "left {}, right {}".format(*clip_pair(sides[1], sides[2], _VALUE_LENGTH))
+    for form, is_by_order in _FORMS:
+        if found := form.search(message, 0, _SEARCHED if is_by_order else _SEARCHED // 10):
             expected, actual = found["expected"], found["actual"]
             if expected == actual or (actual.count("(") != actual.count(")") and " and " in found[0]):
                 return ""  # abbreviated until they look alike, or part of a longer condition
-            if _EXPECTED_COMES_FIRST.match(assertion):
+            left, right = _operands(assertion)
+            if is_by_order and right and _looks_expected(left) > _looks_expected(right):
                 expected, actual = actual, expected
             expected, actual = clip_pair(expected, actual, _VALUE_LENGTH)
             return f"expected {expected}, got {actual}"
     return ""
+
+
+def _operands(source: str) -> tuple[str, str]:
+    """The two sides of `assert a == b`, `assertEqual(a, b)` or `expect(a).toBe(b)`."""
+    call = None if source.startswith("assert ") else _CALL.search(source)
+    if call is None:
+        left, *right = re.split(" == | is ", source.removeprefix("assert "), maxsplit=1)
+        return left, "".join(right)
+    depth = 0
+    for index in range(call.end(), len(source)):
+        depth += (source[index] in "([{") - (source[index] in ")]}")
+        if depth < 0:
+            return source[call.end() : index], source[index:].partition("(")[2]
+        if depth == 0 and source[index] == ",":
+            return source[call.end() : index], source[index + 1 :].lstrip()
+    return "", ""
+
+
+def _looks_expected(operand: str) -> int:
+    """A value written out is surer than a name, which may be only an argument: `parse(expected) == 3`."""
+    if _LITERAL.match(operand):
+        return 2
+    return bool(_NAMED_EXPECTED.search(operand)) - bool(_NAMED_ACTUAL.search(operand))

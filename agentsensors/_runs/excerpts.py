@@ -1,13 +1,15 @@
 """Shortens text by meaning, and marks each cut."""
 
 import re
-from itertools import compress, count
+from itertools import compress, count, islice
 from operator import ne
 
+# A line worth keeping: a change in a diff, a word for trouble, a place in a file, a total.
 _TELLING = (
     r"^\s*[-+] |(?i:error|fail|fatal|panic|exception|warn|expected|differ|falsifying)"
     r"|\.\w{1,4}[:(]\d|^TOTAL|^At index"
 )
+# A place with a column or a severity, as in the output of gcc, ruff, mypy, tsc, rustc and eslint.
 # A place alone is not enough: loggers print one too.
 _DIAGNOSTIC = (
     r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))"
@@ -15,6 +17,10 @@ _DIAGNOSTIC = (
 )
 _DEBUG = r"DEBUG|TRACE|\b(?:debug|trace)\b"
 _FEW_DEBUG_LINES = 8
+_OPENER = re.compile(r"""[\s<(=\["']""")  # what stands before a value
+_PROBE = 24
+_MAX_PROBES = 60
+_MAX_COMPARED = 200_000
 _MARK_LENGTH = 16
 _ROOM_PER_LAST_LINE = 300
 _MAX_LINES = 20_000
@@ -32,13 +38,43 @@ def clip_pair(one: str, other: str, length: int) -> tuple[str, str]:
     """Two values, each clipped to the stretch where they start to differ."""
     if max(len(one), len(other)) <= length:
         return one, other
-    common = next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
+    common = _common_length(one, other)
     start = max(common - length // 3, 0)
     lead = "…" if start else ""
     one, other = (
         lead + text[start : start + length] + "…" * (len(text) > start + length) for text in (one, other)
     )
     return one, other
+
+
+def around_difference(text: str, context: int) -> str:
+    """`text` with two long values that start alike cut down to `context` characters around their difference.
+
+    Any test may word a comparison in its own way, so the values are found as a stretch that comes twice.
+    """
+    twins = []
+    long_line = re.search(rf"(?m)^.{{{4 * context}}}", text)
+    for opener in islice(
+        _OPENER.finditer(text, max(long_line.start() - 1, 0) if long_line else 0), _MAX_PROBES
+    ):
+        first = opener.start()
+        if (second := text.find(text[first : first + _PROBE], first + _PROBE, _MAX_COMPARED)) > 0:
+            twins.append((_common_length(text[first:second], text[second:_MAX_COMPARED]), first, second))
+    common, first, second = max(twins, default=(0, 0, 0))
+    if common < 3 * context or second + common == len(text):  # short, or only said twice
+        return text
+
+    def shortened(value: str) -> str:
+        rest, newline, below = value[common:].partition("\n")
+        if len(rest) > 2 * context:
+            rest = f"{rest[:context]}…{rest[-context // 2 :]}"
+        return f"{value[: context // 2]}…{value[common - context : common]}{rest}{newline}{below}"
+
+    return text[:first] + shortened(text[first:second]) + shortened(text[second:])
+
+
+def _common_length(one: str, other: str) -> int:
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
 def has_diagnostics(text: str) -> bool:

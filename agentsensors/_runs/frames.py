@@ -12,9 +12,12 @@ _GO_PACKAGES = (
 )
 _LIBRARY = (
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.cargo/registry|\.cargo/git|\.rustup|pkg/mod)/"
+    # Python's standard library on POSIX, in a Windows installer's folder, and anywhere on a Windows drive.
     r"|/lib(?:64)?/(?:python|pypy)\d|(?i:python)[^/]*/(?:[\d.]+/\w+/)?[Ll]ib/.*\.py$"
     r"|^[A-Za-z]:/.*/Lib/.*\.py$"
+    # Launchers, generated code, and the runtimes of node, Rust and C.
     r"|/(?:bin|Scripts)/py\.?test\b|^<|^node:|^internal/.*\.js$|^/rustc/|_testmain\.go$|^nptl/|/sysdeps/"
+    # A project may live under go/src too, so only the standard library's own packages count there.
     rf"|/(?:[Gg]o(?:lang|root|[-@\d][^/]*)?|libexec|x64|arm64)/src/(?:{_GO_PACKAGES})/.*\.(?:go|s)$"
 )
 

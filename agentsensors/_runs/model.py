@@ -6,10 +6,10 @@ from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 import attrs
 
-from agentsensors._runs.cleaning import clean
 from agentsensors._runs.comparisons import expected_vs_actual
 from agentsensors._runs.frames import Frame, own_frame
 from agentsensors._runs.stacks.python import read_traceback
+from agentsensors._runs.streams import streams
 
 Verdict: TypeAlias = Literal["failed", "incomplete", "error", "passed", "empty"]
 """In order of precedence, when one output holds several runs."""
@@ -70,7 +70,7 @@ class Failure:
     @classmethod
     def from_traceback(cls, text: str, *, test: str = "") -> "Failure":
         """The failure that a Python traceback shows, in the interpreter's style or one of pytest's."""
-        return python_failure("\n" + clean(text), test)
+        return python_failure("\n".join(["", *streams(text).values()]), test)
 
 
 def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:
@@ -85,6 +85,10 @@ def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) 
 def python_failure(text: str, test: str, phase: Phase = "call", output: str = "") -> Failure:
     """The failure that a Python traceback shows. If `text` holds none, it is the message."""
     return failure_at(test, **read_traceback(text)._asdict(), phase=phase, output=output)
+
+
+class Requested(str):
+    """A note that the command asked for by a flag, such as a coverage table. Reports keep it whole."""
 
 
 def _failures(failures: Iterable[Failure]) -> tuple[Failure, ...]:

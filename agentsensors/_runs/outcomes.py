@@ -1,18 +1,25 @@
 """The steps from findings to a `Run` that all runners share."""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import attrs
 
-from agentsensors._runs.model import Failure, Run, Verdict
+from agentsensors._runs.frames import is_library_path
+from agentsensors._runs.model import Failure, Requested, Run, Verdict
 
 _CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
 _FAILURE_CUT = "The run says that it failed, but the log lacks the part that did. Keep it whole."
 
 _COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
 _OUTPUT_KEPT = 2000
+# Whoever runs so few tests, or made so few print, means to read what they print, unless it is a flood.
+_FEW_TESTS = 3
+_READABLE_LENGTH = 8000
+# Three or more rows with two bars each, and the ruled lines among them. node marks each line as a comment.
+_TABLE = re.compile(r"(?:\n(?:[^|\n]*+\|[^|\n]*+\|.*+|[ℹ#] -{9,}+)){3,}")
 
 
 def counts_in(text: str) -> dict[str, int]:
@@ -42,14 +49,46 @@ def unfinished(
     return Run(runner, "incomplete", failures=failures, notes=notes, partial=True, **fields)
 
 
-def printed(output: str) -> list[str]:
-    """The note, if any, for output that belongs to no one test."""
-    return [f"Printed while tests ran:\n{output.strip()}"] if output.strip() else []
+def printed(output: str, tests: int | None = None) -> list[str]:
+    """The note, if any, for output that belongs to no failure. `tests` is how many may have printed it."""
+    if not (output := output.strip()):
+        return []
+    is_wanted = tests is not None and tests <= _FEW_TESTS and len(output) <= _READABLE_LENGTH
+    return [(Requested if is_wanted else str)(f"Printed while tests ran:\n{output}")]
+
+
+def printed_by(outputs: Mapping[str, str]) -> list[str]:
+    """The note, if any, for what tests that did not fail printed, by the name of each."""
+    shown = [f"{test}:\n{output.strip()}" for test, output in outputs.items() if output.strip()]
+    output = "\n".join(shown)
+    if len(shown) > _FEW_TESTS and len(output) > _OUTPUT_KEPT // 2:
+        return [f"{len(shown)} tests that did not fail printed something, which only the full output has."]
+    return printed(output, len(shown))
+
+
+def requested(lines: Iterable[str]) -> list[str]:
+    """The note, if any, for the rows of a table, without the ruled lines and the padding of its columns."""
+    rows = [" ".join(line.split()) for line in lines if line.strip("-|_ ℹ#")]
+    return [Requested("\n".join(rows))] if rows else []
+
+
+def tables(text: str) -> list[str]:
+    """A note for each table with bars between its columns, as JavaScript's coverage tools print."""
+    found = (table.split("\n") for table in _TABLE.findall(text) if "---" in table[:20])
+    return [note for rows in found for note in requested(row.lstrip("ℹ#") for row in rows)]
 
 
 def describe(failure: Failure) -> str:
-    """An error outside any test, for a note: its message and its place."""
-    return failure.message + (f"\nat {failure.file}:{failure.line}" if failure.file else "")
+    """An error outside any test, for a note: its message, its places in the project, and its cause."""
+    own = [f"{frame.file}:{frame.line}" for frame in failure.frames if not is_library_path(frame.file)]
+    places = dict.fromkeys([f"{failure.file}:{failure.line}", *reversed(own)] if failure.file else [])
+    causes = [f"caused by {cause}" for cause in failure.causes[:1]]
+    return "\n".join([failure.message, *(f"at {place}" for place in list(places)[:3]), *causes])
+
+
+def is_green(run: Run) -> bool:
+    """Whether the verdict says that nothing went wrong."""
+    return run.verdict in ("passed", "empty")
 
 
 def verdict_of(*, finished: bool = True, failed: object, broken: object = False, ran: object) -> Verdict:
@@ -61,7 +100,7 @@ def verdict_of(*, finished: bool = True, failed: object, broken: object = False,
 
 def known_to_fail(run: Run) -> Run:
     """A run whose last line says that it failed, even if `tail` has left only parts that passed."""
-    if run.verdict not in ("passed", "empty"):
+    if not is_green(run):
         return run
     return attrs.evolve(run, verdict="failed", notes=(_FAILURE_CUT, *run.notes), partial=True)
 

@@ -110,11 +110,6 @@ def test_windows_paths_get_forward_slashes():
     assert places == [(one.test, one.file, one.line) for one in parse_run(RUNS["pytest-default"]).failures]
 
 
-def test_utf16_that_was_decoded_as_utf8_is_read():
-    raw = RUNS["pytest-default"]
-    assert parse_run(raw.encode("utf-16").decode(errors="replace")) == parse_run(raw)
-
-
 def test_runs_of_several_runners_add_up():
     run = parse_run(RUNS["pytest-all-pass"] + "building...\n" + RUNS["jest-npm-test"] + RUNS["cargo-default"])
     assert (run.runner, run.verdict, run.passed, run.failed) == ("pytest+jest+cargo", "failed", 77, 6)

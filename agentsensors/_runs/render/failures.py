@@ -3,22 +3,26 @@
 import re
 from itertools import compress
 
-from agentsensors._runs.excerpts import clip, clip_pair, excerpt, without_debug_flood, without_repeats
+from agentsensors._runs.excerpts import around_difference, clip, excerpt, without_debug_flood, without_repeats
 from agentsensors._runs.model import Failure
 
+# Blank lines, and pytest's advice, its pointers under a diff, and where it found a function.
 _SAYS_NOTHING = (
     r"\s*+(?:$|\? [ ^+-]*+$|Use -v+ to get|Omitting \d+ identical|Full diff:|\+ +where <[^=]*> = [\w.]+$"
     r"|\.\.\.Full output truncated)"
 )
+# Under -vv, pytest lists all that two values share before it lists what differs.
 _COMMON_ITEMS = (
     r"\n *+(?:Common items|Matching attributes):(?:\n(?! *+(?:Differing|Left|Right|Full diff)).*+)*"
 )
+# `<function price at 0x7f>` and `<bound method Cart.total of <Cart>>`, of which the name is enough.
 _OBJECT = (
     r"<(?:function|bound method|built-in method) (?:[\w<>]+\.)*(\w+) (?:of [^<>]*+(?:<[^<>]*+>)?|at 0x\w+)>"
 )
 _CAPTURE_TITLE = r"-+ Captured .* -+$"
 _TROUBLE = r"Traceback \(most|\b(?:ERROR|CRITICAL)\b|\w(?:Error|Exception): | Captured stderr "
 _LEADING_REPEATS = r"\A\[\d+ similar lines\]\n"  # that an output's start is missing goes without saying
+_MAX_PAIRS = 3  # pytest shows the values in the assertion, in how it got them, and in a diff
 _CHANGED = ("- ", "+ ", "-\t", "+\t")
 
 
@@ -43,15 +47,14 @@ def short_message(message: str, length: int) -> str:
     lines = [line.rstrip() for line in message.split("\n") if not says_nothing.match(line)]
     if len(message) > length // 3:
         lines = _changes_only(lines)
-    width = max(length // 4, 60)
     for index, line in enumerate(lines):
         if line.lstrip().startswith("+  ") and " = " in line:
             lines[index] = re.sub(_OBJECT, r"\1", line[:2000].lstrip("+ "))
-        elif line.startswith("assert ") and len(line) > width and " == " in line:
-            lines[index] = "assert " + " == ".join(clip_pair(*_halves(line[len("assert ") :]), width // 2))
-        elif index and len(line) > width and _are_counterparts(lines[index - 1], line):
-            lines[index - 1 : index + 1] = _clip_counterparts(lines[index - 1], line, width)
-    return excerpt(re.sub(r" at 0x[0-9a-fA-F]+>", ">", "\n".join(lines)), length)
+    message = re.sub(r" at 0x[0-9a-fA-F]+>", ">", "\n".join(lines))
+    for _ in range(_MAX_PAIRS):
+        if len(message) > length:
+            message = around_difference(message, max(length // 16, 16))
+    return excerpt(message, length)
 
 
 def short_output(output: str, length: int) -> str:
@@ -69,11 +72,6 @@ def short_output(output: str, length: int) -> str:
     return re.sub(_LEADING_REPEATS, "", "\n".join(reversed(kept)))
 
 
-def _halves(comparison: str) -> tuple[str, str]:
-    left, _, right = comparison.partition(" == ")
-    return left, right
-
-
 def _changes_only(lines: list[str]) -> list[str]:
     """Drops the context of a diff, but for one line before each change."""
     margins = [len(line) - len(line.lstrip()) for line in lines]
@@ -86,14 +84,3 @@ def _changes_only(lines: list[str]) -> list[str]:
         for index, line in enumerate(lines)
         if margins[index] <= margin or changed[index] or any(changed[index + 1 : index + 2]) or " = " in line
     ]
-
-
-def _are_counterparts(one: str, other: str) -> bool:
-    starts = {one.lstrip().partition(" ")[0], other.lstrip().partition(" ")[0]}
-    return starts in ({"-", "+"}, {"left:", "right:"}, {"Expected:", "Received:"}, {"got:", "want:"})
-
-
-def _clip_counterparts(one: str, other: str, width: int) -> list[str]:
-    (one_label, _, one), (other_label, _, other) = one.lstrip().partition(" "), other.lstrip().partition(" ")
-    one, other = clip_pair(one, other, width)
-    return [f"{one_label} {one}", f"{other_label} {other}"]

@@ -3,41 +3,56 @@
 import re
 
 from agentsensors._runs.excerpts import excerpt, has_diagnostics, without_debug_flood, without_repeats
-from agentsensors._runs.model import Run
+from agentsensors._runs.model import Requested, Run
+from agentsensors._runs.unexplained import failure_lines_in
 
 OTHER_OUTPUT = "Other output:\n"
 
 _NOTES_LENGTH = 1400
 _OTHER_LENGTH = 1200
-_WANTED_OTHER_LENGTH = 20_000
-_WRAPPER_CHATTER = (
-    r"(?m)^(?:> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+|g?make"
-    r"(?:\[\d+\])?: \w+ing directory.*+"
-    r"|\S+: (?:install_\w+|_optional_hooks|get_requires_\w+|build_\w+|freeze)>.*+|\S+: exit \d+ \(.*+"
-    r"|\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+"
-    r"|(?:Requirement already satisfied:|Collecting|  Downloading|  Using cached|go: downloading) .*+"
-    r"| ++(?:Compiling|Downloading|Downloaded|Updating|Locking|Finished|Blocking|Fresh) .*+"
-    r"|\S*/site-packages/\S+ \w*Warning: (?:.*+\n){1,4}?  warnings\.warn\(.*+|bringing up nodes\.\.\."
-    r")(?:\n|\Z)"
+_REQUESTED_LENGTH = 20_000
+# What the tools around a runner print on their way, and nobody asked for.
+_CHATTER = (
+    r"> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+",  # npm, yarn
+    r"g?make(?:\[\d+\])?: \w+ing directory.*+",
+    r"\S+: (?:install_\w+|_optional_hooks|get_requires_\w+|build_\w+|freeze)>.*+|\S+: exit \d+ \(.*+",  # tox
+    r"\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+",
+    r"(?:Requirement already satisfied:|Collecting|  Downloading|  Using cached|go: downloading) .*+",
+    r" ++(?:Compiling|Downloading|Downloaded|Updating|Locking|Finished|Blocking|Fresh) .*+",  # cargo
+    r"\S*/site-packages/\S+ \w*Warning: (?:.*+\n){1,4}?  warnings\.warn\(.*+|bringing up nodes\.\.\.",
 )
+_CHATTER_LINES = re.compile(rf"^(?:{'|'.join(_CHATTER)})(?:\n|\Z)", re.MULTILINE)
+# tox ends its lines with their times, which would make the reports of two equal runs differ.
+_TOX_TIME = re.compile(r" \([\d.]++(?:=setup\S++)? seconds\)$", re.MULTILINE)
+# The heading of a coverage report or a benchmark's result, from a tool that ran beside the tests.
+_MEASUREMENTS = re.compile(r"Stmts ++(?:\||Miss)|Coverage summary|Lines ++Missed|time: ++\[|\(statements\)")
 
 
 def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
-    """The run's notes, shortened to share a fixed length, then what other commands printed.
+    """The run's notes, shortened to share a fixed length, then what was asked for, then other output.
 
     Args:
         run: The run.
         keep_other_output: Whether other commands are known to have run, so that their output is wanted.
+
+    Returns:
+        The notes. Those that are `Requested` are whole, and should stay so.
     """
-    other = re.sub(_WRAPPER_CHATTER, "", run.other_output).strip("\n") if run.other_output else ""
-    room = _NOTES_LENGTH
-    if other.strip() and (keep_other_output or has_diagnostics(other)):
-        other = excerpt(other, _WANTED_OTHER_LENGTH)
+    brief = [note for note in run.notes if not isinstance(note, Requested)]
+    whole = [note for note in run.notes if isinstance(note, Requested)]
+    other = _TOX_TIME.sub("", _CHATTER_LINES.sub("", run.other_output)).strip("\n")
+    rest = []
+    if other.strip() and (keep_other_output or _is_wanted(other)):
+        whole.append(Requested(OTHER_OUTPUT + other))
     elif other.strip():
-        other = excerpt(_folded(other, 0), _OTHER_LENGTH if not run.notes else _OTHER_LENGTH // 3)
-        room -= len(other)
-    notes = _sharing(list(run.notes), room)
-    return [*notes, OTHER_OUTPUT + other] if other.strip() else notes
+        rest = [OTHER_OUTPUT + excerpt(_folded(other, 0), _OTHER_LENGTH // 3 if brief else _OTHER_LENGTH)]
+    shared = _sharing(brief, _NOTES_LENGTH - sum(map(len, rest)))
+    return [*shared, *(Requested(excerpt(note, _REQUESTED_LENGTH)) for note in whole), *rest]
+
+
+def _is_wanted(other: str) -> bool:
+    """Whether other output is a linter's, a measurement, or the failure of a runner that has no reader."""
+    return bool(has_diagnostics(other) or _MEASUREMENTS.search(other) or failure_lines_in(other))
 
 
 def _sharing(notes: list[str], room: int) -> list[str]:

@@ -13,6 +13,8 @@ from agentsensors._runs.outcomes import (
     known_to_fail,
     output_tail,
     printed,
+    printed_by,
+    requested,
     verdict_of,
 )
 from agentsensors._runs.runners.spans import blocks, read_each
@@ -23,6 +25,7 @@ _START = re.compile(
 )
 _BANNER = re.compile(r"\nrunning \d+ tests?\n")
 _SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored.*+)")
+# Under -q, only a test that fails has a line, in a form of its own.
 _OUTCOME = re.compile(
     r"\n(?:test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)|(.+) --- FAILED)"
 )
@@ -31,6 +34,7 @@ _HEADING = re.compile(r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)"
 # What tests print may imitate the lines that start and end a run. Indenting disarms those.
 _CAPTURED = re.compile(r"\n---- .+ stdout ----(?s:.*?)(?=\n(?:failures|successes):\n    \S|\Z)")
 _LOOKALIKE = re.compile(r"\n(test result: |running \d)")
+# The thread, its id if the version prints one, and the place. Before Rust 1.73 the message came first.
 _PANIC = re.compile(
     r"\nthread '(.*?)' (?:\(\d+\) )?panicked at "
     r"(?:'((?s:.{0,4000}?))', )?((?:[A-Z]:)?[^\s:]++):(\d{1,9}):\d+:?"
@@ -42,6 +46,7 @@ _FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9
 _BACKTRACE = re.compile(r"\n(?:note: .*RUST_BACKTRACE.*+|stack backtrace:(?:\n .*+)*)")
 _PLACE = re.compile(r"(?: at |--> )([^\s:]++):(\d{1,9})")
 _UNEXPECTED_PANIC = re.compile(r"\nnote: panic did not contain.*+(?:\n .*+)*")
+# rustc's first line, then the indented source and advice, up to cargo's next `   Compiling`.
 _DIAGNOSTIC = re.compile(
     r"\n(warning|error(?:\[E\d+\])?): .*+(?:\n(?:[ \d]|\.\.\.|help:|note:)(?!  ++[A-Z]).*+)*"
 )
@@ -50,14 +55,19 @@ _CHATTER = re.compile(
     rf"{_FAILED_OVERALL.pattern}.*+(?:\n    `.*+)*"
     r"|\n(?:For more information about|Some errors have detailed|all doctests ran in) .*+"
 )
+# What the harness itself prints as tests run. With one thread, a test's first print follows its name.
 _PROGRESS = re.compile(
-    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?|test .*+|.* --- FAILED|note: .*+"
-    r"|stack backtrace:|FAILED$|ok$|[.iF]++(?: \d+/\d+)?$)",
-    re.M,
+    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?"
+    r"|test .* \.\.\.(?: (?:ok|FAILED|ignored.*+|bench:.*+))?$"
+    r"|.* --- FAILED|note: .*+|stack backtrace:|FAILED$|ok$|[.iF]++(?: \d+/\d+)?$)|(?<=\n)test \S++ \.\.\. ",
+    re.MULTILINE,
 )
+_BENCHMARK = re.compile(r"\ntest (.+ \.\.\. bench:.*+)")
+_THREAD_ID = re.compile(r"(?<=') \(\d++\)(?= (?:panicked|has overflowed))")  # differs between equal runs
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
+    text = _THREAD_ID.sub("", text)
     text = _CAPTURED.sub(lambda captured: _LOOKALIKE.sub(r"\n \1", captured[0]), text)
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, are_parts=True)
     if tests and _FAILED_OVERALL.search(text):
@@ -73,6 +83,15 @@ def read(text: str, exit_code: int | None) -> Run | None:
     else:
         rest = _DIAGNOSTIC.sub(lambda found: _one_line(found[0]) if found[1] == "warning" else found[0], rest)
     return combine(runs, [rest]) if runs else None
+
+
+def without_expected(text: str) -> str:
+    """A test passes if it should panic or catches a panic, and --show-output quotes passing tests."""
+    *ended, rest = text.split("\ntest result: ok")
+    for index, part in enumerate(ended):
+        before, banner, running = part.partition("\nsuccesses:\n")[0].rpartition("\nrunning ")
+        ended[index] = before + banner + _PANIC.sub("", running) if banner else running
+    return "".join([*ended, rest])
 
 
 def _one_line(warning: str) -> str:
@@ -96,6 +115,8 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
             "cargo", "incomplete", failures=failures, notes=notes, passed_tests=passed_tests, partial=True
         )
     counts = counts_in(summary[2])
+    live_output = _PROGRESS.sub("", _FRAME.sub("", _without_panics(opening, set(names))))
+    shown_output = {name: _BACKTRACE.sub("", output) for name, output in reports.items() if name not in names}
     return Run(
         "cargo",
         verdict_of(failed=summary[1] != "ok" or failures, ran=counts.get("passed") or counts.get("measured")),
@@ -103,7 +124,11 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         failed=counts.get("failed"),
         skipped=counts.get("ignored"),
         failures=failures,
-        notes=printed(_PROGRESS.sub("", _FRAME.sub("", _without_panics(opening, set(names))))),
+        notes=[
+            *printed(live_output, counts.get("passed", 0) + len(failures)),
+            *printed_by(shown_output),
+            *requested(_BENCHMARK.findall(opening)),
+        ],
         passed_tests=passed_tests,
         partial=bool(counts.get("filtered out")),
     )

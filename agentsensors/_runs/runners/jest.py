@@ -5,21 +5,22 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.outcomes import counts_in, output_tail, printed, unfinished, verdict_of
+from agentsensors._runs.outcomes import counts_in, printed, tables, unfinished, verdict_of
 from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks.javascript import describe_error, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
 _START = re.compile(rf"\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)", re.MULTILINE)
+# The counts of files, which `tail` or grep may drop, and of tests; or why there were none.
 _SUMMARY = re.compile(
-    r"\n(?:Test Suites: (.*+)\nTests: ++(.* total)(?:\n(?:Snapshots:|Time:|Seed:|Ran all test).*+)*"
+    r"\n(?:(?:Test Suites: (.*+)\n)?Tests: ++(\d.* total)(?:\n(?:Snapshots:|Time:|Seed:|Ran all test).*+)*"
     r"|No tests found(?:,| related).*+(?:\n(?:Run with|In |  |Pattern: ).*+)*)"
 )
 _HEADING = re.compile(rf"\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-{{5,}}+\|.*+)", re.MULTILINE)
-_GATE = re.compile(r"\n(Jest: .*threshold.*+|All files ++\|.*+| › \d+ snapshots? .*obsolete.*+)")
+_GATE = re.compile(r"\n(Jest: .*threshold.*+| › \d+ snapshots? .*obsolete.*+)")
 _CROSSED = re.compile(r"\n ++[✕×] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++[✓√] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
-_LOGGED = re.compile(r"\n *+console\.\w+\n((?: ++.*+\n)+)")
+_LOGGED = re.compile(r"\n *+console\.\w+\n((?: {4}.*+\n|\n(?= {4}))+)")
 _ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
 _REFUSAL = re.compile(
     r"\n● ((?:Validation Error|Unrecognized CLI Parameters?):[^●]{0,3000}?)"
@@ -34,6 +35,11 @@ def read(text: str, exit_code: int | None) -> Run | None:
     return with_refusal("jest", _REFUSAL, run, text)
 
 
+def without_expected(text: str) -> str:
+    """A test that passes may log anything."""
+    return _LOGGED.sub("\n", text)
+
+
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     failures = list(dict.fromkeys(_failures(text)))  # a long run lists its failures again at the end
     notes = [
@@ -43,26 +49,36 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     ]
     if summary is None:
         return unfinished("jest", text, failures or [Failure(name) for name in _CROSSED.findall(text)], notes)
-    if summary[1] is None:
+    if summary[2] is None:
         return Run("jest", "empty", passed=0, failed=0, notes=summary[0].strip())
-    suites, tests = counts_in(summary[1]), counts_in(summary[2])
+    suites, tests = counts_in(summary[1] or ""), counts_in(summary[2])
     gates = _GATE.findall(text)
     unloaded = sum(failure.phase == "collect" for failure in failures)
     is_failed = (
         tests.get("failed") or len(failures) > unloaded or any(gate.startswith("Jest") for gate in gates)
     )
-    logged = "\n".join(line.strip() for lines in _LOGGED.findall(text) for line in lines.splitlines())
+    logged = "\n".join(
+        line.strip()
+        for lines in _LOGGED.findall(text)
+        for line in lines.splitlines()
+        if line and not line.lstrip().startswith("at ")
+    )
     return Run(
         "jest",
-        verdict_of(failed=is_failed, broken=suites.get("failed"), ran=tests.get("passed")),
+        verdict_of(
+            finished=bool(suites or is_failed),  # a file that did not load is not among the tests
+            failed=is_failed,
+            broken=suites.get("failed"),
+            ran=tests.get("passed"),
+        ),
         passed=tests.get("passed", 0),
         failed=tests.get("failed", 0),
         errors=unloaded,
         skipped=tests.get("skipped", 0),
         failures=failures,
-        notes=[*gates, *notes, *printed(output_tail(logged))],
+        notes=[*gates, *notes, *printed(logged, tests.get("passed", 0) + len(failures)), *tables(text)],
         passed_tests=_TICKED.findall(text),
-        partial=" of " in summary[1],
+        partial=" of " in (summary[1] or ""),
     )
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from agentsensors._runs.cleaning import clean
+from agentsensors._runs.cleaning import without_escapes
 from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Phase, Run, failure_at, python_failure
 from agentsensors._runs.outcomes import combine, output_tail, verdict_of
@@ -78,7 +78,9 @@ def _stage_failure(test: str, phase: Phase, stage: dict[str, Any]) -> Failure:
 
 def _mocha(report: dict[str, Any]) -> Run:
     failures = [
-        read_error(clean(test["err"].get("stack", "")), str(test["fullTitle"]), file=test.get("file"))
+        read_error(
+            without_escapes(test["err"].get("stack", "")), str(test["fullTitle"]), file=test.get("file")
+        )
         for test in report["failures"]
     ]
     passed_tests = [str(test["fullTitle"]) for test in report["passes"]]
@@ -99,13 +101,13 @@ def _jest(report: dict[str, Any]) -> Run:
         path, tests = str(file["name"]), file["assertionResults"]
         passed_tests += [str(test["fullName"]).strip() for test in tests if test["status"] == "passed"]
         failures += [
-            read_error(clean(message), str(test["fullName"]).strip(), file=path)
+            read_error(without_escapes(message), str(test["fullName"]).strip(), file=path)
             for test in tests
             if test["status"] == "failed"
             for message in dict.fromkeys(test["failureMessages"] or [""])
         ]
         if file["status"] == "failed" and not tests:
-            unloaded.append(read_error(clean(file["message"]), path, "collect", file=path))
+            unloaded.append(read_error(without_escapes(file["message"]), path, "collect", file=path))
     is_failed = failures or not (report["success"] or unloaded)
     return Run(
         "jest",

@@ -5,23 +5,28 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import combine, output_tail, printed, unfinished, verdict_of
+from agentsensors._runs.outcomes import combine, printed, unfinished, verdict_of
 from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks.javascript import describe_error, read_error
 
-_START = re.compile(r"\n\n(?:  [.!,․]++\n|(?:  .*+\n){0,6}? {2,40}+(?:[✔✓√]|1\)) )")
+# It has no banner. After a blank line come its dots, or the titles of suites and then a test.
+_START = re.compile(r"\n\n(?:  [.!,․]++\n|(?:  .*+\n(?:.++\n){0,40}?)? {2,40}+(?:[✔✓√]|1\)) )")
+# The failures follow the counts, and end at three blank lines or at the next run's counts.
 _SUMMARY = re.compile(
     r"\n  (\d{1,9}) passing \(\d+\w+\)(?:\n  (\d{1,9}) pending)?"
     r"(?:\n  (\d{1,9}) failing((?s:.*?))(?=\n\n\n\n(?!  \d+\) )|\n  \d+ passing \(|\Z))?"
 )
+# A failure's title has a line for each suite around the test, and ends with a colon.
 _HEADING = re.compile(r"\n  \d++\) ((?:.*+(?<!:)\n {5}){0,20}.*):(?=\n|\Z)")
 _NUMBERED = re.compile(r"\n {2,}+\d++\) (.++)")
 _TICKED = re.compile(r"\n ++[✔✓√] (.+?)(?: \(\d+ms\))?$", re.MULTILINE)
 _NOT_LOADED = re.compile(r"\n Exception during run: (.*+(?:\n.++)*(?:\n\n.++(?:\n.++)*)?)")
+# An error with its stack, below the place, source and caret that node adds to a syntax error.
 _BARE_LOAD_ERROR = re.compile(
     r"\n((?:\S++\n.*+\n *+\^++\n\n)?\w*Error\b.*+(?:\n(?!    at ).*+){0,30}(?:\n    at .*+)+)"
 )
-_UNINDENTED = re.compile(r"\n\S.*+")
+# mocha indents its own lines. So does a printed object, between an unindented bracket and its partner.
+_UNINDENTED = re.compile(r"\n\S.*+(?:(?<=[{\[])(?:\n .*+){1,200}?(?=\n[}\]]))?")
 _NO_FILES = re.compile(r"\n(Error: No test files found.*+)")
 _OWN_DIFF = re.compile(r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*")
 
@@ -52,7 +57,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         failed=failed,
         skipped=skipped,
         failures=failures + named[len(failures) : failed],
-        notes=printed(output_tail("".join(_UNINDENTED.findall(text)))),
+        notes=printed("".join(_UNINDENTED.findall(text)), passed + failed),
         passed_tests=_TICKED.findall(text),
     )
 

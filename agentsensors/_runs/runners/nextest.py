@@ -7,6 +7,7 @@ from agentsensors._runs.outcomes import counts_in, unfinished, verdict_of
 from agentsensors._runs.runners.cargo import read_panic
 from agentsensors._runs.runners.spans import blocks, read_each
 
+# `  TRY 2 FAIL [ 0.004s] (3/9) binary test`, of which the try and the counter may be missing.
 _STATUS = r" {1,12}+(?:TRY \d++ )?([A-Z][A-Z +-]{2,11}) \[[ \d.>]++s\] (?:\([ \d/─]++\) )?\S++ (.++)"
 _START = re.compile(rf"\n(?:(?:─++\n)? Nextest run ID | ++Starting \d++ tests? across |{_STATUS})")
 _SUMMARY = re.compile(
@@ -20,12 +21,18 @@ _HARNESS = re.compile(
     r"|test result: .*+|failures:(?:\n    \S++$)?)",
     re.MULTILINE,
 )
+_RETRIED = re.compile(rf"\n ++TRY \d++ .*+(?:\n(?!{_STATUS}| ++Summary \[).*+)*")
 _PASSING = ("PASS", "LEAK", "FLAKY")
 _NO_OUTCOME = ("SKIP", "SLOW", "START", "RETRY", "DELAY", "TERMINATING")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
     return read_each(text, _START, _SUMMARY, _read_one)
+
+
+def without_expected(text: str) -> str:
+    """The tries of a test that passed in the end, each with the output that it quotes."""
+    return _RETRIED.sub("", text)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:

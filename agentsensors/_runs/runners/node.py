@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.outcomes import output_tail, printed, unfinished, verdict_of
+from agentsensors._runs.outcomes import printed, tables, unfinished, verdict_of
 from agentsensors._runs.runners.spans import blocks, read_each
 from agentsensors._runs.stacks.javascript import read_error
 
 _DURATION = r" \(\d++(?:\.\d++)?ms\)"
+# A suite, a test, or the place, source and caret of a syntax error in a file that did not load.
 _START = re.compile(rf"\n(?:▶ | *+[✔✖﹣] .*{_DURATION}|\S+:\d++\n.*+\n *+\^++\n\n)")
+# The counts, any coverage, and then the failures again, which here have their files.
 _SUMMARY = re.compile(
     r"\nℹ tests \d++((?:\nℹ \w++ [\d.]++)*\nℹ duration_ms [\d.]++)(?:\nℹ .*+)*"
     r"(?:\n\n✖ failing tests:((?:\n(?:test at |[✖⚠] | |(?=\n)).*+)*))?"
@@ -19,12 +21,13 @@ _DOTS = re.compile(r"\n[.X]++\n\nFailed tests:\n")  # this reporter prints no co
 _HEADING = re.compile(
     rf"\n(?: *+([▶✔✖﹣⚠ℹ]) (.+?)(?:{_DURATION})?( # .*+)?$|test at (.+):\d++:\d++)", re.MULTILINE
 )
-_UNINDENTED = re.compile(r"\n(?![▶✔✖﹣⚠])\S.*+")
+_UNINDENTED = re.compile(r"\n(?![▶✔✖﹣⚠])(?:\S| ++ℹ ).*+")
 _FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
 _UNCAUGHT = re.compile(
     r"\n((?:\S++\n.*+\n *+\^++\n++)?\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v"
 )
 _GATE = re.compile(r"\n[ℹ#] (Error: [\d.]++% \w++ coverage does not meet.*+)")
+_TO_DO = re.compile(r"\n *+✖ (?:failing tests:|.*ms\) # .*+)")
 _ONLY_A_PARENT = re.compile(r"'?\d+ subtests? failed")
 
 
@@ -33,6 +36,11 @@ def read(text: str, exit_code: int | None) -> Run | None:
         failures = list(_failures(text[dots.end() :]))
         return Run("node", "failed", failures=failures, other_output=text[: dots.start()])
     return read_each(text, _START, _SUMMARY, _read_one)
+
+
+def without_expected(text: str) -> str:
+    """A test that is marked as a to-do may fail."""
+    return _TO_DO.sub("", text)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -68,7 +76,8 @@ def node_run(
         errors=unloaded,
         skipped=counts.get("skipped", 0),
         failures=failures,
-        notes=[*gates, *printed("" if unloaded else output_tail(output))],  # a load error is that output
+        # A load error is that output.
+        notes=[*gates, *printed("" if unloaded else output, counts.get("pass", 0) + failed), *tables(ending)],
         passed_tests=passed_tests,
     )
 

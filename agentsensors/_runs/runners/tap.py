@@ -11,17 +11,22 @@ from agentsensors._runs.runners.spans import blocks
 from agentsensors._runs.stacks.javascript import read_error
 
 _FIRST = re.compile(r"\n(?:TAP version \d|(?: *+# Subtest: | *+(?:not )?ok \d|# tests \d))")
+# The last test, plan or count, with the indented lines below it.
 _LAST = re.compile(
-    r"\n(?: *+(?:not )?ok \d|1\.\.\d|# (?:tests|pass|fail|duration_ms|Error:) |\}|Bail out!).*+(?:\n .*+)*"
+    r"\n(?: *+(?:not )?ok \d|1\.\.\d|# (?:tests|pass|fail|duration_ms|Error:|end of coverage) |\}|Bail out!)"
+    r".*+(?:\n .*+|\n++  .*+)*"
 )
 _POINT = re.compile(r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)")
 _DIRECTIVE = re.compile(r"(?i) # (?:(skip)|(todo)|time=)")
+_TO_DO = re.compile(r"(?i)\n( *+)not ok .* # todo.*+(?:\n++\1  .*+)*")
 _PLAN = re.compile(r"\n1\.\.(\d{1,9})")
 _COUNT = re.compile(r"\n# (pass|fail|cancelled|skipped) ++(\d{1,9})")
+# node passes on what tests print as comments, among its own for titles, coverage and counts.
 _COMMENT = re.compile(
-    r"\n# (?!Subtest: |(?:tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) ++\d)(.*+)"
+    r"\n# (?!Subtest: |-{9}|.*\|.*\||\w+ of coverage report"
+    r"|(?:tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) ++\d)(.*+)"
 )
-_FIELD = re.compile(r"\n( *+)(error|message|name|stack|at|location|expected|actual):(.*+(?:\n\1 .*+)*)")
+_FIELD = re.compile(r"\n( *+)(error|message|name|stack|at|location|expected|actual):(.*+(?:\n++\1 .*+)*)")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
@@ -33,6 +38,11 @@ def read(text: str, exit_code: int | None) -> Run | None:
             part = part[: first.start()] + part[end:]
         around.append(part)
     return combine(runs, around) if runs else None
+
+
+def without_expected(text: str) -> str:
+    """A test that is marked as a to-do may fail."""
+    return _TO_DO.sub("", text)
 
 
 def _read_one(text: str) -> Run:

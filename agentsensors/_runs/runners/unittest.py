@@ -3,26 +3,37 @@
 import re
 
 from agentsensors._runs.model import Failure, Phase, Run, python_failure
-from agentsensors._runs.outcomes import describe, output_tail, printed, unfinished, verdict_of
+from agentsensors._runs.outcomes import describe, output_tail, printed, requested, unfinished, verdict_of
 from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
 
-_DJANGO = (
-    r"(?:Creating|Using existing|Destroying|Preserving) test database|Found \d+ test\(s\)"
-    r"|System check identified no"
+# Django prints these to standard output and the tests to standard error, so in a pipe they come out of
+# order, even after the summary. They tell nothing of where a run starts or ends.
+_DJANGO = re.compile(
+    r"\n(?:(?:Creating|Using existing|Destroying|Preserving|Cloning) test database|Found \d+ test\(s\)"
+    r"|System check identified no|Testing against Django|Importing application|Skipping setup of unused"
+    r"|Operations to perform:|Synchronizing apps without|Running migrations:"
+    r"| ++(?:Synchronize unmigrated|Apply all migrations|Creating table"
+    r"|Running deferred SQL|No migrations to)"
+    r"|  Applying \S+\.\.\. OK).*+"
 )
 _NAME = r"(\w++) \(([\w.]++)\)"
+# A test's line under -v, with the first line of its docstring; or the dots; or the first failure.
 _START = re.compile(
-    rf"\n(?:{_DJANGO}|{_NAME}(?:\n.*)? \.\.\. |[.FEsxu]++(?:\Z|\n(?:[-=]{{70}}|Std(?:out|err):))"
-    r"|={70}\n[A-Z ]++: )"
+    rf"\n(?:{_NAME}(?:\n.*)? \.\.\.(?!\S)|[.FEsxu]++(?:\n?\Z|\n(?:[-=]{{70}}|Std(?:out|err):))"
+    rf"|={{70}}\n[A-Z ]++: |(?:FAIL|ERROR): {_NAME}|Slowest test durations\n)"
 )
+# grep drops the blank line between the two lines of the summary, and `tail -1` drops the first.
 _SUMMARY = re.compile(
-    r"\n(?:-{70}\n)?Ran (\d{1,9}) tests? in [\d.]++s\n\n(OK|FAILED|NO TESTS RAN)(?: \((.*)\)|(?=\n)|\Z)"
-    rf"(?:\n(?:{_DJANGO}).*+)*"
+    r"\n(?:(?:-{70}\n)?Ran (\d{1,9}) tests? in [\d.]++s\n++|(?=FAILED \([a-z ]++=\d))"
+    r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\)|(?=\n)|\Z)"
 )
 _HEADING = re.compile(r"\n={70}\n(FAIL|ERROR|UNEXPECTED SUCCESS): (.*+)(?:(?:\n(?!={70}).*+)??\n-{70})?")
+_HEADING_BY_GREP = re.compile(rf"\n(FAIL|ERROR): ({_NAME}.*+)")
+_DURATIONS = re.compile(r"\nSlowest test durations\n-{70}(?:\n\d.*+)*")
+# What the runner itself prints as tests run. Under -v, a test's first print follows its name on the line.
 _PROGRESS = re.compile(
-    rf"\n(?:(?:{_DJANGO}).*+|[.FEsxu]++$| *+{_NAME}.*+$|.* \.\.\. (?:ok|FAIL|ERROR|skipped .*+)$|ok$"
-    r"|FAIL$|ERROR$)",
+    rf"\n(?:[.FEsxu]++$|(?:.* \.\.\. )?(?:ok|FAIL|ERROR|skipped '.*+|expected failure)$"
+    rf"| *+{_NAME}(?:$| (?!\.\.\. ).*+))|(?<=\n){_NAME} \.\.\. ",
     re.MULTILINE,
 )
 _PASSED = re.compile(rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b")
@@ -43,20 +54,26 @@ _FIXTURES: dict[str, Phase] = {
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
+    text = _DJANGO.sub("", text)
     run = read_each(text, _START, _SUMMARY, _read_one)
     return with_refusal("unittest", _REFUSAL, run, text, lambda error: describe(python_failure(error, "")))
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
-    failures = [_failure(heading, body) for heading, body in blocks(text, _HEADING)]
-    opening = text.partition("\n" + "=" * 70)[0]
+    headings = (
+        _HEADING if "\n" + "=" * 70 in text or summary is None or summary[2] == "OK" else _HEADING_BY_GREP
+    )
+    durations = "".join(_DURATIONS.findall(text))
+    text = text.replace(durations, "") if durations else text
+    failures = [_failure(heading, body) for heading, body in blocks(text, headings)]
+    opening = headings.split(text, maxsplit=1)[0]
     passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
     if summary is None:
         return unfinished("unittest", opening, failures, _interruption(opening), passed_tests=passed_tests)
     counts = {
         name.strip(): int(count) for name, count in re.findall(r"([a-z ]++)=(\d{1,9})", summary[3] or "")
     }
-    ran, skipped = int(summary[1]), counts.get("skipped", 0)
+    ran, skipped = int(summary[1] or 0), counts.get("skipped", 0)
     failed, errors = counts.get("failures", 0), counts.get("errors", 0)
     bad = failed + errors + counts.get("unexpected successes", 0)
     # Subtests count once each among the failures, and a failed class fixture is not among the tests run.
@@ -70,12 +87,15 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     return Run(
         "unittest",
         verdict_of(failed=is_failed, broken=unloaded, ran=passed or ran > skipped),
-        passed=passed,
+        passed=passed if summary[1] else None,
         failed=failed,
         errors=errors,
         skipped=skipped,
         failures=failures,
-        notes=printed(_PROGRESS.sub("", "" if "\nStdout:\n" in opening else opening)),
+        notes=[
+            *printed(_PROGRESS.sub("", "" if "\nStdout:\n" in opening else opening), ran),
+            *requested(durations.split("\n")),
+        ],
         passed_tests=passed_tests,
     )
 

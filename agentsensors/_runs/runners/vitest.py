@@ -2,39 +2,53 @@
 # ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import counts_in, output_tail, unfinished, verdict_of
+from agentsensors._runs.outcomes import counts_in, output_tail, printed_by, unfinished, verdict_of
 from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks.javascript import describe_error, read_error
 
 _START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
 _BANNER = re.compile(r"\n RUN  v\d")
+# The counts of files, of tests and of errors outside tests; or why there were none.
 _SUMMARY = re.compile(
     r"\n(?: Test Files  (.*+)\n ++Tests  (.*(?:\)|no tests))((?:\n ++(?:Type )?Errors  .*+)*)"
     r"(?:\n ++(?:Start at|Duration) .*+)*"
     r"|No test files found, exiting.*+(?:\s++(?:filter|include|exclude|projects):.*+)*)"
 )
 _HEADING = re.compile(r"\n(?: FAIL  (.++)|⎯++ (.+) ⎯++|⎯++(?:\[\d+/\d+\]⎯*+)?)")
-_LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n.++)+)")
+_LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n(?! [✓❯×] | Test Files |⎯).++)+)")
 _CROSSED = re.compile(r"\n ++× (.+?)(?: \d+ms)?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++✓ (.+?)(?: \d+ms)?(?<!\))$", re.MULTILINE)
 _REFUSAL = re.compile(r"\n⎯++ Startup Error ⎯++((?:\n.++)+)")
+_BENCHMARKS = re.compile(r"\n ++name ++hz ++min ")
+_ORIGIN = re.compile(
+    r"\n(?:This error originated in|The latest test that might've caused the error is) (\".*\")"
+)
+_ADVICE = re.compile(
+    r"\n(?:This error originated in|The latest test that|- The error was|- If the error|  VITEST_).*+"
+)
 _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "Startup Error")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
+    if _BENCHMARKS.search(text) and "\n Test Files  " not in text:
+        return None  # `vitest bench` prints only its tables, and no summary
     run = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
     return with_refusal("vitest", _REFUSAL, run, text, describe_error)
+
+
+def without_expected(text: str) -> str:
+    """A test that passes may log anything."""
+    return _LOGGED.sub("", text)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     failures = list(_failures(text))
     notes = [
-        f"{heading[2]}: {describe_error(body)}"
-        for heading, body in blocks(text, _HEADING)
-        if heading[2] in _UNHANDLED
+        _unhandled(heading[2], body) for heading, body in blocks(text, _HEADING) if heading[2] in _UNHANDLED
     ]
     opening = _START.match(text)
     root = opening[1].replace("\\", "/") if opening and opening[1] else None
@@ -43,7 +57,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         return unfinished("vitest", text, failures, notes, root=root)
     if summary[1] is None:
         return Run("vitest", "empty", passed=0, failed=0, notes=summary[0].strip(), root=root)
-    tests = counts_in(summary[2])
+    tests, failed = counts_in(summary[2]), {failure.test for failure in failures}
     unloaded = sum(failure.phase == "collect" for failure in failures)
     is_failed = tests.get("failed") or len(failures) > unloaded or notes or counts_in(summary[3])
     return Run(
@@ -54,14 +68,33 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         errors=unloaded,
         skipped=tests.get("skipped", 0),
         failures=failures,
-        notes=notes,
+        notes=[
+            *notes,
+            *printed_by({test: output for test, output in _logged(text).items() if test not in failed}),
+        ],
         root=root,
         passed_tests=_TICKED.findall(text),
     )
 
 
+def _unhandled(kind: str, report: str) -> str:
+    """An error that no test caught, with the file and the test that were running."""
+    origin = " > ".join(_ORIGIN.findall(report))
+    return f"{kind}: {describe_error(_ADVICE.sub('', report))}" + (
+        f"\nwhile running {origin}" if origin else ""
+    )
+
+
+def _logged(text: str) -> dict[str, str]:
+    """What each test printed, which comes in a block for each stream and each pause."""
+    blocks_by_test: defaultdict[str, list[str]] = defaultdict(list)
+    for test, output in _LOGGED.findall(text):
+        blocks_by_test[test].append(output)
+    return {test: "".join(outputs) for test, outputs in blocks_by_test.items()}
+
+
 def _failures(text: str) -> Iterator[Failure]:
-    logged = dict(_LOGGED.findall(text))
+    logged = _logged(text)
     names: list[str] = []
     phase: Phase = "call"
     for heading, body in blocks(text, _HEADING):

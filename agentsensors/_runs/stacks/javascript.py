@@ -1,5 +1,5 @@
 """Reads a JavaScript error, with its stack and code frame, as any of the runners print it."""
-# ruff: noqa: RUF001 (the symbols are those that runners print)
+# ruff: noqa: RUF001, RUF003 (the symbols are those that runners print)
 
 import re
 from textwrap import dedent
@@ -11,6 +11,7 @@ from agentsensors._runs.model import Failure, Phase, failure_at
 from agentsensors._runs.outcomes import describe
 
 _PATH = r"(?:file://)?((?:[A-Za-z]:|node:)?[^\s():][^():\n]{0,400}+):(\d{1,9}):\d++"
+# V8 prints `at name (path)` or `at path`, and vitest `❯ name path`.
 _FRAME = re.compile(rf"\n *+(?:at (?:async )?(?:(.{{1,200}}?) \()?|❯ (?:(\S++) )?){_PATH}")
 _SOURCE = re.compile(r"\n *+(?:> *+)?(\d{1,9}) ?\|(.*+)")
 _MARKED = re.compile(r"\n *+> *+(\d{1,9}) \|(.*+)")
@@ -20,6 +21,7 @@ _UNTRANSFORMED = re.compile(rf"\n *+File: {_PATH}")
 _CAUSE = re.compile(r"\n *+(?:Caused by:|Cause:|\[cause\]:|cause:(?= \w*Error))\s*+")
 _AGGREGATED = "Errors contained in AggregateError:"
 _STACK_END = re.compile(r"(?<=\d\))\n(?=\n)")
+# A message ends at the first frame, or at the numbered source that jest puts above the frames.
 _AFTER_MESSAGE = re.compile(
     r"\n *+(?:at .*(?::\d+|<anonymous>|index \d+)\)?(?: \{)?$|❯ |(?:> *+)?\d+ ?\|)", re.M
 )

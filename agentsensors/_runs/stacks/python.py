@@ -15,9 +15,10 @@ _CHAIN = re.compile(
     r"|During handling of the above exception, another exception occurred):(?=\n)"
 )
 _PYTEST_LINE = re.compile(
-    r"\n(?:    (?:async )?def (?P<function>\w++)"
-    r"|>(?P<marked>   .*+(?:\n    .*+)*)"
+    r"\n(?:    (?:async )?def (?P<function>\w++)"  # the long style shows each function's source,
+    r"|>(?P<marked>   .*+(?:\n    .*+)*)"  # with the statement that was running marked
     r"|E(?P<error>   .*+(?:\nE(?: .*+|$))*)"
+    # A place ends a frame of the long style, and starts one of the short style.
     r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*)| ?\w*+$))",
     re.MULTILINE,
 )
@@ -110,7 +111,7 @@ def _pytest_style(text: str) -> _Raised | None:
     if message.startswith('File "', margin):  # a syntax error's place comes before its type
         inner = _native(f"\nE{message}".replace("\nE" + " " * (margin - 2), "\n"))
         return _Raised(frames + inner.frames, inner.message)
-    message = message[margin:].replace("\nE" + " " * margin, "\n").rstrip()
+    message = re.sub(rf"\nE {{0,{margin}}}", "\n", message[margin:]).rstrip()
     return _Raised(frames, f"AssertionError: {message}" if message.startswith("assert ") else message)
 
 
@@ -191,7 +192,7 @@ def _variables(text: str, raised: _Raised) -> str:
         return ""
     lines = _VARIABLE.findall(text, error)
     if not lines and not raised.message.startswith("AssertionError"):
-        start = max(text.rfind("\n_ _ _ _ _ _ _ _ "), 0)
+        start = max(text.rfind("\n_ _ _ _ _ _ _ _"), 0)
         lines = _VARIABLE.findall(text, start, text.find("\n    ", start) + 1)
     return "\n".join(lines)
 

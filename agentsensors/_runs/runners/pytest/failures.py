@@ -12,6 +12,7 @@ from agentsensors._runs.outcomes import output_tail
 from agentsensors._runs.runners.pytest.progress import Progress
 from agentsensors._runs.runners.pytest.sessions import SUMMARY, Entry, Session, bad_count
 
+# The word, a subtest's parameters, and an id, which starts with a path.
 _SUMMARY_LINE = re.compile(
     r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (?=[^\s:]*[./])(.+)"
 )
@@ -19,9 +20,10 @@ _ERROR_TITLE = re.compile(r"ERROR (?:at (setup|teardown|call) of|(collect)ing) "
 _ONE_LINE_TRACEBACK = re.compile(r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)")
 _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
 _WORKER_LINE = re.compile(r"\n\[gw\d+\] \w+ -- Python .*")
+# pytest-sugar and instafail report a failure at once, so its entry ends where progress resumes.
 _PROGRESS_LINE = re.compile(
-    r"\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))|[.FEsxX]++"
-    r"(?: ++\[.{4}\])?$)",
+    r"\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))"
+    r"|(?!E$)[.FEsxX]++(?: ++\[.{4}\])?$)",  # a lone E is a blank line of a message
     re.MULTILINE,
 )
 _PARENT = re.compile(r"contains \d+ failed subtests?$")
@@ -46,6 +48,7 @@ def read_failures(text: str, session: Session, progress: Progress) -> list[Failu
         summaries = session.sections[:1]  # `tail` has cut the title off
     lines = [line for part in summaries for line in _SUMMARY_LINE.findall(text, part.start, part.end)]
     listed = _pair(lines or [(outcome, "", test) for outcome, test in progress.failed()], session.entries)
+    listed = _without_quoted(listed, session, progress, are_verbose_lines=not lines)
     tests = {id(item.entry): item.test for item in listed if item.entry}
     unpaired = [item for item in listed if not item.entry]
     entries = [entry for entry in session.entries if id(entry) in tests or _is_real(entry, session, listed)]
@@ -53,7 +56,7 @@ def read_failures(text: str, session: Session, progress: Progress) -> list[Failu
     if len(strays) == len(unpaired):  # a plugin's own kind of test, titled in its own way
         tests.update((id(entry), item.test) for entry, item in zip(strays, unpaired, strict=True))
         unpaired = []
-    failing_files = [file for file, marks in progress.marks.items() if "F" in marks or "E" in marks]
+    failing_files = progress.failing_files()
     failures = []
     for entry in entries:
         failure = _from_entry(text, entry, tests.get(id(entry), ""), entry.start < session.sections[0].end)
@@ -62,6 +65,26 @@ def read_failures(text: str, session: Session, progress: Progress) -> list[Failu
         shown = {failure.test for failure in failures} if strays else set()
         failures += _without_entries(text, session, [item for item in unpaired if item.test not in shown])
     return [failure for failure in failures if not _PARENT.match(failure.message)] or failures
+
+
+def _without_quoted(
+    listed: list[_Listed], session: Session, progress: Progress, *, are_verbose_lines: bool
+) -> list[_Listed]:
+    """Drops the lines that only look like pytest's, which tests print and long messages quote.
+
+    The counts tell: pytest's own lines never outnumber them.
+    """
+    if session.counts is None:
+        return listed
+    bad = bad_count(session.counts)
+    paired = [item for item in listed if item.entry]
+    if session.entries and len(paired) >= bad:
+        return paired
+    if are_verbose_lines:
+        return listed if bad and (progress.is_verbose or not session.has_banner) else paired
+    if len(listed) > bad and (files := progress.failing_files()):
+        return [item for item in listed if item.entry or item.test.partition("::")[0] in files] or listed
+    return listed
 
 
 def _is_real(entry: Entry, session: Session, listed: list[_Listed]) -> bool:

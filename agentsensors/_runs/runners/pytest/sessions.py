@@ -15,20 +15,21 @@ _FIRST_COUNT = r"\d+ (?:subtests? )?(?:x?failed|x?passed|skipped|deselected|warn
 _COUNTS = rf"(?:{_FIRST_COUNT}(?:, \d+ [a-z]+(?: (?!in )[a-z]+)?)*|no tests ran)"
 _TIME = r" in \d++\.\d++(?:s| seconds)(?: \([\d:, days]+\))?"
 _LANDMARK = re.compile(
-    r"\n(?=[-=_!―TR\dn])(?:"
-    r"(?:_++ (?!_ )|―++ )(?P<entry>.+) [_―]++"
+    r"\n(?=[-=_!―TR\dn])(?:"  # the first character dismisses most lines
+    r"(?:_++ (?!_ )|―++ )(?P<entry>.+) [_―]++"  # but `_ _ _` only divides two frames
     r"|-++ (?P<captured>Captured .+) -++"
     r"|(?P<start>=++ test session starts =++|Test session starts \(.*)"
     rf"|(?:=++ )?(?P<counts>{_COUNTS}|(?:no|\d+(?:/\d+)?) tests? collected[^=\n]{{0,40}}?){_TIME}(?: =++)?"
-    r"|=++ (?P<section>.+) =++"
+    r"|(?:=++ |-++ (?=coverage: |benchmark))(?P<section>.+) [=-]++"  # two plugins rule theirs with dashes
     r"|!++ (?P<stop>.+) !++"
-    r"|Results \([\d.]+s.{0,20}\):(?P<sugar>(?:\n {2,}+[\d-].*+)*)"
-    r") *+$",
+    r"|Results \([\d.]+s.{0,20}\):(?P<sugar>(?:\n {2,}+[\d-].*+)*)"  # pytest-sugar's counts
+    r")$",
     re.MULTILINE,
 )
+# Where tests may have printed a ruled line, only these are taken for pytest's own.
 _KNOWN_TITLE = re.compile(
     r"(?:ERRORS|FAILURES|PASSES|XFAILURES|XPASSES|RERUNS|short test summary info|agentsensors \w+)$"
-    r"|warnings summary|tests coverage|slowest |rerun test summary|Hypothesis "
+    r"|warnings summary|tests coverage|coverage: |benchmark|slowest |rerun test summary|Hypothesis "
     r"|.*(?:Interrupt|Exit|stopping after)"
 )
 _COLLECTED = re.compile(r"(?:collected|workers? \[) ?(\d{1,9}) items?(?:.{0,60} / (\d{1,9}) selected)?")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from agentsensors._runs.frames import is_library_path
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.outcomes import combine, cut_off, printed, verdict_of
+from agentsensors._runs.outcomes import combine, cut_off, printed, requested, verdict_of
 from agentsensors._runs.runners.pytest.failures import read_failures
+from agentsensors._runs.runners.pytest.printed import passing_output
 from agentsensors._runs.runners.pytest.progress import Progress, read_progress
 from agentsensors._runs.runners.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, bad_count, sessions
 from agentsensors._runs.runners.pytest.warnings import warning_notes
@@ -15,9 +16,10 @@ _TRACE, _EXPERIMENT = "agentsensors trace", "agentsensors confirm"
 _UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE, _EXPERIMENT)
 _INTERRUPTED = "\n(to show a full traceback on KeyboardInterrupt"
 _ROOT = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$", re.MULTILINE)
+# Marks under -q, a file or a test with its outcome, xdist's line, or a line of the short summary.
 _PROGRESS_START = re.compile(
-    r"\n(?:[.FEsxXRu,-]++ ++\[ *\d|[.FEsxX]++$|[.FEsxX]*Fatal Python|[^\s:]++(?:::|(?<=\.py) [.FEsxX])"
-    r"|\[gw\d+\] \[|(?:FAILED|ERROR|PASSED) \S+\.py)",
+    r"\n(?:[.FEsxXRu,-]++ ++\[ *\d|(?!E$)[.FEsxX]++$|[.FEsxX]*Fatal Python"
+    r"|[^\s:]++(?:::|(?<=\.py) [.FEsxX])|\[gw\d+\] \[|(?:FAILED|ERROR|PASSED) \S+\.py)",
     re.MULTILINE,
 )
 _LINTER_END = re.compile(
@@ -27,6 +29,7 @@ _PLANNED = re.compile(r"\n {8}[^\s:]++::")
 _PASSED_LINE = re.compile(r"\nPASSED (.+)")
 _REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
 _GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
+# The first two kinds go on to a blank line, and the last is one line.
 _REFUSAL = re.compile(
     r"\n(?:ImportError while loading conftest.*+(?:\n.++)*"
     r"|ERROR: (?:usage: |file or directory not found|not found: |Wrong expression|Unknown config).*+"
@@ -76,7 +79,7 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     start = session.start if session.has_banner else _quiet_start(text, session)
     progress = read_progress(text, max(start, opening.start), opening.end)
     failures = read_failures(text, session, progress)
-    counts = session.counts if session.counts is not None else progress.counts()
+    counts = session.counts if session.counts is not None else _uncounted(progress, failures)
     failed, errors = counts.get("failed", 0), counts.get("error", 0) + counts.get("errors", 0)
     gates = _failed_gates(text, session)
     refusals, internal = _refusals("\n" + progress.printed), _internal_errors("\n" + progress.printed)
@@ -98,7 +101,8 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
         notes += _unnamed_failures(progress, failed + errors)
     is_cut_into = not session.has_banner and failures and not progress.marks
     if not (notes or is_cut_into or any(entry.start < opening.end for entry in session.entries)):
-        notes += printed(progress.printed)
+        notes += printed(progress.printed, counts.get("passed", 0) + failed)
+    notes += passing_output(text, session)
     header = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
     root = header[1].replace("\\", "/") if header else None
     notes += _extra_sections(text, session, root or "", has_failures=bool(failures))
@@ -107,7 +111,9 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     run = Run(
         "pytest",
         verdict,
-        passed=counts.get("passed", 0) if is_counted else None,
+        passed=counts.get("passed", 0)
+        if is_counted and (session.counts is not None or not progress.printed)
+        else None,
         failed=failed if is_counted else None,
         errors=errors if is_counted else None,
         skipped=counts.get("skipped", 0) if is_counted else None,
@@ -121,6 +127,14 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
         experiment=_section(text, session, _EXPERIMENT).strip(),
     )
     return run, start
+
+
+def _uncounted(progress: Progress, failures: list[Failure]) -> dict[str, int]:
+    """The counts of a session without a counts line. What tests print under -s hides their marks."""
+    if not (progress.printed and failures):
+        return progress.counts()
+    failed = sum(failure.phase == "call" for failure in failures)
+    return progress.counts() | {"failed": failed, "errors": len(failures) - failed}
 
 
 def _quiet_start(text: str, session: Session) -> int:
@@ -151,11 +165,14 @@ def _is_finished(
         is_set_apart = text.endswith("\n", 0, last.end) or last.title not in ("", "PASSES")
         return bool(bad) or (not failures and (is_set_apart or session.agrees_with(counts, text)))
     # Under -qq there is no counts line, and only the other signs of an end can tell.
-    if session.has_banner or not (session.stops or text.find("[100%]", opening.start, opening.end) >= 0):
+    if session.has_banner:
         return False
-    if bad or failures or session.sections[-1].title in FAILURE_SECTIONS:
-        return len(failures) >= bad and any(section.title == SUMMARY for section in session.sections)
-    return exit_code is not None
+    has_run_all = bool(session.stops) or text.find("[100%]", opening.start, opening.end) >= 0
+    if not (bad or failures or session.sections[-1].title in FAILURE_SECTIONS):
+        return has_run_all and exit_code is not None
+    # Under -s there is no percentage either. But pytest reports failures only after the last test.
+    is_listed = any(section.title == SUMMARY for section in session.sections)
+    return bool(failures) and len(failures) >= bad and (exit_code == 1 or is_listed)
 
 
 def _ending(text: str, session: Session, progress: Progress, finished: bool) -> Iterator[str]:
@@ -178,7 +195,7 @@ def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iter
         yield "The log names no failed test. Run it without --no-summary, add -rfE, and keep it whole."
     elif bare := sum(not failure.frames for failure in failures):
         if not session.entries and bare == len(failures):
-            yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see where tests fail."
+            yield "The log has no tracebacks. Run with --tb=short, and keep it whole, to see the places."
         elif not session.has_banner and not any(part.title in FAILURE_SECTIONS for part in session.sections):
             yield f"The log's start is cut off, so {bare} of {len(failures)} failures have no traceback."
 
@@ -199,10 +216,9 @@ def _extra_sections(text: str, session: Session, root: str, *, has_failures: boo
             if section.title.startswith("warnings summary"):
                 yield from warning_notes(body, root, in_full=not has_failures)
                 continue
-            lines = (
-                " ".join(line.split()) for line in body.split("\n") if line.strip("- ") and line[0] != "_"
+            yield from requested(
+                [f"{section.title}:", *(line for line in body.split("\n") if line[:1] != "_")]
             )
-            yield "\n".join([f"{section.title}:", *lines])
 
 
 def _section(text: str, session: Session, title: str) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from agentsensors._runs.model import python_failure
 
-_WARNING = re.compile(r"\n  (?:(\S.{0,400}?:\d++): )?(\w*Warning): (.*+)((?:\n  .*+)*)")
+_WARNING = re.compile(r"\n  (?:(\S.{0,400}?:\d++): )?(\w*Warning): (.*+)((?:\n++  .*+)*)")
 _UP_TO_PACKAGE = re.compile(r".*[/\\](?:site|dist)-packages[/\\]")
 _ADVICE = re.compile(r"(?: - for details)?[ ,.;:(]*+(?:[Ss]ee:? )?https?://.*")
 # An exception in a thread or a destructor fails no test, and pytest only warns of it.

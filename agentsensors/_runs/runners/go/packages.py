@@ -1,46 +1,67 @@
-"""go test: plain, -v and -json. Each package is a run of its own."""
+"""Gives each package of a `go test` its verdict, counts and notes. Each is a run of its own."""
 
 import json
 import re
 from collections import defaultdict
 
-import attrs
-
-from agentsensors._runs.frames import Frame
-from agentsensors._runs.model import Failure, Run, failure_at
+from agentsensors._runs.model import Run
 from agentsensors._runs.outcomes import (
     combine,
     cut_off,
     describe,
     known_to_fail,
-    output_tail,
     printed,
+    printed_by,
+    requested,
     verdict_of,
 )
+from agentsensors._runs.runners.go.failures import RACE, panicked, parents, read_failure, read_race
 from agentsensors._runs.runners.spans import read_each
 
 _START = re.compile(
-    r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |runtime: goroutine |WARNING: DATA RACE"
-    r"|goos: |testing: warning|PASS\n|FAIL\n(?=FAIL\t))"
+    r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |runtime: goroutine |={18}\nWARNING: DATA RACE"
+    r"|goos: |testing: warning|PASS\n|FAIL\n(?=FAIL\s))"
 )
-_SUMMARY = re.compile(r"\n(ok|FAIL|\?) *+\t(\S++)(.*+)(?:\nFAIL(?=\n|\Z))?")
-_FAILED_OVERALL = re.compile(r"\n(?:ok|\?|) *+\t\S.*+\nFAIL(?=\n|\Z)")
-_MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)| *+--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
-_LOGGED = re.compile(r"^ *+([\w./-]++):(\d{1,9}):(?: |$)", re.MULTILINE)
-_COMPLAINT = re.compile(r"(?i)\b(?:want|expected|unexpected|error|failed|mismatch|should)\b")
+# The word, the package and a remark. The time between them is left out, so that equal runs read the same.
+# A terminal may have made spaces of the tabs.
+_SUMMARY = re.compile(
+    r"\n(ok(?=  )|FAIL|\?)[ \t]++(\S++)[ \t]++(?:\d++\.\d++s|\(cached\)|(?=\[(?:no test|\w+ failed)))(.*+)"
+    r"(?:\nFAIL(?=\n|\Z))?"
+)
+_FAILED_OVERALL = re.compile(r"\n(?:ok  |\?   |\t| {8})[ \t]*+\S.*+\nFAIL(?=\n|\Z)")
+# go does not end a line that a test left open, so its own may start in the middle. An indented line is the
+# text of a t.Log, which may quote anything.
+_GLUED = re.compile(
+    r"(\n[^\s].{0,999}?)(--- (?:PASS|FAIL|SKIP): \S++ \([\d.]++s\)$|=== RUN   \S++$"
+    r"|FAIL\t\S++\t[\d.]++s$|    \w++\.go:\d++: )",
+    re.MULTILINE,
+)
+_MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)|( *+)--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
+_SAYS_NOTHING = ("testing: warning: no tests", "coverage: ", "exit status ", "goos: ", "goarch: ", "pkg: ")
 _PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)")
-_FRAME = re.compile(r"\n(?!created by)(\S.*)\([^(\n]*+\n\t(.+?):(\d{1,9})")
+# "# package", then the lines of the compiler or of vet.
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
 _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
+_PASSING_OUTPUT = re.compile(r'"Output":"(?: {4}|=== |--- PASS).*+')
+_LISTING = re.compile(r"\n(?:Test|Benchmark|Example|Fuzz)\w*+\nok  ")  # a run would say PASS between them
+_BENCHMARK = re.compile(r"\n(Benchmark\S*+(?:[ \t]++\d++\s++[\d.]++ \S++/op.*+|(?=\n)))")
+_LOGGED = re.compile(r"\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*")
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    text = _events_as_text(text)
+    text = _GLUED.sub(r"\1\n\2", _events_as_text(text))
+    if _LISTING.search(text) and "\nFAIL" not in text:
+        return None
     errors = [found.strip() for found in _BUILD_ERRORS.findall(text)]
     run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one, are_parts=True)
     if run and errors:
         return combine([Run("go", "error", notes=errors), run], [run.other_output])
     return known_to_fail(run) if run and _FAILED_OVERALL.search(text) else run
+
+
+def without_expected(text: str) -> str:
+    """A test that passes may log anything."""
+    return _LOGGED.sub("", _PASSING_OUTPUT.sub("", text))
 
 
 def _events_as_text(text: str) -> str:
@@ -66,15 +87,17 @@ def _events_as_text(text: str) -> str:
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     crash = _PANIC.search(text)
     panic = text[crash.start() :] if crash else ""
-    outcomes, said = _by_test(text.removesuffix(panic))
+    races = [read_race(report) for report in RACE.findall(text)]
+    outcomes, said = _by_test(_BENCHMARK.sub("", RACE.sub("", text.removesuffix(panic))))
     leaves = _leaves(outcomes)
     passed, skipped = leaves["PASS"], len(leaves["SKIP"])
-    failures = [_failure(name, said) for name in leaves["FAIL"]]
+    failures = [read_failure(name, said, races) for name in leaves["FAIL"]]
     # The testing package recovers a test's own panic to report it. Any other ends the process at once.
     is_recovered = bool(failures) and "[recovered" in panic.partition("\ngoroutine ")[0]
     if is_recovered:
-        failures[-1] = _panicked(failures[-1].test, panic, failures[-1].message)
-    notes = [describe(_panicked("", panic, ""))] if panic and not is_recovered else []
+        failures[-1] = panicked(failures[-1].test, panic, failures[-1].message)
+    notes = [describe(panicked("", panic, ""))] if panic and not is_recovered else []
+    notes += [race.message for race in races if not any(race.message in one.message for one in failures)]
 
     word, package, remark = summary.groups() if summary else ("", "", "")
     is_unbuilt = remark.endswith(" failed]")
@@ -84,30 +107,44 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     finished = word in ("ok", "?") or (word == "FAIL" and is_explained)
     if summary is None:
         notes += cut_off("" if failures or panic else text)
-    elif not finished or is_unbuilt or is_vetoed or "coverage:" in remark:
+    elif not finished or is_unbuilt or is_vetoed:
         notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
+    notes += requested([f"{package} {remark}"] if "coverage:" in remark else [])
+    notes += requested(result for result in _BENCHMARK.findall(text) if "/op" in result)
+    if finished:
+        notes += printed("\n".join(said[""]), len(outcomes) or None)
+        notes += printed_by(
+            {name: "\n".join(map(str.strip, said[name])) for name, outcome in outcomes if outcome != "FAIL"}
+        )
 
     is_verbose = "=== RUN" in text
-    ran = word == "ok" and "[no tests to run]" not in remark and (passed or not skipped)
+    is_empty = "no tests to run" in remark + text[:200] and "/op" not in text
     return Run(
         "go",
-        verdict_of(finished=finished, failed=failures or is_vetoed, broken=is_unbuilt, ran=ran),
+        verdict_of(
+            finished=finished,
+            failed=failures or is_vetoed,
+            broken=is_unbuilt,
+            ran=word == "ok" and not is_empty and (passed or not skipped),
+        ),
         passed=len(passed) if is_verbose else None,
         failed=len(failures),
         skipped=skipped if is_verbose else None,
         failures=failures,
-        notes=[*notes, *printed("\n".join(said[""]) if finished else "")],
+        notes=notes,
         passed_tests=passed,
         partial=bool(panic) or not finished,
     )
 
 
 def _leaves(outcomes: list[tuple[str, str]]) -> defaultdict[str, list[str]]:
-    """The tests by outcome, but for parents that only repeat a subtest's."""
-    repeated = {(parent, outcome) for name, outcome in outcomes for parent in _parents(name)}
+    """The tests by outcome, but for parents that only sum up their subtests."""
+    summed_up = {
+        (parent, word) for name, outcome in outcomes for parent in parents(name) for word in (outcome, "PASS")
+    }
     leaves: defaultdict[str, list[str]] = defaultdict(list)
     for name, outcome in outcomes:
-        if (name, outcome) not in repeated:
+        if (name, outcome) not in summed_up:
             leaves[outcome].append(name)
     return leaves
 
@@ -118,46 +155,12 @@ def _by_test(text: str) -> tuple[list[tuple[str, str]], defaultdict[str, list[st
     said: defaultdict[str, list[str]] = defaultdict(list)
     test = ""
     for line in text.split("\n"):
-        if marker := _MARKER.match(line):
-            test = marker[1] or marker[3] or ""
-            if marker[2]:
-                outcomes.append((test, marker[2]))
-        elif line and not line.startswith(("testing: warning: no tests", "coverage: ", "exit status ")):
+        marker = _MARKER.match(line)
+        # Each level of subtests is indented by four spaces. A deeper outcome is one that a test quotes.
+        if marker and len(marker[2] or "") <= 4 * line.count("/"):
+            test = marker[1] or marker[4] or ""
+            if marker[3]:
+                outcomes.append((test, marker[3]))
+        elif line and not line.startswith(_SAYS_NOTHING):
             said[test].append(line)
     return outcomes, said
-
-
-def _parents(name: str) -> list[str]:
-    parts = name.split("/", 20)
-    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
-
-
-def _failure(name: str, said: defaultdict[str, list[str]]) -> Failure:
-    """t.Log and t.Error look alike, so the failure is the first line that complains, or else the last."""
-    text = "\n".join(said[name])
-    logged = list(_LOGGED.finditer(text))
-    above = [line for parent in _parents(name) for line in said[parent][-5:]]
-    if not logged:
-        return Failure(name, message=text.strip(), output=output_tail("\n".join(above)))
-    ends = [*(found.start() for found in logged[1:]), len(text)]
-    complaints = (
-        found for found, end in zip(logged, ends, strict=True) if _COMPLAINT.search(text, found.end(), end)
-    )
-    first = next(complaints, logged[-1])
-    margin = len(first[0]) - len(first[0].lstrip())
-    return Failure(
-        name,
-        first[1],
-        int(first[2]),
-        message=text[first.end() :].replace("\n" + " " * margin, "\n").replace("\n    ", "\n").strip(),
-        frames=[Frame(first[1], int(first[2]))],
-        output=output_tail("\n".join([*above, text[: first.start()]])),
-    )
-
-
-def _panicked(name: str, panic: str, output: str) -> Failure:
-    message, _, stacks = panic.partition("\ngoroutine ")
-    message = message.partition("\nruntime stack:")[0]
-    frames = [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(stacks))]
-    failure = failure_at(name, frames, message.strip(), output=output_tail(output))
-    return attrs.evolve(failure, exception="panic")

@@ -1,0 +1,70 @@
+"""SymPy's own runner: `bin/test` and `bin/doctest`."""
+
+import re
+
+from agentsensors._runs.frames import Frame
+from agentsensors._runs.model import Failure, Run, failure_at, python_failure
+from agentsensors._runs.outcomes import counts_in, printed, requested, unfinished, verdict_of
+from agentsensors._runs.runners.spans import blocks, read_each
+
+_BANNER = re.compile(r"\n=++ test process starts =++")
+# The banner, or where `tail` cut into the header, the progress lines or the failures.
+_START = re.compile(
+    rf"{_BANNER.pattern}|\n(?:random seed|hash randomization): |\n\S+\.py\[[\d?]|\ntest_\w++ (?:ok|[FEfsX])\b"
+    r"|\n_{20,}+\n"
+)
+# It breaks its last line wherever a count would pass the terminal's edge.
+_SUMMARY = re.compile(
+    r"\n=* ?tests finished: ((?:\d++ [a-z ]++,\s++){1,9})in [\d.]++ seconds ?=*+(\nDO \*NOT\* COMMIT!)?"
+)
+_HEADING = re.compile(r"\n(?:_{20,}+\n)?_*+ (\S+\.py(?:::?\w++)?|sympy\.[\w.]++|[a-z ]+ tests) ?_*+(?=\n)")
+_PROGRESS = re.compile(
+    r"\n(?:=++ test process.*+"
+    r"|(?:executable|architecture|cache|ground types|numpy|random seed|hash rand\w+): .*+"
+    r"|(?:\S+\.py\[[\d?]++\] ?)?(?:[.FEfsXwTK]*+|(?:test_\w++ )?(?:ok|[FEfXw])|test_\w++ .* [sw])"
+    r"(?: ++(?:Failed to import ++)?\[(?:OK|FAIL)\])?$)",
+    re.MULTILINE,
+)
+_PASSED = re.compile(r"\n(test_\w++) ok\b")
+_DOCTEST = re.compile(r'\nFile "(.+)", line (\d{1,9}), in .*+\nFailed example:\n *+(.*+)')
+
+
+def read(text: str, exit_code: int | None) -> Run | None:
+    return read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
+
+
+def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+    parts = [(heading[1], body) for heading, body in blocks(text, _HEADING)]
+    failures = [_failure(title, body) for title, body in parts if not title.endswith(" tests")]
+    if summary is None:
+        return unfinished("sympy", text, failures)
+    counts = counts_in(summary[1])
+    passed, failed, errors = (counts.get(word, 0) for word in ("passed", "failed", "exceptions"))
+    unloaded = sum(failure.phase == "collect" for failure in failures)
+    listed = [f"{title}:{body}".split("\n") for title, body in parts if title.endswith(" tests")]
+    opening = _HEADING.split(text, maxsplit=1)[0]
+    return Run(
+        "sympy",
+        verdict_of(
+            failed=failed or errors > unloaded or (summary[2] and not errors), broken=unloaded, ran=passed
+        ),
+        passed=passed,
+        failed=failed,
+        errors=errors,
+        skipped=counts.get("skipped", 0),
+        failures=failures,
+        notes=[
+            *printed(_PROGRESS.sub("", opening), passed + failed + errors),
+            *(note for lines in listed for note in requested(lines)),
+        ],
+        passed_tests=_PASSED.findall(opening),
+    )
+
+
+def _failure(title: str, body: str) -> Failure:
+    if example := _DOCTEST.match(body):
+        frame = Frame(example[1], int(example[2]), code=example[3])
+        return failure_at(title, [frame], body[example.end() :].strip())
+    # It writes one colon before the name of a test that raised, and in newer versions two if it failed.
+    test = re.sub(r"\.py::?", ".py::", title)
+    return python_failure(body, test, "call" if "::" in test else "collect")
