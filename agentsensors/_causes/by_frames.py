@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from agentsensors._causes.cluster import Cluster, Location
-from agentsensors._causes.paths import Paths
-from agentsensors._causes.wording import headline, template
+from agentsensors._causes.evidence.paths import Paths
+from agentsensors._causes.evidence.tracebacks import crash_frame, own_frames
+from agentsensors._causes.evidence.wording import headline, template
 from agentsensors._project.graph.files import is_test_path
-from agentsensors._runs import Failure, Frame, is_library_path
+from agentsensors._runs import Failure, Frame
 
+# pytest explains an assertion with lines such as `where 0 = total(...)` or `where 0 = <bound method A.f of`.
 _PRODUCER = re.compile(r"where .{0,400}? = (?:<(?:function|bound method) )?([A-Za-z_][\w.]*)(?:\(| at | of )")
 _BUILTIN_PRODUCERS = frozenset(
     {"len", "str", "list", "sorted", "set", "isinstance", "repr", "int", "sum", "all", "any"}
@@ -25,22 +27,8 @@ def clusters_by_frames(failures: Iterable[Failure], paths: Paths) -> list[Cluste
     return [_cluster(group, paths) for group in groups.values()]
 
 
-def own_frames(failure: Failure, paths: Paths) -> list[Frame]:
-    """The frames outside libraries, with paths relative to the root."""
-    frames = [one for one in failure.frames if paths.in_project(one.file) or not is_library_path(one.file)]
-    # The reader's own pick may be no frame at all, such as the place of a syntax error.
-    if failure.file and not any(
-        (one.file, one.line) == (failure.file, failure.line) for one in failure.frames
-    ):
-        frames.append(Frame(failure.file, failure.line or 0, code=failure.assertion))
-    return [Frame(paths.shown(one.file), one.line, one.function, one.code) for one in frames]
-
-
 def _site(failure: Failure, paths: Paths) -> Frame | None:
-    frames = own_frames(failure, paths)
-    return next(
-        (one for one in reversed(frames) if not is_test_path(one.file)), frames[-1] if frames else None
-    )
+    return crash_frame(failure, paths) or next(reversed(own_frames(failure, paths)), None)
 
 
 def _key(failure: Failure, paths: Paths) -> Hashable:
@@ -71,8 +59,11 @@ def _cluster(failures: list[Failure], paths: Paths) -> Cluster:
     evidence = "fails to load here" if failures[0].phase == "collect" else "same place in the traceback"
     if is_test_path(site.file) and (producer := _producer(failures[0])):
         evidence = f"the asserted value came from {producer}"
+    root = Location(site.file, site.line, symbol, code=site.code)
+    # Code that fails to load was given no bad argument. Any other frame may only be where a fault shows.
+    is_likely = failures[0].phase == "collect" and not is_test_path(site.file)
     return Cluster(
-        "", tuple(failures), (Location(site.file, site.line, symbol, code=site.code),), evidence=evidence
+        "", tuple(failures), (root,), evidence=evidence, confidence="likely" if is_likely else "guess"
     )
 
 

@@ -2,20 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-import attrs
-
 from agentsensors._causes.by_frames import qualified
-from agentsensors._causes.clues.clue import PRIOR, Suspect
-from agentsensors._causes.clues.code import edited_variables
-from agentsensors._causes.cluster import Cluster, Location
-from agentsensors._causes.flows import upstream_pairs
-from agentsensors._causes.paths import Paths
-from agentsensors._causes.ranking import Cause, find_causes
-from agentsensors._causes.scene import FailureContext
-from agentsensors._causes.suspects import Evidence
-from agentsensors._causes.symptoms import Symptom
-from agentsensors._causes.weighing import model_for
-from agentsensors._causes.wording import headline
+from agentsensors._causes.cluster import Cluster, Findings, Location
+from agentsensors._causes.evidence.context import FailureContext
+from agentsensors._causes.evidence.flows import upstream_pairs
+from agentsensors._causes.evidence.paths import Paths
+from agentsensors._causes.evidence.symptoms import Symptom
+from agentsensors._causes.evidence.wording import headline
+from agentsensors._causes.ranking.clues.clue import PRIOR, Suspect
+from agentsensors._causes.ranking.clues.code import edited_variables
+from agentsensors._causes.ranking.scores import Evidence
+from agentsensors._causes.ranking.search import Cause, find_causes
+from agentsensors._causes.ranking.weighing import model_for
 from agentsensors._core.parsing import on_deep_stack
 from agentsensors._project.graph.files import Files
 from agentsensors._project.graph.outline import Definition
@@ -46,43 +44,21 @@ _REASONS = {
 }
 
 
-@attrs.frozen
-class Analysis:
-    """What the source explains.
-
-    Attributes:
-        upstream: Pairs of indexes into `clusters`, where the first feeds or is called by the second.
-        rest: The failures that it does not.
-        sources: The kinds of evidence used.
-    """
-
-    clusters: list[Cluster]
-    upstream: set[tuple[int, int]]
-    rest: list[Failure]
-    sources: list[str]
-    was_limited: bool
-
-
 @on_deep_stack
-def analyse(run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> Analysis:
-    scene = FailureContext(run, failures, files, paths)
+def clusters_by_source(
+    run: Run, failures: Sequence[Failure], files: Files, paths: Paths, *, with_edits: bool
+) -> Findings:
+    """The failures that the source explains. The others are in no cluster."""
+    scene = FailureContext(run, failures, files, paths, with_edits=with_edits)
     evidence = Evidence(scene)
     model = model_for(evidence.function_count, traced=scene.trace is not None)
     causes = find_causes(evidence.scores(model))
-    explained = {index for cause in causes for index in cause.symptoms}
-    rest = [
-        one
-        for index, symptom in enumerate(scene.symptoms)
-        if index not in explained
-        for one in symptom.failures
-    ]
     roots = [evidence.suspects[cause.suspects[0][0]].definition for cause in causes]
-    return Analysis(
+    return Findings(
         [_Writer(evidence, model.weights, cause).cluster() for cause in causes],
         upstream_pairs(scene, roots),
-        rest + scene.unexamined,
         ["call graph", *["git edits"] * bool(scene.edited), *["trace"] * bool(scene.trace)],
-        scene.names.was_limited,
+        ["The work limit was hit, so distant code went unread."] * scene.names.was_limited,
     )
 
 
@@ -106,7 +82,11 @@ class _Writer:
         locations = [place for suspect in suspects or [root] for place in self._locations(suspect)]
         failures = tuple(failure for symptom in symptoms for failure in symptom.failures)
         return Cluster(
-            "", failures, tuple(dict.fromkeys(locations))[:_MAX_LOCATIONS], evidence=self._why(root, symptoms)
+            "",
+            failures,
+            tuple(dict.fromkeys(locations))[:_MAX_LOCATIONS],
+            evidence=self._why(root, symptoms),
+            confidence="likely" if self._cause.suspects[0][1] >= _LIKELY else "guess",
         )
 
     def _locations(self, suspect: Suspect) -> list[Location]:

@@ -1,5 +1,6 @@
 """A root cause and the failures that it explains."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Literal
 
 import attrs
@@ -38,6 +39,7 @@ class Cluster:
             root, `"likely"` if such a root is usually the faulty function, and otherwise `"guess"`.
         preexisting: Whether the failures were shown to fail without the uncommitted changes too.
         change: For a confirmed cause, the first lines of its diff.
+        notes: Further facts in words, such as where the tracebacks end, or the edit that broke the root.
     """
 
     id: str
@@ -47,3 +49,32 @@ class Cluster:
     confidence: Literal["confirmed", "likely", "guess"] = attrs.field(default="guess", kw_only=True)
     preexisting: bool = attrs.field(default=False, kw_only=True)
     change: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    notes: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+
+
+@attrs.define
+class Findings:
+    """A run's clusters, and what holds for them together.
+
+    Attributes:
+        upstream: Pairs of indexes into `clusters`, where the first feeds or is called by the second.
+        sources: The kinds of evidence used.
+        caveats: Sentences on what was left open.
+    """
+
+    clusters: list[Cluster] = attrs.Factory(list)
+    upstream: set[tuple[int, int]] = attrs.Factory(set)
+    sources: list[str] = attrs.Factory(list)
+    caveats: list[str] = attrs.Factory(list)
+
+    @property
+    def is_chain(self) -> bool:
+        """Whether each cluster is known to be upstream of the next."""
+        return len(self.clusters) > 1 and self.upstream.issuperset(pairwise(range(len(self.clusters))))
+
+    def add(self, more: "Findings") -> None:
+        offset = len(self.clusters)
+        self.clusters += more.clusters
+        self.upstream |= {(first + offset, second + offset) for first, second in more.upstream}
+        self.sources = list(dict.fromkeys(self.sources + more.sources))
+        self.caveats = list(dict.fromkeys(self.caveats + more.caveats))

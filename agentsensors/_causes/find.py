@@ -1,69 +1,90 @@
 """From a run to its clusters, by the best evidence there is for each failure."""
 
 import re
-from itertools import pairwise
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 import attrs
 
-from agentsensors._causes.by_frames import clusters_by_frames, own_frames
-from agentsensors._causes.cluster import Cluster
-from agentsensors._causes.order import upstream_first
-from agentsensors._causes.paths import Paths
-from agentsensors._causes.wording import headline
+from agentsensors._causes.by_frames import clusters_by_frames
+from agentsensors._causes.cluster import Cluster, Findings
+from agentsensors._causes.evidence.experiment import Group, read_experiment
+from agentsensors._causes.evidence.paths import Paths
+from agentsensors._causes.evidence.tracebacks import all_frames, crash_frame, echoes, own_frames
+from agentsensors._causes.evidence.wording import headline
+from agentsensors._causes.ranking.order import upstream_first
 from agentsensors._project.graph.files import Files, is_test_path
 from agentsensors._project.workspace import Root
 from agentsensors._runs import Failure, Run
 
 _MISTAKES_IN_TESTS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "SyntaxError")
 _PYTESTS_OWN_VERDICT = re.compile(r"async def functions are not natively|\[XPASS\(strict")
+_MANY_TRACEBACKS = 3
+_MAX_CRASH_PLACES = 3
+_MAX_ORDERED = 100
 
 
-@attrs.frozen
-class Findings:
-    """A run's clusters in report order.
+def find_clusters(run: Run, root: Root, mentioned: Sequence[str] = ()) -> Findings:
+    """Put each of a run's failures in exactly one cluster.
 
-    Attributes:
-        sources: The kinds of evidence used.
-        is_chain: Whether each cluster is known to be upstream of the next.
-        was_limited: Whether the bound on work left some source unread.
+    Args:
+        mentioned: The words of the call that made the run, which may name the folder that it ran in.
     """
+    files, findings = Files(root), Findings(sources=["tracebacks"])
+    by_folder = defaultdict(list)
+    for failure in run.failures:
+        by_folder[failure.root or run.root].append(failure)
+    for folder, failures in by_folder.items():
+        paths = Paths(files, folder, failures[0].test.partition("::")[0], mentioned)
+        findings.add(_in_one_folder(attrs.evolve(run, failures=failures), files, paths))
+    return _in_order(findings)
 
-    clusters: list[Cluster]
-    sources: list[str]
-    is_chain: bool
-    was_limited: bool
+
+def _in_one_folder(run: Run, files: Files, paths: Paths) -> Findings:
+    """What an experiment proved stands as it is. The rest is ranked."""
+    experiment = read_experiment(run, paths.in_project)
+    findings = Findings(list(experiment.confirmed))
+    for group in experiment.groups:
+        findings.add(_ranked(run, group, files, paths))
+    findings.add(Findings(sources=["experiment"] * bool(run.experiment), caveats=[experiment.note]))
+    findings.clusters = [
+        attrs.evolve(cluster, notes=(*_crash_places(cluster, paths), *cluster.notes))
+        for cluster in findings.clusters
+    ]
+    findings.upstream |= _pairs_on_stacks(findings.clusters, paths)
+    return findings
 
 
-def find_clusters(run: Run, root: Root) -> Findings:
-    files = Files(root)
-    paths = Paths(files, run.root)
-    needs_source = [_needs_source(failure, paths) for failure in run.failures]
-    deep = [failure for failure, needed in zip(run.failures, needs_source, strict=True) if needed]
-    plain = [failure for failure, needed in zip(run.failures, needs_source, strict=True) if not needed]
-    clusters: list[Cluster] = []
-    upstream: set[tuple[int, int]] = set()
-    sources, was_limited = ["tracebacks"], False
-    if deep:
-        from agentsensors._causes.by_source import analyse  # loads libcst
+def _ranked(run: Run, group: Group, files: Files, paths: Paths) -> Findings:
+    followers = echoes(group.failures, paths)
+    following = {id(failure) for failures in followers.values() for failure in failures}
+    failures = [failure for failure in group.failures if id(failure) not in following]
+    findings = Findings()
+    if deep := [failure for failure in failures if _needs_source(failure, paths)]:
+        from agentsensors._causes.by_source import clusters_by_source  # loads libcst
 
-        found = analyse(run, deep, files, paths)
-        clusters, upstream, was_limited = found.clusters, found.upstream, found.was_limited
-        plain += found.rest
-        sources += found.sources
-    clusters += clusters_by_frames(plain, paths)
-    upstream |= _pairs_on_stacks(clusters, paths)
-    order = upstream_first([len(cluster.failures) for cluster in clusters], upstream)
-    # Nothing runs until it loads.
-    order.sort(key=lambda index: clusters[index].failures[0].phase != "collect")
-    numbered = [attrs.evolve(clusters[index], id=f"RC-{number:02}") for number, index in enumerate(order, 1)]
-    return Findings(numbered, sources, len(order) > 1 and upstream.issuperset(pairwise(order)), was_limited)
+        # Failures that are older than the edits say nothing against them.
+        findings = clusters_by_source(run, deep, files, paths, with_edits=not group.preexisting)
+    placed = {id(failure) for cluster in findings.clusters for failure in cluster.failures}
+    findings.clusters += clusters_by_frames([one for one in failures if id(one) not in placed], paths)
+
+    def completed(cluster: Cluster) -> Cluster:
+        joining = [other for failure in cluster.failures for other in followers.get(id(failure), ())]
+        return attrs.evolve(
+            cluster,
+            failures=(*cluster.failures, *joining),
+            preexisting=group.preexisting,
+            notes=(*filter(None, [group.remark]), *cluster.notes),
+        )
+
+    return attrs.evolve(findings, clusters=list(map(completed, findings.clusters)))
 
 
 def _needs_source(failure: Failure, paths: Paths) -> bool:
     """False where there is no Python source to consult, or the traceback already tells the whole story."""
     if failure.phase == "collect" or _PYTESTS_OWN_VERDICT.search(headline(failure)):
         return False
-    files = [frame.file for frame in failure.frames] + [failure.file or failure.test.partition("::")[0]]
+    files = [frame.file for frame in all_frames(failure)] or [failure.test.partition("::")[0]]
     own = [path for file in files if file.endswith(".py") and (path := paths.in_project(file))]
     if own and all(map(is_test_path, own)):
         is_broken_fixture = failure.phase != "call" and (
@@ -73,10 +94,25 @@ def _needs_source(failure: Failure, paths: Paths) -> bool:
     return bool(own)
 
 
+def _crash_places(cluster: Cluster, paths: Paths) -> Iterator[str]:
+    """Where many tracebacks end outside the root. It is a fact, and is shown whatever the ranking thinks."""
+    roots = {(root.file, root.symbol.rpartition(".")[2]) for root in cluster.locations[:1]}
+    lines = {(root.file, root.line) for root in cluster.locations[:1]}
+    ends = Counter(filter(None, (crash_frame(failure, paths) for failure in cluster.failures)))
+    elsewhere = [
+        (frame, count)
+        for frame, count in ends.most_common()
+        if (frame.file, frame.function) not in roots and (frame.file, frame.line) not in lines
+    ]
+    for frame, count in elsewhere[:_MAX_CRASH_PLACES]:
+        if count >= _MANY_TRACEBACKS:
+            yield f"{count} tracebacks end in {frame.function} {frame.file}:{frame.line}".replace("  ", " ")
+
+
 def _pairs_on_stacks(clusters: list[Cluster], paths: Paths) -> set[tuple[int, int]]:
     """A cluster is upstream of another whose root is among its callers."""
     roots: dict[tuple[str, str], list[int]] = {}
-    for index, cluster in enumerate(clusters[:100]):
+    for index, cluster in enumerate(clusters[:_MAX_ORDERED]):
         for root in cluster.locations[:1]:
             if root.symbol and not is_test_path(root.file):
                 roots.setdefault((root.file, root.symbol.rpartition(".")[2]), []).append(index)
@@ -87,3 +123,18 @@ def _pairs_on_stacks(clusters: list[Cluster], paths: Paths) -> set[tuple[int, in
             depth = next((n for n, place in enumerate(stack) if roots.get(place) is indexes), 0)
             pairs |= {(index, caller) for place in stack[:depth] for caller in roots.get(place, ())}
     return pairs
+
+
+def _in_order(findings: Findings) -> Findings:
+    clusters = findings.clusters
+    order = upstream_first([len(cluster.failures) for cluster in clusters], findings.upstream)
+    # Nothing runs until it loads. And what the agent has just broken matters more than older faults.
+    order.sort(
+        key=lambda index: (clusters[index].failures[0].phase != "collect", clusters[index].preexisting)
+    )
+    position = {index: number for number, index in enumerate(order)}
+    return attrs.evolve(
+        findings,
+        clusters=[attrs.evolve(clusters[index], id=f"RC-{position[index] + 1:02}") for index in order],
+        upstream={(position[first], position[second]) for first, second in findings.upstream},
+    )

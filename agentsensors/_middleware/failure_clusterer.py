@@ -22,7 +22,7 @@ from agentsensors._runs import OTHER_OUTPUT, run_notes
 
 if TYPE_CHECKING:
     from agentsensors._causes.cluster import Cluster
-    from agentsensors._causes.report import Report
+    from agentsensors._causes.report.text import CauseReport
 
 # The promise is 1,000 tokens by the real tokenizer, so this leaves room for the estimate's error.
 _REPORT_TOKENS = 820
@@ -71,10 +71,10 @@ class FailureClusterer:
 
     def _report(self, call: ToolCall, result: ToolResult, run: Run, context: Context) -> ToolResult:
         from agentsensors._causes.find import find_clusters
-        from agentsensors._causes.history import Rerun, recalled
-        from agentsensors._causes.report import Report
+        from agentsensors._causes.report.history import Rerun, call_words, recalled
+        from agentsensors._causes.report.text import CauseReport
 
-        findings = find_clusters(run, self.root)
+        findings = find_clusters(run, self.root, call_words(call.args))
         rerun = Rerun(run, findings.clusters, call.args)
         before = recalled(context.state.get(_LAST_RUN))
         context.state.set(_LAST_RUN, rerun.remembered(before))
@@ -87,12 +87,14 @@ class FailureClusterer:
         progress = rerun.progress(before)
 
         def render(handle: str | None, fits: Fits) -> str | None:
-            return _largest_that_fits(Report(run, findings, notes, handle, progress), other_commands, fits)
+            return _largest_that_fits(
+                CauseReport(run, findings, notes, handle, progress), other_commands, fits
+            )
 
         return context.shorten(result, render)
 
 
-def _largest_that_fits(report: "Report", other_commands: str, fits: Fits) -> str | None:
+def _largest_that_fits(report: "CauseReport", other_commands: str, fits: Fits) -> str | None:
     """What other commands printed follows the report uncut, unless a limit further out forbids that."""
     if other_commands:
         own = attrs.evolve(report, notes=[note for note in report.notes if note != other_commands])

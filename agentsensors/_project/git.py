@@ -72,6 +72,36 @@ def committed(workspace: Workspace, paths: Sequence[str], commit: str = "HEAD") 
     return found
 
 
+def committed_sources(workspace: Workspace, folders: Sequence[str]) -> dict[str, bytes]:
+    """What each Python file with uncommitted changes held at the last commit, in one call. A new one held nothing.
+
+    Args:
+        folders: The root as `""`, and each repository inside it with its final slash.
+    """
+    # A patch with all lines as context holds the whole old file, so no second round trip has to fetch it.
+    patch = ("diff-index", "-U9999999", "--text", "--relative", "--no-prefix", "--ignore-submodules", "HEAD")
+    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
+    git = (*_READ_ONLY, "-c", "core.quotePath=false", "-C")
+    outputs = workspace.git(
+        [
+            (*git, f"./{folder}", *command, "--", "*.py")
+            for folder in folders
+            for command in (patch, untracked)
+        ]
+    )
+    found = {}
+    for folder, patches, new in zip(folders, outputs[::2], outputs[1::2], strict=True):
+        if patches is None:  # no repository, or no commit yet
+            continue
+        found |= {folder + path: b"" for path in _text(new or b"").split("\0")[:-1]}
+        for one in patches.split(b"\ndiff --git "):
+            header, has_hunk, hunk = one.partition(b"\n@@ ")
+            old = [line[1:] + b"\n" for line in hunk.split(b"\n")[1:] if line[:1] not in (b"+", b"\\")]
+            if has_hunk:
+                found[folder + _text(header.rpartition(b"\n+++ ")[2]).removesuffix("\t")] = b"".join(old)
+    return found
+
+
 def changed_between(workspace: Workspace, one: str | None, other: str | None) -> list[str]:
     """The paths under the root that differ between two commits. `None` is a commit with no files."""
     if one == other:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsensors import Failure, FailureClusterer, Frame, Run, estimate_tokens
-from agentsensors._causes.order import upstream_first
+from agentsensors._causes.ranking.order import upstream_first
 
 IMPORTING_TESTS = {
     f"tests/test_{name}.py": "\n" * n + "#\n" * n + "from lib import go\n" for n, name in enumerate("abc")

@@ -1,4 +1,4 @@
-"""The call graph: for each statement of a definition, what it may run and how doubtful that is."""
+"""The call graph: for each statement of a definition, what it may run and at what cost."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -27,13 +27,13 @@ Target: TypeAlias = Definition | Message
 """A class as a target means that an instance of it may exist."""
 
 Links: TypeAlias = dict[Target, int]
-"""Targets with their doubt: 0 if surely run, and one more for each condition or guess on the way."""
+"""Targets with their cost, which stands for doubt: 0 if surely run, and more for each condition or guess."""
 
 _MAX_CONDITIONS = 2
-_MENTION_DOUBT = 1
-_GUESS_DOUBT = 2
-_IMPLICIT_DOUBT = 3
-_UNCALLED_DOUBT = 5
+_MENTION_COST = 1
+_GUESS_COST = 2
+_IMPLICIT_COST = 3
+_UNCALLED_COST = 5
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
 _PLAIN_DECORATOR = re.compile(
     r"property|setter|staticmethod|classmethod|abstractmethod|overload|override|cache"
@@ -69,7 +69,8 @@ class CallGraph:
             if not steps:
                 return []
             self._step_links[definition] = [
-                least(link for use in step.uses for link in self.use_links(use, definition)) for step in steps
+                min_costs(link for use in step.uses for link in self.use_links(use, definition))
+                for step in steps
             ]
         return self._step_links[definition]
 
@@ -79,7 +80,7 @@ class CallGraph:
             is_class = definition.kind == "class"
             bodies = self.names.lineage(definition) if is_class else [definition]
             links = [link for body in bodies for link in self._body_links(body)]
-            self._links[definition] = least([*links, *(self._implicit(definition) if is_class else ())])
+            self._links[definition] = min_costs([*links, *(self._implicit(definition) if is_class else ())])
         return self._links[definition]
 
     def methods(self, cls: Definition) -> dict[str, list[Definition]]:
@@ -99,9 +100,9 @@ class CallGraph:
             yield Message(rest[0], owner), 0
             yield from ((Message(name), 0) for name in rest[1:])
             if use.called and len(rest) == 1 and rest[0] not in self.methods(owner):
-                yield Message("__call__"), _MENTION_DOUBT
+                yield Message("__call__"), _MENTION_COST
         elif owner and head == "getattr" and use.arguments[:1] in (("self",), ("cls",)):
-            yield Message(ANY_METHOD, owner), _GUESS_DOUBT
+            yield Message(ANY_METHOD, owner), _GUESS_COST
         else:
             yield from self._named_links(use, scope)
 
@@ -110,7 +111,7 @@ class CallGraph:
         found = [one for one in resolved.meanings if isinstance(one, Definition)]
         for one in found:
             is_run = use.called or one.kind == "variable"
-            yield one, 0 if is_run else _MENTION_DOUBT
+            yield one, 0 if is_run else _MENTION_COST
             if one.kind == "class" and resolved.rest:
                 yield from (
                     (method, 1 - use.called) for method in self.methods(one).get(resolved.rest[0], ())
@@ -125,9 +126,9 @@ class CallGraph:
     def _body_links(self, definition: Definition) -> Iterator[tuple[Target, int]]:
         for step, links in zip(self.names.facts(definition).steps, self.step_links(definition), strict=False):
             conditions = min(step.conditions, _MAX_CONDITIONS)
-            yield from ((target, doubt + conditions) for target, doubt in links.items())
+            yield from ((target, cost + conditions) for target, cost in links.items())
         if definition.kind != "class":
-            yield from ((one, _GUESS_DOUBT) for one in self._registered(definition))
+            yield from ((one, _GUESS_COST) for one in self._registered(definition))
 
     def _registered(self, registry: Definition) -> Iterator[Definition]:
         """Functions under `@registry.something`, which using the registry may call."""
@@ -145,13 +146,13 @@ class CallGraph:
                 if name in _CONSTRUCTORS:
                     yield method, 0
                 elif not name.startswith("test"):
-                    yield method, _IMPLICIT_DOUBT if is_hook or name.startswith("__") else _UNCALLED_DOUBT
+                    yield method, _IMPLICIT_COST if is_hook or name.startswith("__") else _UNCALLED_COST
 
 
-def least(links: Iterable[tuple[Target, int]]) -> Links:
-    """Each target with the least of its doubts."""
+def min_costs(links: Iterable[tuple[Target, int]]) -> Links:
+    """Each target with the lowest of its costs."""
     found: Links = {}
-    for target, doubt in links:
-        if doubt < found.get(target, doubt + 1):
-            found[target] = doubt
+    for target, cost in links:
+        if cost < found.get(target, cost + 1):
+            found[target] = cost
     return found

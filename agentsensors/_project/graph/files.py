@@ -3,6 +3,7 @@
 import io
 import posixpath
 import re
+import sys
 import tokenize
 from collections import defaultdict
 from collections.abc import Iterator
@@ -66,6 +67,11 @@ class Files:
         links = [path for path in kinds if kinds[path] == "link"]
         return frozenset([path for path in kinds if kinds[path] == "file"] + self._own_files(links))
 
+    @cached_property
+    def repositories(self) -> list[str]:
+        """The folders below the root that have a git repository of their own, each with its final slash."""
+        return [path.removesuffix(".git") for path in self.entries if path.endswith("/.git")]
+
     def has(self, path: str) -> bool:
         """Whether a normalised path from the root leads to a file of the project, in any language."""
         nearest = next((above for above in _upwards(path) if above in self.entries), "")
@@ -118,13 +124,33 @@ class Files:
         if dots := len(dotted) - len(name):
             bases = [*_upwards(folder)][dots - 1 : dots]
         else:
-            bases = [base for base in _upwards(folder) if not self._is_package(base)] + self._source_roots
+            # Two services may each have a package of one name, and a file means its own service's.
+            roots = sorted(self._source_roots, key=lambda root: -len(posixpath.commonpath([root, folder])))
+            bases = [base for base in _upwards(folder) if not self._is_package(base)] + roots
         stems = [posixpath.join(base, *name.split(".")).rstrip("/") for base in bases]
         for stem in stems:
             for path in (posixpath.join(stem, "__init__.py"), f"{stem}.py"):
                 if path in self.paths:
                     return path
-        return next((posixpath.join(stem, "__init__.py") for stem in stems if stem in self._folders), None)
+        if namespace := next((stem for stem in stems if stem in self._folders), None):
+            return posixpath.join(namespace, "__init__.py")
+        return None if dots else self._on_unknown_path(name, folder)
+
+    def _on_unknown_path(self, name: str, folder: str) -> str | None:
+        """The nearest file that a setting such as pytest's `pythonpath` could give this name."""
+        if name.partition(".")[0] in sys.stdlib_module_names:
+            return None
+        stem, last = name.replace(".", "/"), name.rpartition(".")[2]
+        found = [
+            path
+            for tail, file in ((f"/{stem}.py", f"{last}.py"), (f"/{stem}/__init__.py", "__init__.py"))
+            for path in self.named(file)
+            # A module inside a package is imported by the package's name, so this would be a namesake.
+            if path.endswith(tail)
+            and not self._is_package(path.removesuffix(tail))
+            and not is_test_path(path)
+        ]
+        return max(found, key=lambda path: len(posixpath.commonpath([path, folder])), default=None)
 
     def _is_package(self, folder: str) -> bool:
         return posixpath.join(folder, "__init__.py") in self.paths

@@ -39,7 +39,7 @@ def reach(
     """What each start reaches.
 
     Args:
-        hop: What entering a function adds to the cost, beside its link's doubt.
+        hop: What entering a function adds to the cost, beside its link's cost.
         limit: The highest cost to follow.
         lone: Definitions not to look inside, each with a mask of the starts for which that holds.
     """
@@ -97,8 +97,8 @@ class _Search:
                     self._dispatch(message, target, cost, mask & self._seen[message])
         if mask := mask & ~self._lone.get(target, 0):
             cost += self._hop if target.kind == "function" else 0
-            for linked, doubt in self._graph.links(target).items():
-                self.push(linked, cost + doubt, mask)
+            for linked, own in self._graph.links(target).items():
+                self.push(linked, cost + own, mask)
 
     def _dispatch(self, message: Message, cls: Definition, cost: int, mask: int) -> None:
         if mask and (message.receiver is None or message.receiver in self._graph.names.lineage(cls)):

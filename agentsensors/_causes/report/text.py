@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import attrs
 
-from agentsensors._causes.cluster import Cluster, Location
-from agentsensors._causes.find import Findings
-from agentsensors._causes.wording import headline, template
+from agentsensors._causes.cluster import Cluster, Findings, Location
+from agentsensors._causes.evidence.wording import headline, template
 from agentsensors._project.graph.files import is_test_path
 from agentsensors._runs import Failure, Run, failure_lines
 from agentsensors._runs.excerpts import clip, excerpt
@@ -20,12 +19,14 @@ class _Detail(NamedTuple):
     suspects: int
     other_errors: int
     notes: int
+    """Characters of the notes on the run as a whole."""
+    changed_lines: int = 0
 
 
 _DETAILS = (
-    _Detail(message=600, suspects=4, other_errors=3, notes=1200),
-    _Detail(message=240, suspects=4, other_errors=3, notes=600),
-    _Detail(message=120, suspects=2, other_errors=2, notes=400),
+    _Detail(message=600, suspects=4, other_errors=3, notes=1200, changed_lines=8),
+    _Detail(message=240, suspects=4, other_errors=3, notes=600, changed_lines=6),
+    _Detail(message=120, suspects=2, other_errors=2, notes=400, changed_lines=2),
     _Detail(message=80, suspects=1, other_errors=1, notes=300),
     _Detail(message=0, suspects=0, other_errors=0, notes=300),
 )
@@ -35,7 +36,7 @@ _MAX_KINDS = 10
 
 
 @attrs.frozen
-class Report:
+class CauseReport:
     """A failing run's report.
 
     Attributes:
@@ -100,8 +101,7 @@ class Report:
             )
         if detail.message:
             sentences.append(f"Evidence: {', '.join(self.findings.sources)}.")
-        if self.findings.was_limited:
-            sentences.append("The work limit was hit, so distant code went unread.")
+        sentences += filter(None, self.findings.caveats)
         if folded := listed - len(shown) * bool(detail.message):
             sentences.append(f"{_count(folded, 'traceback')} folded.")
         if self.handle:
@@ -119,13 +119,18 @@ def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
     if root and (root.code or is_at_root):
         code = example.assertion if is_at_root and example.assertion else root.code
         yield f"  {_place(root)}  {clip(code, 120)}".rstrip()
+    yield from (f"    {clip(line, 120)}" for line in cluster.change[: detail.changed_lines])
+    if len(cluster.change) > detail.changed_lines > 0:
+        yield "    ..."
+    yield from (f"  {clip(note, 200)}" for note in cluster.notes)
     if example.test:
         yield f"  e.g. {clip(example.test, 140)}"
     yield from (f"  {line}" for line in [where * (not is_at_root), *message] if line)
     if others := _other_errors(cluster.failures, detail.other_errors):
         yield f"  also folded here: {others}"
     if suspects := cluster.locations[1 : 1 + detail.suspects]:
-        yield "  also suspect: " + ", ".join(f"{clip(one.symbol, 60)} {_place(one)}" for one in suspects)
+        label = "involved" if cluster.confidence == "confirmed" else "suspect"
+        yield f"  also {label}: " + ", ".join(f"{clip(one.symbol, 60)} {_place(one)}" for one in suspects)
 
 
 def _is_at(failure: Failure, place: Location) -> bool:
@@ -137,7 +142,9 @@ def _is_at(failure: Failure, place: Location) -> bool:
 def _one_line(cluster: Cluster) -> str:
     kinds = len({failure.exception for failure in cluster.failures})
     more = f" (+{_count(kinds - 1, 'other kind')} of error)" if kinds > 1 else ""
-    return f"{_title(cluster)}: {clip(headline(cluster.failures[0]) or cluster.failures[0].test, 70)}{more}"
+    message = clip(headline(cluster.failures[0]) or cluster.failures[0].test, 70)
+    notes = "".join(f"; {clip(note, 120)}" for note in cluster.notes)
+    return f"{_title(cluster)}, {cluster.confidence}: {message}{more}{notes}"
 
 
 def _title(cluster: Cluster) -> str:

@@ -33,10 +33,10 @@ class Rerun:
     def remembered(self, before: Memory | None) -> Memory | None:
         """What to keep. A run of a few tests does not replace what is known of the whole suite."""
         run = self.run
-        names_nothing = not self.clusters and run.verdict != "passed"
+        names_nothing = not self._names_every_failure() or (not self.clusters and run.verdict != "passed")
         if before and (names_nothing or (before["runner"] == run.runner and not self._is_as_large(before))):
             return before | {"is_latest": False}
-        if not self.clusters or len(run.failures) > _MAX_REMEMBERED:
+        if names_nothing or not self.clusters or len(run.failures) > _MAX_REMEMBERED:
             return None
         return {
             "runner": run.runner,
@@ -49,7 +49,8 @@ class Rerun:
         }
 
     def progress(self, before: Memory | None) -> str:
-        if before is None or before["runner"] != self.run.runner:
+        """A sentence on what has changed. In a log that was cut, even the tests' names may be incomplete."""
+        if before is None or before["runner"] != self.run.runner or self.run.verdict == "incomplete":
             return ""
         old = {test for _, tests in before["causes"] for test in tests}
         new = {test for cluster in self.clusters for test in _tests(cluster)}
@@ -75,9 +76,15 @@ class Rerun:
         """Whether every test that ran before seems to have run again."""
         return bool(
             self._is_as_large(before)
+            and self._names_every_failure()
             and (self.run.skipped or 0) <= before["skipped"]
             and self._selection().issubset(before["selection"])
         )
+
+    def _names_every_failure(self) -> bool:
+        """False after `| tail` or a host's cut. An unnamed test would pass for fixed, and later for new."""
+        run = self.run
+        return run.verdict != "incomplete" and len(run.failures) >= (run.failed or 0) + (run.errors or 0)
 
     def _is_as_large(self, before: Memory) -> bool:
         run = self.run
@@ -87,10 +94,14 @@ class Rerun:
 
     def _selection(self) -> set[int]:
         """The call's words that may pick tests. Logs seldom say which were asked for."""
-        values = [value for name, value in self.args.items() if name not in ("description", "timeout")]
-        items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-        words = [word for item in items if isinstance(item, str) for word in item.partition(" | ")[0].split()]
-        return {_hash(word) for word in words if not _SELECTS_NOTHING.fullmatch(word)}
+        return {_hash(word) for word in call_words(self.args) if not _SELECTS_NOTHING.fullmatch(word)}
+
+
+def call_words(args: Mapping[str, Any]) -> list[str]:
+    """The words of a call's arguments, up to any pipe."""
+    values = [value for name, value in args.items() if name not in ("description", "timeout")]
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return [word for item in items if isinstance(item, str) for word in item.partition(" | ")[0].split()]
 
 
 def recalled(saved: Any) -> Memory | None:

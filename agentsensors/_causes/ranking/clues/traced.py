@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from agentsensors._causes.clues.clue import PRIOR, Clue, Suspect
-from agentsensors._causes.scene import FailureContext, is_suspectable
+from agentsensors._causes.evidence.context import FailureContext, is_suspectable
+from agentsensors._causes.ranking.clues.clue import PRIOR, Clue, Suspect
 from agentsensors._project.graph.outline import Definition
 from agentsensors._project.graph.reach import reachers
 from agentsensors._trace.section import Block, Trace
@@ -14,11 +14,11 @@ from agentsensors._trace.section import Block, Trace
 class TracedSuspects:
     """A suspect for each block that a failing test or an import ran, and for each branch that one skipped."""
 
-    def __init__(self, scene: FailureContext, trace: Trace) -> None:
-        self._scene = scene
+    def __init__(self, context: FailureContext, trace: Trace) -> None:
+        self._context = context
         self._trace = trace
         bit_of = {test: bit for bit, test in enumerate(trace.tests)}
-        self._test_bits = [bit_of.get(symptom.example.test) for symptom in scene.symptoms]
+        self._test_bits = [bit_of.get(symptom.example.test) for symptom in context.symptoms]
         self._untraced = sum(1 << index for index, bit in enumerate(self._test_bits) if bit is None)
         self._symptoms: dict[int, int] = {}
         self._clues: list[Clue] = []
@@ -26,21 +26,21 @@ class TracedSuspects:
         self.suspects: list[Suspect] = []
         blocks = defaultdict(list)
         for block in trace.blocks:
-            if (function := scene.traced_function(block)) and is_suspectable(function):
+            if (function := context.traced_function(block)) and is_suspectable(function):
                 blocks[function].append(block)
         for function, own in blocks.items():
             self._add_function(function, own)
 
     def clues(self) -> Iterator[Clue]:
         yield from self._clues
-        for index, (symptom, bit) in enumerate(zip(self._scene.symptoms, self._test_bits, strict=True)):
+        for index, (symptom, bit) in enumerate(zip(self._context.symptoms, self._test_bits, strict=True)):
             name = "ran_last_before_crash" if symptom.crash else "ran_last"
             for age, number in enumerate(() if bit is None else self._trace.latest[bit]):
                 if suspect := self._by_block.get(self._trace.blocks[number]):
                     yield Clue(name, suspect, 1 << index, 3 / (3 + age))
 
     def _add_function(self, function: Definition, blocks: list[Block]) -> None:
-        steps = self._scene.names.facts(function).steps
+        steps = self._context.names.facts(function).steps
         lines = [function.start + step.offset for step in steps]
         block_at = {line: block for block in blocks[::-1] for line in block.lines}
         for block in blocks:
@@ -70,8 +70,8 @@ class TracedSuspects:
     def _add(self, function: Definition, block: Block) -> Suspect | None:
         ran = self._symptoms_of(block.failed)
         # What ran on import may have built any object that a test uses.
-        explains = self._scene.everyone if block.on_import else ran
-        explains |= self._untraced & reachers(self._scene.failing, function)
+        explains = self._context.everyone if block.on_import else ran
+        explains |= self._untraced & reachers(self._context.failing, function)
         if not explains:
             return None
         is_whole = block.lines == (function.start,)  # only calls were recorded

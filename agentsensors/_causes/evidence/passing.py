@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from agentsensors._causes.paths import Paths
-from agentsensors._causes.symptoms import Symptom, SymptomReader, TestCase
+from agentsensors._causes.evidence.paths import Paths
+from agentsensors._causes.evidence.symptoms import Symptom, SymptomReader, TestCase
 from agentsensors._project.graph.files import Files
 from agentsensors._project.graph.tests import Tests
 from agentsensors._runs import Run

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from agentsensors._causes.edits import edited_lines
-from agentsensors._causes.passing import passing_tests
-from agentsensors._causes.paths import Paths
-from agentsensors._causes.symptoms import Site, Symptom, SymptomReader, TestCase, representatives
-from agentsensors._project.graph.calls import CallGraph, Links, Target, least
+from agentsensors._causes.evidence.edits import find_edits
+from agentsensors._causes.evidence.passing import passing_tests
+from agentsensors._causes.evidence.paths import Paths
+from agentsensors._causes.evidence.symptoms import Site, Symptom, SymptomReader, TestCase, representatives
+from agentsensors._project.graph.calls import CallGraph, Links, Target, min_costs
 from agentsensors._project.graph.files import Files, is_test_path
 from agentsensors._project.graph.flow import feeders, names_read
 from agentsensors._project.graph.names import Names
@@ -22,7 +22,7 @@ WORK_LIMIT = 170_000
 """In lines of `ast.parse`; a line that libcst parses counts nine."""
 
 MAX_SYMPTOMS = 160
-MAX_DOUBT = 12
+MAX_COST = 12
 MAX_DISTANCE = 12
 _FAILING_SHARE = 0.65
 _UNSEEN_CLASS_COST = 2
@@ -33,15 +33,17 @@ class FailureContext:
 
     Attributes:
         unexamined: Failures beyond the bound, of a kind that no examined symptom has.
-        failing: What the failing tests reach, by doubt.
+        failing: What the failing tests reach, by cost.
         value: What feeds the line at which each failed, by distance.
         arguments: What feeds the calls further out on its stack, by distance.
         earlier: What ran in the frames on its stack before it failed, by distance.
-        passing: What the passing tests reach, by doubt. A trace makes this guess needless.
+        passing: What the passing tests reach, by cost. A trace makes this guess needless.
         passing_near: What they reach within two calls.
     """
 
-    def __init__(self, run: Run, failures: Sequence[Failure], files: Files, paths: Paths) -> None:
+    def __init__(
+        self, run: Run, failures: Sequence[Failure], files: Files, paths: Paths, *, with_edits: bool = True
+    ) -> None:
         self.names = Names(files)
         self.graph = CallGraph(self.names)
         self.paths = paths
@@ -49,6 +51,8 @@ class FailureContext:
         self.tests = Tests(self.names)
         self.trace: Trace | None = read_section(run.trace) if run.trace else None
         self.names.limit = WORK_LIMIT * (1 if self.trace else _FAILING_SHARE)
+        self.edits = find_edits(self.names) if with_edits else {}
+        self.edited = {one: edit.lines for one, edit in self.edits.items()}
         reader = SymptomReader(self.names, self.tests, paths)
         every = reader.read(failures, self.blocks_by_test)
         self.symptoms, left = representatives(every, MAX_SYMPTOMS)
@@ -63,25 +67,20 @@ class FailureContext:
             for site in symptom.stack:
                 on_stack[site.definition] = on_stack.get(site.definition, 0) | 1 << index
         nearest = (self._feeding_site(site, one.test) for one in self.symptoms for site in one.stack[-1:])
-        reach(self.graph, map(least, nearest), hop=1, limit=3)
-        self.failing = reach(self.graph, map(self._run_by, self.symptoms), hop=0, limit=MAX_DOUBT)
+        reach(self.graph, map(min_costs, nearest), hop=1, limit=3)
+        self.failing = reach(self.graph, map(self._run_by, self.symptoms), hop=0, limit=MAX_COST)
         self.value = self._near([self._feeding(one, one.stack[-1:]) for one in self.symptoms], on_stack)
         self.arguments = self._near([self._feeding(one, one.stack[:-1]) for one in self.symptoms], on_stack)
-        self.earlier = self._near([least(self._before(one)) for one in self.symptoms], on_stack)
+        self.earlier = self._near([min_costs(self._before(one)) for one in self.symptoms], on_stack)
 
         self.names.limit = WORK_LIMIT
         passed = [] if self.trace else passing_tests(run, every, reader, self.tests, paths, files)
-        own = [least(self._test_links(test)) for test in passed]
+        own = [min_costs(self._test_links(test)) for test in passed]
         self.passing = reach(self.graph, own, hop=0, limit=4)
         self.passing_near = reach(self.graph, own, hop=1, limit=2)
 
     def where(self, holds: Callable[[Symptom], object]) -> int:
         return sum(1 << index for index, symptom in enumerate(self.symptoms) if holds(symptom))
-
-    @cached_property
-    def edited(self) -> dict[Definition, list[int]]:
-        """Lines with uncommitted changes, in the files that have been parsed."""
-        return edited_lines(self.names, self.names.parsed())
 
     @cached_property
     def blocks_by_test(self) -> dict[str, int]:
@@ -125,9 +124,9 @@ class FailureContext:
         """Reach by distance, in which any object that the test made may turn up."""
         starts = [dict(links) for links in starts]
         for cls, levels in self.failing.items():
-            for doubt, mask in levels if cls.kind == "class" else ():
+            for cost, mask in levels if cls.kind == "class" else ():
                 for index in bits(mask):
-                    starts[index].setdefault(cls, doubt + _UNSEEN_CLASS_COST)
+                    starts[index].setdefault(cls, cost + _UNSEEN_CLASS_COST)
         return reach(self.graph, starts, hop=1, limit=MAX_DISTANCE, lone=on_stack)
 
     def _test_links(self, test: TestCase, last_line: int | None = None) -> Iterator[tuple[Target, int]]:
@@ -154,13 +153,13 @@ class FailureContext:
             is_plain = is_plain and facts.steps[self.step_at(own[0])].kind != "with"
             last_line = 0 if symptom.example.phase == "setup" else own[0].line if is_plain else None
             links += self._test_links(symptom.test, last_line)
-        return least(links)
+        return min_costs(links)
 
     def _feeding(self, symptom: Symptom, sites: Sequence[Site]) -> Links:
         """What feeds some of a symptom's frames, by distance from the nearest code that is no test's."""
         if not symptom.stack and symptom.test:
-            return least(self._test_links(symptom.test))
-        links = least(
+            return min_costs(self._test_links(symptom.test))
+        links = min_costs(
             (target, distance + min(further, 3))
             for further, site in enumerate(reversed(sites))
             for target, distance in self._feeding_site(site, symptom.test)
@@ -182,7 +181,7 @@ class FailureContext:
                     uses += [(use, distance + 1) for use in facts.steps[0].uses]
             for use, far in uses:
                 yield from (
-                    (target, far + doubt) for target, doubt in self.graph.use_links(use, site.definition)
+                    (target, far + cost) for target, cost in self.graph.use_links(use, site.definition)
                 )
 
     def _is_product(self, target: Target) -> bool:
@@ -198,7 +197,7 @@ class FailureContext:
         yield from ((fixture, 3) for fixture in (self.tests.fixtures(*symptom.test) if symptom.test else ()))
         for further, site in enumerate(reversed(symptom.stack)):
             for links in self.graph.step_links(site.definition)[: self.step_at(site) + 1]:
-                yield from ((target, min(further, 3) + doubt) for target, doubt in links.items())
+                yield from ((target, min(further, 3) + cost) for target, cost in links.items())
 
 
 def is_suspectable(definition: Definition) -> bool:

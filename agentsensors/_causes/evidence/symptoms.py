@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import attrs
 
-from agentsensors._causes.paths import Paths
-from agentsensors._causes.wording import template
+from agentsensors._causes.evidence.paths import Paths
+from agentsensors._causes.evidence.tracebacks import all_frames
+from agentsensors._causes.evidence.wording import template
 from agentsensors._project.graph.files import is_test_path
 from agentsensors._project.graph.names import Names
 from agentsensors._project.graph.outline import Definition
@@ -67,6 +68,8 @@ class Symptom:
 
 
 class SymptomReader:
+    """Finds the definitions that a log's frames and test ids stand for."""
+
     def __init__(self, names: Names, tests: Tests, paths: Paths) -> None:
         self._names = names
         self._tests = tests
@@ -78,7 +81,7 @@ class SymptomReader:
         """`traced` tells apart, by test id, failures that ran different code."""
         symptoms: dict[Hashable, Symptom] = {}
         for failure in failures:
-            stack, test = self._stack(failure.frames or _own_frame(failure)), self.test_case(failure.test)
+            stack, test = self._stack(all_frames(failure)), self.test_case(failure.test)
             if test is None and stack and stack[0].definition.short_name.startswith("test"):
                 test = TestCase(stack[0].definition, stack[0].definition.owner)
             key = (test, stack, template(failure), traced.get(failure.test))
@@ -122,10 +125,6 @@ class SymptomReader:
             )
             self._sites[frame] = Site(definition, frame.line) if definition and is_ours else None
         return self._sites[frame]
-
-
-def _own_frame(failure: Failure) -> list[Frame]:
-    return [Frame(failure.file, failure.line)] if failure.file and failure.line else []
 
 
 def representatives(symptoms: Sequence[Symptom], limit: int) -> tuple[list[Symptom], list[Symptom]]:

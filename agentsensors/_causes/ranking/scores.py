@@ -4,15 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 
-from agentsensors._causes.clues.clue import PRIOR, Clue, Suspect
-from agentsensors._causes.clues.code import code_clues, edit_clues
-from agentsensors._causes.clues.graph import graph_clues
-from agentsensors._causes.clues.stack import stack_clues
-from agentsensors._causes.clues.text import text_clues
-from agentsensors._causes.clues.traced import TracedSuspects
-from agentsensors._causes.ranking import Scores
-from agentsensors._causes.scene import FailureContext, is_suspectable
-from agentsensors._causes.weighing import Model
+from agentsensors._causes.evidence.context import FailureContext, is_suspectable
+from agentsensors._causes.ranking.clues.clue import PRIOR, Clue, Suspect
+from agentsensors._causes.ranking.clues.code import code_clues, edit_clues
+from agentsensors._causes.ranking.clues.graph import graph_clues
+from agentsensors._causes.ranking.clues.stack import stack_clues
+from agentsensors._causes.ranking.clues.text import text_clues
+from agentsensors._causes.ranking.clues.traced import TracedSuspects
+from agentsensors._causes.ranking.search import Scores
+from agentsensors._causes.ranking.weighing import Model
 from agentsensors._project.graph.outline import Definition
 from agentsensors._project.graph.reach import bits, reachers
 

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import attrs
 
-from agentsensors._causes import weights
+from agentsensors._causes.ranking import weights
 
 _FEW_FUNCTIONS, _MANY_FUNCTIONS = 15, 35
 

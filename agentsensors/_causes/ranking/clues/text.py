@@ -4,17 +4,17 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from agentsensors._causes.clues.clue import Clue
-from agentsensors._causes.scene import FailureContext
-from agentsensors._causes.symptoms import Symptom
-from agentsensors._causes.wording import words
+from agentsensors._causes.evidence.context import FailureContext
+from agentsensors._causes.evidence.symptoms import Symptom
+from agentsensors._causes.evidence.wording import words
+from agentsensors._causes.ranking.clues.clue import Clue
 from agentsensors._project.graph.outline import Definition
 
 _MESSAGE_LENGTH = 1_500
 _MIN_LITERAL_LENGTH = 4
 
 
-def text_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
+def text_clues(context: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
     def code_words(definition: Definition) -> frozenset[str]:
         return words(definition.source)
 
@@ -33,23 +33,23 @@ def text_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterat
     names = {function: words(function.name) for function in functions}
     bodies = {function: code_words(function) for function in functions}
     files = {function: words(function.file.rpartition("/")[2]) for function in functions}
-    yield from _shared_words("name_in_test_name", scene, test_name, names)
-    yield from _shared_words("name_in_test_code", scene, test_words, names)
-    yield from _shared_words("name_in_message", scene, message, names)
-    yield from _shared_words("code_in_test_name", scene, test_name, bodies)
-    yield from _shared_words("file_in_test_file", scene, test_file, files)
-    yield from _literal_clues(scene, functions)
+    yield from _shared_words("name_in_test_name", context, test_name, names)
+    yield from _shared_words("name_in_test_code", context, test_words, names)
+    yield from _shared_words("name_in_message", context, message, names)
+    yield from _shared_words("code_in_test_name", context, test_name, bodies)
+    yield from _shared_words("file_in_test_file", context, test_file, files)
+    yield from _literal_clues(context, functions)
 
 
 def _shared_words(
     name: str,
-    scene: FailureContext,
+    context: FailureContext,
     said: Callable[[Symptom], Iterable[str]],
     own: dict[Definition, frozenset[str]],
 ) -> Iterator[Clue]:
     """Each shared word counts by its rarity among the functions, as a share of all the function's words."""
     masks: dict[str, int] = defaultdict(int)
-    for index, symptom in enumerate(scene.symptoms):
+    for index, symptom in enumerate(context.symptoms):
         for word in said(symptom):
             masks[word] |= 1 << index
     counts = Counter(word for found in own.values() for word in found)
@@ -60,14 +60,14 @@ def _shared_words(
         yield from (Clue(name, function, masks[word], rarity[word] ** 2 / scale) for word in shared)
 
 
-def _literal_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
+def _literal_clues(context: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
     """A string in the source that turns up in the message."""
     messages: dict[str, int] = defaultdict(int)
-    for index, symptom in enumerate(scene.symptoms):
+    for index, symptom in enumerate(context.symptoms):
         messages[symptom.example.message[:_MESSAGE_LENGTH]] |= 1 << index
     everything = "\n".join(messages)
     for function in functions:
-        for step in scene.names.facts(function).steps:
+        for step in context.names.facts(function).steps:
             texts = [
                 text for text in step.texts if len(text.strip()) >= _MIN_LITERAL_LENGTH and text in everything
             ]

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from agentsensors._causes.clues.clue import PRIOR, Clue
-from agentsensors._causes.scene import FailureContext
+from agentsensors._causes.evidence.context import FailureContext
+from agentsensors._causes.ranking.clues.clue import PRIOR, Clue
 from agentsensors._project.graph.facts import Facts, Use
 from agentsensors._project.graph.outline import Definition
 
@@ -18,57 +18,57 @@ _QUERIES = re.compile(
 )
 
 
-def code_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
-    signatures, results_used = _survey(scene)
+def code_clues(context: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
+    signatures, results_used = _survey(context)
     for function in functions:
-        facts = scene.names.facts(function)
+        facts = context.names.facts(function)
         yield Clue("size", function, PRIOR, math.log1p(sum(1 + len(step.uses) for step in facts.steps)))
         yield Clue(
             "branches", function, PRIOR, math.log1p(sum(step.kind == "branch" for step in facts.steps))
         )
         is_used = (
-            function.short_name in results_used or _must_return(function) or _is_wrapper(scene, function)
+            function.short_name in results_used or _must_return(function) or _is_wrapper(context, function)
         )
         for name, offset in _lost_results(facts, is_used).items():
             yield Clue(name, function, PRIOR, line=function.start + offset)
-            if scene.mentions_none:
-                yield Clue("loses_result_and_none_seen", function, scene.mentions_none)
+            if context.mentions_none:
+                yield Clue("loses_result_and_none_seen", function, context.mentions_none)
         for name, offset in _misplaced_arguments(facts, signatures).items():
             yield Clue(name, function, PRIOR, line=function.start + offset)
             if name == "arguments_swapped":
-                yield Clue("passes_swapped_arguments", function, scene.everyone)
-            if crashes := _crashes_behind(scene, function, offset):
+                yield Clue("passes_swapped_arguments", function, context.everyone)
+            if crashes := _crashes_behind(context, function, offset):
                 yield Clue("crash_behind_misplaced_arguments", function, crashes)
         if function.short_name == "__repr__":  # runs whenever a value is logged, and seldom decides a test
             yield Clue("only_describes", function, PRIOR)
 
 
-def edit_clues(scene: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
-    strength = min(1, math.log(_FEW_EDITS) / math.log(len(scene.edited) + 2))
+def edit_clues(context: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
+    strength = min(1, math.log(_FEW_EDITS) / math.log(len(context.edited) + 2))
     for function in functions:
-        lines = scene.edited.get(function, [])
-        if lines or edited_variables(scene, function):
+        lines = context.edited.get(function, [])
+        if lines or edited_variables(context, function):
             yield Clue("edited", function, PRIOR, strength)
-            yield Clue("edited_and_reached", function, scene.everyone, strength)
+            yield Clue("edited_and_reached", function, context.everyone, strength)
         yield from (Clue("edited_line", function, PRIOR, strength / len(lines), line) for line in lines)
 
 
-def edited_variables(scene: FailureContext, function: Definition) -> list[Definition]:
+def edited_variables(context: FailureContext, function: Definition) -> list[Definition]:
     """Module variables with uncommitted changes that a function reads."""
-    linked = scene.graph.links(function) if scene.edited else ()
+    linked = context.graph.links(function) if context.edited else ()
     return [
         one
         for one in linked
-        if isinstance(one, Definition) and one.kind == "variable" and one in scene.edited
+        if isinstance(one, Definition) and one.kind == "variable" and one in context.edited
     ]
 
 
-def _survey(scene: FailureContext) -> tuple[dict[str, list[list[str]]], set[str]]:
+def _survey(context: FailureContext) -> tuple[dict[str, list[list[str]]], set[str]]:
     """By name: the parameters of the functions reached, and the functions whose result some caller uses."""
     signatures = defaultdict(list)
     results_used: set[str] = set()
-    for definition in scene.failing:
-        facts = scene.names.facts(definition)
+    for definition in context.failing:
+        facts = context.names.facts(definition)
         if definition.kind == "function":
             is_constructor = definition.short_name == "__init__" and definition.parent
             name = (
@@ -84,12 +84,12 @@ def _survey(scene: FailureContext) -> tuple[dict[str, list[list[str]]], set[str]
     return signatures, results_used
 
 
-def _crashes_behind(scene: FailureContext, function: Definition, offset: int) -> int:
+def _crashes_behind(context: FailureContext, function: Definition, offset: int) -> int:
     """The symptoms whose stack goes through the step at `offset`."""
-    step = scene.names.facts(function).step_at(offset)
-    return scene.where(
+    step = context.names.facts(function).step_at(offset)
+    return context.where(
         lambda symptom: any(
-            site.definition is function and scene.step_at(site) == step for site in symptom.stack
+            site.definition is function and context.step_at(site) == step for site in symptom.stack
         )
     )
 
@@ -99,17 +99,17 @@ def _must_return(function: Definition) -> bool:
     return bool(_QUERIES.fullmatch(function.short_name)) or "property" in function.decorators
 
 
-def _is_wrapper(scene: FailureContext, function: Definition) -> bool:
+def _is_wrapper(context: FailureContext, function: Definition) -> bool:
     """Whether a nested function ends by calling a function that an enclosing one was given."""
     called = {
         use.path
-        for step in scene.names.facts(function).steps
+        for step in context.names.facts(function).steps
         if step.is_last
         for use in step.uses
         if use.called
     }
     return function.parent is not None and any(
-        (name,) in called for name in scene.names.facts(function.parent).parameters
+        (name,) in called for name in context.names.facts(function.parent).parameters
     )
 
 
