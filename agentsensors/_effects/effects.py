@@ -30,6 +30,8 @@ class Effects:
         runs_tests: Whether it starts a test runner.
         commands: The shell lines that it runs.
         mixes_output: Whether more than one command may print into its result.
+        picks_lines: Whether the output of a test run or a script goes through a program that selects or
+            rewrites lines, as in `pytest | grep PASSED`. `head`, `tail` and `tee` do not count.
         targets: `writes` in full: how each path is written, and the folders in which it writes unseen.
         reason: Why it may write, as a clause for a message, such as "`sed -i` can write". Otherwise `None`.
     """
@@ -41,6 +43,7 @@ class Effects:
     runs_tests: bool = False
     commands: tuple[str, ...] = ()
     mixes_output: bool = False
+    picks_lines: bool = False
     targets: tuple[WriteTarget, ...] = ()
     reason: str | None = None
 
@@ -101,6 +104,7 @@ def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue) -> Effects:
         runs_tests=action.kind == "test" or any(line.runs_tests for line in lines),
         commands=action.commands,
         mixes_output=sum(line.printers for line in lines) > 1,
+        picks_lines=any(line.picks_lines for line in lines),
         targets=targets,
         reason=reasons[0] if reasons else None,
     )

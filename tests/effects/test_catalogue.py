@@ -171,3 +171,24 @@ def test_what_the_sensors_learn_of_other_calls():
 def test_a_line_is_opaque_only_if_it_may_write_more_than_it_names(line, writes, opaque):
     effects = effects_of(ToolCall("bash", {"command": line}), Catalogue())
     assert (list(effects.writes), effects.opaque) == (writes, opaque)
+
+
+@pytest.mark.parametrize(
+    ("line", "picks"),
+    [
+        ("go test ./... | grep ^ok", True),
+        ("pytest 2>&1 | tee log | tail -50 | sort", True),
+        ("bash -lc '(cd a; timeout 9 make) | env LC_ALL=C sed s/a/b/'", True),
+        ("./check.sh | while read line; do echo $line; done", True),
+        ("for a in b c; do pytest $a; done | wc -l", True),
+        ("pytest > log 2>&1; grep FAIL log", True),
+        ("pytest > log; wc -l log; tail log", False),
+        ("pytest 2>&1 | tee log | tail -30", False),
+        ("pytest | agentsensors filter", False),
+        ("cat x | grep y; pytest", False),
+        ("pytest; git diff | grep y", False),
+        ("./tests.sh | xargs pytest", False),
+    ],
+)
+def test_a_line_tells_whether_lines_are_picked_from_a_log(line, picks):
+    assert effects_of(ToolCall("bash", {"command": line}), Catalogue()).picks_lines == picks

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import islice
 
 import attrs
 
@@ -40,6 +41,9 @@ from agentsensors._effects.targets import WriteTarget
 _LONGEST_CACHED = 4096
 # Loops multiply the work, so it is metered in characters, and a line gets an amount linear in its length.
 _FUEL, _FUEL_PER_CHARACTER, _FUEL_PER_STEP = 100_000, 40, 20
+# These pass on a log's lines as they come, if perhaps only those at one end. Any other could hide a failure.
+_KEEP_LINES = frozenset({"cat", "head", "tail", "tee", "less", "more", "ts", "agentsensors filter"})
+_SEARCHES = frozenset({"grep", "egrep", "fgrep", "rg", "awk"})
 
 
 @attrs.frozen
@@ -53,6 +57,7 @@ class LineEffects:
         targets: What it can be seen to write.
         is_opaque: Whether a part of it could write anything at all.
         printers: How many of its pipes may print something.
+        picks_lines: Whether a program selects or rewrites the lines that a test run or a script prints.
     """
 
     objection: str | None
@@ -61,6 +66,7 @@ class LineEffects:
     targets: tuple[WriteTarget, ...]
     is_opaque: bool
     printers: int
+    picks_lines: bool
 
 
 def read_line(line: str, programs: Mapping[str, str], folder: str = ".") -> LineEffects:
@@ -86,6 +92,7 @@ def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> Line
         tuple(dict.fromkeys(map(plain_target, reader.targets))),
         reader.is_opaque or bool(reader.objection and not reader.targets),
         reader.printers,
+        reader.picks_lines,
     )
 
 
@@ -95,12 +102,18 @@ def _together(streams: Iterable[Stream]) -> Stream:
     if len(heard) == 1:
         return heard[0]
     files = tuple(file for one in heard for file in one.files)
-    return Stream(files, is_names=all(one.is_names for one in heard))
+    return Stream(files, is_names=all(one.is_names for one in heard), is_log=any(one.is_log for one in heard))
 
 
 @attrs.define
 class _Reader:
-    """Each method that follows a part of the line takes its input and returns its output."""
+    """Each method that follows a part of the line takes its input and returns its output.
+
+    Every command is followed as if it ran, whatever branch it is in, so no write can hide behind a condition.
+
+    Attributes:
+        logs: The files to which the output of a test run or a script was redirected.
+    """
 
     programs: Mapping[str, str]
     session: Session
@@ -110,6 +123,8 @@ class _Reader:
     runs_tests: bool = False
     is_opaque: bool = False
     printers: int = 0
+    picks_lines: bool = False
+    logs: set[str] = attrs.Factory(set)
     targets: dict[WriteTarget, None] = attrs.Factory(dict)
 
     def object(self, reason: str | None, *, is_seen: bool = False) -> None:
@@ -155,12 +170,14 @@ class _Reader:
 
     def _stage(self, stage: Command | Block, stdin: Stream) -> Stream:
         is_heard = True
+        earlier = len(self.targets)
         for redirect in stage.redirects:
             if redirect.operator in ("<", "<<", "<<-", "<<<"):
                 source = self._input(redirect)
                 stdin = source if redirect.descriptor in ("", "0") else stdin
             elif self._diverts(redirect) and redirect.descriptor in ("", "1", "&"):
                 is_heard = False
+        outputs = [target.path for target in islice(reversed(self.targets), len(self.targets) - earlier)]
         words = [argument for word in stage.words for argument in self._expand(word)]
         with self._inside(self.session):
             if isinstance(stage, Command):
@@ -168,6 +185,7 @@ class _Reader:
             else:
                 output = self._block(stage, words, stdin)
         self._spend(len(output.files))
+        self.logs.update(outputs if output.is_log else ())
         return output if is_heard else SILENCE
 
     def _input(self, redirect: Redirect) -> Stream:
@@ -271,11 +289,21 @@ class _Reader:
             what = spelled(f"{name} {use.culprit}".strip())[:200]
             verdict = "can write" if use.kind == "write" else "is not known to only read"
             self.object(f"`{what}` {verdict}", is_seen=use.kind == "write")
+        if not (use.commands or use.script):  # a wrapper is judged by what it runs
+            self.picks_lines |= not use.runs_tests and self._picks(name, words, stdin)
+            if use.runs_tests or use.kind == "unknown" or stdin.is_log:
+                use = attrs.evolve(use, output=attrs.evolve(use.output, is_log=True))
         if not (use.folder or use.commands or use.script):
             return self._apply(use, stdin)
         with self._inside(self.session.copy()):
             self.session.folder = under(self.session.folder, use.folder)
             return self._apply(use, stdin)
+
+    def _picks(self, name: str, words: Words, stdin: Stream) -> bool:
+        """Whether a program picks from a log: one on its input, or one that the line has saved."""
+        if stdin.is_log:
+            return name not in _KEEP_LINES
+        return name in _SEARCHES and any(under(self.session.folder, word) in self.logs for word in words)
 
     def _apply(self, use: Use, stdin: Stream) -> Stream:
         self._add_targets(use.targets)

@@ -24,6 +24,7 @@ class Stream:
         is_keyed: Each line starts with one of those, and goes on with other text.
         text: All of it, if the line spells it out.
         pattern: A wildcard word that matches just the names in it, if there is one.
+        is_log: It comes from a test run or a script.
     """
 
     files: tuple[str, ...] = ()
@@ -31,6 +32,7 @@ class Stream:
     is_keyed: bool = False
     text: str | None = None
     pattern: str = ""
+    is_log: bool = False
 
     @property
     def as_word(self) -> str:

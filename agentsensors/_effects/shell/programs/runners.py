@@ -94,13 +94,13 @@ def test_script(words: Words, stdin: Stream) -> Use | None:
     return Runner("-k -v -p")(words[1:], stdin) if words and _OWN_RUNNER.fullmatch(words[0]) else None
 
 
-def _script(words: Words, stdin: Stream) -> Use:
+def _script(words: Words, stdin: Stream, runner: Runner = _JAVASCRIPT) -> Use:
     """`npm run NAME`, for a name that says it tests."""
     words = [word for word in words if word not in ("-s", "--silent")]
     if not words:
         return LOOK
     if _TEST_SCRIPT.fullmatch(words[0]) and words[0].startswith("test") and not _is_writing_script(words[0]):
-        return _JAVASCRIPT(words[1:], stdin)
+        return runner(words[1:], stdin)
     return Use("unknown", words[0])
 
 
@@ -150,8 +150,8 @@ def _with_init(words: Words, stdin: Stream) -> Use:
 
 
 def _task(words: Words, stdin: Stream) -> Use:
-    """A task runner, given a task whose name says that it tests."""
-    return _script(words, stdin) if words else UNKNOWN
+    """A task runner, given a task whose name says that it tests. `-run` may be Go's, and is no `-u`."""
+    return _script(words, stdin, Runner(clusters=False)) if words else UNKNOWN
 
 
 def _cargo(words: Words, stdin: Stream) -> Use:

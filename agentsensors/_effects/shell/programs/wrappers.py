@@ -153,6 +153,7 @@ TABLE = table(
         "xvfb-run": _Wrapper("-a -d -l --auto-servernum --auto-display", valued="-n -s -w --server-args"),
         "uv run": _uv_run,
         "agentsensors run": _agentsensors_run,
+        "agentsensors filter, ts": lambda words, stdin: LOOK,
         "coverage run": _coverage_run,
         "conda|mamba|micromamba: run": _Wrapper(
             "--no-capture-output --live-stream", valued="-n -p --name --prefix", folder="--cwd"
