@@ -14,8 +14,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-import agentsensors
-from agentsensors import Catalogue, MemoryStore, Middleware, Pipeline, Store
+from agentsensors import Catalogue, MemoryStore, Middleware, Pipeline, Store, standard_pipeline
 from agentsensors._cli import UsageError
 
 logger = logging.getLogger("agentsensors")
@@ -30,6 +29,7 @@ _CLASSES = {
     "repeats": "RepeatFilter",
     "clusterer": "FailureClusterer",
     "filter": "OutputFilter",
+    "recap": "Recap",
 }
 # These options take code or are ours to set.
 _NOT_SETTINGS = {"root", "name", "approve", "count", "runners"}
@@ -44,9 +44,9 @@ _TYPES: list[tuple[Any, tuple[type, ...], str]] = [
 ]
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, *, root_help: str = "the current one") -> None:
     """Add `--root` and `--pipeline`, which `load_pipeline` and `load_sensors` read."""
-    parser.add_argument("--root", default=".", help="the project's folder (default: the current one)")
+    parser.add_argument("--root", default=".", help=f"the project's folder (default: {root_help})")
     parser.add_argument(
         "--pipeline", metavar="MODULE:NAME", help="your own Pipeline, in place of [tool.agentsensors]"
     )
@@ -103,18 +103,16 @@ def build_pipeline(table: Table, root: Path, store: Store | None = None) -> Pipe
     """`standard_pipeline` without its gate, as `table` changes it."""
     _check_keys(table, [*_CLASSES, "tools", "programs"], "tool.agentsensors")
     try:
-        gates = [agentsensors.PlanLockGate(root)] if table.get("gate", False) is not False else []
-        budget, clusterer = agentsensors.TokenBudget(), agentsensors.FailureClusterer(root)
-        standard = Pipeline(
-            *gates,
-            agentsensors.TokenBudget(),
-            agentsensors.FailureClusterer(root),
-            agentsensors.OutputFilter(),
-        )
+        standard = standard_pipeline(root, gate=table.get("gate", False) is not False)
+        offered = list(standard.middleware)
+        if table.get("verify", False) is not False:
+            from agentsensors import VerifyGate
+
+            offered.insert(0, VerifyGate(root))
         keys = {name: key for key, name in _CLASSES.items()}
         chosen = []
-        for one in standard.middleware:
-            key = keys[type(one).__name__]
+        for one in offered:
+            key = keys.get(type(one).__name__, "")
             if (setting := table.get(key, True)) is not False:
                 chosen.append(_configured(one, setting, f"tool.agentsensors.{key}"))
         for key in ("tools", "programs"):

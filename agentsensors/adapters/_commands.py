@@ -1,0 +1,166 @@
+"""A pipeline's tools as shell commands, for an agent that can call nothing but a shell.
+
+`read_output("3f2a", search="Error")` is spelled `agentsensors read_output 3f2a --search Error`: required
+arguments in order, and the others as options. Both directions follow from a tool's schema, so no
+middleware needs to know what kind of host it runs in. No shell ever sees such a command.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from agentsensors import ToolCall, ToolSpec
+
+PROGRAM = "agentsensors"
+
+# Many agents start every line with `cd FOLDER &&` out of habit. Our tools do not depend on the folder.
+_START = re.compile(rf"""\s*(?:cd\s+(?:'[^']*'|"[^"$`]*"|[^\s;&|$`<>()]+)\s*&&\s*)?{PROGRAM}[ \t]+(\w+)""")
+_HEREDOC = re.compile(r"""([^\n]*?)<<-?\s*(['"]?)(\w+)\2[ \t]*\r?\n(.*)\n\s*\3\s*""", re.DOTALL)
+# One piece of a line: quoted text or an escaped character, which is data, or else an operator.
+_PIECE = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|([;&|<>\n])""", re.DOTALL)
+# The brackets of a call in a marker. Quotes may hold brackets, and inside JSON they are escaped.
+_ARGUMENTS = r"""\((?>(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|\\"|[^()\n])*)\)"""
+
+
+def named_tool(line: str) -> str | None:
+    """The word after `agentsensors`, if the line starts with that program."""
+    start = _START.match(line)
+    return start[1] if start else None
+
+
+def read_arguments(line: str, spec: ToolSpec) -> dict[str, Any]:
+    """The arguments in a line for which `named_tool` gave this tool.
+
+    Raises:
+        ValueError: The line is not such a command. The message is for the model.
+    """
+    rest, document = _START.sub("", line, count=1), []
+    if heredoc := _HEREDOC.fullmatch(rest):
+        rest, document = heredoc[1], [heredoc[4]]
+    rest = rest.rstrip().removesuffix("2>&1")
+    try:
+        if any(piece[1] for piece in _PIECE.finditer(rest)):
+            raise ValueError("Send it alone, with no pipe, redirection or other command")
+        return _bind([*shlex.split(rest.replace("\\\n", "")), *document], spec)
+    except ValueError as error:
+        raise ValueError(f"Error: {spec.name} was not run. {error}. Usage: {usage(spec)}") from None
+
+
+def usage(spec: ToolSpec) -> str:
+    """One line that shows how to run the tool."""
+    words = [PROGRAM, spec.name]
+    for name in _names(spec):
+        schema = spec.parameters["properties"][name]
+        is_data = bool({"array", "object"} & _types(schema))
+        value = shlex.quote(json.dumps(_example(schema))) if is_data else name.upper()
+        words.append(value if name in _required(spec) else f"[--{name} {value}]")
+    return " ".join(words)
+
+
+def instructions(specs: Sequence[ToolSpec]) -> str:
+    """What to tell the model about the commands, once, at the start."""
+    if not specs:
+        return ""
+    listed = "".join(f"\n\n{usage(spec)}\n{spec.description}" for spec in specs)
+    return (
+        "Your shell has these further commands. Send each alone, with no pipe or redirection. "
+        f"The last argument may be given as a here-document.{listed}"
+    )
+
+
+def reword(text: str, original: str, call: ToolCall, specs: Sequence[ToolSpec]) -> str:
+    """Spell as commands the tools that middleware mention in `text`.
+
+    What the tool itself printed, `original`, is never touched: it may be source code that names them.
+    """
+    # A page is saved text, which its own handle cannot be part of, and then a marker with that handle.
+    page_of = str(call.args.get("handle")) if call.name == "read_output" else ""
+    for spec in specs:
+
+        def as_command(mention: re.Match[str], spec: ToolSpec = spec) -> str:
+            plain = mention[0].replace('\\"', '"')
+            if mention[0] in original or plain in original or page_of not in plain:
+                return mention[0]
+            command = _command(mention[0], spec) or json.dumps(_command(plain, spec))[1:-1]
+            return f"`{command}`" if command else mention[0]
+
+        name = re.escape(spec.name)
+        text = re.sub(rf"\b{name}{_ARGUMENTS}", as_command, text)
+        is_named = re.search(rf"(?<!{PROGRAM} )\b{name}\b", text) and spec.name not in original
+        if is_named and not page_of:
+            text = f"{text.rstrip()}\n[{spec.name} is a shell command: {usage(spec)}]"
+    return text
+
+
+def _command(mention: str, spec: ToolSpec) -> str:
+    """The command for a call written in Python, or nothing if its arguments are not plain values."""
+    import ast
+
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError):
+        node = ast.parse(mention, mode="eval").body
+        if isinstance(node, ast.Call):
+            given = dict(zip(_names(spec), map(ast.literal_eval, node.args), strict=False))
+            given |= {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
+            words = [PROGRAM, spec.name]
+            for name, value in given.items():
+                word = value if isinstance(value, str) else json.dumps(value)
+                words += [word] if name in _required(spec) else [f"--{name}", word]
+            return shlex.join(words)
+    return ""
+
+
+def _bind(words: list[str], spec: ToolSpec) -> dict[str, Any]:
+    given: dict[str, str] = {}
+    positional = []
+    remaining = iter(words)
+    for word in remaining:
+        if not word.startswith("--"):
+            positional.append(word)
+            continue
+        option, has_value, value = word[2:].partition("=")
+        name = option.replace("-", "_")
+        if name not in _names(spec):
+            raise ValueError(f"It has no option --{option:.40}")
+        if not has_value and (value := next(remaining, None)) is None:  # type: ignore[assignment]
+            raise ValueError(f"--{option} needs a value")
+        given[name] = value
+    free = [name for name in _names(spec) if name not in given]
+    if len(positional) > len(free):
+        raise ValueError("It was given too many arguments; put quotes around one that has spaces")
+    given |= zip(free, positional, strict=False)
+    if missing := [name for name in _required(spec) if name not in given]:
+        raise ValueError(f"It needs {missing[0]}")
+    return {name: _value(word, spec.parameters["properties"][name]) for name, word in given.items()}
+
+
+def _value(word: str, schema: Mapping[str, Any]) -> Any:
+    """A word is JSON unless the tool takes text. One that is no JSON goes on, for the tool to judge."""
+    if "string" not in _types(schema):
+        with suppress(ValueError, RecursionError):
+            return json.loads(word)
+    return word
+
+
+def _example(schema: Mapping[str, Any]) -> Any:
+    schema = schema.get("anyOf", [schema])[0]
+    if "array" in _types(schema):
+        return [_example(schema.get("items", {}))]
+    if "object" in _types(schema):
+        return {name: _example(field) for name, field in schema.get("properties", {}).items()}
+    return "..."
+
+
+def _types(schema: Mapping[str, Any]) -> set[str]:
+    kinds = [option.get("type", []) for option in schema.get("anyOf", [schema])]
+    return {name for kind in kinds for name in ([kind] if isinstance(kind, str) else kind)}
+
+
+def _required(spec: ToolSpec) -> list[str]:
+    return list(spec.parameters.get("required", ()))
+
+
+def _names(spec: ToolSpec) -> list[str]:
+    return list(dict.fromkeys([*_required(spec), *spec.parameters.get("properties", ())]))

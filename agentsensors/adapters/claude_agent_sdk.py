@@ -1,0 +1,209 @@
+"""The Claude Agent SDK: a pipeline runs in your process, from the SDK's hooks."""
+
+import dataclasses
+import logging
+import os
+import shlex
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from agentsensors import Dispatcher, PendingCall, Pipeline, ToolCall, ToolResult
+from agentsensors.adapters._hooks.capture import WITHHELD, Capture, write_prelude
+from agentsensors.adapters._hooks.claude import Claude
+from agentsensors.adapters._hooks.host import Payload, Reply
+from agentsensors.adapters._hooks.session import Session
+from agentsensors.adapters._install import needs
+
+with needs("claude-agent-sdk>=0.2.205", extra="claude-agent-sdk"):
+    import anyio
+    from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, create_sdk_mcp_server, tool
+
+__all__ = ["Sensors"]
+
+logger = logging.getLogger("agentsensors")
+
+_SERVER = "agentsensors"
+_PREFIX = f"mcp__{_SERVER}__"
+
+
+class Sensors:
+    """A pipeline, and the conversations that have gone through it. They are kept for as long as it is.
+
+    Args:
+        pipeline: The middleware.
+    """
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._sessions: dict[tuple[str, str | None], _LiveSession] = {}
+        self._folder = tempfile.TemporaryDirectory(prefix="agentsensors-")
+
+    def attach(self, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
+        """A copy of `options` with the pipeline's hooks and tools added. Your own stay.
+
+        Raises:
+            ValueError: `options.mcp_servers` is a file, to which no server can be added.
+        """
+        options = options or ClaudeAgentOptions()
+        if not isinstance(options.mcp_servers, dict):
+            raise ValueError("Give mcp_servers as a dict, so that the pipeline's tools can be added to it.")
+        root = Path(options.cwd or ".").absolute()
+
+        async def hook(payload: Any, tool_use_id: str | None, context: object) -> Any:
+            return await self._answer(payload, root)
+
+        hooks: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
+        for event, moment in Claude.events.items():
+            if moment != "start":  # the SDK calls no Python hook that early
+                ours = HookMatcher(hooks=[hook], on_failure="block" if moment == "before" else None)
+                hooks[event] = [*hooks.get(event, []), ours]
+        specs = self._pipeline.open().tools
+        tools = [tool(spec.name, spec.description, spec.parameters)(_unanswered) for spec in specs]
+        return dataclasses.replace(
+            options,
+            hooks=hooks,
+            mcp_servers={**options.mcp_servers, _SERVER: create_sdk_mcp_server(_SERVER, tools=tools)},
+            allowed_tools=[*options.allowed_tools, *(_PREFIX + spec.name for spec in specs)],
+            env={**options.env, "CLAUDE_ENV_FILE": self._env_file({**os.environ, **options.env})},
+        )
+
+    def dispatch(self, session_id: str, *, state: Mapping[str, Any] | None = None) -> Dispatcher:
+        """A session's dispatcher, for its state and ledger.
+
+        Args:
+            session_id: The SDK's id for the session.
+            state: What `Dispatcher.state()` returned, to go on from there when the SDK resumes the session.
+        """
+        if state is not None or (session_id, None) not in self._sessions:
+            self._sessions[session_id, None] = _LiveSession(self._pipeline, Path(self._folder.name), state)
+        return self._sessions[session_id, None].dispatch
+
+    async def _answer(self, payload: Payload, root: Path) -> Reply:
+        key = (payload["session_id"], payload.get("agent_id"))
+        if key not in self._sessions:
+            self._sessions[key] = _LiveSession(self._pipeline, Path(self._folder.name), None)
+        session = self._sessions[key]
+        session.cwd, session.loop = root, anyio.lowlevel.current_token()
+        reply = await anyio.to_thread.run_sync(session.answer, payload)
+        return {"continue_" if name == "continue" else name: value for name, value in reply.items()}
+
+    def _env_file(self, environment: Mapping[str, str]) -> str:
+        """A script for Claude Code to source before each command: the user's own, if any, and then ours."""
+        own = environment.get("CLAUDE_ENV_FILE")
+        with tempfile.NamedTemporaryFile("w", dir=self._folder.name, delete=False, encoding="utf-8") as file:
+            file.write(f". {shlex.quote(own)}\n" if own else "")
+            file.write(write_prelude(Path(self._folder.name)))
+        return file.name
+
+
+async def _unanswered(arguments: object) -> dict[str, Any]:
+    """A handler cannot tell which session calls it. The hooks can, and put their answer in its place."""
+    return {"content": [{"type": "text", "text": "Error: the hooks of agentsensors did not answer."}]}
+
+
+class _Records:
+    def __init__(self) -> None:
+        self.data: dict[str, Any] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: str) -> Any:
+        return self.data.get(key)
+
+    def put(self, key: str, value: Any) -> Any:
+        return self.update(key, lambda _: value)
+
+    def update(self, key: str, change: Callable[[Any], Any]) -> Any:
+        with self._lock:
+            old = self.data.pop(key, None)
+            if (new := change(old)) is not None:
+                self.data[key] = new
+        return old
+
+
+class _LiveSession(Session):
+    """A conversation in memory. Its hooks run on threads, and its middleware on the host's event loop."""
+
+    records: _Records
+    cwd: Path
+    loop: "anyio.lowlevel.EventLoopToken"
+
+    def __init__(self, pipeline: Pipeline, folder: Path, state: Mapping[str, Any] | None) -> None:
+        self.host, self.records = Claude(), _Records()
+        self._pipeline, self._dispatch, self._folder = pipeline, pipeline.open(state=state), folder
+        self._pipes: list[Path] = []
+
+    @property
+    def root(self) -> Path:
+        return self.cwd
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self._pipeline
+
+    @property
+    def dispatch(self) -> Dispatcher:
+        return self._dispatch
+
+    def answer(self, payload: Payload) -> Reply:
+        if self.host.events.get(payload["hook_event_name"]) in ("turn", "stop"):
+            self._drop_declined_calls()
+        return super().answer(payload)
+
+    def own_call(self, call: ToolCall) -> ToolCall | None:
+        is_own = call.name.startswith(_PREFIX)
+        return attrs.evolve(call, name=call.name.removeprefix(_PREFIX)) if is_own else None
+
+    def worded(self, text: str, original: str, call: ToolCall) -> str:
+        return text
+
+    def begin(self, call: ToolCall) -> PendingCall:
+        return anyio.from_thread.run(self._dispatch.abegin, call, token=self.loop)
+
+    def finish(self, pending: PendingCall, result: ToolResult) -> ToolResult:
+        return anyio.from_thread.run(pending.afinish, result, token=self.loop)
+
+    def hold(self, pending: PendingCall) -> PendingCall:
+        return pending
+
+    def release(self, held: PendingCall) -> PendingCall:
+        return held
+
+    def capture_folder(self) -> Path:
+        return self._folder
+
+    def finisher(self, payload: Payload, capture: Capture) -> str:
+        """The shell sends its status down a named pipe, and gets the answer back through it."""
+        pipe = capture.log.with_suffix(".pipe")
+        os.mkfifo(pipe)
+        self._pipes.append(pipe)
+        threading.Thread(target=self._serve, args=(pipe, payload, capture), daemon=True).start()
+        return '[ -p {0} ] && echo "$1" >{0} && command -p cat {0}'.format(shlex.quote(str(pipe)))
+
+    def _serve(self, pipe: Path, payload: Payload, capture: Capture) -> None:
+        with suppress(OSError):  # the call was declined, or its shell was killed
+            if status := pipe.read_text():
+                try:
+                    text = self.captured(payload, int(status))
+                except Exception:
+                    logger.exception("The output of a command could not pass through the pipeline")
+                    text = WITHHELD if self.redacts else capture.output() or ""
+                pipe.write_text(text, "utf-8", "replace")
+
+    def _drop_declined_calls(self) -> None:
+        """A call that the user declined gets no after hook, so whatever waits for it is let go here."""
+        for key in [key for key in self.records.data if key.startswith("call ")]:
+            record = self.records.put(key, None)
+            if "held" in record:
+                record["held"].cancel()
+        while self._pipes:
+            # Opening the other end wakes the thread, which then reads nothing.
+            pipe = self._pipes.pop()
+            other_end = os.open(pipe, os.O_RDWR | os.O_NONBLOCK)
+            pipe.unlink()
+            os.close(other_end)

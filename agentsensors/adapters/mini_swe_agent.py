@@ -1,0 +1,112 @@
+"""mini-swe-agent: its `DefaultAgent`, with each command going through a pipeline."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, cast
+
+import attrs
+
+from agentsensors import Context, Dispatcher, Flow, Pipeline, TokenBudget, ToolCall, ToolResult, ToolSpec
+from agentsensors.adapters._install import needs
+from agentsensors.adapters.shell import Shell
+
+with needs("mini-swe-agent>=2.4", extra="mini-swe-agent"):
+    from minisweagent import Environment, Model
+    from minisweagent.agents.default import DefaultAgent
+    from minisweagent.exceptions import InterruptAgentFlow
+
+__all__ = ["SensorAgent"]
+
+# Spelling a marker as a command makes it a little longer.
+_ROOM_FOR_WORDING = 300
+
+
+class SensorAgent(DefaultAgent):
+    """An agent whose commands go through `pipeline`. Each `run` is a conversation.
+
+    To use another agent's behaviour, list both: `class Agent(SensorAgent, InteractiveAgent)`.
+
+    Args:
+        model: As for `DefaultAgent`.
+        env: As for `DefaultAgent`.
+        pipeline: The middleware.
+        tools: Further functions to offer as commands, such as `outline_tool(root)`.
+        max_characters: The length from which your observation template drops the middle of an output, or
+            `None` if it never does. Longer output is cut first, so that it can be read back.
+        options: As for `DefaultAgent`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        env: Environment,
+        *,
+        pipeline: Pipeline,
+        tools: Iterable[Callable[..., Any] | ToolSpec] = (),
+        max_characters: int | None = 10_000,
+        **options: Any,
+    ) -> None:
+        super().__init__(model, env, **options)
+        self._pipeline = Pipeline(_TemplateLimit(max_characters), pipeline) if max_characters else pipeline
+        self._tools = tuple(tools)
+        self._shell = Shell(self._pipeline, tools=self._tools)
+
+    @property
+    def dispatch(self) -> Dispatcher:
+        """The dispatcher of the latest run, for its state and ledger."""
+        return self._shell.dispatch
+
+    def run(self, task: str = "", **variables: Any) -> dict[str, Any]:
+        self._shell = Shell(self._pipeline, tools=self._tools)
+        return super().run(task, **variables)
+
+    def add_messages(self, *messages: dict[str, Any]) -> list[dict[str, Any]]:
+        """The first messages of a run gain one that describes the pipeline's commands."""
+        if not self.messages and (text := self._shell.instructions):
+            messages = (*messages, self.model.format_message(role="user", content=text))
+        return super().add_messages(*messages)
+
+    def execute_actions(self, message: dict[str, Any]) -> list[dict[str, Any]]:
+        # Standing in for the environment, only here, leaves a subclass's confirmations as they are.
+        env, turn = self.env, self.dispatch.new_turn()
+        self.env = cast("Environment", _StandIn(env, lambda action: self._execute(env, action, turn)))
+        try:
+            return super().execute_actions(message)
+        finally:
+            self.env = env
+
+    def _execute(self, env: Environment, action: Mapping[str, Any], turn: str) -> dict[str, Any]:
+        output: dict[str, Any] = {"exception_info": ""}
+
+        def execute(line: str) -> ToolResult:
+            output.update(env.execute({**action, "command": line}))
+            code = output["returncode"]
+            return ToolResult(output["output"], is_error=code != 0, exit_code=code)
+
+        line = action.get("command", "")
+        result = self._shell.run(line, execute, turn=turn, pauses=(InterruptAgentFlow,))
+        return {"returncode": int(result.is_error), **output, "output": result.text}
+
+
+@attrs.frozen
+class _TemplateLimit:
+    """A budget in characters. It hides its `count`, so that the ledger goes on counting tokens."""
+
+    characters: int
+    name = "max_characters"
+    cuts = True
+    on_fault = "pass"
+
+    def __call__(self, call: ToolCall, context: Context) -> Flow:
+        limit = max(self.characters - _ROOM_FOR_WORDING, self.characters // 2)
+        return TokenBudget(per_result=limit, count=len)(call, context)
+
+
+@attrs.frozen
+class _StandIn:
+    """An environment with another `execute`."""
+
+    _env: Environment
+    execute: Callable[[Mapping[str, Any]], dict[str, Any]]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)

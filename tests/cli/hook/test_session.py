@@ -1,0 +1,136 @@
+"""What the hooks do alike in every host."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+LONG = "".join(f"line {n} of the log\n" for n in range(3000))
+PLAN = """agentsensors submit_impact_plan '[{"path": "new.py", "change": "create it"}]'"""
+COMPACT = {"claude": "PreCompact", "codex": "PreCompact", "gemini": "PreCompress"}
+
+
+def stop(hooks):
+    return hooks.text(hooks.send("AfterAgent" if hooks.host == "gemini" else "Stop"))
+
+
+def test_an_ordinary_call_and_an_unknown_event_get_an_empty_reply(hooks):
+    assert [hooks.before("rm old.py"), hooks.after("rm old.py"), hooks.send("Notification")] == [{}] * 3
+
+
+def test_the_start_hook_describes_the_commands_once(hooks):
+    assert "agentsensors read_output HANDLE" in hooks.text(hooks.send("SessionStart", source="startup"))
+    assert hooks.send("SessionStart", source="resume") == {}
+
+
+def test_a_cut_is_read_back_with_the_command_in_its_marker(hooks):
+    cut = hooks.both("./report", LONG)
+    assert len(cut) < 20_000 and "line 1500 of" not in cut
+    command = re.search(r"`(agentsensors read_output \w+)`", cut)[1]
+    assert "line 1500 of the log" in hooks.both(f"{command} --search 'line 1500'")
+    assert "Send it alone" in hooks.both(f"{command} | head")
+
+
+def test_a_plan_opens_its_own_conversation_only(hooks):
+    hooks.configure("gate = true")
+    assert "agentsensors submit_impact_plan '[" in hooks.both("touch new.py")
+    hooks.both(PLAN)
+    hooks.send("BeforeModel" if hooks.host == "gemini" else "PostToolBatch")
+    assert hooks.before("touch new.py") == {}
+    assert hooks.is_refusal(hooks.before("touch new.py", session_id="two"))
+    assert hooks.is_refusal(hooks.before("touch new.py", agent_id="helper"))
+
+
+def test_paths_follow_the_shell_into_a_folder(hooks):
+    hooks.configure("gate = true")
+    (hooks.root / "sub").mkdir()
+    hooks.both(PLAN)
+    hooks.send("BeforeModel" if hooks.host == "gemini" else "PostToolBatch")
+    assert hooks.is_refusal(hooks.before("touch new.py", cwd=str(hooks.root / "sub")))
+    assert hooks.before("touch ../new.py", cwd=str(hooks.root / "sub")) == {}
+
+
+def test_after_compaction_nothing_counts_as_shown_and_the_recap_comes_once(hooks):
+    text = "".join(f"setting_{n} = {n}\n" for n in range(100))
+    hooks.both("touch edited.py")
+    assert hooks.both("cat a.py", text) == ""
+    assert "repeated lines left out" in hooks.both("cat ./a.py", text)
+    hooks.send(COMPACT[hooks.host], trigger="manual")
+    again = hooks.both("cat a.py ", text)
+    assert "Files edited: edited.py" in again and "left out" not in again
+    assert hooks.both("ls", "a.py") == ""
+
+
+def test_the_stop_hook_objects_until_the_gate_gives_way(hooks):
+    hooks.both("touch new.py")
+    assert stop(hooks) == ""
+    hooks.configure("verify.max_objections = 2")
+    hooks.both("touch newer.py")
+    assert ["newer.py" in stop(hooks) for _ in range(3)] == [True, True, False]
+
+
+def test_a_changed_call_is_never_approved_and_never_runs_unchanged(hooks):
+    hooks.use_pipeline(
+        "def quiet(call, context):\n"
+        "    return (yield attrs.evolve(call, args={'command': call.args['command'] + ' -q'}))\n"
+        "pipeline = Pipeline(quiet)"
+    )
+    reply = hooks.before("make")
+    assert "allow" not in [reply.get("decision"), reply["hookSpecificOutput"].get("permissionDecision")]
+    assert hooks.is_refusal(reply) if hooks.host == "codex" else '"make -q"' in json.dumps(reply)
+
+
+def test_a_halt_refuses_before_the_tool_and_stops_the_host_after_it(hooks):
+    hooks.use_pipeline(
+        "def halt(call, context):\n"
+        "    if call.args['command'] == 'late': yield call\n"
+        "    raise Halt('Enough.')\n"
+        "pipeline = Pipeline(halt)"
+    )
+    assert hooks.both("early") == "Enough."
+    hooks.before("late")
+    assert hooks.after("late", "output").items() >= {"continue": False, "stopReason": "Enough."}.items()
+
+
+def test_a_call_is_still_under_way_between_its_hooks(hooks):
+    hooks.use_pipeline(
+        "def watch(call, context):\n"
+        "    others = context.state.get('busy')\n"
+        "    context.state.set('busy', True)\n"
+        "    try: return ToolResult('Busy.') if others else (yield call)\n"
+        "    finally: context.state.set('busy', others)\n"
+        "pipeline = Pipeline(watch)"
+    )
+    hooks.before("first")
+    assert hooks.both("second") == "Busy."
+    hooks.after("first")
+    assert hooks.both("third") == ""
+
+
+@pytest.mark.parametrize("host", ["codex"])
+def test_hooks_that_run_at_once_lose_no_call(hooks):
+    command = [sys.executable, "-m", "agentsensors"]
+    workers = [subprocess.Popen([*command, "hook", "codex"], stdin=subprocess.PIPE) for _ in range(6)]
+    for n, worker in enumerate(workers):
+        with worker.stdin as stdin:
+            payload = hooks.payload("PostToolUse", **hooks.call(f"echo {n}"), tool_response="text")
+            stdin.write(json.dumps(payload).encode())
+    assert [worker.wait() for worker in workers] == [0] * 6
+    ledger = subprocess.run([*command, "ledger", "--json"], capture_output=True, check=True).stdout
+    assert json.loads(ledger)["tools"]["Bash"]["calls"] == 6
+
+
+@pytest.mark.parametrize("options", ["", "gate = true"])
+def test_the_printed_settings_start_the_hook(hooks, options):
+    hooks.configure(options)
+    _, output, advice = hooks.run(b"", "--print-settings", "--root", str(hooks.root))
+    event = "BeforeTool" if hooks.host == "gemini" else "PreToolUse"
+    [hook] = json.loads(output)["hooks"][event][0]["hooks"]
+    assert f".{hooks.host}/" in advice
+    assert (hook.get("onFailure") == "block" or hook["command"].endswith("exit 2")) == bool(options)
+    (hooks.root / "json.py").write_text("raise SystemExit('the project was imported')")
+    payload = json.dumps(hooks.payload(event, **hooks.call("touch new.py"))).encode()
+    done = subprocess.run(hook["command"], shell=True, input=payload, cwd=hooks.root, capture_output=True)
+    assert hooks.is_refusal(json.loads(done.stdout)) == bool(options)
