@@ -8,7 +8,7 @@ import attrs
 from agentsensors import Context, Effects, Flow, Halt, Offload, Run, ToolCall, ToolResult
 from agentsensors._middleware.progress import fingerprints
 from agentsensors._middleware.progress.attempts import Attempts
-from agentsensors._middleware.progress.changes import took_effect
+from agentsensors._middleware.progress.edits import took_effect
 from agentsensors._middleware.progress.repeats import Repeats
 from agentsensors._middleware.progress.wording import describe_call, describe_edit, listed
 

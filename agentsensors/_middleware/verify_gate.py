@@ -1,6 +1,5 @@
 """Keeps an agent from finishing on work that no test run has verified."""
 
-import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,16 +18,13 @@ from agentsensors import (
     ToolCall,
     ToolResult,
     Workspace,
-    WorkspaceError,
     as_workspace,
 )
-from agentsensors._middleware.progress.changes import Changes, needs_testing, took_effect
+from agentsensors._middleware.progress import edits
+from agentsensors._middleware.progress.changes import Changes
 from agentsensors._middleware.progress.failures import StandingFailures
 from agentsensors._middleware.progress.wording import describe_call, listed
-from agentsensors._project import snapshots
 from agentsensors._project.workspace import Root, kept_root
-
-logger = logging.getLogger("agentsensors")
 
 _FINISHING_TOOLS = (
     *("finish", "submit", "final_answer", "attempt_completion"),
@@ -75,8 +71,9 @@ class VerifyGate:
         effects = context.effects(call)
         if self._finishes(call, effects) and (objection := (yield Offload(self._object, context.state))):
             return ToolResult(f"Refused: {objection}", is_error=True)
-        edits_before = Changes(context.state).count()
-        snapshot = (yield Offload(self._snapshot)) if effects.opaque and self.root is not None else None
+        edits_before, snapshot = Changes(context.state).count(), None
+        if effects.opaque and self.root is not None:
+            snapshot = yield Offload(edits.snapshot, as_workspace(self.root))
         result: ToolResult = yield call
         if context.reached_tool and not effects.is_read_only:
             yield Offload(self._observe, call, result, context, edits_before, snapshot)
@@ -115,47 +112,33 @@ class VerifyGate:
         command = state.get("command")
         return f"Run the tests again, as with {command}." if command else "Run the tests that cover this."
 
-    def _snapshot(self) -> str | None:
-        try:
-            return None if self.root is None else snapshots.snapshot(as_workspace(self.root))
-        except WorkspaceError as error:
-            logger.warning("VerifyGate cannot see what scripts change: %s", error)
-            return None
-
     def _observe(
         self, call: ToolCall, result: ToolResult, context: Context, edits_before: int, snapshot: str | None
     ) -> None:
         state, effects, run = context.state, context.effects(call), context.test_run(result)
-        written = list(effects.writes) if took_effect(effects, result, context) else []
         stash_verbs = _STASH.findall("\n".join(effects.commands))
         # To put the edits aside and bring them back changes nothing.
-        edited = [] if stash_verbs else list(filter(needs_testing, self._edited(written, snapshot)))
+        if stash_verbs or not edits.took_effect(effects, result, context):
+            edited = []
+        elif self.root is None:
+            edited = edits.seen_edits(effects)
+        else:
+            edited = edits.observed_edits(effects, as_workspace(self.root), snapshot)
         with state.atomic():
             changes = Changes(state)
             is_alone = changes.count() == edits_before
+            if removed := changes.add(edited, effects):
+                StandingFailures(state).drop_files(removed)
             if edited:
-                changes.add(edited)
                 state.set("stashed", None)
                 if state.get("objections", 0) > self.max_objections:  # it gave way, and new work has begun
                     state.set("objections", None)
             was_stashed = _follow_stash(stash_verbs, state)
-            if run:
+            if run and was_stashed:
+                StandingFailures(state).excuse(run)
+            elif run:
                 # A line that edits and tests, as in `sed -i ... && pytest`, edits first.
-                _add_run(call, run, context, changes.count() if is_alone else edits_before, was_stashed)
-
-    def _edited(self, paths: list[str], snapshot: str | None) -> list[str]:
-        """Those of `paths` that are in the project, and the files that have changed since the snapshot."""
-        if self.root is None:
-            return paths
-        workspace = as_workspace(self.root)
-        try:
-            paths = [info.relative for info in workspace.stat(paths) if info.relative]
-            changed = snapshots.changed_since(workspace, snapshot) if snapshot else {}
-        except WorkspaceError as error:
-            logger.warning("VerifyGate cannot see what scripts change: %s", error)
-            return paths
-        # A file that a script has only just made is its output.
-        return paths + [path for path, checksum in changed.items() if checksum]
+                _add_run(call, run, context, changes.count() if is_alone else edits_before)
 
 
 def _follow_stash(verbs: list[str], state: State) -> bool:
@@ -170,16 +153,12 @@ def _follow_stash(verbs: list[str], state: State) -> bool:
     return bool(was_stashed)
 
 
-def _add_run(call: ToolCall, run: Run, context: Context, edits: int, was_stashed: bool) -> None:
+def _add_run(call: ToolCall, run: Run, context: Context, edits_seen: int) -> None:
     state, effects = context.state, context.effects(call)
-    changes, failures = Changes(state), StandingFailures(state)
-    if was_stashed:
-        failures.excuse(run)
-        return
     command = describe_call(call, effects)
     words = " ".join(effects.commands or map(str, call.args.values()))
-    failures.add_run(run, command, words, is_before_edits=not changes.paths())
+    StandingFailures(state).add_run(run, command, words, is_before_edits=not Changes(state).paths())
     # Tests that ran beside a file that could not be loaded have still run.
     if run.verdict in ("passed", "failed") or (run.verdict == "error" and run.passed):
-        changes.mark_tested(edits)
+        Changes(state).mark_tested(edits_seen)
         state.set("command", command)

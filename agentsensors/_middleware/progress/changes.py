@@ -2,39 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import attrs
 
-from agentsensors import Context, Effects, State, ToolResult
+from agentsensors import Effects, State
+from agentsensors._middleware.gate.throwaway import throwaway_names
 
 _PREFIX = "changed:"
-# No test reads these. `.txt` is prose only by its name or folder, since requirements and fixtures use it too.
-_PROSE = re.compile(
-    r"(?i)\.(?:md|mdx|markdown|rst|adoc)$"
-    r"|(?:^|/)(?:readme|licen[cs]e|copying|notice|authors|changes|changelog|news|notes|todo)(?:\.txt)?$"
-    r"|(?:^|/)docs?/.*\.txt$"
-)
-# What commands leave behind: their logs, a saved diff, and anything straight in the temporary folder.
-_BY_PRODUCT = re.compile(
-    r"\.(?:log|out|diff|patch|bak|orig)$|(?:^|/)patch\.txt$|^/(?:var/)?tmp/[^/]*$|^/dev/"
-)
-# A file among the tests may be a fixture, whatever it looks like.
-_AMONG_TESTS = re.compile(r"(?:^|/)(?:tests?|testdata|fixtures|__snapshots__)/(?!(?i:readme))")
-
-
-def took_effect(effects: Effects, result: ToolResult, context: Context) -> bool:
-    """Whether a call's writes may have happened. A shell line can write and then fail; a tool cannot."""
-    return context.reached_tool and (bool(effects.commands) or not result.is_error)
-
-
-def needs_testing(path: str) -> bool:
-    """Whether a change to this file could alter what the tests say."""
-    from agentsensors._project.snapshots import is_cache
-
-    if is_cache(path):
-        return False
-    return bool(_AMONG_TESTS.search(path)) or not (_PROSE.search(path) or _BY_PRODUCT.search(path))
+_NO_EDIT = 0
+_WORD = re.compile(r"[\w.-]+")
 
 
 @attrs.frozen
@@ -50,22 +27,47 @@ class Changes:
         """The number of the latest edit."""
         return self._state.total("edits")
 
-    def add(self, paths: Iterable[str]) -> None:
-        number = self._state.add("edits")
-        for path in paths:
-            self._state.set(_PREFIX + posixpath.normpath(path), number)
+    def add(self, paths: Sequence[str], effects: Effects) -> set[str]:
+        """Take in a call with these effects, which changed `paths`.
 
-    def drop(self, path: str) -> None:
-        """Treat the file as if it had never been written."""
-        self._state.set(_PREFIX + path, None)
+        A script that reproduces a bug is not the work. So a throw-away file of the agent's own stops
+        counting once the agent has run it or removed it.
+
+        Returns:
+            The names of the throw-away files and folders that the call removed.
+        """
+        removed = {posixpath.basename(one.path.rstrip("/")) for one in effects.targets if one.how == "entry"}
+        if removed:
+            removed &= {name for path in self._numbers() for name in _throwaway_parts(path)}
+        if paths:
+            number = self._state.add("edits")
+            for path in paths:
+                self._state.set(_PREFIX + posixpath.normpath(path), number)
+        is_script = effects.opaque and not effects.runs_tests
+        done_with = removed.union(_WORD.findall(" ".join(effects.commands)) if is_script else ())
+        for path in self.paths() if done_with else ():
+            if not done_with.isdisjoint(_throwaway_parts(path)):
+                self._state.set(_PREFIX + path, _NO_EDIT)
+        return removed
 
     def mark_tested(self, up_to: int) -> None:
-        self._state.set("tested", max(up_to, self._state.get("tested", 0)))
+        self._state.set("tested", max(up_to, self._state.get("tested", _NO_EDIT)))
 
     def paths(self) -> list[str]:
         """Every file that was changed."""
-        return [key.removeprefix(_PREFIX) for key in self._state.keys() if key.startswith(_PREFIX)]  # noqa: SIM118
+        return [path for path, number in self._numbers().items() if number > _NO_EDIT]
 
     def untested(self) -> list[str]:
-        tested = self._state.get("tested", 0)
-        return [path for path in self.paths() if self._state.get(_PREFIX + path) > tested]
+        tested = self._state.get("tested", _NO_EDIT)
+        return [path for path, number in self._numbers().items() if number > tested]
+
+    def _numbers(self) -> dict[str, int]:
+        keys = self._state.keys()
+        return {key.removeprefix(_PREFIX): self._state.get(key) for key in keys if key.startswith(_PREFIX)}
+
+
+def _throwaway_parts(path: str) -> list[str]:
+    """Those of the file's name and its folders' names that mark it as throw-away."""
+    # Without a root, an absolute path does not say how deep in the project it is. Only its name counts.
+    path = f"project/{posixpath.basename(path)}" if posixpath.isabs(path) else path
+    return [posixpath.basename(name) for name in throwaway_names(path, is_folder=False)]

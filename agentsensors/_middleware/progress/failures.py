@@ -60,6 +60,16 @@ class StandingFailures:
         """Take in a run of the code without the agent's edits. What fails there is not the agent's doing."""
         self._state.set("excused", sorted({*self._state.get("excused", []), *_failing(run)}))
 
+    def drop_files(self, names: set[str]) -> None:
+        """Forget the failures of the tests in files or folders with these names."""
+        runs = self._runs()
+        for one in runs:
+            tests = one["tests"].items()
+            one["tests"] = {
+                test: is_old for test, is_old in tests if names.isdisjoint(re.split("/|::", test))
+            }
+        self._state.set("failed_runs", runs)
+
     def new(self) -> dict[str, str]:
         """The tests that fail and did not before the first edit, each with the command that showed it."""
         excused = set(self._state.get("excused", []))

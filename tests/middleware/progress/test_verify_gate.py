@@ -112,6 +112,36 @@ def test_only_what_tests_could_read_needs_them(path, objects):
     assert (GATE.objection(dispatch) is not None) == objects
 
 
+@pytest.mark.parametrize(
+    ("lines", "objects"),
+    [
+        (["git apply fix.patch"], True),
+        (["black ."], True),
+        (["rm test_calc.py"], True),
+        (["echo > run_server.py", "rm tests/run_server.py"], True),
+        (["echo > tests/test_calc.py", "python tests/test_calc.py"], True),
+        (["mkdir -p build/tmp", "git add -A && git commit -m done"], False),
+        (["echo > /work/reproduce_issue.py", "cd /work && python reproduce_issue.py"], False),
+        (["echo > test_bug.py && python test_bug.py", "rm test_bug.py"], False),
+        (["mkdir repro_app && echo > repro_app/models.py", "rm -rf repro_app/"], False),
+        (["echo > test_bug.py", "pytest test_bug.py", "rm test_bug.py"], False),
+    ],
+    ids=str,
+)
+def test_which_shell_lines_are_edits(lines, objects):
+    dispatch = Pipeline(GATE).wrap(RecordingTool())
+    for line in lines:
+        dispatch(ToolCall("bash", {"command": line}))
+    assert (GATE.objection(dispatch) is not None) == objects
+
+
+def test_a_throwaway_test_takes_its_failure_with_it(agent):
+    agent.run("echo 'def test_it(): assert 0' > test_repro.py && pytest test_repro.py")
+    assert "test_repro.py::test_it" in objection(agent)
+    agent.run("rm test_repro.py")
+    assert objection(agent) is None
+
+
 def test_a_failed_or_refused_edit_is_none(agent_with, project):
     agent = agent_with(GATE)
     assert agent.edit("not there", "x").is_error
