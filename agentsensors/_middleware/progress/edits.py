@@ -20,6 +20,11 @@ _BY_PRODUCT = re.compile(
 )
 # A file among the tests may be a fixture, whatever it looks like.
 _AMONG_TESTS = re.compile(r"(?:^|/)(?:tests?|testdata|fixtures|__snapshots__)/(?!(?i:readme))")
+# Agents with only a shell edit through scripts: `python - <<EOF ... open("calc.py", "w") ...`.
+_WRITING_CODE = re.compile(
+    r"""\bopen\([^\n()]{1,200}["'](?:[wa]|r\+)[bt+]?["']|\.write_text\(|\bwriteFileSync\("""
+)
+_QUOTED_SOURCE = re.compile(r"""["']([\w./-]{1,200}\.(?:pyi?|[jt]sx?|go|rs|java|rb|php|c|h|cpp))\\?["']""")
 
 
 def took_effect(effects: Effects, result: ToolResult, context: Context) -> bool:
@@ -47,6 +52,8 @@ def seen_edits(effects: Effects) -> list[str]:
             edits.append(f"the files that {path} names")
         elif target.how == "some" and posixpath.basename(path) != ".git":
             edits.append(f"files in {path}")
+    for line in filter(_WRITING_CODE.search, effects.commands):
+        edits += _QUOTED_SOURCE.findall(line)
     if effects.kind == "write" and not effects.targets:
         edits.append("the files of an edit")
     return list(filter(_needs_testing, edits))
