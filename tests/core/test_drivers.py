@@ -134,3 +134,16 @@ def test_an_async_batch_lets_the_other_calls_finish_before_it_raises():
     with pytest.raises(OSError):
         asyncio.run(Pipeline().wrap(tool).abatch([ToolCall("fail"), ToolCall("slow")]))
     assert finished == ["slow"]
+
+
+def test_an_async_batch_lets_a_shell_write_finish_before_a_later_read():
+    file = {"text": "old"}
+
+    async def run(call):
+        if call.name == "bash":
+            await asyncio.sleep(0.01)
+            file["text"] = "new"
+        return ToolResult(file["text"])
+
+    calls = [ToolCall("bash", {"command": "echo new > a.py"}), ToolCall("read_file", {"path": "a.py"})]
+    assert asyncio.run(Pipeline().wrap(run).abatch(calls))[1].text == "new"

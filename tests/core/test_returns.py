@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from agentsensors import Pipeline, ToolCall, ToolResult
-from agentsensors._core.returns import find_log
+from agentsensors._core.returns import find_log, media_blocks, to_result
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 FAILING = [sys.executable, "-c", "import sys; print('out'); sys.exit('err')"]
@@ -99,3 +99,14 @@ def test_a_log_is_found_inside_json(indent):
 )
 def test_any_other_text_is_its_own_log(text):
     assert find_log(ToolResult(text, exit_code=4)).text == text
+
+
+def test_text_in_content_blocks_is_the_result_s_text():
+    image = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
+    blocks = [{"type": "text", "text": "1 failed"}, image, {"type": "text", "text": "in 2s"}]
+    assert to_result(blocks).text == "1 failed\nin 2s"
+    assert media_blocks(blocks) == [image]
+
+
+def test_a_record_that_only_looks_like_a_block_keeps_its_fields():
+    assert "line" in to_result([{"type": "text", "text": "TODO", "line": 7}]).text

@@ -140,3 +140,17 @@ def test_a_removal_outlives_a_merge_with_an_older_value():
     planned = after(None, [("a", "set", "plan", 1)])
     locked = after(planned, [("a", "set", "plan", 0)])
     assert ConversationState(merge_state(locked, planned))["a"].get("plan") is None
+
+
+def test_a_discarded_key_leaves_the_saved_state_and_a_merged_one():
+    def cache(call, context):
+        return (yield call)
+
+    dispatch = Pipeline(cache).open()
+    dispatch.state_of(cache).set("kept", 1)
+    dispatch.state_of(cache).set("gone", 2)
+    before = dispatch.state()
+    dispatch.state_of(cache).discard("gone")
+    after = dispatch.state()
+    assert list(after["parts"]["cache"]["values"]) == ["kept"]
+    assert merge_state(before, state_changes(before, after)) == after

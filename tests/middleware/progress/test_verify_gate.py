@@ -117,6 +117,8 @@ def test_only_what_tests_could_read_needs_them(path, objects):
     [
         (["git apply fix.patch"], True),
         (["black ."], True),
+        (["""python -c "p = 'calc.py'; open(p, 'w').write('')" """], True),
+        (["""python -c "print(open('calc.py').read())" """], False),
         (["rm test_calc.py"], True),
         (["echo > run_server.py", "rm tests/run_server.py"], True),
         (["echo > tests/test_calc.py", "python tests/test_calc.py"], True),
