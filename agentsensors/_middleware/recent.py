@@ -26,15 +26,25 @@ class Recent:
         """How many values have ever been added."""
         return self._state.total(self._name)
 
-    def add(self, value: Any, size: int = 1) -> None:
-        """Keep `value`, which is JSON data, and drop the oldest values that no longer fit."""
+    def add(self, value: Any, size: int = 1) -> list[Any]:
+        """Keep `value`, which is JSON data. Returns the oldest values, which are dropped to make room."""
         checksum = crc32(json.dumps(value).encode())
+        dropped = []
         with self._state.atomic():
             self._state.set(f"{self._name}/{self._state.add(self._name):09}/{checksum:08x}/{size}", value)
             room = self._capacity
             for key in reversed(self._keys()):
                 if (room := room - int(key.rpartition("/")[2])) < 0:
+                    dropped.append(self._state.get(key))
                     self._state.discard(key)
+        return dropped
+
+    def add_or_renew(self, value: Any) -> list[Any]:
+        """As `add`, but a value that is already there only becomes the latest."""
+        with self._state.atomic():
+            for key in [key for key, known in self.items() if known == value]:
+                self.discard(key)
+            return self.add(value)
 
     def items(self, up_to: int | None = None) -> Iterator[tuple[str, Any]]:
         """Each key and value, oldest first. With `up_to`, only those added by the time of that `count`."""

@@ -8,12 +8,14 @@ import attrs
 from agentsensors import Context, Effects, Fits, Flow, Offload, ToolCall, ToolResult
 from agentsensors._middleware.recent import Recent
 from agentsensors._outputs.cutting.data import parse_json
-from agentsensors._outputs.cutting.repeats import SHORTEST_RUN, Repeats, pack, remembered, unpack
+from agentsensors._outputs.cutting.repeats import SHORTEST_RUN, Repeats, Shown, pack, remembered, unpack
 
-# An agent that needs the lines after all spends a turn on them, so a small saving is no saving.
+# In characters. An agent that needs the lines after all spends a turn on them, so a small saving is none.
 _LEAST_SAVING = 400
 _LONGEST_RESULT = 1_000_000
 _LONGEST_LABEL = 60
+# The model has had all that a handle of ours holds, so an old one can go and nothing is lost.
+_MOST_HANDLES = 100
 _SUB_AGENT = "sub-agent/"
 
 
@@ -28,7 +30,7 @@ class RepeatFilter:
     Call `Dispatcher.forget` when the host drops history, since a marker would then point at nothing.
 
     Attributes:
-        remember: How many of the latest lines count as shown. Each takes under 6 bytes of saved state.
+        remember: How many of the latest lines count as shown. Each takes about 6 bytes of saved state.
     """
 
     remember: int = attrs.field(default=10_000)
@@ -46,23 +48,25 @@ class RepeatFilter:
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         effects = context.effects(call)
         if effects.kind == "agent":
-            return (yield from self._delegate(call, context))
+            return (yield from _delegate(call, context))
         # What is delivered while this call runs belongs to a parallel call, which the model has not seen.
         delivered_so_far = self._shown(context).count()
         result: ToolResult = yield call
         left_out: list[int] = []
-        if len(result.text) >= _LEAST_SAVING and not _is_delegating(context):
-            context.on_delivery(partial(self._remember, call, effects, context))
+        if len(result.text) >= _LEAST_SAVING and not _delegations(context):
+            context.on_delivery(partial(self._remember, call, context))
             if effects.kind != "bookkeeping" and not (result.is_error or result.exit_code):
                 result, left_out = yield Offload(self._filter, call, result, context, delivered_so_far)
         if effects.writes and not result.is_error:
             self._left_out(context).clear()  # to read again after an edit is to ask what has changed
         if left_out:
-            self._left_out(context).add(pack(left_out), min(len(left_out), self.remember))
+            self._left_out(context).add(pack(left_out[: self.remember]), min(len(left_out), self.remember))
         return result
 
     def on_forget(self, context: Context) -> None:
-        for key in context.state.keys():  # noqa: SIM118 (a State is no dict)
+        self._shown(context).clear()
+        self._left_out(context).clear()
+        for key in _delegations(context):  # one whose process died would otherwise never end
             context.state.discard(key)
 
     def _shown(self, context: Context) -> Recent:
@@ -71,19 +75,11 @@ class RepeatFilter:
     def _left_out(self, context: Context) -> Recent:
         return Recent(context.state, "left out", self.remember)
 
-    def _delegate(self, call: ToolCall, context: Context) -> Flow:
-        """A sub-agent may share this conversation, but not its history. So nothing is filtered meanwhile."""
-        key = f"{_SUB_AGENT}{call.id or context.state.add(_SUB_AGENT)}"
-        context.state.set(key, True)
-        try:
-            result: ToolResult = yield call
-        finally:
-            context.state.discard(key)
-        return result
-
-    def _remember(self, call: ToolCall, effects: Effects, context: Context, delivered: ToolResult) -> None:
-        if len(lines := remembered(delivered.text, self.remember)) >= SHORTEST_RUN:
-            self._shown(context).add([call.turn, _label(call, effects), pack(lines)], len(lines))
+    def _remember(self, call: ToolCall, context: Context, delivered: ToolResult) -> None:
+        shown = remembered(_label(call, context.effects(call)), delivered.text, self.remember)
+        if len(shown.lines) >= SHORTEST_RUN:
+            entry = [call.turn, shown.label, shown.is_numbered, pack(shown.lines)]
+            self._shown(context).add(entry, len(shown.lines))
 
     def _filter(
         self, call: ToolCall, result: ToolResult, context: Context, delivered_so_far: int
@@ -91,8 +87,8 @@ class RepeatFilter:
         """The result to give, and the fingerprints of the lines that it leaves out."""
         effects = context.effects(call)
         earlier = [
-            (label, unpack(lines))
-            for _, (turn, label, lines) in self._shown(context).items(delivered_so_far)
+            Shown(label, is_numbered, unpack(lines))
+            for _, (turn, label, is_numbered, lines) in self._shown(context).items(delivered_so_far)
             if call.turn is None or turn != call.turn
         ]
         if not earlier or len(result.text) > _LONGEST_RESULT:
@@ -102,39 +98,57 @@ class RepeatFilter:
             return result, []
         if context.test_run(result) or (not effects.reads and parse_json(result.text) is not None):
             return result, []
-        return context.shorten(result, partial(_with_way_back, repeats, effects)), repeats.left_out
+        return context.shorten(result, partial(_render, repeats, effects, context)), repeats.left_out
 
     def _is_asked_again(self, repeats: Repeats, context: Context) -> bool:
         """Whether most of these lines were left out before, whichever call now asks for them."""
         pending = {key: set(unpack(lines)) for key, lines in self._left_out(context).items()}
         known = set[int]().union(*pending.values())
-        if 2 * sum(line in known for line in repeats.left_out) <= len(repeats.left_out):
+        wanted = repeats.left_out[: self.remember]
+        if 2 * sum(line in known for line in wanted) <= len(wanted):
             return False
         for key, lines in pending.items():
-            if lines.issubset(repeats.left_out):
+            if lines.issubset(wanted):
                 self._left_out(context).discard(key)
         return True
 
 
-def _is_delegating(context: Context) -> bool:
+def _delegate(call: ToolCall, context: Context) -> Flow:
+    """A sub-agent may share this conversation, but not its history. So nothing is filtered meanwhile."""
+    key = f"{_SUB_AGENT}{call.id or context.state.add(_SUB_AGENT)}"
+    context.state.set(key, True)
+    try:
+        result: ToolResult = yield call
+    finally:
+        context.state.discard(key)
+    return result
+
+
+def _delegations(context: Context) -> list[str]:
     keys = context.state.keys()
-    return any(key.startswith(_SUB_AGENT) for key in keys)
+    return [key for key in keys if key.startswith(_SUB_AGENT)]
 
 
 def _label(call: ToolCall, effects: Effects) -> str:
     """How a marker names the call. A long path keeps its end, and a long command its start."""
     if effects.reads:
-        paths = " ".join(effects.reads)
+        paths = " ".join(" ".join(effects.reads).split())
         return f"{call.name} {paths if len(paths) <= _LONGEST_LABEL else '…' + paths[-_LONGEST_LABEL:]}"
-    asked = " ".join(effects.commands) or next(
-        (one for one in call.args.values() if isinstance(one, str)), ""
-    )
+    texts = (one for one in call.args.values() if isinstance(one, str))
+    asked = " ".join(effects.commands) or next(texts, "")
     return " ".join([call.name, *asked[:_LONGEST_LABEL].split()]) + "…" * (len(asked) > _LONGEST_LABEL)
 
 
-def _with_way_back(repeats: Repeats, effects: Effects, handle: str | None, fits: Fits) -> str | None:
+def _render(
+    repeats: Repeats, effects: Effects, context: Context, handle: str | None, fits: Fits
+) -> str | None:
+    """The shorter text and the ways back to the whole, or `None` if there is no way back."""
     # A command that changes things must not be run again only for its output.
-    ways = ["repeat the call"] * effects.is_read_only + [f'use read_output("{handle}")'] * bool(handle)
+    ways = ["repeat the call"] if effects.is_read_only else []
+    if handle:
+        ways.append(f'use read_output("{handle}")')
+        for oldest in Recent(context.state, "handles", _MOST_HANDLES).add_or_renew(handle):
+            context.store.discard(oldest)
     note = f"{len(repeats.left_out):,} repeated lines left out. To see them, {' or '.join(ways)}."
     text = f"{repeats.text}\n[{note}]"
     return text if ways and fits(text) else None

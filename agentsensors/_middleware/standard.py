@@ -30,7 +30,8 @@ def standard_pipeline(root: str | os.PathLike[str] | Workspace, *, gate: bool = 
         LoopBreaker(),  # outermost, so that it also sees a refusal that keeps coming
         *gates,
         RepeatFilter(),
-        TokenBudget(compact=True),
+        # Agents edit what they read, so code is cut late. They narrow a long search, so that is cut early.
+        TokenBudget(per_kind={"file": 5_000, "diff": 8_000, "search": 1_500}, compact=True),
         FailureClusterer(root),
         OutputFilter(),
         Recap(),

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Generator, Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 import attrs
 
 from agentsensors import Context, Dispatcher, Flow, Halt, Offload, State, ToolCall, ToolResult
 from agentsensors._middleware.budget.allowance import Allowance
 from agentsensors._middleware.budget.clues import note_clues
-from agentsensors._middleware.budget.sources import is_page
+from agentsensors._middleware.budget.sources import ResultKind, is_page, source_of
 from agentsensors._outputs.characters import encodable
 from agentsensors._outputs.estimate import estimate_tokens, is_surely_within
 from agentsensors._outputs.meter import Count, Meter
@@ -19,6 +19,7 @@ logger = logging.getLogger("agentsensors")
 
 # Counting less than this takes less time than handing it to a thread.
 _QUICK_LENGTH = 16_000
+# Compacting less than this saves nothing worth having.
 _SHORT_LENGTH = 400
 
 
@@ -57,8 +58,10 @@ class TokenBudget:
     Attributes:
         per_result: The most tokens in one result, its marker included.
         per_tool: Other limits for one result, by tool name.
+        per_kind: Other limits for a result that is a `"file"`, a `"diff"` or a `"search"`, whichever tool
+            gave it. A listing counts as a search. `per_tool` comes first.
         compact: Whether to save on results within the limit too. Searches and listings are grouped by
-            file and get half of `per_result`, and progress meters lose their middle frames.
+            file, line numbers lose their padding, and progress meters their middle frames.
         total: The most tokens in all of a conversation's results.
         reserve: The share of `total` that only `read_output` may spend.
         warn_below: The share of `total` that is left when results start to carry a warning.
@@ -70,6 +73,7 @@ class TokenBudget:
 
     per_result: int = 4_000
     per_tool: Mapping[str, int] = attrs.field(factory=dict, converter=_read_only)
+    per_kind: Mapping[str, int] = attrs.field(factory=dict, converter=_read_only)
     compact: bool = False
     total: int | None = None
     reserve: float = 0.1
@@ -85,6 +89,10 @@ class TokenBudget:
         _check_tokens("per_result", self.per_result)
         for tool, limit in self.per_tool.items():
             _check_tokens(f"per_tool[{tool!r}]", limit)
+        for kind, limit in self.per_kind.items():
+            if kind not in get_args(ResultKind):
+                raise ValueError(f"per_kind takes 'file', 'diff' and 'search', not {kind!r}.")
+            _check_tokens(f"per_kind[{kind!r}]", limit)
         if self.total is not None:
             _check_tokens("total", self.total)
         for name, share in (("reserve", self.reserve), ("warn_below", self.warn_below)):
@@ -102,8 +110,8 @@ class TokenBudget:
         limit = self.per_tool.get(call.name, self.per_result)
         try:
             note_clues(call, result, context)
-            if self.compact and len(result.text) > _SHORT_LENGTH:
-                result, limit = yield Offload(self._compacted, call, result, context, limit)
+            if self._depends_on_kind(call, result.text, limit):
+                result, limit = yield Offload(self._by_kind, call, result, context)
         except Exception:  # both only improve a result, which must not be withheld for their sake
             logger.exception("Could not look into the result of %s", call.name)
         if self.total is None and self.count is estimate_tokens and is_surely_within(result.text, limit):
@@ -140,18 +148,32 @@ class TokenBudget:
             state, self.total, int(self.total * self.reserve), self.total * self.warn_below, for_page
         )
 
-    def _compacted(
-        self, call: ToolCall, result: ToolResult, context: Context, limit: int
-    ) -> tuple[ToolResult, int]:
-        """The result without what it repeats, and its limit."""
-        from agentsensors._middleware.budget.compacting import as_search, without_progress
+    def _depends_on_kind(self, call: ToolCall, text: str, limit: int) -> bool:
+        """Most results are too short for their kind to matter, and a page is never reshaped."""
+        if is_page(call) or not (self.compact or self.per_kind):
+            return False
+        lowest = min([limit, *self.per_kind.values()])
+        return (
+            len(text) > _SHORT_LENGTH
+            or not is_surely_within(text, lowest)
+            or self.count is not estimate_tokens
+        )
 
-        if (grouped := as_search(call, result, context)) is None:
-            return without_progress(call, result, context), limit
-        # An agent narrows a search that has many hits, so the later ones are worth less than a file's lines.
-        limit = self.per_tool.get(call.name, max(self.per_result // 2, 1))
-        # A search that is still too long stays as it is, for the cut to read.
-        return attrs.evolve(result, text=grouped) if Meter(self.count).fits(grouped, limit) else result, limit
+    def _by_kind(self, call: ToolCall, result: ToolResult, context: Context) -> tuple[ToolResult, int]:
+        """The result, compacted if that is asked for, and the limit for its kind."""
+        from agentsensors._middleware.budget import compacting
+
+        source = source_of(call, result, context)
+        kind = compacting.kind_of(result.text, source)
+        limit = self.per_tool.get(call.name) or self.per_kind.get(kind or "", self.per_result)
+        if not self.compact:
+            return result, limit
+        if kind is None and source.kind == "log":
+            return compacting.without_progress(result, context), limit
+        text = compacting.tightened(result.text, kind)
+        # What is still too long stays as the tool gave it, so that this is what the store keeps.
+        is_better = text is not result.text and Meter(self.count).fits(text, limit)
+        return attrs.evolve(result, text=text) if is_better else result, limit
 
     def _shorten(
         self,
@@ -164,7 +186,7 @@ class TokenBudget:
     ) -> Generator[Offload, Any, str]:
         from agentsensors._middleware.budget.shortener import Shortener  # the cutters load with the first cut
 
-        shortener = Shortener(call, result, context, meter, limit)
+        shortener = Shortener(call, result, context, meter, limit, self.compact)
         if allowance is None:
             return str((yield Offload(shortener.within_limit)))
         # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.

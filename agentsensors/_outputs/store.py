@@ -148,6 +148,11 @@ class Handles:
         name: str | None = self._cutters.get(handle)
         return name
 
+    def release(self, handle: str, cutter: str) -> None:
+        """Drop a handle, unless another middleware has saved the same text since."""
+        if self.cutter(handle) == cutter:
+            self._discard(handle)
+
     def prune_cheaply(self) -> None:
         """Drop the handles whose text is gone, if the store can tell without reading it.
 
@@ -173,7 +178,7 @@ class Handles:
 
 
 class Outputs:
-    """A middleware's view of the store, as `context.store`. Both calls may be slow."""
+    """A middleware's view of the store, as `context.store`. Saving and loading may be slow."""
 
     def __init__(self, handles: Handles, cutter: str) -> None:
         self._handles = handles
@@ -190,6 +195,10 @@ class Outputs:
             LookupError: It cannot be had. The message says why, in words for the model.
         """
         return self._handles.load(handle)
+
+    def discard(self, handle: str) -> None:
+        """Give up a handle that this middleware saved, so that the conversation's state stops growing."""
+        self._handles.release(handle, self._cutter)
 
 
 def _key_of(text: str) -> str:

@@ -1,33 +1,47 @@
-"""What `TokenBudget(compact=True)` does to a result of any size."""
+"""What `TokenBudget` does to a result before it measures it: tell its kind, and drop what says nothing."""
 
 import attrs
 
-from agentsensors import Context, ToolCall, ToolResult
-from agentsensors._middleware.budget.sources import kind_of
-from agentsensors._outputs.cutting.cut import LONGEST_STRUCTURED
+from agentsensors import Context, ToolResult
+from agentsensors._middleware.budget.sources import ResultKind
+from agentsensors._outputs.cutting.cut import LONGEST_STRUCTURED, Source
 from agentsensors._outputs.cutting.cutter import add_note
+from agentsensors._outputs.cutting.diffs import DiffCut
+from agentsensors._outputs.cutting.numbering import without_padding
 from agentsensors._outputs.cutting.progress import drop_progress
 from agentsensors._outputs.cutting.searches import SearchCut
 
-# Agents know a tool's plain output best, so it stays unless the saving is worth having.
+# Agents know a tool's plain output best, so it stays unless this many characters can go.
 _LEAST_SAVING = 200
+# A space of padding is worth more than most characters, as it is often a token by itself.
+_LEAST_PADDING = 60
 
 
-def as_search(call: ToolCall, result: ToolResult, context: Context) -> str | None:
-    """The text of a search or a listing with each path written once, or `None` for any other result."""
-    effects, text = context.effects(call), result.text
-    if kind_of(effects) != "lookup" or effects.kind == "bookkeeping" or len(text) > LONGEST_STRUCTURED:
+def kind_of(text: str, source: Source) -> ResultKind | None:
+    """Which of the kinds in `per_kind` a result is, if any."""
+    if source.kind == "file":
+        return "file"
+    if len(text) > LONGEST_STRUCTURED:
         return None
-    if not (search := SearchCut(text)).is_recognised:
-        return None
-    grouped = search.grouped()
-    return grouped if len(text) - len(grouped) >= _LEAST_SAVING else text
+    if DiffCut(text).is_recognised:
+        return "diff"
+    return "search" if source.kind == "lookup" and SearchCut(text).is_recognised else None
 
 
-def without_progress(call: ToolCall, result: ToolResult, context: Context) -> ToolResult:
+def tightened(text: str, kind: ResultKind | None) -> str:
+    """The same lines in fewer tokens: a search with each path written once, a file without padding."""
+    if len(text) > LONGEST_STRUCTURED or kind not in ("search", "file"):
+        return text
+    if kind == "search":
+        short, least = SearchCut(text).grouped(), _LEAST_SAVING
+    else:
+        short, least = without_padding(text), _LEAST_PADDING
+    return short if len(text) - len(short) >= least else text
+
+
+def without_progress(result: ToolResult, context: Context) -> ToolResult:
     """A command's own output, less the middle frames of its progress meters."""
-    is_raw_log = kind_of(context.effects(call)) == "log" and context.original(result) is result
-    if not is_raw_log or len(result.text) > LONGEST_STRUCTURED:
+    if len(result.text) > LONGEST_STRUCTURED or context.original(result) is not result:
         return result
     text = drop_progress(result.text)
     if len(result.text) - len(text) < _LEAST_SAVING or not (handle := context.store.save(result.text)):

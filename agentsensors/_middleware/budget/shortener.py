@@ -9,6 +9,7 @@ import attrs
 
 from agentsensors import Context, Fits, Offload, Run, ToolCall, ToolResult
 from agentsensors._middleware.budget.allowance import Allowance
+from agentsensors._middleware.budget.clues import current_focus
 from agentsensors._middleware.budget.sources import exit_code, is_page, source_of
 from agentsensors._outputs.cutting.cut import Source
 from agentsensors._outputs.cutting.cutter import Cutter, add_note
@@ -30,6 +31,7 @@ class Shortener:
     context: Context
     meter: Meter
     limit: int
+    compact: bool
 
     def within_limit(self) -> str:
         """The result, which is over the limit, cut to it."""
@@ -116,7 +118,8 @@ class Shortener:
 
     @cached_property
     def _cutter(self) -> Cutter:
-        return Cutter(self.result.text, self._source, self.limit)
+        focus = current_focus(self.context)
+        return Cutter(self.result.text, self._source, self.limit, focus=focus, compact=self.compact)
 
 
 def _outcome(result: ToolResult, run: Run | None) -> tuple[str, str]:

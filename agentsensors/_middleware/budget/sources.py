@@ -3,12 +3,14 @@
 import json
 import logging
 import re
+from typing import Literal, TypeAlias
 
 from agentsensors import Context, Effects, ToolCall, ToolResult
-from agentsensors._middleware.budget.clues import current_focus
-from agentsensors._outputs.cutting.cut import Source, SourceKind
+from agentsensors._outputs.cutting.cut import Source
 
 logger = logging.getLogger("agentsensors")
+
+ResultKind: TypeAlias = Literal["file", "diff", "search"]
 
 # `tail` as a command, but not `tail -n +20`, which asks for all from line 20 on.
 _TAIL = re.compile(r"(?:^|[\s|;&(/'\"])tail\s(?![^|;&\n]{0,40}\+\d)")
@@ -25,26 +27,22 @@ def exit_code(result: ToolResult) -> int | None:
     return _wrapped_exit_code(result.text) if result.exit_code is None else result.exit_code
 
 
-def kind_of(effects: Effects) -> SourceKind:
-    if not effects.is_read_only:
-        return "log"
-    return "file" if effects.kind == "read" or effects.reads else "lookup"
-
-
 def source_of(call: ToolCall, result: ToolResult, context: Context) -> Source:
     try:
         effects = context.effects(call)
     except Exception:  # a faulty rule, and of all cuts an unbroken range misleads least
         logger.exception("Could not tell what %s does", call.name)
         return Source("file")
-    if (kind := kind_of(effects)) != "file":
-        return Source(kind)
+    if not effects.is_read_only or effects.kind == "bookkeeping":
+        return Source("log")
+    if effects.kind != "read" and not effects.reads:
+        return Source("lookup")
     is_wrapped = _is_wrapped(result)
     is_log = not is_wrapped and effects.reads and all(map(_LOG_FILE.search, effects.reads))
     # A log's last lines and a failure's message are at the end, which a file's cut would drop.
     if result.is_error or is_log or _asks_for_the_end(call, effects):
         return Source("log")
-    return Source("file", effects.reads, is_wrapped, current_focus(context))
+    return Source("file", effects.reads, is_wrapped)
 
 
 def _asks_for_the_end(call: ToolCall, effects: Effects) -> bool:

@@ -5,7 +5,6 @@ from typing import Literal, Protocol, TypeAlias
 import attrs
 
 from agentsensors._outputs.characters import range_end
-from agentsensors._outputs.cutting.focus import Focus
 
 SourceKind: TypeAlias = Literal["file", "lookup", "log"]
 
@@ -22,13 +21,11 @@ class Source:
             other output of a call that only looks, which may be a search. `"log"` for all else.
         paths: The files.
         is_wrapped: The files come inside the tool's own JSON.
-        focus: What the conversation has pointed to.
     """
 
     kind: SourceKind
     paths: tuple[str, ...] = ()
     is_wrapped: bool = False
-    focus: Focus = attrs.Factory(dict)
 
     @property
     def is_verbatim(self) -> bool:

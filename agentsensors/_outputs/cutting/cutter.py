@@ -8,7 +8,9 @@ from agentsensors._outputs.cutting.blocks import language_of
 from agentsensors._outputs.cutting.cut import LONGEST_STRUCTURED, Cut, Source, StartCut
 from agentsensors._outputs.cutting.data import DataCut, add_to_json, parse_json
 from agentsensors._outputs.cutting.diffs import DiffCut
+from agentsensors._outputs.cutting.focus import Focus
 from agentsensors._outputs.cutting.logs import LogCut
+from agentsensors._outputs.cutting.numbering import without_padding
 from agentsensors._outputs.cutting.outlines import OutlineCut
 from agentsensors._outputs.cutting.searches import SearchCut
 from agentsensors._outputs.fitting import Fits, largest_that_fits
@@ -26,11 +28,15 @@ class Cutter:
         text: The whole text.
         source: Where it comes from.
         limit: The most tokens that a cut will be given.
+        focus: What the conversation has pointed to, which an outline keeps.
+        compact: Whether an outline drops the padding of line numbers.
     """
 
-    def __init__(self, text: str, source: Source, limit: int) -> None:
+    def __init__(self, text: str, source: Source, limit: int, *, focus: Focus, compact: bool) -> None:
         self._text = text
         self._source = source
+        self._focus = focus
+        self._compact = compact
         self._most = min(limit * _MOST_CHARACTERS_PER_TOKEN, 2 * len(text))
 
     def cut(self, handle: str | None, fits: Fits) -> str | None:
@@ -63,7 +69,8 @@ class Cutter:
         if source.kind == "file":
             language, *others = {language_of(path) for path in source.paths} or {None}
             if is_small and language and not others:
-                outline = OutlineCut(text, source.paths[0], language, source.focus)
+                lines = without_padding(text) if self._compact else text
+                outline = OutlineCut(lines, source.paths[0], language, self._focus)
                 if outline.is_recognised:
                     return outline
             return StartCut(text)

@@ -42,3 +42,9 @@ def split_lines(text: str) -> list[Line]:
         else:
             lines.append(Line(raw, raw))
     return lines
+
+
+def without_padding(text: str) -> str:
+    """`text` less the spaces that right-align its line numbers. Every number and every line stays."""
+    lines = (line.raw if line.number is None else line.raw.lstrip(" ") for line in split_lines(text))
+    return "\n".join(lines) + "\n" * text.endswith("\n")

@@ -3,6 +3,7 @@
 import struct
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 from zlib import crc32
 
 from agentsensors._outputs.cutting.numbering import Line, split_lines
@@ -16,12 +17,26 @@ _MOST_STARTS = 4
 _MOST_REMEMBERED_CHARACTERS = 400_000
 
 
+class Shown(NamedTuple):
+    """What is remembered of a result.
+
+    Attributes:
+        label: How a marker names it.
+        is_numbered: Whether it had line numbers.
+        lines: A fingerprint of each line.
+    """
+
+    label: str
+    is_numbered: bool
+    lines: Sequence[int]
+
+
 class Repeats:
     """A text, less the runs of lines that stand unbroken in an earlier one.
 
     Args:
         text: The new text.
-        earlier: For each earlier text, how a marker names it, and its `remembered` lines.
+        earlier: What was `remembered` of the earlier texts, oldest first.
         is_whole: Whether `text` is all that the tool gave, so that a line's place in it means something.
 
     Attributes:
@@ -29,17 +44,19 @@ class Repeats:
         left_out: The fingerprints of the lines that the markers stand for.
     """
 
-    def __init__(self, text: str, earlier: Sequence[tuple[str, Sequence[int]]], *, is_whole: bool) -> None:
+    def __init__(self, text: str, earlier: Sequence[Shown], *, is_whole: bool) -> None:
         lines = split_lines(text)
+        if _is_numbered(lines):  # whoever follows `cat` with `cat -n` is after the numbers
+            earlier = [one for one in earlier if one.is_numbered]
         prints = [_fingerprint(line) for line in lines]
         self.left_out: list[int] = []
         shown: list[str] = []
         done = 0
-        for run, source in _runs(prints, [old for _, old in earlier]):
+        for run, source in _runs(prints, [one.lines for one in earlier]):
             # At the text's own edges there is no change to place, and one line says where the run starts.
             start = run.start + (_CONTEXT if run.start else 1)
             stop = run.stop - (_CONTEXT if run.stop < len(lines) else 1)
-            marker = f"[{_extent(lines, start, stop, is_whole)} already shown by {earlier[source][0]}]"
+            marker = f"[{_extent(lines, start, stop, is_whole)} already shown by {earlier[source].label}]"
             if sum(len(line.raw) + 1 for line in lines[start:stop]) > 2 * len(marker):
                 shown += [*(line.raw for line in lines[done:start]), marker]
                 self.left_out += prints[start:stop]
@@ -47,11 +64,12 @@ class Repeats:
         self.text = "\n".join([*shown, *(line.raw for line in lines[done:])])
 
 
-def remembered(text: str, most: int) -> list[int]:
-    """The fingerprints of a text's first lines, up to `most`."""
+def remembered(label: str, text: str, most: int) -> Shown:
+    """What to keep of a text's first lines, up to `most`."""
     if len(text) > _MOST_REMEMBERED_CHARACTERS:
         text = text[:_MOST_REMEMBERED_CHARACTERS].rpartition("\n")[0]
-    return [_fingerprint(line) for line in split_lines(text)[:most]]
+    lines = split_lines(text)[:most]
+    return Shown(label, _is_numbered(lines), [_fingerprint(line) for line in lines])
 
 
 def pack(fingerprints: Sequence[int]) -> str:
@@ -62,6 +80,10 @@ def pack(fingerprints: Sequence[int]) -> str:
 def unpack(packed: str) -> tuple[int, ...]:
     data = b64decode(packed)
     return struct.unpack(f"<{len(data) // 4}I", data)
+
+
+def _is_numbered(lines: Sequence[Line]) -> bool:
+    return 2 * sum(line.number is not None for line in lines) > len(lines)
 
 
 def _fingerprint(line: Line) -> int:

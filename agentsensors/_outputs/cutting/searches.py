@@ -40,8 +40,11 @@ class SearchCut:
 
     @property
     def is_recognised(self) -> bool:
-        """Whether most lines name a file."""
-        return 2 * sum(bool(entry.group) for entry in self._entries) > len(self._entries)
+        """Whether most of its lines name a file, or most of its text is hits, as in a minified file."""
+        named = [entry for entry in self._entries if entry.group]
+        in_hits = sum(len(entry.raw) for entry in named if entry.number is not None)
+        length = sum(len(entry.raw) for entry in self._entries)
+        return 2 * len(named) > len(self._entries) or 2 * in_hits > length
 
     def grouped(self) -> str:
         """Every line, in order, with each path written once, as `rg --heading` does."""
