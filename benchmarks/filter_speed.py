@@ -11,13 +11,12 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
-import venv
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from agentsensors import OutputFilter, Pipeline, ToolCall, ToolResult
-from benchmarks.support import CACHE, cpu_seconds
+from benchmarks.support import CACHE, cpu_seconds, headroom_environment, headroom_python
 
 MEGABYTE = 10**6
 CAUSES = ("unsupported currency", "tier_discount", "ZeroDivisionError")
@@ -79,13 +78,6 @@ for _ in range(2):
     times.append(time.process_time() - started)
 print(min(times), shown)
 """
-_NO_TELEMETRY = {
-    "HEADROOM_BEACON": "off",
-    "HEADROOM_TELEMETRY": "off",
-    "DO_NOT_TRACK": "1",
-    "HEADROOM_OFFLINE": "1",
-    "HEADROOM_UPDATE_CHECK": "off",
-}
 
 
 def filtered(log: str) -> str:
@@ -112,22 +104,10 @@ def cascade_log() -> Path:
     return path
 
 
-def headroom_python() -> Path:
-    if given := os.environ.get("HEADROOM_PYTHON"):
-        return Path(given)
-    python = CACHE / "headroom" / "bin" / "python"
-    if not python.exists():
-        venv.create(CACHE / "headroom", with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "headroom-ai==0.42.0"], check=True)
-    return python
-
-
 def speed() -> bool:
     log = cascade_log().read_text()
     command: list[str | Path] = [headroom_python(), "-c", _HEADROOM, cascade_log()]
-    reply = subprocess.run(
-        command, env=os.environ | _NO_TELEMETRY, capture_output=True, text=True, check=True
-    )
+    reply = subprocess.run(command, env=headroom_environment(), capture_output=True, text=True, check=True)
     seconds, _, theirs = reply.stdout.partition(" ")
     ours, shown = cpu_seconds(partial(filtered, log), repeats=15), filtered(log)
     print(f"speed: {len(log) / MEGABYTE:.1f} MB, {log.count(' - ')} failures")

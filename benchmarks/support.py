@@ -7,6 +7,7 @@ import sys
 import tarfile
 import tempfile
 import time
+import venv
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,14 @@ LARGE_PROJECT = ("sympy", "1.14.0")
 
 # tiktoken names its cached copy of o200k_base after the SHA-1 of the address that it would fetch.
 _O200K_CACHE_NAME = "fb374d419588a4632f3f557e76b4b70aebbca790"
+# headroom uploads usage data unless it is told not to.
+_NO_TELEMETRY = {
+    "HEADROOM_BEACON": "off",
+    "HEADROOM_TELEMETRY": "off",
+    "DO_NOT_TRACK": "1",
+    "HEADROOM_OFFLINE": "1",
+    "HEADROOM_UPDATE_CHECK": "off",
+}
 
 
 def cpu_seconds(work: Callable[[], object], *, repeats: int = 3) -> float:
@@ -40,6 +49,20 @@ def release(name: str, version: str, destination: Path) -> Path:
         archive.extractall(destination, filter="data")
     (root,) = destination.iterdir()
     return root
+
+
+def headroom_python() -> Path:
+    if given := os.environ.get("HEADROOM_PYTHON"):
+        return Path(given)
+    python = CACHE / "headroom" / "bin" / "python"
+    if not python.exists():
+        venv.create(CACHE / "headroom", with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "headroom-ai==0.42.0"], check=True)
+    return python
+
+
+def headroom_environment() -> dict[str, str]:
+    return os.environ | _NO_TELEMETRY
 
 
 @cache
