@@ -16,6 +16,7 @@ _COMMANDS = {
     "run": "run a command, show a test run as its root causes, and exit with its status",
     "filter": "read a log from standard input, and show a test run as its root causes",
     "hook": "answer one hook of Claude Code, Codex CLI or Gemini CLI",
+    "mcp": "put the sensors in front of an MCP server",
     "ledger": "print what the middleware did in a hook's or proxy's conversation",
 }
 _USAGE, _INTERRUPTED = 2, 130

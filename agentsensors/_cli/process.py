@@ -1,5 +1,6 @@
 """Runs a command as if nothing stood between it and its caller, except that its output is collected."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -7,6 +8,9 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+logger = logging.getLogger("agentsensors")
+
+_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 _SIGNALLED = 128  # a shell adds this to the number of the signal that ended a command
 _PASSED_ON = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _POLL_SECONDS = 0.1
@@ -39,6 +43,12 @@ def execute(command: Sequence[str], environment: Mapping[str, str]) -> tuple[byt
     if received and not was_running:
         status = -received[0]
     return b"".join(chunks), status if status >= 0 else _SIGNALLED - status
+
+
+def cannot_start(command: Sequence[str], error: OSError) -> int:
+    """Say why the command did not start, and give the status that a shell would."""
+    logger.error("cannot run %s: %s", command[0], error.strerror)
+    return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
 
 
 def _read(descriptor: int, chunks: list[bytes]) -> None:

@@ -1,17 +1,12 @@
 """`agentsensors run -- COMMAND`: run a command, and show its output through the sensors."""
 
 import argparse
-import logging
 import os
 import shlex
 
 from agentsensors import ToolCall
-from agentsensors._cli.process import execute
+from agentsensors._cli.process import cannot_start, execute
 from agentsensors._cli.showing import Viewer, add_options
-
-logger = logging.getLogger("agentsensors")
-
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +28,7 @@ def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     try:
         output, status = execute(command, _environment(options))
     except OSError as error:
-        logger.error("cannot run %s: %s", command[0], error.strerror)
-        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+        return cannot_start(command, error)
     was_shown = viewer.show(ToolCall("bash", {"command": shlex.join(command)}), output, status)
     return status or int(not was_shown)
 

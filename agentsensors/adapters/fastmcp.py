@@ -1,0 +1,124 @@
+"""A FastMCP middleware that sends a server's tool calls through a pipeline."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from agentsensors import Dispatcher, Pipeline, ToolCall
+from agentsensors.adapters._install import needs
+
+with needs("fastmcp>=4.2", extra="fastmcp"):
+    from fastmcp.exceptions import DisabledError, FastMCPError, NotFoundError
+    from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
+    from fastmcp.tools import Tool, ToolResult
+    from fastmcp.tools.base import InputRequiredToolResult, RawStructuredToolResult
+    from mcp import MCPError
+    from mcp.types import CallToolRequestParams, CallToolResult, ListToolsRequest, ToolAnnotations
+
+    from agentsensors.adapters.mcp._results import Json
+    from agentsensors.adapters.mcp._tools import PassOn, ServerTools
+
+__all__ = ["PipelineMiddleware"]
+
+
+class PipelineMiddleware(Middleware):
+    """Takes each tool call through a pipeline, and adds the pipeline's own tools.
+
+    Args:
+        conversation: A pipeline or a dispatcher, for a server that has one client. For several, a function
+            that gives the dispatcher of the client that makes the current request.
+    """
+
+    def __init__(
+        self, conversation: Pipeline | Dispatcher | Callable[[MiddlewareContext[Any]], Dispatcher]
+    ) -> None:
+        self._conversation = conversation.open() if isinstance(conversation, Pipeline) else conversation
+        self._tools: weakref.WeakKeyDictionary[Dispatcher, ServerTools] = weakref.WeakKeyDictionary()
+
+    async def on_list_tools(
+        self,
+        context: MiddlewareContext[ListToolsRequest],
+        call_next: CallNext[ListToolsRequest, Sequence[Tool]],
+    ) -> Sequence[Tool]:
+        tools, listed = self._tools_of(context), await call_next(context)
+        names = tools.learn([_json(tool.to_mcp_tool()) for tool in listed])
+        added = [
+            Tool(
+                name=spec.name,
+                description=spec.description,
+                parameters=spec.parameters,
+                annotations=ToolAnnotations(read_only_hint=True) if spec.read_only else None,
+            )
+            for spec in tools.added.values()
+        ]
+        return [
+            tool.model_copy(update={"name": name}) for tool, name in zip(listed, names, strict=True)
+        ] + added
+
+    async def on_call_tool(
+        self,
+        context: MiddlewareContext[CallToolRequestParams],
+        call_next: CallNext[CallToolRequestParams, Any],
+    ) -> Any:
+        tools, asked = self._tools_of(context), context.message
+        if not tools.knows(asked.name) and context.fastmcp_context:
+            await context.fastmcp_context.fastmcp.list_tools()
+        native: Any = None
+        original: Json | None = None
+
+        async def run(name: str, arguments: Any) -> Json:
+            nonlocal native, original
+            message = asked.model_copy(update={"name": name, "arguments": arguments})
+            try:
+                native = await call_next(context.copy(message=message))
+            except (FastMCPError, MCPError, NotFoundError, DisabledError) as error:
+                native = error
+            original = _as_result(native)
+            return original
+
+        try:
+            reply: Json | None = await tools.call(ToolCall(asked.name, asked.arguments or {}), run)
+        except PassOn:
+            reply = original = None
+        if reply is not original:
+            return _from_result(reply)
+        if isinstance(native, Exception):
+            raise native
+        return native
+
+    def _tools_of(self, context: MiddlewareContext[Any]) -> ServerTools:
+        given = self._conversation
+        dispatch = given if isinstance(given, Dispatcher) else given(context)
+        if dispatch not in self._tools:
+            unowned: Any = weakref.proxy(dispatch)  # or the entry would keep its own key alive
+            self._tools[dispatch] = ServerTools(unowned)
+        return self._tools[dispatch]
+
+
+def _as_result(native: object) -> Json:
+    """FastMCP raises a tool's error, and makes a result of it only outside all middleware.
+
+    Raises:
+        PassOn: It is neither a tool's result nor its error, but a request for input, a task or the like.
+    """
+    if isinstance(native, FastMCPError):
+        return {"content": [{"type": "text", "text": str(native)}], "isError": True}
+    if not isinstance(native, ToolResult) or isinstance(native, InputRequiredToolResult):
+        raise PassOn(native)
+    fields = {
+        "structuredContent": native.structured_content,
+        "isError": native.is_error,
+        "_meta": native.meta,
+    }
+    return {"content": list(map(_json, native.content)), **fields}
+
+
+def _from_result(reply: Json | None) -> ToolResult:
+    result = CallToolResult.model_validate(reply)
+    kind = ToolResult if isinstance(result.structured_content, dict | None) else RawStructuredToolResult
+    return kind(result.content, result.structured_content, result.meta, result.is_error)
+
+
+def _json(model: Any) -> Json:
+    data: Json = model.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return data

@@ -1,0 +1,156 @@
+"""Keeps a result's structured content in step with its text, and within the tool's output schema.
+
+Some clients show the model the structured content in place of the text. Left as it was, it would undo every
+cut and redaction. It cannot be dropped either, since a client rejects a result that does not fit the schema.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError
+from jsonschema.validators import extend, validator_for
+from referencing import Registry
+
+LEFT_OUT = "[left out]"
+
+_SHORT_STRING = 200
+_FEW_FIELDS = 30
+_SHORT_LIST = 500
+"""In characters of JSON."""
+# A string of these formats tells nothing that a redaction is after, and no other text can stand in for it.
+_PLAIN_FORMATS = ("date", "time", "date-time", "duration", "uuid")
+
+
+class _StandIn(str):
+    """A string that took the place of `original`."""
+
+    original: str
+
+    @classmethod
+    def of(cls, text: str, original: str) -> "_StandIn":
+        stand_in = cls(text)
+        stand_in.original = original
+        return stand_in
+
+
+def restructured(data: Any, schema: Any, before: str, after: str) -> Any:
+    """The structured content to go with the text `after`, or `None` if nothing fits the schema.
+
+    Args:
+        data: What the server gave, or `None` if the tool did not run.
+        schema: The tool's output schema, or `None`.
+        before: The text that the pipeline was given for `data`.
+    """
+    # A schema is the server's own, and may be malformed, recursive or refer to another document.
+    with suppress(Exception):
+        # Without a registry, jsonschema would fetch what a `$ref` names.
+        kind = extend(validator_for(schema or {}, Draft202012Validator), {"format": _check_format})
+        validator = kind(schema or {}, registry=Registry())
+        for candidate in _candidates(data, schema or {}, before, after):
+            candidate = _with_originals(candidate, validator.iter_errors(candidate))
+            if validator.is_valid(candidate):
+                return candidate
+    return None
+
+
+def _candidates(data: Any, schema: Any, before: str, after: str) -> Iterator[Any]:
+    if data is not None and before in after:  # only a note was added
+        yield _map_strings(data, lambda text: after if text == before else text)
+    # JSON that was cut or redacted is still the data. The SDKs put what is no object under "result".
+    if (cut := _parsed(after)) is not None and _same_shape(cut, _parsed(before)):
+        yield from (one for one in (cut, {"result": cut}) if data is None or _same_shape(one, data))
+    if data is None:
+        yield dict.fromkeys(schema.get("required", ()), after)
+        return
+    in_schema = json.dumps(schema)
+    free = (text for text in _strings(data) if len(text) > _SHORT_STRING or json.dumps(text) not in in_schema)
+    if (longest := max(free, key=len, default=None)) is not None:
+        yield _Shrinker(before, after, longest).shrunk(data)
+    if isinstance(data, dict):
+        yield _Shrinker(before, after, None).shrunk(data) | {"note": after}
+
+
+class _Shrinker:
+    """Puts the new text in place of the string `carrier`, and takes out whatever else the text may lack."""
+
+    def __init__(self, before: str, after: str, carrier: str | None) -> None:
+        self._before = before
+        self._after = after
+        self._carrier = carrier
+
+    def shrunk(self, data: Any) -> Any:
+        if isinstance(data, str):
+            return self._string(data)
+        # A collection is never emptied, or a list of failures would read as a clean run.
+        if isinstance(data, list):
+            is_short = len(json.dumps(data)) <= _SHORT_LIST
+            return [self.shrunk(item) for item in (data if is_short else [max(data, key=self._carries)])]
+        if isinstance(data, dict):
+            keys = data if len(data) <= _FEW_FIELDS else [max(data, key=lambda key: self._carries(data[key]))]
+            return {key: self.shrunk(data[key]) for key in keys}
+        return data
+
+    def _carries(self, data: Any) -> bool:
+        return any(text == self._carrier for text in _strings(data))
+
+    def _string(self, text: str) -> str:
+        if text == self._carrier:
+            self._carrier = None
+            return _StandIn.of(self._after, text)
+        # A short string that was never in the text, such as an id, has not been left out of it.
+        if _shows(self._after, text) or (len(text) <= _SHORT_STRING and not _shows(self._before, text)):
+            return text
+        return _StandIn.of(LEFT_OUT, text)
+
+
+def _check_format(validator: Any, name: str, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """Python's SDK ignores formats, but TypeScript's checks them."""
+    if isinstance(value, _StandIn):
+        yield ValidationError(f"is no {name}")
+
+
+def _with_originals(data: Any, errors: Iterable[ValidationError]) -> Any:
+    """Put back the strings that the schema insists on."""
+    wanted, pending = set(), list(errors)
+    for error in pending:
+        pending += error.context or ()
+        if error.validator in ("enum", "const") or error.validator_value in _PLAIN_FORMATS:
+            wanted.add(id(error.instance))
+    return _map_strings(
+        data,
+        lambda text: getattr(text, "original", text) if id(text) in wanted and text == LEFT_OUT else text,
+    )
+
+
+def _shows(text: str, part: str) -> bool:
+    spellings = (part, json.dumps(part)[1:-1], json.dumps(part, ensure_ascii=False)[1:-1])
+    return any(spelling in text for spelling in spellings)
+
+
+def _same_shape(new: Any, old: Any) -> bool:
+    return type(new) is type(old) and (not isinstance(old, dict) or new.keys() >= old.keys())
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None
+
+
+def _strings(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _strings(item)
+
+
+def _map_strings(data: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(data, list):
+        return [_map_strings(item, change) for item in data]
+    if isinstance(data, dict):
+        return {key: _map_strings(item, change) for key, item in data.items()}
+    return change(data) if isinstance(data, str) else data
