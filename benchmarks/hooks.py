@@ -1,0 +1,92 @@
+"""What a hook with nothing to do costs, beyond starting Python. Exits with 1 if any costs over 100 ms.
+
+Each hook is a real process, started as the printed settings start it, in a conversation that has already
+had 200 calls. The figure is the median CPU time of that process, less that of `python -c pass`.
+"""
+
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from agentsensors import ToolCall, ToolResult
+from agentsensors._cli import settings
+from agentsensors._cli.conversations import SavedConversation
+
+BAR_MS = 100
+REPEATS = 15
+EARLIER_CALLS = 200
+SOURCE = "".join(f"setting_{n} = {n}\n" for n in range(60))
+
+
+def payloads(root, n):
+    """One round of Claude Code's hooks. Each round has other calls, or they would be a loop."""
+    path, text = str(root / f"new_{n}.py"), SOURCE.replace("setting", f"new_{n}")
+    Path(path).write_text(text)
+    read = {"tool_name": "Read", "tool_input": {"file_path": path}, "tool_use_id": f"read{n}"}
+    line = f"git status --short && ls new_{n}.py"
+    shell = {"tool_name": "Bash", "tool_input": {"command": line}, "tool_use_id": f"shell{n}"}
+    return {
+        "Before a read": ("PreToolUse", read),
+        "After a read": ("PostToolUse", read | {"tool_response": {"file": {"content": text}}}),
+        "Before a command": ("PreToolUse", shell),
+        "After a command": ("PostToolUse", shell | {"tool_response": {"stdout": f"new_{n}.py"}}),
+        "End of a turn": ("PostToolBatch", {}),
+        "Stop": ("Stop", {}),
+    }
+
+
+def converse(root):
+    saved = SavedConversation("claude", root.name)
+    pipeline = settings.build_pipeline(settings.read_table(root), root, saved.store)
+    dispatch = pipeline.wrap(lambda call: ToolResult(Path(call.args["file_path"]).read_text()))
+    for n in range(EARLIER_CALLS):
+        (path := root / f"old_{n}.py").write_text(SOURCE.replace("setting", path.stem))
+        dispatch(ToolCall("Read", {"file_path": str(path)}))
+    saved.save(dispatch.state())
+
+
+def cpu_ms(arguments, data=""):
+    """The CPU time of a Python process, and what it printed."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run([sys.executable, *arguments], input=data, capture_output=True, text=True, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime), done.stdout
+
+
+def measure(root, table):
+    root.mkdir()
+    (root / "pyproject.toml").write_text(table)
+    converse(root)
+    times = {}
+    for n in range(REPEATS):
+        times.setdefault("Python", []).append(cpu_ms(["-c", "pass"])[0])
+        for name, (event, fields) in payloads(root, n).items():
+            payload = {"hook_event_name": event, "session_id": root.name, "cwd": str(root), **fields}
+            spent, reply = cpu_ms(["-P", "-m", "agentsensors", "hook", "claude"], json.dumps(payload))
+            if reply != "{}":
+                sys.exit(f"{name}: the hook had something to do. It said {reply}")
+            times.setdefault(name, []).append(spent)
+    python = statistics.median(times.pop("Python"))
+    print(f"Starting Python: {python:.0f} ms", file=sys.stderr)
+    return {name: statistics.median(spent) - python for name, spent in times.items()}
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CACHE_HOME"] = folder
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
+        plain = measure(Path(folder, "plain"), "")
+        gated = measure(Path(folder, "gated"), "[tool.agentsensors]\ngate = true\nverify = true\n")
+    print("| Hook | Default settings | With both gates |\n|---|---|---|")
+    for name in plain:
+        print(f"| {name} | {plain[name]:.0f} ms | {gated[name]:.0f} ms |")
+    return int(max(*plain.values(), *gated.values()) > BAR_MS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
