@@ -30,11 +30,15 @@ def payloads(root, n):
     read = {"tool_name": "Read", "tool_input": {"file_path": path}, "tool_use_id": f"read{n}"}
     line = f"git status --short && ls new_{n}.py"
     shell = {"tool_name": "Bash", "tool_input": {"command": line}, "tool_use_id": f"shell{n}"}
+    change = {"file_path": path, "old_string": "= 1", "new_string": "= 2"}
+    edit = {"tool_name": "Edit", "tool_input": change, "tool_use_id": f"edit{n}"}
     return {
         "Before a read": ("PreToolUse", read),
         "After a read": ("PostToolUse", read | {"tool_response": {"file": {"content": text}}}),
         "Before a command": ("PreToolUse", shell),
         "After a command": ("PostToolUse", shell | {"tool_response": {"stdout": f"new_{n}.py"}}),
+        "Before an edit": ("PreToolUse", edit),
+        "After an edit": ("PostToolUse", edit | {"tool_response": {"filePath": path}}),
         "End of a turn": ("PostToolBatch", {}),
         "Stop": ("Stop", {}),
     }
@@ -53,7 +57,9 @@ def converse(root):
 def cpu_ms(arguments, data=""):
     """The CPU time of a Python process, and what it printed."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run([sys.executable, *arguments], input=data, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, *arguments], input=data, capture_output=True, text=True, check=True
+    )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime), done.stdout
 

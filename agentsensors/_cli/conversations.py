@@ -39,8 +39,9 @@ class SavedConversation:
 
     def load(self) -> dict[str, Any] | None:
         """The state to resume from, or `None` for a new conversation."""
-        self._base = self.get(_STATE)
-        return self._base
+        state: dict[str, Any] | None = self.get(_STATE)
+        self._base = state
+        return state
 
     def save(self, state: dict[str, Any]) -> None:
         """Merge in what changed since the last `load` or `save`, keeping the changes of other processes."""

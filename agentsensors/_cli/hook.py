@@ -1,6 +1,8 @@
 """`agentsensors hook HOST`: answer one hook of Claude Code, Codex CLI or Gemini CLI."""
 
 import argparse
+import atexit
+import gc
 import json
 import logging
 import os
@@ -41,6 +43,8 @@ def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     )()
     if options.print_settings:
         return _print_settings(host, options)
+    # Python's last search for garbage would take a fifth of a hook's time, while the agent waits.
+    atexit.register(gc.freeze)
     payload = _read_payload(host, options)
     session = None
     try:

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from agentsensors import Catalogue, MemoryStore, Middleware, Pipeline, Store, standard_pipeline
+from agentsensors import Catalogue, MemoryStore, Middleware, Pipeline, Store
 from agentsensors._cli import UsageError
 
 logger = logging.getLogger("agentsensors")
@@ -101,6 +101,8 @@ def read_table(root: Path) -> Table:
 
 def build_pipeline(table: Table, root: Path, store: Store | None = None) -> Pipeline:
     """`standard_pipeline` without its gate, as `table` changes it."""
+    from agentsensors import standard_pipeline
+
     _check_keys(table, [*_CLASSES, "tools", "programs"], "tool.agentsensors")
     try:
         standard = standard_pipeline(root, gate=table.get("gate", False) is not False)

@@ -5,22 +5,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
-from agentsensors import (
-    Context,
-    Fits,
-    Flow,
-    Offload,
-    Run,
-    Runner,
-    ToolCall,
-    ToolResult,
-    Workspace,
-    estimate_tokens,
-)
+from agentsensors import Context, Fits, Flow, Offload, ToolCall, ToolResult, Workspace, estimate_tokens
 from agentsensors._project.workspace import kept_root
-from agentsensors._runs import OTHER_OUTPUT, run_notes
 
 if TYPE_CHECKING:
+    from agentsensors import Run, Runner
     from agentsensors._causes.cluster import Cluster
     from agentsensors._causes.report.text import CauseReport
 
@@ -42,7 +31,7 @@ class FailureClusterer:
     """
 
     root: Path | Workspace = attrs.field(converter=kept_root)
-    runners: tuple[Runner, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    runners: "tuple[Runner, ...]" = attrs.field(default=(), converter=tuple, kw_only=True)
 
     cuts: ClassVar[bool] = True
     parses: ClassVar[bool] = True
@@ -55,13 +44,14 @@ class FailureClusterer:
             result = yield Offload(self._report, call, result, run, context)
         return result
 
-    def cluster(self, run: Run) -> "list[Cluster]":
+    def cluster(self, run: "Run") -> "list[Cluster]":
         """A run's clusters in report order. Each of its failures is in exactly one.
 
         Raises:
             TypeError: `run` is no `Run`, as when `parse_run` found none.
         """
         from agentsensors._causes.find import find_clusters
+        from agentsensors._runs import Run
 
         if not isinstance(run, Run):
             raise TypeError(
@@ -69,10 +59,11 @@ class FailureClusterer:
             )
         return find_clusters(run, self.root).clusters
 
-    def _report(self, call: ToolCall, result: ToolResult, run: Run, context: Context) -> ToolResult:
+    def _report(self, call: ToolCall, result: ToolResult, run: "Run", context: Context) -> ToolResult:
         from agentsensors._causes.find import find_clusters
         from agentsensors._causes.report.history import Rerun, call_words, recalled
         from agentsensors._causes.report.text import CauseReport
+        from agentsensors._runs import OTHER_OUTPUT, run_notes
 
         findings = find_clusters(run, self.root, call_words(call.args))
         rerun = Rerun(run, findings.clusters, call.args)

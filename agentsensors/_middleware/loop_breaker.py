@@ -1,16 +1,19 @@
 """Tells an agent that it is going round in circles, and then stops the repeat."""
 
 import re
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
-from agentsensors import Context, Effects, Flow, Halt, Offload, Run, ToolCall, ToolResult
+from agentsensors import Context, Effects, Flow, Halt, Offload, ToolCall, ToolResult
 from agentsensors._middleware.progress import fingerprints
 from agentsensors._middleware.progress.attempts import Attempts
 from agentsensors._middleware.progress.edits import took_effect
 from agentsensors._middleware.progress.repeats import Repeats
 from agentsensors._middleware.progress.wording import describe_call, describe_edit, listed
+
+if TYPE_CHECKING:
+    from agentsensors import Run
 
 _ADVICE = "State a different hypothesis about the cause, and run the check that would refute it."
 _WAITING_COMMAND = re.compile(r"(?:^|[;&|(\n]|\bdo\b)\s*+(?:sleep\s++[\d$.]|wait\b)")
@@ -106,7 +109,7 @@ class LoopBreaker:
         return finding
 
 
-def _is_polling(call: ToolCall, effects: Effects, result: ToolResult, run: Run | None) -> bool:
+def _is_polling(call: ToolCall, effects: Effects, result: ToolResult, run: "Run | None") -> bool:
     if run or effects.writes:
         return False
     if any(_WAITING_COMMAND.search(line) for line in effects.commands):

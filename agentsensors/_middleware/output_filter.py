@@ -2,13 +2,15 @@
 
 import json
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
-from agentsensors import Context, Fits, Flow, Offload, Run, Runner, ToolCall, ToolResult
+from agentsensors import Context, Fits, Flow, Offload, ToolCall, ToolResult
 from agentsensors._outputs.fitting import largest_that_fits
-from agentsensors._runs import JsonReport, run_notes
+
+if TYPE_CHECKING:
+    from agentsensors import Run, Runner
 
 _COMFORTABLE_LENGTH = 12_000
 _SCREENFUL = 2000
@@ -26,7 +28,7 @@ class OutputFilter:
         runners: Readers for your own test runners, which are tried before the built-in ones.
     """
 
-    runners: tuple[Runner, ...] = attrs.field(default=(), converter=tuple[Runner, ...])
+    runners: "tuple[Runner, ...]" = attrs.field(default=(), converter=tuple)
 
     cuts: ClassVar[bool] = True
     parses: ClassVar[bool] = True
@@ -37,13 +39,17 @@ class OutputFilter:
         run: Run | None = yield Offload(context.test_run, result)
         if run is None or context.original(result) is not result:  # a report from further in says more
             return result
+        from agentsensors._runs import run_notes
+
         notes = run_notes(run, keep_other_output=context.effects(call).mixes_output)
         short: ToolResult = yield Offload(context.shorten, result, partial(_render, run, notes, result.text))
         return short
 
 
-def _render(run: Run, notes: list[str], raw: str, handle: str | None, fits: Fits) -> str | None:
+def _render(run: "Run", notes: list[str], raw: str, handle: str | None, fits: Fits) -> str | None:
     """The JSON, unless the log itself is shorter."""
+    from agentsensors._runs import JsonReport
+
     report = JsonReport(run, notes, handle, len(raw))
     sizes = report.sizes_with_all_failures
     text = largest_that_fits(report.render, sizes, lambda text: len(text) <= _COMFORTABLE_LENGTH)
@@ -52,7 +58,7 @@ def _render(run: Run, notes: list[str], raw: str, handle: str | None, fits: Fits
     return text if fits(text) else largest_that_fits(report.render, report.sizes, fits)
 
 
-def _warning(run: Run, raw: str) -> str:
+def _warning(run: "Run", raw: str) -> str:
     """The verdict, for a log that passes whole and is long or could be mistaken for a good run."""
     is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
     if is_plain and len(raw) <= _SCREENFUL:

@@ -1,11 +1,14 @@
 """Keeps the few facts that an agent needs after its history has been compacted."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
-from agentsensors import Context, Effects, Flow, Offload, Run, State, ToolCall, ToolResult
+from agentsensors import Context, Effects, Flow, Offload, State, ToolCall, ToolResult
 from agentsensors._middleware.recent import Recent
+
+if TYPE_CHECKING:
+    from agentsensors import Run
 
 _MOST_FILES = 30
 _MOST_COMMANDS = 5
@@ -76,7 +79,7 @@ def _note_edits(state: State, effects: Effects) -> None:
         state.add("edits")
 
 
-def _note_run(state: State, command: str, run: Run | None) -> None:
+def _note_run(state: State, command: str, run: "Run | None") -> None:
     if _ran_tests(run):
         state.set("test command", command)
     # An earlier green must not outlive a run that cannot be read.
@@ -94,18 +97,18 @@ def _note_command(state: State, command: str, has_failed: bool, exit_code: int |
         failures.add([command, exit_code])
 
 
-def _ran_tests(run: Run | None) -> bool:
+def _ran_tests(run: "Run | None") -> bool:
     """A command that ran tests has worked, whatever they say of the code."""
     return run is not None and run.verdict in ("passed", "failed")
 
 
-def _has_failed(effects: Effects, result: ToolResult, run: Run | None) -> bool:
+def _has_failed(effects: Effects, result: ToolResult, run: "Run | None") -> bool:
     if effects.is_read_only:
         return (result.exit_code or 0) >= _NOT_RUNNABLE
     return bool(result.exit_code or result.is_error) and not _ran_tests(run)
 
 
-def _outcome(run: Run) -> str:
+def _outcome(run: "Run") -> str:
     """Such as `failed (1 failed, 165 passed), in tests/test_fees.py::test_tier`."""
     counts = {"failed": run.failed, "errors": run.errors, "passed": run.passed}
     text: str = run.verdict

@@ -7,7 +7,6 @@ import attrs
 
 from agentsensors import Context, Effects, Fits, Flow, Offload, ToolCall, ToolResult
 from agentsensors._middleware.recent import Recent
-from agentsensors._outputs.cutting.data import parse_json
 from agentsensors._outputs.cutting.repeats import SHORTEST_RUN, Repeats, Shown, pack, remembered, unpack
 
 # In characters. An agent that needs the lines after all spends a turn on them, so a small saving is none.
@@ -96,6 +95,8 @@ class RepeatFilter:
         repeats = Repeats(result.text, earlier, is_whole=context.original(result) is result)
         if len(result.text) - len(repeats.text) < _LEAST_SAVING or self._is_asked_again(repeats, context):
             return result, []
+        from agentsensors._outputs.cutting.data import parse_json
+
         if context.test_run(result) or (not effects.reads and parse_json(result.text) is not None):
             return result, []
         return context.shorten(result, partial(_render, repeats, effects, context)), repeats.left_out

@@ -8,7 +8,6 @@ from agentsensors import (
     Middleware,
     OutputFilter,
     Pipeline,
-    PlanLockGate,
     Recap,
     RepeatFilter,
     TokenBudget,
@@ -25,7 +24,11 @@ def standard_pipeline(root: str | os.PathLike[str] | Workspace, *, gate: bool = 
         root: The project's folder, or a `Workspace` if it is on another machine.
         gate: Whether the agent must read and plan before it edits.
     """
-    gates: list[Middleware] = [PlanLockGate(root, explore="audit")] if gate else []
+    gates: list[Middleware] = []
+    if gate:
+        from agentsensors import PlanLockGate
+
+        gates.append(PlanLockGate(root, explore="audit"))
     return Pipeline(
         LoopBreaker(),  # outermost, so that it also sees a refusal that keeps coming
         *gates,

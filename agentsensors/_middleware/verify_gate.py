@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
@@ -13,7 +13,6 @@ from agentsensors import (
     Effects,
     Flow,
     Offload,
-    Run,
     State,
     ToolCall,
     ToolResult,
@@ -25,6 +24,9 @@ from agentsensors._middleware.progress.changes import Changes
 from agentsensors._middleware.progress.failures import StandingFailures
 from agentsensors._middleware.progress.wording import describe_call, listed
 from agentsensors._project.workspace import Root, kept_root
+
+if TYPE_CHECKING:
+    from agentsensors import Run
 
 _FINISHING_TOOLS = (
     *("finish", "submit", "final_answer", "attempt_completion"),
@@ -153,7 +155,7 @@ def _follow_stash(verbs: list[str], state: State) -> bool:
     return bool(was_stashed)
 
 
-def _add_run(call: ToolCall, run: Run, context: Context, edits_seen: int) -> None:
+def _add_run(call: ToolCall, run: "Run", context: Context, edits_seen: int) -> None:
     state, effects = context.state, context.effects(call)
     command = describe_call(call, effects)
     words = " ".join(effects.commands or map(str, call.args.values()))

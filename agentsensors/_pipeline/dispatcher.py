@@ -15,7 +15,6 @@ from agentsensors._pipeline.conversation import Conversation
 from agentsensors._pipeline.layers import Middleware
 from agentsensors._pipeline.ledger import Ledger
 from agentsensors._pipeline.pending import PendingCall
-from agentsensors._tools.functions import as_function
 from agentsensors._tools.specs import ToolLike, ToolSpec, to_specs
 from agentsensors._tools.toolbox import Toolbox
 
@@ -80,6 +79,8 @@ class Dispatcher:
 
         An async tool gives an async function. Each call is a turn of its own.
         """
+        from agentsensors._tools.functions import as_function
+
         return {spec.name: as_function(spec, self, self.acall) for spec in self.tools}
 
     def state(self) -> dict[str, Any]:

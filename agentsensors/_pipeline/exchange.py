@@ -83,6 +83,8 @@ class Exchange:
         if effects.is_read_only or effects.kind == "agent":
             return None
         original, additions, lost = self.trace_back(result)
+        if not (original.text or self.runners):  # spares a hook the import of every reader
+            return None
         key = (original.text, original.exit_code)
         if key not in self._runs:
             from agentsensors._pipeline.reading import read_run

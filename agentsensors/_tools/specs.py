@@ -6,10 +6,6 @@ from typing import Any, Self, TypeAlias
 
 import attrs
 
-from agentsensors._tools.docstrings import split_docstring
-from agentsensors._tools.fields import signature_fields
-from agentsensors._tools.schemas import object_schema
-
 
 @attrs.frozen
 class ToolSpec:
@@ -45,6 +41,10 @@ class ToolSpec:
         Raises:
             ValueError: The function has no name of its own and none is given.
         """
+        from agentsensors._tools.docstrings import split_docstring
+        from agentsensors._tools.fields import signature_fields
+        from agentsensors._tools.schemas import object_schema
+
         named = getattr(function, "func", function)  # a functools.partial
         name = name or getattr(named, "__name__", "")
         if not name or name == "<lambda>":

@@ -9,8 +9,6 @@ from typing import Any
 from agentsensors._core.calls import ToolCall, ToolResult
 from agentsensors._core.protocol import Flow, Halt, Offload
 from agentsensors._core.returns import error_result, to_result
-from agentsensors._tools.arguments import convert_fields
-from agentsensors._tools.fields import Field, signature_fields
 from agentsensors._tools.specs import ToolSpec, takes_any_keyword
 
 logger = logging.getLogger("agentsensors")
@@ -20,6 +18,8 @@ class FunctionTool:
     """One function, with the checks that a model's arguments must pass."""
 
     def __init__(self, spec: ToolSpec) -> None:
+        from agentsensors._tools.fields import Field, signature_fields
+
         if spec.function is None:
             raise ValueError(f"The tool {spec.name!r} has no function to bind. Give it one, or use wrap().")
         self._spec = spec
@@ -35,6 +35,9 @@ class FunctionTool:
 
     def prepare(self, args: Mapping[str, Any]) -> Callable[[], Any] | ToolResult:
         """The function with its arguments filled in, or the error to give the model."""
+        from agentsensors._tools.arguments import convert_fields
+        from agentsensors._tools.fields import Field
+
         fields = self._fields
         if self._open:
             fields = {name: Field(Any, required=False) for name in args if name not in self._fixed} | fields

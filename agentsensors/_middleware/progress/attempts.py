@@ -1,13 +1,16 @@
 """The latest edits of a conversation, and what the tests said after each."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import attrs
 
-from agentsensors import Run, State
+from agentsensors import State
 from agentsensors._middleware.progress import fingerprints
 from agentsensors._middleware.progress.wording import describe_run, listed
+
+if TYPE_CHECKING:
+    from agentsensors import Run
 
 _REMEMBERED = 16
 _LISTED = 6
@@ -49,7 +52,7 @@ class Attempts:
             if place > made[-1]
         )
 
-    def add_run(self, run: Run) -> int:
+    def add_run(self, run: "Run") -> int:
         """Remember a run. If it ends an attempt, return how many in a row have fixed nothing."""
         state, edits = self._state, self._edits()
         ends_attempt = bool(edits) and edits[-1]["tests"] is None

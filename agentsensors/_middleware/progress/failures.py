@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import attrs
 
-from agentsensors import Run, State
+from agentsensors import State
+
+if TYPE_CHECKING:
+    from agentsensors import Run
 
 _MOST_RUNS = 20
 # A command's words that pick no tests: a change of folder, options, redirects, settings and programs.
@@ -32,7 +35,7 @@ class StandingFailures:
 
     _state: State
 
-    def add_run(self, run: Run, command: str, words: str, *, is_before_edits: bool) -> None:
+    def add_run(self, run: "Run", command: str, words: str, *, is_before_edits: bool) -> None:
         """Take in a run. `command` names its call for the model, and `words` are the call's arguments."""
         selection = _selection(words)
         failing = _failing(run)
@@ -56,7 +59,7 @@ class StandingFailures:
         )
         self._state.set("failed_runs", [one for one in [*earlier, latest] if one["tests"]][-_MOST_RUNS:])
 
-    def excuse(self, run: Run) -> None:
+    def excuse(self, run: "Run") -> None:
         """Take in a run of the code without the agent's edits. What fails there is not the agent's doing."""
         self._state.set("excused", sorted({*self._state.get("excused", []), *_failing(run)}))
 
@@ -85,7 +88,7 @@ class StandingFailures:
         return runs
 
 
-def _failing(run: Run) -> dict[str, None]:
+def _failing(run: "Run") -> dict[str, None]:
     """The names of the run's failures, in order. A log that was cut may only count them."""
     if run.failures or run.verdict != "failed":
         return dict.fromkeys(failure.test for failure in run.failures)
@@ -93,7 +96,7 @@ def _failing(run: Run) -> dict[str, None]:
     return {f"{count} that the log does not name" if count else "the command itself": None}
 
 
-def _covers(run: Run, words: str, selection: list[str], earlier: _FailedRun, test: str) -> bool:
+def _covers(run: "Run", words: str, selection: list[str], earlier: _FailedRun, test: str) -> bool:
     """Whether `run`, which does not name `test` as failed, must have run it. Logs seldom list passes."""
     names_all = len(run.failures) >= (run.failed or 0) + (run.errors or 0)
     if not (run.verdict == "passed" or (run.verdict == "failed" and names_all and not run.partial)):
@@ -118,5 +121,5 @@ def _selection(words: str) -> list[str]:
     )
 
 
-def _total(run: Run) -> int:
+def _total(run: "Run") -> int:
     return (run.passed or 0) + (run.failed or 0) + (run.errors or 0)

@@ -4,8 +4,12 @@ import json
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from agentsensors import Run, ToolCall, ToolResult
+from agentsensors import ToolCall, ToolResult
+
+if TYPE_CHECKING:
+    from agentsensors import Run
 
 # Arguments in which a model explains a call. It words them anew each time.
 _COMMENTS = ("description", "explanation", "justification", "instruction", "thought", "reason")
@@ -43,7 +47,7 @@ def of_edit(call: ToolCall) -> int:
     return of_text(" ".join(sorted(filter(None, _TOKEN.findall("\n".join(texts))))))
 
 
-def of_result(result: ToolResult, run: Run | None, *, shows_file: bool) -> int:
+def of_result(result: ToolResult, run: "Run | None", *, shows_file: bool) -> int:
     """A test run counts by what failed, since its log may come in any order. A file's times are content."""
     text = result.text
     if run and run.failures:
@@ -51,7 +55,7 @@ def of_result(result: ToolResult, run: Run | None, *, shows_file: bool) -> int:
     return of_text(f"{result.is_error} {result.exit_code} {text if shows_file else _NOISE.sub('', text)}")
 
 
-def of_failures(run: Run) -> set[int]:
+def of_failures(run: "Run") -> set[int]:
     """One number for each failing test and its kind of error. A new wrong value is still the same failure."""
     return {of_text(f"{one.test} {one.exception} {one.file}") for one in run.failures}
 

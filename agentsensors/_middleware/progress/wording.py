@@ -1,8 +1,12 @@
 """Calls and test runs in a few words, for notes to the model."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from agentsensors import Effects, Run, ToolCall
+from agentsensors import Effects, ToolCall
+
+if TYPE_CHECKING:
+    from agentsensors import Run
 
 _NEW_TEXT_ARGUMENTS = ("new_string", "new_str", "new_text", "newText", "new")
 
@@ -29,7 +33,7 @@ def describe_edit(call: ToolCall, effects: Effects) -> str:
     return f"edited {listed(effects.writes, 3)}" + (f" to `{clipped(str(new), 60)}`" if new else "")
 
 
-def describe_run(run: Run) -> str:
+def describe_run(run: "Run") -> str:
     if run.verdict == "passed":
         return "the tests passed"
     if not run.failures:

@@ -47,7 +47,8 @@ class Claude(Host):
             if payload["tool_name"] == self.shell and (failed := _FAILED.match(error)):
                 return ToolResult(error[failed.end() :], is_error=True, exit_code=int(failed[1]))
             return ToolResult(error, is_error=True)
-        match response := payload.get("tool_response"):
+        response: Any = payload.get("tool_response")
+        match response:
             case {"isImage": True} | {"type": "image" | "pdf" | "parts"}:
                 return ToolResult("", value=response)
             case {"stdout": str()} if payload["tool_name"] == self.shell:
@@ -56,10 +57,8 @@ class Claude(Host):
                 return ToolResult(text)
             case list():
                 return ToolResult(blocks_text(response))
-            case {
-                "filePath": str(path)
-            }:  # an edit, of which the model gets one line and hooks the whole file
-                return ToolResult(f"The file {path} has been written.")
+            case {"filePath": str()}:  # an edit: hooks get the whole file, but the model gets none of it
+                return ToolResult("")
         return ToolResult(json.dumps(response, ensure_ascii=False))
 
     def change(self, arguments: Mapping[str, Any]) -> Reply:

@@ -29,7 +29,8 @@ class Codex(Host):
     )
 
     def result(self, payload: Payload) -> ToolResult:
-        match response := payload.get("tool_response"):
+        response: Any = payload.get("tool_response")
+        match response:
             case str() if payload["tool_name"] == self.shell:
                 record = _recorded_command(payload)
                 text = max(response, str(record.get("aggregated_output") or ""), key=len)

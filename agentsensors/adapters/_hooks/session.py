@@ -244,10 +244,11 @@ class Session(ABC):
     def _show(self, payload: Payload, shown: ToolResult, text: str) -> Reply:
         if text == shown.text:
             return {}
-        if shown.text and text.startswith(shown.text):
-            return self.host.tell(payload, text.removeprefix(shown.text).strip())
-        if reply := self.host.replace(payload, shown, text):
+        is_addition = text.startswith(shown.text)
+        if not (is_addition and shown.text) and (reply := self.host.replace(payload, shown, text)):
             return reply
+        if is_addition:
+            return self.host.tell(payload, text.removeprefix(shown.text).strip())
         # The model gets the host's own text whatever we say, so say only what is new.
         seen = set(shown.text.splitlines())
         new = "\n".join(line for line in text.splitlines() if line not in seen).strip()

@@ -134,3 +134,15 @@ def test_the_printed_settings_start_the_hook(hooks, options):
     payload = json.dumps(hooks.payload(event, **hooks.call("touch new.py"))).encode()
     done = subprocess.run(hook["command"], shell=True, input=payload, cwd=hooks.root, capture_output=True)
     assert hooks.is_refusal(json.loads(done.stdout)) == bool(options)
+
+
+@pytest.mark.parametrize("host", ["claude"])
+def test_a_hook_with_nothing_to_do_loads_only_what_it_needs(hooks):
+    """Imports are nearly all of its time, which `benchmarks/hooks.py` measures."""
+    call = {"tool_name": "Read", "tool_input": {"file_path": "a.py"}, "tool_response": "x = 1"}
+    code = "from agentsensors._cli import main; import sys; main(['hook', 'claude']); print('', *sys.modules)"
+    payload = json.dumps(hooks.payload("PostToolUse", **call))
+    done = subprocess.run([sys.executable, "-c", code], input=payload, capture_output=True, text=True)
+    reply, *modules = done.stdout.split()
+    slow = r"libcst|asyncio|subprocess|typing_extensions|\._runs|\._causes|\.gate\b|_effects\.shell|\.fields"
+    assert (reply, [name for name in modules if re.search(slow, name)]) == ("{}", [])
