@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from agentsensors import FailureClusterer, OutputFilter, Pipeline, RepeatFilter, TokenBudget
@@ -20,18 +20,23 @@ def head_and_tail(run: RecordedRun) -> list[str]:
 
 
 def headroom(mode: str, run: RecordedRun) -> list[str]:
-    o200k()  # headroom counts with tiktoken, which then finds its vocabulary without the network
     calls = [{"turn": one.turn, "name": one.name, "args": one.args, "text": one.text} for one in run.calls]
-    reply = subprocess.run(
-        [headroom_python(), "-P", Path(__file__).with_name("with_headroom.py"), mode],
-        input=json.dumps(calls),
-        env=headroom_environment(),
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-    )
-    texts: list[str] = json.loads(reply.stdout)
+    process = _headroom_process()
+    assert process.stdin and process.stdout
+    print(json.dumps([mode, calls]), file=process.stdin, flush=True)
+    if not (reply := process.stdout.readline()):
+        raise RuntimeError(f"headroom stopped on the run {run.id}")
+    texts: list[str] = json.loads(reply)
     return texts
+
+
+@cache
+def _headroom_process() -> subprocess.Popen[str]:
+    """One for all runs, as it is slow to start. It ends when our exit closes its input."""
+    o200k()  # headroom counts with tiktoken, which then finds its vocabulary without the network
+    command: list[str | Path] = [headroom_python(), "-P", Path(__file__).with_name("with_headroom.py")]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=headroom_environment(), text=True)
 
 
 def repeat_filter(run: RecordedRun) -> list[str]:

@@ -1,4 +1,4 @@
-"""Runs in headroom's own environment: a run's calls come in as JSON, and the compressed results go out.
+"""Runs in headroom's own environment: a line of JSON with a run's calls in, and one with its results out.
 
 Each turn's results are compressed as they arrive, with the history frozen, so that headroom works under our
 own rule that earlier results are never rewritten. Its learned text model is off, since it needs a download.
@@ -12,7 +12,7 @@ from typing import Any
 from headroom import compress
 
 
-def compressed(calls: list[dict[str, Any]], mode: str) -> list[str]:
+def compressed(mode: str, calls: list[dict[str, Any]]) -> list[str]:
     history: list[dict[str, Any]] = [{"role": "user", "content": "Resolve the task in this repository."}]
     texts = []
     for _, group in groupby(enumerate(calls), lambda pair: pair[1]["turn"]):
@@ -41,4 +41,5 @@ def compressed(calls: list[dict[str, Any]], mode: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    json.dump(compressed(json.load(sys.stdin), sys.argv[1]), sys.stdout)
+    for line in sys.stdin:
+        print(json.dumps(compressed(*json.loads(line))), flush=True)
