@@ -153,7 +153,8 @@ def _read_many(args: Mapping[str, Any]) -> Action:
 
 
 def _typing(args: Mapping[str, Any]) -> Action:
-    return Action("unknown" if args.get("chars") else "bookkeeping")
+    """Codex types into a running process. Nothing at all is a poll, and Ctrl-C only stops it."""
+    return Action("unknown" if args.get("chars") and args["chars"] != "\x03" else "bookkeeping")
 
 
 _NAMES_BY_RULE: dict[Rule, str] = {
@@ -186,13 +187,14 @@ _NAMES_BY_RULE: dict[Rule, str] = {
         # Ours, Claude Code's, Codex's, Gemini CLI's, and those of the frameworks.
         "read_output submit_impact_plan "
         "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet AskUserQuestion EnterPlanMode "
-        "ExitPlanMode ToolSearch ListAgents ReportFindings ScheduleWakeup StructuredOutput TaskOutput TaskStop "
-        "BashOutput KillShell "
+        "ExitPlanMode ToolSearch ListAgents ReportFindings ScheduleWakeup StructuredOutput "
+        "TaskOutput TaskStop BashOutput KillShell "
         "update_plan request_user_input tool_search wait wait_agent list_agents list_agent_models "
         "write_todos ask_user update_topic enter_plan_mode exit_plan_mode activate_skill complete_task "
         "list_background_processes get_internal_docs read_background_output "
         "think finish final_answer final_result search_tools read_todos task_tracker "
-        "ask_followup_question attempt_completion"
+        "ask_followup_question attempt_completion compact_conversation "
+        "transfer_to_agent exit_loop set_model_response load_memory load_artifacts"
     ),
     ToolRule("agent"): "Agent Task Workflow task invoke_agent spawn_agent",
     _bash: "bash shell",

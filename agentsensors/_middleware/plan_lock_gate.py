@@ -22,7 +22,7 @@ from agentsensors import (
     WorkspaceError,
     as_workspace,
 )
-from agentsensors._middleware.gate import audit, record, sandbox
+from agentsensors._middleware.gate import record, sandbox
 from agentsensors._middleware.gate.guard import Guard, listed
 from agentsensors._middleware.gate.locator import Locator
 from agentsensors._middleware.gate.options import Explore, Options
@@ -140,8 +140,11 @@ class PlanLockGate:
         plan = Plan.load(context.state)
         if plan is None:
             return f"No plan is accepted yet. Read the files that you will change, then call {SUBMIT}."
+        # Every file is named, since an amendment must list the whole plan again.
         changes = [f"{path} ({_shortened(plan.changes[path])})" for path in plan.opened]
-        return f"Your accepted plan still stands. You can change: {audit.named(changes) or 'no file'}."
+        kept = ", ".join(path for path in plan.changes if path not in plan.opened)
+        text = f"Your accepted plan still stands. You can change: {', '.join(changes) or 'no file'}."
+        return f"{text} Planned as no change: {kept}." if kept else text
 
     def _submit(self, call: ToolCall, state: State) -> Flow:
         try:

@@ -13,6 +13,7 @@ from agentsensors._middleware.gate.submission import SUBMIT
 from agentsensors._middleware.gate.throwaway import throwaway_names
 from agentsensors._project import git
 from agentsensors._project.snapshots import changed_since, snapshot
+from agentsensors._project.workspace.checksum import checksum
 
 _ABSENT = ""  # the checksum of a file that is not there
 _MAX_NAMED = 10
@@ -66,8 +67,8 @@ def after(scope: WriteScope, then: Before) -> Findings:
     made = _new_throwaways(scope, changed)
     root = scope.locator.target(".").real
     strays = {
-        name: checksum
-        for name, checksum in changed.items()
+        name: old
+        for name, old in changed.items()
         if not (scope.is_free(root / name) or _is_planned(scope, name) or _is_under(name, made))
     }
     # These are compared apart, since git may ignore them and a scratch folder may hold them.
@@ -77,7 +78,7 @@ def after(scope: WriteScope, then: Before) -> Findings:
     }
     held = record.held(scope.state)
     # A file that is already held is being put back, or has been reported once.
-    if strays := {name: checksum for name, checksum in strays.items() if name not in held}:
+    if strays := {name: old for name, old in strays.items() if name not in held}:
         when = "outside the plan" if scope.plan else "before a plan was accepted"
         notes.append(f"This call changed the project {when}. {demand(scope, strays)}")
     return Findings(strays, made, notes)
@@ -86,12 +87,17 @@ def after(scope: WriteScope, then: Before) -> Findings:
 def still_held(scope: WriteScope) -> dict[str, str]:
     """The files that an audit reported, and that are neither planned nor as they were."""
     held = record.held(scope.state)
-    now = scope.options.workspace.checksums(list(held)) if held else {}
-    return {
+    workspace = scope.options.workspace
+    now = workspace.checksums(list(held)) if held else {}
+    held = {
         name: was
         for name, was in held.items()
         if now.get(name, _ABSENT) != was and not _is_planned(scope, name)
     }
+    # Git may convert line endings as it checks a file out, so whether that put it back is for git to say.
+    if (were_clean := _as_committed(workspace, held)) and (status := git.status(workspace)):
+        return {name: was for name, was in held.items() if name not in were_clean or name in status.paths}
+    return held
 
 
 def demand(scope: WriteScope, strays: dict[str, str]) -> str:
@@ -102,10 +108,13 @@ def demand(scope: WriteScope, strays: dict[str, str]) -> str:
         for name, was in strays.items()
     ]
     planned = "" if len(protected) == len(strays) else f", or read and covered by {SUBMIT}"
-    return (
-        f"Changed: {named(labelled)}. No further script runs until each is put back as it was{planned}. "
-        "You may edit, delete or `git checkout` these files to put them back."
-    )
+    # `git checkout` is offered only where it loses nothing: a file may have held the user's uncommitted work.
+    existed = {name: was for name, was in strays.items() if was != _ABSENT}
+    is_in_git = existed and len(_as_committed(scope.options.workspace, existed)) == len(existed)
+    how = "You may edit or delete these files to put them back"
+    if existed:
+        how += ", or `git checkout` them" if is_in_git else ". Git does not hold them all as they were"
+    return f"Changed: {named(labelled)}. No further script runs until each is as it was{planned}. {how}."
 
 
 def named(names: list[str]) -> str:
@@ -117,6 +126,12 @@ def named(names: list[str]) -> str:
 def _is_planned(scope: WriteScope, name: str) -> bool:
     plan = Plan.load(scope.state)
     return plan is not None and name in plan.opened and not scope.protection.covers(name)
+
+
+def _as_committed(workspace: Workspace, checksums: dict[str, str]) -> set[str]:
+    """The files whose checksum is that of their text in the last commit."""
+    committed = git.committed(workspace, [name for name in checksums if checksums[name] != _ABSENT])
+    return {name for name, data in committed.items() if checksum(data) == checksums[name]}
 
 
 def _protected_checksums(scope: WriteScope) -> dict[str, str]:

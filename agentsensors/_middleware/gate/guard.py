@@ -1,6 +1,7 @@
 """Takes a call that may write through the gate: check it, run it, and look at what it did."""
 
 import logging
+import posixpath
 from collections.abc import Generator, Iterable
 from typing import Any
 
@@ -8,7 +9,7 @@ import attrs
 from typing_extensions import TypedDict
 
 from agentsensors import Context, Effects, Flow, Offload, ToolCall, ToolResult, WorkspaceError
-from agentsensors._middleware.gate import audit, record, sandbox, targets
+from agentsensors._middleware.gate import audit, edit_scripts, record, sandbox, targets
 from agentsensors._middleware.gate.options import Options
 from agentsensors._middleware.gate.record import Plan
 from agentsensors._middleware.gate.scope import WriteScope
@@ -19,6 +20,8 @@ logger = logging.getLogger("agentsensors")
 
 # Claude Code's sub-agents that have no editing tools. They do have a shell, so they are audited.
 _LOOKING_AGENTS = ("Explore", "Plan")
+# These run lines that their arguments do not show: a skill's own, and what is typed into a process.
+_HIDDEN_LINES = ("Skill", "write_stdin")
 
 
 class _Clearance(TypedDict, total=False):
@@ -28,6 +31,7 @@ class _Clearance(TypedDict, total=False):
         refusal: Why the call may not run. Then there is nothing else.
         released: The files that an audit held, and no longer does.
         made: The throw-away paths that the call makes.
+        scripts: For each Python file that it writes before a plan, the project's file that this rewrites.
         folders: The other folders that it makes without a plan.
         known: The files that it may write, and that are as the agent last saw them.
         before: The project, if the call is audited.
@@ -37,6 +41,7 @@ class _Clearance(TypedDict, total=False):
     refusal: str
     released: list[str]
     made: list[str]
+    scripts: dict[str, str | None]
     folders: list[str]
     known: list[str]
     before: audit.Before
@@ -75,6 +80,7 @@ class Guard:
                 return self._refused(self._locked("its command could not be put in the sandbox"))
         record.release(state, clearance["released"])
         record.add_throwaways(state, clearance["made"])
+        record.set_edit_scripts(state, clearance["scripts"])
         # While the call runs, a parallel one must not take its change for someone else's.
         record.set_seen(state, dict.fromkeys(clearance["known"]))
         try:
@@ -105,6 +111,8 @@ class Guard:
             return self._locked(effects.reason or "tests may not run before then")
         if effects.kind == "agent":
             may_run = explore == "audit" and self.call.args.get("subagent_type") in _LOOKING_AGENTS
+        elif self.call.name in _HIDDEN_LINES and effects.kind == "unknown":
+            may_run = explore == "audit"
         else:
             can_be_judged = bool(effects.commands or effects.writes)
             may_run = can_be_judged and (explore != "refuse" or self._puts_back())
@@ -122,23 +130,25 @@ class Guard:
             return {"refusal": self._straying(violations, scope)}
         held = audit.still_held(scope)
         if held and effects.opaque:
-            return {
-                "refusal": f"An earlier call changed the project without leave. {audit.demand(scope, held)}"
-            }
+            return {"refusal": f"An earlier call changed files outside any plan. {audit.demand(scope, held)}"}
 
         places = [(write.how, write.place(scope.locator)) for write in writes]
         named = [place.relative for how, place in places if place.relative and how in ("content", "entry")]
+        scripts = {} if scope.plan else self._scripts_written(scope, named)
+        if not scope.plan and (reason := self._edit_by_script(scripts)):
+            return {"refusal": self._locked(reason)}
         planned = scope.plan.opened if scope.plan else {}
         known, stale = self._sort_by_freshness([*named, *(planned if effects.opaque else ())], planned)
         if overwritten := [name for name in stale if name in named and name not in held]:
             return {
-                "refusal": f"{audit.named(overwritten)} changed after you last read it, perhaps by someone "
-                "else's hand. Read it again, and then make your change to what is there now."
+                "refusal": f"{audit.named(overwritten)} changed after you last read it. Someone else may "
+                "have edited it. Read it again, and then make your change to what is there now."
             }
         new_folders = [place.relative for how, place in places if how == "folder" and place.kind == "missing"]
         clearance: _Clearance = {
             "released": [name for name in record.held(state) if name not in held],
             "made": list(dict.fromkeys(scope.made)),
+            "scripts": scripts,
             "folders": [] if scope.plan or scope.made else [name for name in new_folders if name],
             "known": known,
         }
@@ -148,6 +158,20 @@ class Guard:
         if self.options.explore == "sandbox" and not scope.plan and may_write_unseen:
             clearance["launcher"] = sandbox.launcher(scope, writes)
         return clearance
+
+    def _scripts_written(self, scope: WriteScope, names: list[str]) -> dict[str, str | None]:
+        """Each Python file among `names`, with a file of the project that the call's own text rewrites."""
+        scripts = [name for name in names if name.endswith(".py")]
+        edited = scope.first_own_file(edit_scripts.written_by(self.call)) if scripts else None
+        return dict.fromkeys(scripts, edited)
+
+    def _edit_by_script(self, written_now: dict[str, str | None]) -> str | None:
+        """Why the call is an edit, if it runs a script of the agent's that rewrites a file of the project."""
+        started = edit_scripts.run_by(self.effects.commands) if self.effects.opaque else set()
+        for script, edited in (record.edit_scripts(self.context.state) | written_now).items():
+            if edited and posixpath.basename(script) in started:
+                return f"{script} would rewrite {edited}"
+        return None
 
     def _sort_by_freshness(self, names: list[str], planned: Iterable[str]) -> tuple[list[str], list[str]]:
         """Of the planned files among `names`: those that are as the agent last saw them, and the others."""

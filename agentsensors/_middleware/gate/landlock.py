@@ -29,7 +29,10 @@ _MOVE_BETWEEN_FOLDERS = 1 << 13  # from version 2
 _TRUNCATE = 1 << 14  # from version 3
 
 # Tools that keep a cache in the project, and the variable that tells each to keep it elsewhere.
-_CACHE_VARIABLES = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "HYPOTHESIS_STORAGE_DIRECTORY", "COVERAGE_FILE")
+_CACHE_VARIABLES = (
+    *("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "HYPOTHESIS_STORAGE_DIRECTORY", "COVERAGE_FILE"),
+    "CARGO_TARGET_DIR",
+)
 
 
 def version() -> int:

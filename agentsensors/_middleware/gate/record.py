@@ -20,6 +20,7 @@ _READ = "read:"  # the turn in which the model was first shown it
 _SEEN = "seen:"  # its checksum when the agent last read or wrote it
 _HELD = "held:"  # its checksum before a call changed it without leave
 _THROWAWAY = "throwaway:"
+_EDIT_SCRIPT = "edit script:"  # the project's file that this throw-away script rewrites
 
 
 def is_same_turn(one: Turn, other: Turn) -> bool:
@@ -126,6 +127,17 @@ def throwaways(state: State) -> list[str]:
 def add_throwaways(state: State, paths: Iterable[str]) -> None:
     for path in paths:
         state.set(_THROWAWAY + path, True)
+
+
+def edit_scripts(state: State) -> dict[str, str]:
+    """The throw-away scripts that would edit the project, each with a file that it rewrites."""
+    return {script: str(name) for script, name in _by_path(state, _EDIT_SCRIPT).items()}
+
+
+def set_edit_scripts(state: State, scripts: Mapping[str, str | None]) -> None:
+    for script, name in scripts.items():
+        if name or state.get(_EDIT_SCRIPT + script):
+            state.set(_EDIT_SCRIPT + script, name)
 
 
 def shell_has_moved(state: State) -> bool:

@@ -23,7 +23,8 @@ _CACHES = (
 _DENIED = re.compile(r"permission ?(?:denied|error)|\bEACCES\b|invalid cross-device link", re.IGNORECASE)
 _NEXT_STEP = (
     "The project is read-only until a plan is accepted, which may be why a write was denied. Write "
-    f"throw-away files under $TMPDIR or /tmp. To change the project, read the files and call {SUBMIT}."
+    "throw-away files in a folder from `mktemp -d`. To change the project, read the files and call "
+    f"{SUBMIT}."
 )
 
 

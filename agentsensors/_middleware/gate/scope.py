@@ -66,6 +66,13 @@ class WriteScope:
         """Whether an absolute path needs no plan: it is in a scratch folder, or is the agent's throw-away."""
         return self._is_in(real, [*self.scratch, *self._throwaways])
 
+    def first_own_file(self, paths: Sequence[str]) -> str | None:
+        """The first of `paths` that is an existing file of the project, and not free, by its own name."""
+        self.locator.fetch(paths)
+        places = (place for place in map(self.locator.target, paths) if place.kind == "file")
+        names = (place.relative for place in places if place.relative and not self._may_write(place.relative))
+        return next(names, None)
+
     def _is_in(self, real: PurePath, folders: Sequence[PurePath]) -> bool:
         # A folder that holds the project, such as `/tmp`, does not make the project's own files free.
         return any(
@@ -174,11 +181,13 @@ class WriteScope:
     def _is_throwaway_outside(self, place: PathInfo) -> bool:
         """Outside the project, what is new or in a temporary folder is. A new dotfile is a setting."""
         real = place.real
-        if self.options.explore == "refuse" or ".git" in real.parts or self._root.is_relative_to(real):
+        # A repository that the agent makes to try something is its own. One around the project is not.
+        top = PurePath(*real.parts[: real.parts.index(".git")]) if ".git" in real.parts else real
+        if self.options.explore == "refuse" or self._root.is_relative_to(top):
             return False
         if is_temporary(real):
             return True
-        if place.kind != "missing" or real.name.startswith("."):
+        if place.kind != "missing" or real.name.startswith(".") or top != real:
             return False
         self.made.append(str(real))
         return True
