@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from agentsensors._pipeline.ledger import Ledger, Tally
     from agentsensors._pipeline.pending import PendingCall
     from agentsensors._pipeline.pipeline import Pipeline
+    from agentsensors._project.affected import AffectedTests, affected_tests, affected_tests_tool
     from agentsensors._project.edits import batch_patch_tool
     from agentsensors._project.outline_tool import outline_tool
     from agentsensors._project.workspace import (
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Action",
+    "AffectedTests",
     "BudgetExhausted",
     "Catalogue",
     "Cluster",
@@ -91,6 +93,8 @@ __all__ = [
     "Workspace",
     "WorkspaceError",
     "WriteTarget",
+    "affected_tests",
+    "affected_tests_tool",
     "as_workspace",
     "batch_patch_tool",
     "estimate_tokens",
@@ -126,6 +130,7 @@ _MODULES = {
     "_pipeline.ledger": ("Ledger", "Tally"),
     "_pipeline.pending": ("PendingCall",),
     "_pipeline.pipeline": ("Pipeline",),
+    "_project.affected": ("AffectedTests", "affected_tests", "affected_tests_tool"),
     "_project.edits": ("batch_patch_tool",),
     "_project.outline_tool": ("outline_tool",),
     "_project.workspace": (

@@ -102,6 +102,12 @@ def committed_sources(workspace: Workspace, folders: Sequence[str]) -> dict[str,
     return found
 
 
+def commit_of(workspace: Workspace, revision: str) -> str | None:
+    """The commit that a branch, a tag or another revision names, if there is one."""
+    (output,) = workspace.git([("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")])
+    return _text(output).strip() if output else None
+
+
 def changed_between(workspace: Workspace, one: str | None, other: str | None) -> list[str]:
     """The paths under the root that differ between two commits. `None` is a commit with no files."""
     if one == other:

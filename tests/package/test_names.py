@@ -13,6 +13,7 @@ import agentsensors.testing
 
 PUBLIC = """
     Action
+    AffectedTests
     BudgetExhausted
     Catalogue
     Cluster
@@ -59,6 +60,8 @@ PUBLIC = """
     Workspace
     WorkspaceError
     WriteTarget
+    affected_tests
+    affected_tests_tool
     as_workspace
     batch_patch_tool
     estimate_tokens
