@@ -1,7 +1,9 @@
 """A bounded list in a middleware's state, to which parallel calls can add without losing each other's."""
 
 import json
-from collections.abc import Iterator
+import struct
+from base64 import b64decode, b64encode
+from collections.abc import Iterator, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -63,3 +65,13 @@ class Recent:
     def _keys(self) -> list[str]:
         prefix, keys = f"{self._name}/", self._state.keys()
         return [key for key in keys if key.startswith(prefix)]
+
+
+def pack(fingerprints: Sequence[int]) -> str:
+    """Numbers of 32 bits as JSON data, in half the size of a list."""
+    return b64encode(struct.pack(f"<{len(fingerprints)}I", *fingerprints)).decode()
+
+
+def unpack(packed: str) -> tuple[int, ...]:
+    data = b64decode(packed)
+    return struct.unpack(f"<{len(data) // 4}I", data)

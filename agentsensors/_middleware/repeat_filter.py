@@ -1,13 +1,15 @@
 """Leaves out of a result the lines that the model has already been shown."""
 
 from functools import partial
+from pathlib import PurePath
 from typing import ClassVar
+from zlib import crc32
 
 import attrs
 
 from agentsensors import Context, Effects, Fits, Flow, Offload, ToolCall, ToolResult
-from agentsensors._middleware.recent import Recent
-from agentsensors._outputs.cutting.repeats import SHORTEST_RUN, Repeats, Shown, pack, remembered, unpack
+from agentsensors._middleware.recent import Recent, pack, unpack
+from agentsensors._outputs.cutting.repeats import SHORTEST_RUN, Repeats, Shown, remembered
 
 # In characters. An agent that needs the lines after all spends a turn on them, so a small saving is none.
 _LEAST_SAVING = 400
@@ -50,12 +52,12 @@ class RepeatFilter:
             return (yield from _delegate(call, context))
         # What is delivered while this call runs belongs to a parallel call, which the model has not seen.
         delivered_so_far = self._shown(context).count()
-        result: ToolResult = yield call
-        left_out: list[int] = []
-        if len(result.text) >= _LEAST_SAVING and not _delegations(context):
-            context.on_delivery(partial(self._remember, call, context))
-            if effects.kind != "bookkeeping" and not (result.is_error or result.exit_code):
-                result, left_out = yield Offload(self._filter, call, result, context, delivered_so_far)
+        whole: ToolResult = yield call
+        result, left_out = whole, list[int]()
+        if len(whole.text) >= _LEAST_SAVING and not _delegations(context):
+            if effects.kind != "bookkeeping" and not (whole.is_error or whole.exit_code):
+                result, left_out = yield Offload(self._filter, call, whole, context, delivered_so_far)
+            context.on_delivery(partial(self._remember, call, context, whole, result))
         if effects.writes and not result.is_error:
             self._left_out(context).clear()  # to read again after an edit is to ask what has changed
         if left_out:
@@ -74,11 +76,15 @@ class RepeatFilter:
     def _left_out(self, context: Context) -> Recent:
         return Recent(context.state, "left out", self.remember)
 
-    def _remember(self, call: ToolCall, context: Context, delivered: ToolResult) -> None:
-        shown = remembered(_label(call, context.effects(call)), delivered.text, self.remember)
+    def _remember(
+        self, call: ToolCall, context: Context, whole: ToolResult, given: ToolResult, delivered: ToolResult
+    ) -> None:
+        # A model that gets all our markers knows the whole text. If more was cut, it knows only what it got.
+        text = whole.text if given.text in delivered.text else delivered.text
+        effects = context.effects(call)
+        shown = remembered(_label(call, effects), _subject(call, effects), text, self.remember)
         if len(shown.lines) >= SHORTEST_RUN:
-            entry = [call.turn, shown.label, shown.is_numbered, pack(shown.lines)]
-            self._shown(context).add(entry, len(shown.lines))
+            self._shown(context).add([call.turn, *shown[:-1], pack(shown.lines)], len(shown.lines))
 
     def _filter(
         self, call: ToolCall, result: ToolResult, context: Context, delivered_so_far: int
@@ -86,13 +92,14 @@ class RepeatFilter:
         """The result to give, and the fingerprints of the lines that it leaves out."""
         effects = context.effects(call)
         earlier = [
-            Shown(label, is_numbered, unpack(lines))
-            for _, (turn, label, is_numbered, lines) in self._shown(context).items(delivered_so_far)
+            Shown(label, subject, is_numbered, unpack(lines))
+            for _, (turn, label, subject, is_numbered, lines) in self._shown(context).items(delivered_so_far)
             if call.turn is None or turn != call.turn
         ]
         if not earlier or len(result.text) > _LONGEST_RESULT:
             return result, []
-        repeats = Repeats(result.text, earlier, is_whole=context.original(result) is result)
+        is_whole = context.original(result) is result
+        repeats = Repeats(result.text, _subject(call, effects), earlier, is_whole=is_whole)
         if len(result.text) - len(repeats.text) < _LEAST_SAVING or self._is_asked_again(repeats, context):
             return result, []
         from agentsensors._outputs.cutting.data import parse_json
@@ -128,6 +135,12 @@ def _delegate(call: ToolCall, context: Context) -> Flow:
 def _delegations(context: Context) -> list[str]:
     keys = context.state.keys()
     return [key for key in keys if key.startswith(_SUB_AGENT)]
+
+
+def _subject(call: ToolCall, effects: Effects) -> int:
+    """Equal for reads of one file, however its folder is spelled, and for runs of one command."""
+    names = [PurePath(path).name for path in effects.reads] or [_label(call, effects)]
+    return crc32(ascii(names).encode())
 
 
 def _label(call: ToolCall, effects: Effects) -> str:

@@ -245,3 +245,38 @@ def test_a_failed_read_keeps_its_message(session, long_log):
 
 def test_json_after_much_white_space_stays_json(session):
     assert json.loads(session("\n" * 300 + json.dumps([*range(9000)]), per_result=100).text())[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [
+        ("bash", {"command": "tail -n 501 server.log"}),
+        ("bash", {"command": "cat requests.txt | tail -n 501"}),
+        ("bash", {"command": "grep -rn served logs/ | tail -501"}),
+        ("bash", {"command": "cat server.log"}),
+        ("read_file", {"path": "requests.txt", "offset": -501}),
+        ("read_text_file", {"path": "requests.txt", "tail": 501}),
+    ],
+)
+def test_whoever_asks_for_the_end_gets_it(session, tool, args):
+    log = "".join(f"logs/web.txt:{number}: served request {number}\n" for number in range(501))
+    assert "served request 499\nlogs/web.txt:500: served request 500\n" in session(log).text(tool, **args)
+
+
+def test_tail_from_a_line_on_asks_for_that_line(session, long_log):
+    assert "The file is intact" in session(long_log).text("bash", command="tail -n +20 notes.txt")
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ("crate {0} stowed in bay {1}", "crate 2345 left on the quay, seal does not match the manifest"),
+        ("10.0.0.{1} GET /items/{0} served from cache", "configuration reloaded by operator"),
+        ("\x1b[32mINFO\x1b[0m job a{0:x} done in {1} ms", "INFO switching to the replica"),
+    ],
+)
+def test_a_line_unlike_all_the_others_is_kept(session, usual, odd):
+    lines = [usual.format(number, number % 17) for number in range(4000)]
+    lines[2345] = odd
+    text = session("\n".join(lines), per_result=500).text()
+    assert odd in text and estimate_tokens(text) <= 500

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from agentsensors import Context, Effects, ToolCall, ToolResult
-from agentsensors._middleware.recent import Recent
+from agentsensors._middleware.recent import Recent, pack, unpack
 from agentsensors._outputs.cutting import focus
-from agentsensors._outputs.cutting.repeats import pack, unpack
 
 _CALLS_REMEMBERED = 40
 # Tracebacks and first hits stand near an end of a result, and this runs on the event loop.

@@ -35,12 +35,14 @@ def source_of(call: ToolCall, result: ToolResult, context: Context) -> Source:
         return Source("file")
     if not effects.is_read_only or effects.kind == "bookkeeping":
         return Source("log")
+    if _asks_for_the_end(call, effects):  # the cuts of files and searches would drop it
+        return Source("log")
     if effects.kind != "read" and not effects.reads:
         return Source("lookup")
     is_wrapped = _is_wrapped(result)
     is_log = not is_wrapped and effects.reads and all(map(_LOG_FILE.search, effects.reads))
     # A log's last lines and a failure's message are at the end, which a file's cut would drop.
-    if result.is_error or is_log or _asks_for_the_end(call, effects):
+    if result.is_error or is_log:
         return Source("log")
     return Source("file", effects.reads, is_wrapped)
 

@@ -90,7 +90,7 @@ class Cutter:
         if isinstance(self._cut, OutlineCut):
             marker = f"Outline: {marker}"
             if not self._cut.is_numbered:
-                marker += " Lines count from the top of this output."
+                marker += " Line 1 is the first that the tool gave."
             if handle:
                 marker += f' Read any with {READ_OUTPUT}("{handle}") and their start_line and end_line.'
         elif handle:
