@@ -5,13 +5,11 @@ The lines really run, so give it only lines that keep to their own folder.
 
 import argparse
 import json
-import os
-import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.scratch_repository import ScratchRepository
 from benchmarks.support import REPOSITORY
 
 _SETUP = r"""
@@ -35,28 +33,6 @@ echo stashed >> words.txt && git stash -q
 echo patched >> docs/notes.md && git diff > fix.patch && git checkout -q docs
 echo dirty >> README.md; git remote add origin ../nowhere
 """
-_CACHES = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache"}
-
-
-def _bash(line: str, folder: Path) -> subprocess.CompletedProcess[bytes]:
-    home = {"HOME": str(folder.parent), "npm_config_update_notifier": "false", "npm_config_offline": "true"}
-    return subprocess.run(
-        ["bash", "-c", line],
-        cwd=folder,
-        env={"PATH": os.environ["PATH"], "PIP_DISABLE_PIP_VERSION_CHECK": "1", **home},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=60,
-    )
-
-
-def _snapshot(folder: Path) -> dict[object, object]:
-    """Every file's mode and bytes. Git refreshes its index even to read, so that counts by its entries."""
-    entries: dict[object, object] = {"index": _bash("git ls-files --stage", folder).stdout}
-    for path in folder.rglob("*"):
-        if _CACHES.isdisjoint(path.parts) and path != folder / ".git/index":
-            entries[path] = path.lstat().st_mode, path.is_file() and path.read_bytes()
-    return entries
 
 
 def main() -> int:
@@ -68,20 +44,13 @@ def main() -> int:
     rows = [json.loads(line) for line in args.cases.read_text().splitlines()]
     wrong = 0
     with tempfile.TemporaryDirectory() as scratch:
-        template, folder = Path(scratch, "template"), Path(scratch, "repository")
-        template.mkdir()
-        _bash(f"set -e\n{_SETUP}", template).check_returncode()
-        shutil.copytree(template, folder)
-        before = _snapshot(folder)
+        repository = ScratchRepository(Path(scratch), _SETUP)
         for row in rows:
-            status = _bash(row["command"], folder).returncode
-            writes = _snapshot(folder) != before
+            status = repository.run(row["command"]).returncode
+            writes = bool(repository.take_changes())
             if status == 127 or row.setdefault("writes", writes) != writes:
                 print(f"{'not installed' if status == 127 else f'writes is {writes}'}: {row['command']!r}")
                 wrong += 1
-            if writes:
-                shutil.rmtree(folder)
-                shutil.copytree(template, folder)
     args.cases.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     print(f"{len(rows) - wrong}/{len(rows)} labels hold")
     return int(wrong > 0)

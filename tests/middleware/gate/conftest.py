@@ -1,3 +1,5 @@
+import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,12 +19,21 @@ FILES = {
 }
 
 
+def run_in(folder, line):
+    return subprocess.run(["bash", "-c", line], cwd=folder, capture_output=True, text=True)
+
+
+def hidden(line):
+    """`line` in a form whose effects the gate cannot see."""
+    return f"source /dev/stdin <<< {shlex.quote(line)}"
+
+
 class Agent:
     """Drives a gate whose tools only record, apart from `read_file` and the lines given to `really`."""
 
-    def __init__(self, root, *outer, inner=(), catalogue=None, state=None, **options):
+    def __init__(self, root, *outer, inner=(), catalogue=None, state=None, workspace=None, **options):
         self.root = Path(root)
-        self.gate = PlanLockGate(root, **options)
+        self.gate = PlanLockGate(workspace or root, **options)
         self.tool = RecordingTool(replies={"read_file": self._read, "execute": self._run})
         self.dispatch = Pipeline(*outer, self.gate, *inner, catalogue=catalogue).wrap(self.tool, state=state)
 
@@ -67,6 +78,15 @@ def root(tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     return tmp_path / "project"
+
+
+@pytest.fixture
+def repository(root):
+    """`root`, with everything committed."""
+    shutil.rmtree(root / ".git")
+    identity = "git config user.name Test && git config user.email test@example.com"
+    run_in(root, f"git init -q && {identity} && git add -A && git commit -qm First").check_returncode()
+    return root
 
 
 @pytest.fixture
