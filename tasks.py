@@ -3,6 +3,8 @@
 python tasks.py example          the settlement example
 python tasks.py check            lint, types, layers and tests
 python tasks.py core             the tests that need no framework, under whichever Python runs this
+python tasks.py recipes          the manual's recipes, on their real hosts and a PostgreSQL server
+python tasks.py oldest           the adapters' tests, on the oldest frameworks that we support
 python tasks.py bench NAME ...   a benchmark or scorer, such as `overhead` or `faults log`
 """
 
@@ -13,7 +15,9 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / f".venv{sys.version_info.major}{sys.version_info.minor}"
+# These tasks need other versions of packages that `check` uses, so each has an environment of its own.
+SUFFIX = f"-{sys.argv[1]}" if sys.argv[1:2] in (["recipes"], ["oldest"]) else ""
+ENVIRONMENT = ROOT / f".venv{sys.version_info.major}{sys.version_info.minor}{SUFFIX}"
 SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 NEED_FRAMEWORKS = ("tests/adapters", "tests/docs/test_integration_pages.py")
 
@@ -56,6 +60,12 @@ def main(arguments: list[str]) -> None:
         case ["core", *options]:
             install("test")
             run("pytest", "-q", "-n", "auto", *(f"--ignore={path}" for path in NEED_FRAMEWORKS), *options)
+        case ["recipes", *options]:
+            install("test", "recipes")
+            run("pytest", "-q", "-rs", "tests/recipes", *options)
+        case ["oldest", *options]:
+            install("test", "oldest")
+            run("pytest", "-q", "tests/adapters", "--ignore=tests/adapters/test_deepagents.py", *options)
         case ["bench", name, *options]:
             install("bench")
             run("python", "-m", f"benchmarks.{name}", *options)

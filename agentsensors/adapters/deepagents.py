@@ -31,6 +31,12 @@ _PATH_ARGUMENTS = {
     **dict.fromkeys(("read_file", "write_file", "edit_file", "delete"), "file_path"),
     **dict.fromkeys(("ls", "glob", "grep"), "path"),
 }
+# A caller's middleware of these names replaces deepagents' own, in the built-in sub-agent too. Our copy of
+# that sub-agent must keep them, or it would get back the tools that the caller took away.
+_INHERITED = {
+    f"{name}Middleware"
+    for name in ("Filesystem", "Summarization", "PatchToolCalls", "Skills", "AnthropicPromptCaching")
+}
 # What `execute` puts after a command's output: a line from LocalShellBackend, and one from the tool.
 _EXIT_LINES = re.compile(
     r"(?:\n\nExit code: -?\d+)?\n\[Command (?:succeeded|failed) with exit code -?\d+\]\Z"
@@ -46,10 +52,11 @@ def create_deep_agent(pipeline: Pipeline, model: Any, tools: Any = None, **optio
     """
     ours = middleware(pipeline, backend=options.get("backend"))
     subagents = list(options.get("subagents") or ())
-    # deepagents gives its built-in sub-agent none of the caller's middleware, but lets a namesake replace it.
+    # deepagents gives its built-in sub-agent no added middleware, but lets a namesake take its place.
     if all(spec["name"] != GENERAL_PURPOSE_SUBAGENT["name"] for spec in subagents):
+        inherited = [one for one in options.get("middleware", ()) if one.name in _INHERITED]
         skills = {"skills": options["skills"]} if options.get("skills") else {}
-        subagents.insert(0, {**GENERAL_PURPOSE_SUBAGENT, **skills})
+        subagents.insert(0, {**GENERAL_PURPOSE_SUBAGENT, **skills, "middleware": inherited})
 
     def with_ours(spec: Mapping[str, Any]) -> dict[str, Any]:
         return {**spec, "middleware": [*spec.get("middleware", ()), ours]}

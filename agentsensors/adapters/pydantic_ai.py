@@ -15,7 +15,7 @@ from agentsensors.adapters._replies import cut_off
 from agentsensors.adapters._wire import field, flagged_text
 from agentsensors.hosting import to_result
 
-with needs("pydantic-ai-slim>=2.82", extra="pydantic-ai"):
+with needs("pydantic-ai-slim>=2.40", extra="pydantic-ai"):
     from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolReturn, exceptions
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.messages import (

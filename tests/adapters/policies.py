@@ -10,6 +10,12 @@ def shout(call, context):
     return attrs.evolve(result, text=result.text.upper())
 
 
+def exclaim(call, context):
+    if "content" in call.args:
+        call = attrs.evolve(call, args={**call.args, "content": call.args["content"] + "!"})
+    return (yield call)
+
+
 def deny(call, context):
     return ToolResult("locked", is_error=True)
     yield

@@ -17,7 +17,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from agentsensors import FailureClusterer, OutputFilter, Pipeline, PlanLockGate, TokenBudget
+from agentsensors import Pipeline, standard_pipeline
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "settlement"
 MODULES = ["validator.py", "settlement.py", "statement.py"]
@@ -35,12 +35,13 @@ class Scenario:
     """A copy of the example project, the calls that a model makes in it, and what must come of them."""
 
     def __init__(self, folder):
-        self.root = shutil.copytree(EXAMPLE, folder / "project", ignore=shutil.ignore_patterns("__pycache__"))
+        self.root = folder / "project"
+        if not self.root.exists():  # or a second process goes on with the story
+            shutil.copytree(EXAMPLE, self.root, ignore=shutil.ignore_patterns("__pycache__"))
         self.edited = (EXAMPLE / "validator.py").read_text() + "# Reviewed.\n"
 
     def pipeline(self, root=None, **options):
-        root = root or self.root
-        return Pipeline(PlanLockGate(root), TokenBudget(), FailureClusterer(root), OutputFilter(), **options)
+        return Pipeline(standard_pipeline(root or self.root), **options)
 
     @property
     def tools(self):

@@ -131,6 +131,14 @@ def test_a_sub_agent_keeps_to_its_parents_plan_and_has_seen_nothing(provider, tm
     assert "The plan stands." not in json.dumps(provider.requests["main"])
 
 
+def test_the_built_in_sub_agent_gets_no_tool_that_the_caller_took_away(provider, tmp_path):
+    backend = FilesystemBackend(tmp_path)
+    read_only = deepagents.FilesystemMiddleware(backend=backend, tools=["read_file"])
+    provider.script([("task", {"description": "sub", "subagent_type": "general-purpose"})])
+    create_deep_agent(Pipeline(), chat_model(provider), backend=backend, middleware=[read_only]).invoke(ASK)
+    assert list(provider.tools("sub")) == ["read_file"]
+
+
 def test_a_middleware_gets_a_commands_own_output_and_exit_code(provider, tmp_path):
     seen = []
 

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 import attrs
+import pydantic_ai.tools
 import pytest
 from pydantic_ai import (
     Agent,
@@ -17,7 +18,6 @@ from pydantic_ai import (
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
 from pydantic_ai.messages import ModelRequest, ToolReturnPart
 from pydantic_ai.models.test import TestModel
-from pydantic_ai.tools import ToolAnnotations
 
 from agentsensors import Pipeline, PlanLockGate, TokenBudget
 from agentsensors.adapters.pydantic_ai import capability, conversation
@@ -165,8 +165,10 @@ def test_a_budget_does_not_cut_the_search_that_reveals_tools(provider):
     assert provider.results()[-1] == "hi"
 
 
+@pytest.mark.skipif(not hasattr(pydantic_ai.tools, "ToolAnnotations"), reason="this release has none")
 def test_a_tool_that_declares_itself_read_only_passes_the_locked_gate(provider, tmp_path):
-    tools = [Tool(echo, name="recall", annotations=ToolAnnotations(read_only=True)), Tool(echo, name="erase")]
+    read_only = pydantic_ai.tools.ToolAnnotations(read_only=True)
+    tools = [Tool(echo, name="recall", annotations=read_only), Tool(echo, name="erase")]
     provider.script([("recall", {}), ("erase", {})])
     agent_of(provider, PlanLockGate(tmp_path), *tools).run_sync("main")
     assert provider.results()[0] == "hi" and "Refused" in provider.results()[1]

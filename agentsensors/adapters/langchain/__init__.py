@@ -2,7 +2,7 @@
 
 from agentsensors.adapters._install import needs
 
-with needs("langchain>=1.7", extra="langchain"):
+with needs("langchain>=1.3", extra="langchain"):
     from agentsensors.adapters.langchain._checkpoint import PipelineState, aconversation, conversation
     from agentsensors.adapters.langchain._hooks import tool_node
     from agentsensors.adapters.langchain._middleware import middleware

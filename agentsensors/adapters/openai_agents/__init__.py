@@ -2,7 +2,7 @@
 
 from agentsensors.adapters._install import needs
 
-with needs("openai-agents>=0.28", extra="openai-agents"):
+with needs("openai-agents>=0.27", extra="openai-agents"):
     from agentsensors.adapters.openai_agents._agent import wrap_agent
     from agentsensors.adapters.openai_agents._sandbox import workspace
     from agentsensors.adapters.openai_agents._state import conversation
