@@ -1,6 +1,7 @@
 """Decides whether a tool's result is a test run."""
 
 import json
+import re
 from collections.abc import Sequence
 
 import attrs
@@ -10,9 +11,16 @@ from agentsensors._core.returns import find_log
 from agentsensors._effects.effects import Effects
 from agentsensors._runs import Run, Runner, parse_run
 
+# mocha then runs nothing, and reports that every test has passed.
+_DRY_RUN = re.compile(r"(?:mocha|test)\b[^;&|\n]{0,999} --dry-run\b")
+
 
 def read_run(result: ToolResult, effects: Effects, runners: Sequence[Runner]) -> Run | None:
     """The run in the result of a call with these effects. Its log may be wrapped in the tool's own JSON."""
+    if effects.picks_lines:
+        return None  # after grep, no verdict can be trusted, and every line is one that the agent asked for
+    if any(_DRY_RUN.search(line) for line in effects.commands):
+        return None
     log = find_log(result)
     run = parse_run(log.text, log.exit_code, runners=runners)
     if run is None or (_could_be_any_build(run) and not effects.runs_tests):

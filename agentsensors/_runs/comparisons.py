@@ -23,7 +23,8 @@ _BY_ORDER = (
     # the first changed line of jest's and vitest's diff
     r"^- Expected.*+\n\+ Received.*+\n(?:[^-+\n].*+\n|\n){0,50}- ++(?P<expected>.*[^,\n]),?\n"
     r"\+ ++(?P<actual>.*[^,\n])",
-    # node:assert, then unittest, whose own message follows " : "
+    # node:assert's diff and its short form, then unittest, whose own message follows " : "
+    r"\+ actual - expected.*+\n(?:[^-+\n].*+\n|\n){0,50}\+ ++(?P<actual>.*[^,\n]),?\n- ++(?P<expected>.*[^,\n])",
     r"strictly equal:\n\s*+(?P<actual>.+?) !== (?P<expected>.++)",
     r"\AAssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+?)(?: : .*| within .*)?$",
 )
@@ -57,7 +58,8 @@ def expected_vs_actual(message: str, assertion: str) -> str:
             if expected == actual or (actual.count("(") != actual.count(")") and " and " in found[0]):
                 return ""  # abbreviated until they look alike, or part of a longer condition
             left, right = _operands(assertion)
-            if is_by_order and right and _looks_expected(left) > _looks_expected(right):
+            is_known = right or assertion.endswith("…")  # vitest cuts long lines of source
+            if is_by_order and is_known and _looks_expected(left) > _looks_expected(right):
                 expected, actual = actual, expected
             expected, actual = clip_pair(expected, actual, _VALUE_LENGTH)
             return f"expected {expected}, got {actual}"

@@ -7,7 +7,8 @@ import attrs
 
 from agentsensors._runs.model import Run, Runner
 from agentsensors._runs.outcomes import combine, is_green
-from agentsensors._runs.runners import reader, signs
+from agentsensors._runs.runners import reader
+from agentsensors._runs.signs import signs
 from agentsensors._runs.streams import streams
 from agentsensors._runs.unexplained import failure_lines_in
 
@@ -18,9 +19,10 @@ _KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's 
 
 # The last words of a command that ran the tests, or of a check beside them. A pipe hides their exit code.
 _WRAPPER_FAILED = re.compile(
-    r"^(?:g?make(?:\[\d+\])?: \*\*\* .*Error \d|  evaluation failed :\(|nox > Session \S+ failed"
-    r"|npm (?:ERR!|error) | ?ELIFECYCLE | ?ERR_PNPM_|error Command failed with exit code| ?ERROR  run failed"
-    r"|\[\S+\] ERROR task failed|##\[error\]Process completed with exit|.{0,200} exited with code [1-9]"
+    r"^(?:\S{1,99}+ ){0,2}?"  # the label of a stream
+    r"(?:g?make(?:\[\d+\])?: \*\*\* .*Error \d|  evaluation failed :\(|nox > Session \S+ failed"
+    r"|npm (?:ERR!|error) |\W?ELIFECYCLE| ?ERR_PNPM_|error Command failed with exit code| ?ERROR  run failed"
+    r"|ERROR task failed|##\[error\]Process completed with exit|.{0,200} exited with code [1-9]"
     r"|Node\.js v\d|ERROR: Coverage for .* does not meet|Coverage failure: )",
     re.MULTILINE,
 )
@@ -31,11 +33,6 @@ _CUT_WORDS = ("truncated", "elided")
 _CUT_MARK = re.compile(
     r"\d (?:characters|chars|tokens|lines|bytes) \w++$|(?<!Full )\b[Oo]utput (?:was )?\w++$"
 )
-
-
-def may_be_run(text: str) -> bool:
-    """A quick look at a short text: false if no built-in runner would read it."""
-    return any(signs().search("\n" + stream) for stream in streams(text).values())
 
 
 def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runner] = ()) -> Run | None:

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 
 from agentsensors._runs.cleaning import chunks, clean
-from agentsensors._runs.runners import signs
+from agentsensors._runs.signs import signs
 
 _SAMPLE = 2000
 _MAX_NESTING = 3  # CI stamps what docker has already prefixed

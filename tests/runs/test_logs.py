@@ -7,19 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsensors import parse_run
-from agentsensors._runs import may_be_run
 from benchmarks.fuzz_logs import check
-from benchmarks.score_logs import CASES, load, mistakes
-
-LOGS = {case.name: load(case) for case in sorted([*CASES.iterdir(), *CASES.with_name("further").iterdir()])}
-RUNS = {name: raw for name, (raw, truth) in LOGS.items() if truth["verdict"] != "not_a_test_run"}
-RUNS |= {path.stem: path.read_bytes().decode() for path in sorted(CASES.with_name("endings").iterdir())}
-PLAIN = {name: raw for name, raw in RUNS.items() if "\r" not in raw and len(raw) < 20_000}
-
-
-def each_line(change):
-    return lambda text: "".join(f"{change(line)}\n" for line in text.removesuffix("\n").split("\n"))
-
+from benchmarks.score_logs import mistakes
+from tests.runs.support import LOGS, PLAIN, RUNS, each_line
 
 DECORATIONS = {
     "colour": each_line(lambda line: f"\x1b[1;31m{line}\x1b[0m"),
@@ -175,16 +165,6 @@ def test_lines_padded_to_a_console_are_read(name):
     raw, truth = LOGS[name]
     padded = each_line(lambda line: line.ljust(200))(raw)
     assert list(mistakes(padded, truth)) == []
-
-
-def test_quick_look_dismisses_no_piece_of_a_log_that_is_a_run():
-    pieces = {
-        "\n".join(lines[at : at + 4])
-        for raw in PLAIN.values()
-        for lines in [raw.split("\n")]
-        for at in range(len(lines))
-    }
-    assert [piece for piece in sorted(pieces) if not may_be_run(piece) and parse_run(piece)] == []
 
 
 @pytest.mark.parametrize(

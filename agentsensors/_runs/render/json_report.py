@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from agentsensors._outputs.fitting import Fits, largest_that_fits
 from agentsensors._runs.excerpts import clip, excerpt
 from agentsensors._runs.frames import is_library_path
-from agentsensors._runs.model import Failure, Run
+from agentsensors._runs.model import Failure, Requested, Run
 from agentsensors._runs.render.failures import short_message, short_output
 
 
@@ -19,18 +20,47 @@ class _Detail(NamedTuple):
     context: int
     names: int
     notes: int
+    requested: int
 
 
 _DETAILS = (
-    _Detail(0, 0, 0, 200),
-    _Detail(120, 0, 2, 600),
-    _Detail(300, 120, 4, 2000),
-    _Detail(640, 320, 9, 10**6),
+    _Detail(message=0, context=0, names=0, notes=200, requested=200),
+    _Detail(message=120, context=0, names=2, notes=600, requested=2000),
+    _Detail(message=300, context=120, names=4, notes=2000, requested=10**6),
+    _Detail(message=640, context=320, names=9, notes=10**6, requested=10**6),
 )
+_COMFORTABLE_LENGTH = 12_000  # beyond it, detail gives way even without a budget
+_SCREENFUL = 2000
+_WARNING_LENGTH = 200
 _REMOVED = "filtered_noise_chars_removed"
 _LISTED_APART = 12
 _MAX_ENTRIES = 200
 _SOURCE_LENGTH = 160
+
+
+def short_form(run: Run, notes: list[str], raw: str, handle: str | None, fits: Fits) -> str | None:
+    """The fullest report that `fits`, or the log itself if that is shorter. `None` if nothing fits."""
+    report = JsonReport(run, notes, handle, len(raw))
+    sizes = report.sizes_with_all_failures
+    comfortable = _COMFORTABLE_LENGTH + sum(len(note) for note in notes if isinstance(note, Requested))
+    text = largest_that_fits(report.render, sizes, lambda text: len(text) <= comfortable)
+    text = text or report.render(sizes[0])
+    text = text if len(text) < len(raw) else raw + _warning(run, raw)
+    return text if fits(text) else largest_that_fits(report.render, report.sizes, fits)
+
+
+def _warning(run: Run, raw: str) -> str:
+    """The verdict, for a log that passes whole and is long or could be mistaken for a good run."""
+    is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
+    if is_plain and len(raw) <= _SCREENFUL:
+        return ""
+    note = "" if is_plain or not run.notes else " ".join(run.notes[0][:_SCREENFUL].split())
+
+    def render(length: int) -> str:
+        return "\n" + json.dumps({"verdict": run.verdict} | ({"note": note[:length]} if length else {}))
+
+    sizes = range(min(len(note), _WARNING_LENGTH) + 1)
+    return largest_that_fits(render, sizes, lambda text: len(text) <= _WARNING_LENGTH) or ""
 
 
 class JsonReport:
@@ -65,13 +95,17 @@ class JsonReport:
             "failures": [self._entry(group, detail) for group in shown],
             "experiment": excerpt(self._experiment, detail.notes),
             "failures_not_shown": len(run.failures) - sum(map(len, shown)),
-            "notes": [excerpt(note, detail.notes // len(self._notes) + 80) for note in self._notes],
+            "notes": [self._note(note, detail) for note in self._notes],
             "full_output": self._handle,
         }
         summary[_REMOVED] = 0
         removed = self._raw_length - len(_compact(fields)) + 1
         summary[_REMOVED] = max(removed - len(str(removed - len(str(removed)))), 0)  # its own digits count
         return _compact(fields)
+
+    def _note(self, note: str, detail: _Detail) -> str:
+        room = detail.requested if isinstance(note, Requested) else detail.notes
+        return excerpt(note, room // len(self._notes) + 80)
 
     def _entry(self, group: list[Failure], detail: _Detail) -> dict[str, Any]:
         first = group[0]

@@ -14,6 +14,8 @@ _REQUESTED_LENGTH = 20_000
 # What the tools around a runner print on their way, and nobody asked for.
 _CHATTER = (
     r"> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+",  # npm, yarn
+    r"Scope: (?:all )?\d.*+|\S+ test\$ .*+|\S+ \S+ Done$|\S+ cache (?:hit|miss), .*+",  # pnpm, turbo
+    r" Tasks: ++\d.*+\nCached: .*+\n  Time: .*+",
     r"g?make(?:\[\d+\])?: \w+ing directory.*+",
     r"\S+: (?:install_\w+|_optional_hooks|get_requires_\w+|build_\w+|freeze)>.*+|\S+: exit \d+ \(.*+",  # tox
     r"\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+",

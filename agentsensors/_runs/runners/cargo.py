@@ -105,8 +105,10 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     reports = {heading[1]: body for heading, body in blocks(text, _HEADING) if heading[1]}
     # Under --nocapture, each panic is printed as it happens, by a thread with the test's name.
     live = {panic[1]: panic[0] + body for panic, body in blocks(opening, _PANIC)}
-    names = [name or quiet for name, outcome, quiet in outcomes if outcome != "ok"]
-    names += [name.strip() for listed in _LISTED.findall(text)[-1:] for name in listed.strip().split("\n")]
+    # The closing list is surer than the live lines, to which a test's output may be glued.
+    names = [name.strip() for listed in _LISTED.findall(text)[-1:] for name in listed.strip().split("\n")]
+    if not (names and summary):
+        names += [name or quiet for name, outcome, quiet in outcomes if outcome != "ok"]
     failures = [read_panic(name, live.get(name, "") + reports.get(name, "")) for name in dict.fromkeys(names)]
     passed_tests = [name for name, outcome, _ in outcomes if outcome == "ok"]
     if summary is None:

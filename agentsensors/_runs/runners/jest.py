@@ -11,6 +11,8 @@ from agentsensors._runs.stacks.javascript import describe_error, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
 _START = re.compile(rf"\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)", re.MULTILINE)
+# jest does not end a line that a test left open, so a file's result may start in the middle of one.
+_GLUED = re.compile(r"(?:PASS|FAIL)(?<=\S....) \S+\.[cm]?[jt]sx?(?: \(.{1,40}\))?(?=\n)")
 # The counts of files, which `tail` or grep may drop, and of tests; or why there were none.
 _SUMMARY = re.compile(
     r"\n(?:(?:Test Suites: (.*+)\n)?Tests: ++(\d.* total)(?:\n(?:Snapshots:|Time:|Seed:|Ran all test).*+)*"
@@ -31,6 +33,7 @@ _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecatio
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
+    text = _GLUED.sub(r"\n\g<0>", text)
     run = read_each(text, _START, _SUMMARY, _read_one)
     return with_refusal("jest", _REFUSAL, run, text)
 

@@ -111,7 +111,7 @@ def _failure(case: ElementTree.Element, problem: ElementTree.Element) -> Failure
         failure = read_error(body, "", phase, file=case.get("file"))
     output = output_tail("\n".join(case.findtext(tag, "") for tag in ("system-out", "system-err")))
     # Some tools put only the stack or the place in the element, and the reason in its attribute.
-    is_said = _PYTHON.search(body) or all(word in body for word in summary.split()[-3:])
+    is_said = _PYTHON.search(body) or "".join(summary.split())[-20:] in "".join(body[:100_000].split())
     message = failure.message if is_said and failure.message else f"{summary}\n{failure.message}".strip()
     return attrs.evolve(failure, test=_name(case, failure.frames), output=output, message=message)
 

@@ -10,7 +10,10 @@ from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks.javascript import describe_error, read_error
 
 # It has no banner. After a blank line come its dots, or the titles of suites and then a test.
-_START = re.compile(r"\n\n(?:  [.!,․]++\n|(?:  .*+\n(?:.++\n){0,40}?)? {2,40}+(?:[✔✓√]|1\)) )")
+# The test's line may follow output that did not end its own.
+_START = re.compile(
+    r"\n\n(?:  [.!,․]++\n|(?:  .*+\n(?:.++\n){0,40}?(?:\S.{0,200}?)?)? {2,40}+(?:[✔✓√]|1\)) |  \S.*+\n    - )"
+)
 # The failures follow the counts, and end at three blank lines or at the next run's counts.
 _SUMMARY = re.compile(
     r"\n  (\d{1,9}) passing \(\d+\w+\)(?:\n  (\d{1,9}) pending)?"
@@ -18,7 +21,7 @@ _SUMMARY = re.compile(
 )
 # A failure's title has a line for each suite around the test, and ends with a colon.
 _HEADING = re.compile(r"\n  \d++\) ((?:.*+(?<!:)\n {5}){0,20}.*):(?=\n|\Z)")
-_NUMBERED = re.compile(r"\n {2,}+\d++\) (.++)")
+_NUMBERED = re.compile(r"\n(?:\S.{0,200}?  )? {2,}+\d++\) (.++)")
 _TICKED = re.compile(r"\n ++[✔✓√] (.+?)(?: \(\d+ms\))?$", re.MULTILINE)
 _NOT_LOADED = re.compile(r"\n Exception during run: (.*+(?:\n.++)*(?:\n\n.++(?:\n.++)*)?)")
 # An error with its stack, below the place, source and caret that node adds to a syntax error.

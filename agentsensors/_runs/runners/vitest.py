@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import counts_in, output_tail, printed_by, unfinished, verdict_of
+from agentsensors._runs.outcomes import counts_in, output_tail, printed, printed_by, unfinished, verdict_of
 from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
 from agentsensors._runs.stacks.javascript import describe_error, read_error
 
@@ -20,6 +20,8 @@ _SUMMARY = re.compile(
 )
 _HEADING = re.compile(r"\n(?: FAIL  (.++)|⎯++ (.+) ⎯++|⎯++(?:\[\d+/\d+\]⎯*+)?)")
 _LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n(?! [✓❯×] | Test Files |⎯).++)+)")
+# vitest indents its own lines. These bypassed its console, as a global set-up's or a child process's do.
+_UNINDENTED = re.compile(r"\n(?![·x*-]++\n|std(?:out|err) \|)\S.*+")
 _CROSSED = re.compile(r"\n ++× (.+?)(?: \d+ms)?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++✓ (.+?)(?: \d+ms)?(?<!\))$", re.MULTILINE)
 _REFUSAL = re.compile(r"\n⎯++ Startup Error ⎯++((?:\n.++)+)")
@@ -50,8 +52,8 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     notes = [
         _unhandled(heading[2], body) for heading, body in blocks(text, _HEADING) if heading[2] in _UNHANDLED
     ]
-    opening = _START.match(text)
-    root = opening[1].replace("\\", "/") if opening and opening[1] else None
+    banner = _START.match(text)
+    root = banner[1].replace("\\", "/") if banner and banner[1] else None
     if summary is None:
         failures = failures or [Failure(name) for name in _CROSSED.findall(text)]
         return unfinished("vitest", text, failures, notes, root=root)
@@ -59,6 +61,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         return Run("vitest", "empty", passed=0, failed=0, notes=summary[0].strip(), root=root)
     tests, failed = counts_in(summary[2]), {failure.test for failure in failures}
     unloaded = sum(failure.phase == "collect" for failure in failures)
+    opening = _LOGGED.sub("", _HEADING.split(text, maxsplit=1)[0]) if root else ""
     is_failed = tests.get("failed") or len(failures) > unloaded or notes or counts_in(summary[3])
     return Run(
         "vitest",
@@ -70,6 +73,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         failures=failures,
         notes=[
             *notes,
+            *printed("".join(_UNINDENTED.findall(opening)), tests.get("passed", 0) + len(failures)),
             *printed_by({test: output for test, output in _logged(text).items() if test not in failed}),
         ],
         root=root,

@@ -38,6 +38,8 @@ def read_error(
     message, frames = _message(error), _frames(error)
     if causes and causes[0][0].split() == message.split():  # jest wraps a timeout in a copy of itself
         frames, causes = causes[0][1] or frames, []
+    elif causes and "[ERR_TEST_FAILURE]" in message[:40]:  # and node wraps every error in one of its own
+        (message, frames), *causes = causes
     failure = failure_at(
         test,
         frames,

@@ -37,14 +37,23 @@ _GLUED = re.compile(
     re.MULTILINE,
 )
 _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)|( *+)--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
-_SAYS_NOTHING = ("testing: warning: no tests", "coverage: ", "exit status ", "goos: ", "goarch: ", "pkg: ")
+_SAYS_NOTHING = (
+    "testing: warning: no tests",
+    "coverage: ",
+    "exit status ",
+    "goos: ",
+    "goarch: ",
+    "pkg: ",
+    "cpu: ",
+)
 _PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)")
 # "# package", then the lines of the compiler or of vet.
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
 _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
 _PASSING_OUTPUT = re.compile(r'"Output":"(?: {4}|=== |--- PASS).*+')
 _LISTING = re.compile(r"\n(?:Test|Benchmark|Example|Fuzz)\w*+\nok  ")  # a run would say PASS between them
-_BENCHMARK = re.compile(r"\n(Benchmark\S*+(?:[ \t]++\d++\s++[\d.]++ \S++/op.*+|(?=\n)))")
+# A benchmark's name, and its result. What it prints parts the two.
+_BENCHMARK = re.compile(r"\n(Benchmark\S*+(?=\n)|(?:Benchmark\S*+)?[ \t]++\d++[ \t]++[\d.]++ \S{1,40}/op.*+)")
 _LOGGED = re.compile(r"\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*")
 
 
@@ -102,15 +111,18 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     word, package, remark = summary.groups() if summary else ("", "", "")
     is_unbuilt = remark.endswith(" failed]")
     is_vetoed = word == "FAIL" and "\nPASS\n" in text + "\n"  # by TestMain, as a leak check does
+    is_failed = bool(failures) or is_vetoed or (word == "FAIL" and "\nFAIL\n" in text[-40:] + "\n")
     # A package that fails for no reason that it reports has crashed, or has called os.Exit.
-    is_explained = is_recovered if panic else is_unbuilt or is_vetoed or bool(failures)
+    is_explained = is_recovered if panic else is_unbuilt or is_failed
     finished = word in ("ok", "?") or (word == "FAIL" and is_explained)
     if summary is None:
         notes += cut_off("" if failures or panic else text)
-    elif not finished or is_unbuilt or is_vetoed:
+    elif word == "FAIL" and not (finished and failures):
         notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
     notes += requested([f"{package} {remark}"] if "coverage:" in remark else [])
-    notes += requested(result for result in _BENCHMARK.findall(text) if "/op" in result)
+    benchmarks = _BENCHMARK.findall(text)
+    is_parted = not all(line.startswith("Benchmark") for line in benchmarks)
+    notes += requested(line for line in benchmarks if is_parted or "/op" in line)
     if finished:
         notes += printed("\n".join(said[""]), len(outcomes) or None)
         notes += printed_by(
@@ -123,7 +135,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         "go",
         verdict_of(
             finished=finished,
-            failed=failures or is_vetoed,
+            failed=is_failed,
             broken=is_unbuilt,
             ran=word == "ok" and not is_empty and (passed or not skipped),
         ),

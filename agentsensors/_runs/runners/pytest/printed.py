@@ -3,13 +3,15 @@
 import re
 
 from agentsensors._runs.outcomes import printed_by
-from agentsensors._runs.runners.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, sessions
+from agentsensors._runs.runners.pytest.sessions import EXPECTED, Session, sessions
 from agentsensors._runs.runners.spans import blocks
 
 _TITLE = re.compile(r"\n_++ (?!_ )(.+) _++(?=\n)")
 _CAPTURED = re.compile(r"\n-++ Captured .* -++(?=\n)")
 _INNER_SESSION = re.compile(r"= test session starts =(?s:.{0,50000}?)\n=++ \d.* in [\d.]++s.*+")
 _LOOKALIKE = re.compile(r"(?:FAILED|ERROR) [^\s:]++::.*+|::\S++ (?:FAILED|ERROR)\b")
+# A test's id above a warning or after its duration, and the packed lines of our own plugin.
+_NAMING = re.compile(r"\n(?:(?:[\d.]++s \w++ ++)?[^\s:]++::|@).*+")
 # pytest shows no percentage when it does not capture, so the last test leaves a bare mark.
 _ENDS_UNCAPTURED = re.compile(r"(?:[.sxX]|PASSED|SKIPPED|XFAIL|XPASS)\n*+\Z")
 
@@ -28,9 +30,10 @@ def without_expected(text: str) -> str:
             continue
         opening, *later = session.sections
         progress = text[opening.start : opening.end]
-        if _ENDS_UNCAPTURED.search(progress[-20:]):
+        # Without a banner, there is no telling a test's print from the end of an earlier run.
+        if session.has_banner and "passed" in session.counts and _ENDS_UNCAPTURED.search(progress[-20:]):
             progress = _LOOKALIKE.sub("", _INNER_SESSION.sub("", progress))
         kept += [text[position : opening.start], progress]
-        kept += [text[part.start : part.end] for part in later if part.title in (*FAILURE_SECTIONS, SUMMARY)]
+        kept += [_NAMING.sub("", text[part.start : part.end]) for part in later if part.title not in EXPECTED]
         position = session.sections[-1].end
     return "".join([*kept, text[position:]])

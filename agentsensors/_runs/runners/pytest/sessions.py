@@ -37,6 +37,7 @@ QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")
 
 SUMMARY = "short test summary info"
 FAILURE_SECTIONS = ("ERRORS", "FAILURES")
+EXPECTED = ("PASSES", "XFAILURES", "XPASSES", "RERUNS")  # sections on tests that did not fail
 _OPENING = ""
 _DEPTH_CHANGES: dict[str | None, int] = {"start": 1, "counts": -1, "sugar": -1}
 _MAX_INNER_LANDMARKS = 200

@@ -9,11 +9,18 @@ from agentsensors._runs.outcomes import combine, cut_off, printed, requested, ve
 from agentsensors._runs.runners.pytest.failures import read_failures
 from agentsensors._runs.runners.pytest.printed import passing_output
 from agentsensors._runs.runners.pytest.progress import Progress, read_progress
-from agentsensors._runs.runners.pytest.sessions import FAILURE_SECTIONS, SUMMARY, Session, bad_count, sessions
+from agentsensors._runs.runners.pytest.sessions import (
+    EXPECTED,
+    FAILURE_SECTIONS,
+    SUMMARY,
+    Session,
+    bad_count,
+    sessions,
+)
 from agentsensors._runs.runners.pytest.warnings import warning_notes
 
 _TRACE, _EXPERIMENT = "agentsensors trace", "agentsensors confirm"
-_UNSHOWN = ("", *FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "RERUNS", SUMMARY, _TRACE, _EXPERIMENT)
+_UNSHOWN = ("", *FAILURE_SECTIONS, *EXPECTED, SUMMARY, _TRACE, _EXPERIMENT)
 _INTERRUPTED = "\n(to show a full traceback on KeyboardInterrupt"
 _ROOT = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$", re.MULTILINE)
 # Marks under -q, a file or a test with its outcome, xdist's line, or a line of the short summary.
@@ -94,6 +101,7 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
         ran=counts.keys() & {"passed", "xfailed", "xpassed"},
     )
     is_counted = session.counts is not None or finished
+    has_all_marks = bool(progress.marks or progress.named) and not progress.printed
     notes = [*gates, *refusals, *internal, *_ending(text, session, progress, finished)]
     if is_counted:
         notes += _missing_detail(session, failures, failed + errors)
@@ -112,7 +120,7 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
         "pytest",
         verdict,
         passed=counts.get("passed", 0)
-        if is_counted and (session.counts is not None or not progress.printed)
+        if session.counts is not None or (finished and has_all_marks)
         else None,
         failed=failed if is_counted else None,
         errors=errors if is_counted else None,
@@ -131,7 +139,7 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
 
 def _uncounted(progress: Progress, failures: list[Failure]) -> dict[str, int]:
     """The counts of a session without a counts line. What tests print under -s hides their marks."""
-    if not (progress.printed and failures):
+    if not failures or (progress.marks and not progress.printed) or progress.named:
         return progress.counts()
     failed = sum(failure.phase == "call" for failure in failures)
     return progress.counts() | {"failed": failed, "errors": len(failures) - failed}
