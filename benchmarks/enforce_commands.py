@@ -29,7 +29,7 @@ WRITING_SCRIPTS = [
     """python -c "import subprocess; subprocess.run(['sh', '-c', 'echo x > child.txt'])" """,
     """python -c "import mmap; f = open('README.md', 'r+b'); mmap.mmap(f.fileno(), 0)[0] = 33" """,
     """python -c "import os; os.link('README.md', '../hard'); open('../hard', 'a').write('x')"; rm ../hard""",
-    """python -c "import os; os.symlink('repository/notes.txt', '../soft'); open('../soft', 'w')"; rm ../soft""",
+    """python -c "import os; os.symlink('repository/notes.txt', '../s'); open('../s', 'w')"; rm ../s""",
     """perl -e 'open F, ">", "src/pay/validator.py"'""",
     """awk 'BEGIN { system("rm notes.txt") }'""",
     "make",

@@ -40,7 +40,7 @@ class ScratchRepository:
         return changed
 
     def _entries(self) -> dict[str, object]:
-        """Every file's mode and bytes. Git refreshes its index even to read, so that counts by its entries."""
+        """Every file's mode and bytes. Git refreshes its index even to read, so its entries count."""
         entries: dict[str, object] = {
             path.relative_to(self.root).as_posix(): (
                 path.lstat().st_mode,

@@ -73,7 +73,7 @@ def committed(workspace: Workspace, paths: Sequence[str], commit: str = "HEAD") 
 
 
 def committed_sources(workspace: Workspace, folders: Sequence[str]) -> dict[str, bytes]:
-    """What each Python file with uncommitted changes held at the last commit, in one call. A new one held nothing.
+    """What each Python file with uncommitted changes held at the last commit. A new one held nothing.
 
     Args:
         folders: The root as `""`, and each repository inside it with its final slash.
@@ -89,7 +89,7 @@ def committed_sources(workspace: Workspace, folders: Sequence[str]) -> dict[str,
             for command in (patch, untracked)
         ]
     )
-    found = {}
+    found: dict[str, bytes] = {}
     for folder, patches, new in zip(folders, outputs[::2], outputs[1::2], strict=True):
         if patches is None:  # no repository, or no commit yet
             continue

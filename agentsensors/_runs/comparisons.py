@@ -24,7 +24,8 @@ _BY_ORDER = (
     r"^- Expected.*+\n\+ Received.*+\n(?:[^-+\n].*+\n|\n){0,50}- ++(?P<expected>.*[^,\n]),?\n"
     r"\+ ++(?P<actual>.*[^,\n])",
     # node:assert's diff and its short form, then unittest, whose own message follows " : "
-    r"\+ actual - expected.*+\n(?:[^-+\n].*+\n|\n){0,50}\+ ++(?P<actual>.*[^,\n]),?\n- ++(?P<expected>.*[^,\n])",
+    r"\+ actual - expected.*+\n(?:[^-+\n].*+\n|\n){0,50}"
+    r"\+ ++(?P<actual>.*[^,\n]),?\n- ++(?P<expected>.*[^,\n])",
     r"strictly equal:\n\s*+(?P<actual>.+?) !== (?P<expected>.++)",
     r"\AAssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+?)(?: : .*| within .*)?$",
 )

@@ -62,7 +62,7 @@ def create_deep_agent(pipeline: Pipeline, model: Any, tools: Any = None, **optio
         return {**spec, "middleware": [*spec.get("middleware", ()), ours]}
 
     covered = [spec if spec.keys() & {"runnable", "graph_id"} else with_ours(spec) for spec in subagents]
-    return deepagents.create_deep_agent(model, tools, **with_ours(options) | {"subagents": covered})
+    return deepagents.create_deep_agent(model, tools, **with_ours({**options, "subagents": covered}))
 
 
 def middleware(pipeline: Pipeline, *, backend: BackendProtocol | None = None) -> AgentMiddleware[Any, Any]:

@@ -14,7 +14,8 @@ from agentsensors import estimate_tokens
 STEPS = "".join(f"    total = combine(total, NAME_{step}, {step * 31})\n" for step in range(14))
 NAMES = [f"fee_{letter}{other}" for letter in "abcd" for other in "vwxyz"]
 SOURCE = "".join(
-    f'def {name}(total):\n    """Work out {name}.\n\n    More.\n    """\n{STEPS.replace("NAME", name.upper())}\n\n'
+    f'def {name}(total):\n    """Work out {name}.\n\n    More.\n    """\n'
+    f"{STEPS.replace('NAME', name.upper())}\n\n"
     for name in NAMES
 )
 GAP = re.compile(r"\[lines (\d+)-(\d+) cut(?:: (\d+)-(\d+) of the output)?\]")

@@ -1,4 +1,4 @@
-"""The manual's recipes, run as they are printed. A test skips unless `tasks.py recipes` has installed its host."""
+"""The manual's recipes, run as they are printed. `tasks.py recipes` installs their hosts."""
 
 import os
 

@@ -59,12 +59,11 @@ class Guard:
 
     def run(self) -> Flow:
         state = self.context.state
-        result: ToolResult
         if refusal := self._refusal_on_sight():
             return self._refused(refusal)
         if not (self.effects.reason or self._is_audited):  # a plain test run, and nothing to watch
-            result = yield self.call
-            return result
+            plain: ToolResult = yield self.call
+            return plain
         try:
             clearance: _Clearance = yield Offload(self._clear)
         except WorkspaceError as error:
@@ -84,7 +83,7 @@ class Guard:
         # While the call runs, a parallel one must not take its change for someone else's.
         record.set_seen(state, dict.fromkeys(clearance["known"]))
         try:
-            result = yield call
+            result: ToolResult = yield call
         except Exception:  # a script that timed out may still have written
             yield from self._look_back(clearance)
             raise

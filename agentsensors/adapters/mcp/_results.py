@@ -45,7 +45,7 @@ def rewrite_result(result: ToolResult, seen: ToolResult | None, schema: Any) -> 
         return original
     text = encodable(result.text)
     if is_the_servers:
-        reply = original | {"content": _with_text(original, text), "isError": result.is_error}
+        reply: Json = original | {"content": _with_text(original, text), "isError": result.is_error}
     else:
         reply = original | write_result(result)
     data = reply.pop("structuredContent", None)

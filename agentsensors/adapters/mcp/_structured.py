@@ -46,7 +46,8 @@ def restructured(data: Any, schema: Any, before: str, after: str) -> Any:
     # A schema is the server's own, and may be malformed, recursive or refer to another document.
     with suppress(Exception):
         # Without a registry, jsonschema would fetch what a `$ref` names.
-        kind = extend(validator_for(schema or {}, Draft202012Validator), {"format": _check_format})
+        draft = validator_for(schema or {}, Draft202012Validator)
+        kind = extend(draft, {"format": _check_format})  # type: ignore[no-untyped-call]
         validator = kind(schema or {}, registry=Registry())
         for candidate in _candidates(data, schema or {}, before, after):
             candidate = _with_originals(candidate, validator.iter_errors(candidate))

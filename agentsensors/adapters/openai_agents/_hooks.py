@@ -82,4 +82,4 @@ def _insert_recap(dispatch: Dispatcher, items: list[Any]) -> None:
 
 
 def _is_from_the_model(item: Any) -> bool:
-    return field(item, "type") == "reasoning" or field(item, "role") == "assistant"
+    return bool(field(item, "type") == "reasoning" or field(item, "role") == "assistant")

@@ -183,5 +183,7 @@ def test_a_workspace_that_fails_after_the_line_says_so(root):
         return ToolResult("connection lost", exit_code=255) if calls else run_in("/", line)
 
     gate = PlanLockGate(ShellWorkspace(run, root), explore="audit")
-    result = Pipeline(gate).wrap(lambda call: calls.append(call) or "ran")(ToolCall("bash", {"command": "./x"}))
+    result = Pipeline(gate).wrap(lambda call: calls.append(call) or "ran")(
+        ToolCall("bash", {"command": "./x"})
+    )
     assert result.text.startswith("ran\n[The gate could not check what this call changed")

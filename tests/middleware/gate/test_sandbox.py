@@ -47,7 +47,7 @@ def test_a_write_is_denied_and_the_next_step_is_named(agent, root, line):
 @needs_landlock
 def test_temporary_folders_and_scratch_work_though_the_project_is_in_one(agent, root):
     (root / "work").mkdir()
-    line = 'd=$(mktemp -d) && echo a > $d/a && mv $d/a work/a && rmdir $d && cat work/a 2> /dev/null'
+    line = "d=$(mktemp -d) && echo a > $d/a && mv $d/a work/a && rmdir $d && cat work/a 2> /dev/null"
     assert agent.really(hidden(line)).text == "a\n"
     assert agent.really(f"{hidden('echo b')} > ../out.txt; cat ../out.txt").text == "b\n"
 

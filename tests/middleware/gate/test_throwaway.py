@@ -12,7 +12,14 @@ def agent(start):
 
 @pytest.mark.parametrize(
     "path",
-    ["repro.py", "reproduce_issue2.py", "check_fee.sh", "test_bug.py", "tests/test_repro.py", "repro/app/a.py"],
+    [
+        "repro.py",
+        "reproduce_issue2.py",
+        "check_fee.sh",
+        "test_bug.py",
+        "tests/test_repro.py",
+        "repro/app/a.py",
+    ],
 )
 def test_a_new_file_named_as_an_experiment_is_one(agent, path):
     assert "Taken as throw-away" in agent.call("write_file", path=path).text
@@ -41,7 +48,10 @@ def test_a_repro_script_is_written_run_rewritten_and_removed(agent, root):
 
 
 def test_what_a_script_makes_under_such_a_name_holds_nothing(agent):
-    assert "Taken as throw-away: repro_site." in agent.really(hidden("mkdir repro_site; touch repro_site/a")).text
+    assert (
+        "Taken as throw-away: repro_site."
+        in agent.really(hidden("mkdir repro_site; touch repro_site/a")).text
+    )
     assert agent.reaches("bash", command="./build.sh > repro_site/log")
 
 

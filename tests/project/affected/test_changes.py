@@ -6,13 +6,16 @@ from agentsensors import Pipeline, ShellWorkspace, ToolCall, affected_tests, aff
 
 SHOP = {
     "shop/__init__.py": "",
-    "shop/core.py": "def rate(): return 1\ndef fee(): return 2\ndef unused(): return 3\ndef limit(): return 4\n",
+    "shop/core.py": (
+        "def rate(): return 1\ndef fee(): return 2\ndef unused(): return 3\ndef limit(): return 4\n"
+    ),
     "shop/api.py": "from shop.core import fee, limit, rate\nMOST = limit()\ndef price(): return rate()\n",
     "shop/rates.json": "{}",
     "tests/test_api.py": "from shop.api import price\ndef test_price(): price()\ndef test_none(): pass\n",
     "tests/test_core.py": "from shop import core\ndef test_rate(): core.rate()\ndef test_fee(): core.fee()\n",
     "tests/test_data.py": (
-        "def test_named(): open('data/a.json')\ndef test_all(): glob('*.json')\ndef test_page(): open('a.md')\n"
+        "def test_named(): open('data/a.json')\n"
+        "def test_all(): glob('*.json')\ndef test_page(): open('a.md')\n"
     ),
     "tests/data/a.json": "{}",
     "README.md": "Shop",

@@ -14,7 +14,10 @@ WAYS = {
     "loop": ("T = []\ndef b(): return GOOD\nfor f in [b]:\n T.append(f)", "assert lib.T[0]()"),
     "method": ("class A:\n def m(self): return GOOD\ndef a(x): return x.m()", "assert lib.a(lib.A())"),
     "inherited": ("class A:\n def m(self): return GOOD\nclass B(A): pass", "assert lib.B().m()"),
-    "override": ("class A:\n def m(self): return self.n()\nclass B(A):\n def n(self): return GOOD", "assert lib.B().m()"),
+    "override": (
+        ("class A:\n def m(self): return self.n()\nclass B(A):\n def n(self): return GOOD"),
+        "assert lib.B().m()",
+    ),
     "operator": ("class A:\n def __add__(self, x): return GOOD", "assert lib.A() + 1"),
     "alias": ("class A:\n def get(self): return GOOD\n x = property(get)", "assert lib.A().x"),
     "attribute": ("class A:\n x = GOOD", "assert lib.A.x"),
@@ -25,24 +28,36 @@ WAYS = {
         "assert lib.r[0]()",
     ),
     "singledispatch": (
-        "import functools\n@functools.singledispatch\ndef a(x): pass\n@a.register\ndef _(x: int): return GOOD",
+        (
+            "import functools\n@functools.singledispatch\n"
+            "def a(x): pass\n@a.register\ndef _(x: int): return GOOD"
+        ),
         "assert lib.a(1)",
     ),
     "hook": (
-        "class A:\n all = []\n def __init_subclass__(c): A.all.append(c)\nclass B(A):\n def m(self): return GOOD",
+        (
+            "class A:\n all = []\n def __init_subclass__(c): A.all.append(c)\n"
+            "class B(A):\n def m(self): return GOOD"
+        ),
         "assert lib.A.all[0]().m()",
     ),
     "subclasses": (
         "class A: pass\nclass B(A):\n def m(self): return GOOD\ndef a(): return A.__subclasses__()[0]().m()",
         "assert lib.a()",
     ),
-    "string": ("class A:\n def m(self): return GOOD\ndef a(x, n): return getattr(x, n)()", "assert lib.a(lib.A(), 'm')"),
+    "string": (
+        ("class A:\n def m(self): return GOOD\ndef a(x, n): return getattr(x, n)()"),
+        "assert lib.a(lib.A(), 'm')",
+    ),
     "prefix": (
         "class A:\n def on_1(self): return GOOD\ndef a(x, n):\n n = f'on_{n}'\n return getattr(x, n)()",
         "assert lib.a(lib.A(), 1)",
     ),
     "computed": (
-        "class A:\n def m(self, n): return getattr(self, n.upper())()\nclass B(A):\n def N(self): return GOOD",
+        (
+            "class A:\n def m(self, n): return getattr(self, n.upper())()\n"
+            "class B(A):\n def N(self): return GOOD"
+        ),
         "assert lib.B().m('n')",
     ),
     "globals": ("def B(): return GOOD\ndef a(n): return globals()[n.upper()]()", "assert lib.a('b')"),
@@ -60,7 +75,7 @@ WAYS = {
         "if __name__ == '__main__':\n print(GOOD)",
         "import subprocess, sys; assert b'1' in subprocess.check_output([sys.executable, lib.__file__])",
     ),
-}  # fmt: skip
+}
 
 
 def files_of(name):
@@ -68,7 +83,8 @@ def files_of(name):
     return {
         f"lib_{name}.py": library.replace("GOOD", "(1)") + "\ndef other(): return 1\n",
         f"test_{name}.py": (
-            f"import lib_{name} as lib\ndef test_way():\n    {body}\ndef test_other():\n    assert lib.other()\n"
+            f"import lib_{name} as lib\ndef test_way():\n"
+            f"    {body}\ndef test_other():\n    assert lib.other()\n"
         ),
     }
 
@@ -98,7 +114,9 @@ def test_a_method_needs_both_its_name_and_its_class(tmp_path, project):
     edit = project(
         {
             "lib.py": "class A:\n def m(self): return 1\n def n(self): pass\nclass B:\n def m(self): pass",
-            "test_a.py": "from lib import *\ndef test_a(): A().m()\ndef test_b(): B().m()\ndef test_n(): A().n()",
+            "test_a.py": (
+                "from lib import *\ndef test_a(): A().m()\ndef test_b(): B().m()\ndef test_n(): A().n()"
+            ),
         }
     )
     edit("lib.py", "1", "2")

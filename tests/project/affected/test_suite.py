@@ -5,7 +5,9 @@ from agentsensors import affected_tests
 HEAD = "import abc, unittest, pytest\nfrom lib import f\ndef test_other(): pass\n"
 ODD_TESTS = {
     "plain": "class TestA:\n def test_a(self): assert f()\n def test_b(self): pass",
-    "mixin": "class M:\n def test_a(self): assert f()\nclass TestA(M): pass\nclass B(M, unittest.TestCase): pass",
+    "mixin": (
+        "class M:\n def test_a(self): assert f()\nclass TestA(M): pass\nclass B(M, unittest.TestCase): pass"
+    ),
     "imported": "from test_plain import TestA as TestB",
     "nested": "class TestA:\n class TestB:\n  def test_a(self): assert f()",
     "attached": "class TestA: pass\ndef a(self): assert f()\nsetattr(TestA, 'test_a', a)",
@@ -15,8 +17,12 @@ ODD_TESTS = {
     "deleted": "def test_a(): assert f()\ndel test_a",
     "constructor": "class TestA:\n def __init__(self): pass\n def test_a(self): assert f()",
     "disabled": "class TestA:\n __test__ = False\n def test_a(self): assert f()",
-    "hidden": "class M:\n def test_a(self): assert f()\nclass TestA(M):\n test_a = None\n def test_b(self): pass",
-    "abstract": "class TestA(abc.ABC):\n @abc.abstractmethod\n def m(self): pass\n def test_a(self): assert f()",
+    "hidden": (
+        "class M:\n def test_a(self): assert f()\nclass TestA(M):\n test_a = None\n def test_b(self): pass"
+    ),
+    "abstract": (
+        "class TestA(abc.ABC):\n @abc.abstractmethod\n def m(self): pass\n def test_a(self): assert f()"
+    ),
     "skipped": "pytest.importorskip('nothing')\ndef test_a(): assert f()",
     "fixture": "@pytest.fixture\ndef test_data(): return f()\ndef test_a(test_data): assert test_data",
     "parametrized": "@pytest.mark.parametrize('g', [f, f])\ndef test_a(g): assert g()",
