@@ -4,11 +4,13 @@ python tasks.py example          the settlement example
 python tasks.py check            lint, types, layers and tests
 python tasks.py core             the tests that need no framework, under whichever Python runs this
 python tasks.py recipes          the manual's recipes, on their real hosts and a PostgreSQL server
+python tasks.py clis             the hooks, in the real Claude Code, Codex CLI and Gemini CLI; needs npm
 python tasks.py oldest           the adapters' tests, on the oldest frameworks that we support
 python tasks.py bench NAME ...   a benchmark or scorer, such as `overhead` or `faults log`
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -20,6 +22,9 @@ SUFFIX = f"-{sys.argv[1]}" if sys.argv[1:2] in (["recipes"], ["oldest"]) else ""
 ENVIRONMENT = ROOT / f".venv{sys.version_info.major}{sys.version_info.minor}{SUFFIX}"
 SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 NEED_FRAMEWORKS = ("tests/adapters", "tests/docs/test_integration_pages.py")
+CLIS = ("@anthropic-ai/claude-code", "@openai/codex", "@google/gemini-cli")
+# These hosts' floors are the versions that `check` tests.
+NOT_IN_OLDEST = ("mcp", "test_claude_agent_sdk.py", "test_deepagents.py", "test_shell.py")
 
 
 def run(program: str, *arguments: str) -> None:
@@ -45,6 +50,13 @@ def install(*groups: str) -> None:
     )
 
 
+def install_clis() -> None:
+    npm = shutil.which("npm") or sys.exit("This task needs Node.js, with npm on the PATH.")
+    folder = ENVIRONMENT / "clis"
+    subprocess.run([npm, "install", "--no-audit", "--no-fund", "--prefix", folder, *CLIS], check=True)
+    os.environ["AGENTSENSORS_CLIS"] = str(folder / "node_modules" / ".bin")
+
+
 def main(arguments: list[str]) -> None:
     match arguments:
         case ["example"]:
@@ -63,9 +75,14 @@ def main(arguments: list[str]) -> None:
         case ["recipes", *options]:
             install("test", "recipes")
             run("pytest", "-q", "-rs", "tests/recipes", *options)
+        case ["clis", *options]:
+            install("test")
+            install_clis()
+            run("pytest", "-q", "tests/cli/hook/test_real_clis.py", *options)
         case ["oldest", *options]:
             install("test", "oldest")
-            run("pytest", "-q", "tests/adapters", "--ignore=tests/adapters/test_deepagents.py", *options)
+            ignored = [f"--ignore=tests/adapters/{name}" for name in NOT_IN_OLDEST]
+            run("pytest", "-q", "tests/adapters", *ignored, *options)
         case ["bench", name, *options]:
             install("bench")
             run("python", "-m", f"benchmarks.{name}", *options)

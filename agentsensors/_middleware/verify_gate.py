@@ -1,7 +1,9 @@
 """Keeps an agent from finishing on work that no test run has verified."""
 
 import re
+import shlex
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -17,6 +19,7 @@ from agentsensors import (
     ToolCall,
     ToolResult,
     Workspace,
+    WorkspaceError,
     as_workspace,
 )
 from agentsensors._middleware.progress import edits
@@ -36,6 +39,7 @@ _FINISHING_TOOLS = (
 _FINISHING_LINE = re.compile(
     r"\b(?:echo|printf)\W++(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT|\A\s*+submit\s*+\Z"
 )
+_MOST_TESTS = 5
 _STASH = re.compile(r"\bgit\s++stash\b(?:\s++(pop|apply|list|show|drop|clear))?")
 
 
@@ -104,15 +108,26 @@ class VerifyGate:
         lines = ["The work is not verified."]
         if untested:
             since = "since the last complete test run" if state.get("command") else "and no tests have run"
-            lines.append(f"Changed {since}: {listed(untested, 10)}. {self._what_to_run(untested, state)}")
+            lines.append(f"Changed {since}: {listed(untested, 10)}. {self._what_to_run(state)}")
         if failing:
             commands = listed(list(dict.fromkeys(failing.values())), 3)
             lines.append(f"Still failing: {listed(list(failing), 10)}. Fix that, and run {commands} again.")
         return "\n".join([*lines, "If you cannot, finish by saying plainly what is untested or failing."])
 
-    def _what_to_run(self, changed: list[str], state: State) -> str:
+    def _what_to_run(self, state: State) -> str:
         command = state.get("command")
-        return f"Run the tests again, as with {command}." if command else "Run the tests that cover this."
+        advice = f"Run the tests again, as with {command}." if command else "Run the tests that cover this."
+        tests = [shlex.quote(test) for test in self._affected_tests()]
+        return f"{advice} Affected, the most direct first: {listed(tests, _MOST_TESTS)}." if tests else advice
+
+    def _affected_tests(self) -> list[str]:
+        """Nothing if no test can be singled out. The objection stands without them."""
+        from agentsensors import affected_tests
+
+        with suppress(ValueError, WorkspaceError):
+            if self.root is not None and not (tests := affected_tests(self.root)).is_everything:
+                return tests
+        return []
 
     def _observe(
         self, call: ToolCall, result: ToolResult, context: Context, edits_before: int, snapshot: str | None

@@ -13,6 +13,10 @@ gate      PlanLockGate(root, explore="audit"), up to each run's first edit
 loops     LoopBreaker()
   flagged   runs in which it refuses or changes any call
   caught    runs in which it does so when a failing call is made five more times
+verify    VerifyGate(), which is asked at the end of each run that edits. The share of objections in runs that
+  stale     edited after their last test run
+  untested  never ran tests
+  tested    ran tests after their last edit
 
 A replay cannot show how a model would have gone on, so `saved` says nothing of turns, cost or success.
 """
@@ -25,7 +29,7 @@ from benchmarks.replay import scores
 from benchmarks.replay.peers import PEERS
 from benchmarks.replay.runs import read_runs
 
-_MODES = {mode.__name__: mode for mode in (scores.context, scores.verdicts, scores.gate, scores.loops)}
+_MODES = {name: getattr(scores, name) for name in ("context", "verdicts", "gate", "loops", "verify")}
 _HALVES = {"tuning": 0, "held-out": 1}
 _AT_LEAST = {"saved": 30, "right": 96, "caught": 98}
 _AT_MOST = {"blind": 5, "green": 0, "stopped": 5, "refused": 1, "leaked": 7, "flagged": 8}

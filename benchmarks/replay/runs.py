@@ -7,13 +7,14 @@ project's folder in that run, and each call has the fields of `Call`. Other fiel
 import gzip
 import json
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import attrs
 
-from agentsensors import Catalogue, Middleware, Pipeline, ToolCall, ToolResult
+from agentsensors import Catalogue, Dispatcher, Middleware, Pipeline, ToolCall, ToolResult
 
 # One harness has a name of its own for its shell tool.
 _CATALOGUE = Catalogue(tools={"bash_execute": "shell"})
@@ -30,7 +31,7 @@ class Call:
         text: Its result.
         is_error: Whether it failed.
         exit_code: Its exit code, if the harness gave one.
-        kind: `"edit"` if it changes a file of the project. No other value is scored.
+        kind: `"edit"` if it changes a file of the project, or `"test"` if it runs tests.
         path: Of an edit, the file, relative to the root.
         paths: Of an edit of several files, all of them.
         needs: Of an edit, some lines of the old text.
@@ -78,8 +79,8 @@ def read_runs(folder: Path, half: int | None = None) -> Iterator[RecordedRun]:
     Raises:
         ValueError: A line is no run.
     """
-    for count, (place, line) in enumerate(_lines(folder)):
-        if half in (None, count % 2):
+    for number, (place, line) in enumerate(_lines(folder)):
+        if half in (None, number % 2):
             with tempfile.TemporaryDirectory() as root:
                 try:
                     run = _moved(line, Path(root).resolve())
@@ -88,13 +89,23 @@ def read_runs(folder: Path, half: int | None = None) -> Iterator[RecordedRun]:
                 yield run
 
 
-def play(middleware: Middleware | Pipeline, calls: Iterable[Call]) -> Iterator[Played]:
+def conversation(middleware: Middleware | Pipeline) -> tuple[Dispatcher, Callable[[Call], Played]]:
+    """A dispatcher, and a function that sends it a call whose tool gives the recorded result."""
     waiting: list[ToolResult] = []
     dispatch = Pipeline(middleware, catalogue=_CATALOGUE).wrap(lambda call: waiting.pop())
-    for number, call in enumerate(calls):
+    numbers = count()
+
+    def answer(call: Call) -> Played:
         waiting[:] = [ToolResult(call.text, is_error=call.is_error, exit_code=call.exit_code)]
-        result = dispatch(ToolCall(call.name, call.args, id=str(number), turn=call.turn))
-        yield Played(call, result.text, has_run=not waiting)
+        result = dispatch(ToolCall(call.name, call.args, id=str(next(numbers)), turn=call.turn))
+        return Played(call, result.text, has_run=not waiting)
+
+    return dispatch, answer
+
+
+def play(middleware: Middleware | Pipeline, calls: Iterable[Call]) -> Iterator[Played]:
+    _, answer = conversation(middleware)
+    return map(answer, calls)
 
 
 def _lines(folder: Path) -> Iterator[tuple[str, str]]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from agentsensors import LoopBreaker, PlanLockGate, estimate_tokens, parse_run, standard_pipeline
-from benchmarks.replay.runs import Call, RecordedRun, play
+from agentsensors import LoopBreaker, PlanLockGate, VerifyGate, estimate_tokens, parse_run, standard_pipeline
+from benchmarks.replay.runs import Call, RecordedRun, conversation, play
 
 # An edit that is made blind is charged a read of this many lines on each side, and the tokens of the call.
 _LINES_AROUND = 30
@@ -108,6 +108,24 @@ def loops(run: RecordedRun, tally: Tally) -> None:
     if at := next((number for number, call in enumerate(calls) if number and call.is_error), None):
         again = [attrs.evolve(calls[at], turn=calls[at].turn + step) for step in range(1, _REPEATS + 1)]
         tally.add("caught", any(_interferences(calls[: at + 1] + again)[at + 1 :]))
+
+
+def verify(run: RecordedRun, tally: Tally) -> None:
+    gate = VerifyGate()
+    dispatch, answer = conversation(gate)
+    has_edited = has_tested = is_current = False
+    for call in _complete(run):
+        if call.kind == "edit":
+            has_edited, is_current = True, False
+        if call.outcome or call.kind == "test":
+            has_tested = is_current = True
+        answer(call)
+    if has_edited:
+        ending = "tested" if is_current else "stale" if has_tested else "untested"
+        objection = gate.objection(dispatch)
+        tally.add(ending, bool(objection))
+        if bool(objection) == is_current:
+            tally.misses.append(f"{run.id} ended {ending}: {objection}")
 
 
 def _interferences(calls: Sequence[Call]) -> list[bool]:

@@ -168,6 +168,14 @@ def test_with_a_root_a_script_s_edits_are_seen_and_its_outputs_are_not(agent_wit
     assert "calc.py" in gate.objection(agent.dispatch)
 
 
+def test_with_a_root_the_objection_names_the_tests_that_reach_the_edit(agent_with, project):
+    gate = VerifyGate(project)
+    agent = agent_with(gate)
+    agent.edit("a / 2", "a * 0.5")
+    told = gate.objection(agent.dispatch)
+    assert "tests/test_halve.py" in told and "test_add" not in told
+
+
 def test_it_reads_the_run_behind_a_filter(agent_with):
     agent = agent_with(GATE, TokenBudget(per_result=80), OutputFilter())
     agent.edit("a + b", "a - b")
