@@ -62,6 +62,7 @@ def main(folder: Path) -> None:
     import pytest
 
     trial = _Trial(request, folder / "results", overlay)
+    pytest.hookimpl(tryfirst=True)(_Trial.pytest_load_initial_conftests)
     pytest.hookimpl(tryfirst=True)(_Trial.pytest_cmdline_main)
     pytest.hookimpl(tryfirst=True)(_Trial.pytest_runtestloop)
     pytest.hookimpl(hookwrapper=True)(_Trial.pytest_make_collect_report)
@@ -89,6 +90,10 @@ class _Trial:
         self._collected: dict[str, str] = {}
         self._states: set[str] = set()
         self._error = ""
+
+    def pytest_load_initial_conftests(self) -> None:
+        # Plugins start processes as they load, as trio does to find a library. Those run none of the project.
+        self._overlay.escapes[:] = filter(None, self._overlay.escapes)
 
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
         for name in _SWITCHED_OFF:

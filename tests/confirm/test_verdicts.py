@@ -166,6 +166,14 @@ def test_a_change_that_cannot_be_put_back_is_never_called_preexisting(project):
     assert verdicts["test_old"] == "preexisting"
 
 
+def test_a_process_that_a_plugin_starts_as_it_loads_hides_no_old_failure(shop):
+    shop.commit(
+        {"busy.py": "import os\nos.system('true')\n", "test_old.py": "def test_old():\n    assert 0\n"}
+    )
+    shop.edit("shop.py", BREAK_TAX)
+    assert shop.verdicts("-p", "busy", "test_old.py") == {"test_old": "preexisting"}
+
+
 def test_failures_beyond_the_sample_are_rerun_in_bulk(shop):
     many = """
         import pytest, shop
