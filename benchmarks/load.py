@@ -16,12 +16,16 @@ from typing import Any, TypeAlias
 from agentsensors import (
     Dispatcher,
     FailureClusterer,
+    LoopBreaker,
     OutputFilter,
     Pipeline,
     PlanLockGate,
+    Recap,
+    RepeatFilter,
     TokenBudget,
     ToolCall,
     ToolResult,
+    VerifyGate,
     estimate_tokens,
 )
 from benchmarks.support import LARGE_PROJECT, release
@@ -54,12 +58,17 @@ FAILED test_{name}.py::test_{name} - assert 0 == 1
 """
 
 
+def every_middleware(root: Path, gate: PlanLockGate, budget: TokenBudget) -> Pipeline:
+    sensors = FailureClusterer(root), OutputFilter()
+    return Pipeline(LoopBreaker(), VerifyGate(), gate, RepeatFilter(), budget, *sensors, Recap())
+
+
 class Crowd:
     """Conversations that share a pipeline. Every other one submits a plan, for a file of its own."""
 
     def __init__(self, root: Path, size: int) -> None:
-        self._gate, self._budget = PlanLockGate(root), TokenBudget(total=TOTAL)
-        pipeline = Pipeline(self._gate, self._budget, FailureClusterer(root), OutputFilter())
+        self._gate, self._budget = PlanLockGate(root, explore="audit"), TokenBudget(total=TOTAL)
+        pipeline = every_middleware(root, self._gate, self._budget)
         self._dispatchers = [pipeline.wrap(self._tool) for _ in range(size)]
         self._handles: dict[int, str] = {}
         self.faults: list[str] = []
@@ -155,7 +164,7 @@ def cold_call(root: Path, tool: str) -> dict[str, Any]:
     test = "from sympy import simplify\n\ndef test_cold():\n    assert simplify(1) == 1\n"
     (root / "test_cold.py").write_text(test)
     log = LOG.format(name="cold", function="simplify", noise="noise\n" * 200)
-    pipeline = Pipeline(PlanLockGate(root), TokenBudget(), FailureClusterer(root), OutputFilter())
+    pipeline = every_middleware(root, PlanLockGate(root, explore="audit"), TokenBudget())
     dispatch = pipeline.wrap(lambda call: log if call.name == "run_tests" else "source")
     dispatch(ToolCall("read_file", {"path": module}))
     return asyncio.run(longest_stall(dispatch, ToolCall(tool, {"module_plan": {module: "change it"}})))

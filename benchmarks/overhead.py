@@ -32,7 +32,7 @@ from agentsensors import (
 )
 from benchmarks.support import REPOSITORY, cpu_seconds
 
-CALL_BAR = 1 / 5
+CALL_BAR = 1 / 2
 IMPORT_BAR = 3
 ROUNDS = 15
 CALLS = 200

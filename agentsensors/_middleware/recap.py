@@ -1,5 +1,6 @@
 """Keeps the few facts that an agent needs after its history has been compacted."""
 
+import posixpath
 from typing import TYPE_CHECKING, ClassVar
 
 import attrs
@@ -74,7 +75,7 @@ def _note_edits(state: State, effects: Effects) -> None:
     # The other targets, such as that of `git stash`, name no file. They still outdate a verdict.
     paths = [target.path for target in changes if target.how in ("content", "entry")]
     for path in paths[-_MOST_FILES:]:
-        _files(state).add_or_renew(_on_one_line(path))
+        _files(state).add_or_renew(_on_one_line(posixpath.normpath(path)))
     if changes or effects.kind == "write":
         state.add("edits")
 

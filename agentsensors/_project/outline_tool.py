@@ -56,6 +56,8 @@ def _outline(workspace: Workspace, path: str) -> str:
             "cannot be read" if data is None else f"is over {MAX_FILE_BYTES >> 20} MB. Search it instead"
         )
         raise LookupError(f"{relative} {problem}")
+    if b"\0" in data:
+        raise LookupError(f"{relative} is not UTF-8 text. Read it instead")
     return _joined(*_of_file(relative, data))
 
 

@@ -1,6 +1,6 @@
-"""A script that goes in circles, and one that finishes too soon, each without and with its middleware.
+"""Scripts that go in circles, finish too soon and test too much, each without and with our help.
 
-Real pytest runs on a copy of the settlement example. Exits 1 if a middleware makes no difference.
+Real pytest runs on a copy of the settlement example. Exits 1 if the help makes no difference.
 """
 
 import sys
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from agentsensors import LoopBreaker, Middleware, Pipeline, ToolCall, VerifyGate
+from agentsensors import LoopBreaker, Middleware, Pipeline, ToolCall, VerifyGate, affected_tests, parse_run
 from benchmarks.experiments.agent import Agent
 from benchmarks.experiments.script import Turn, patch, run_tests, scripted
 from benchmarks.experiments.workspace import QUIET, workspace
@@ -56,6 +56,17 @@ def early_finish(*middleware: Middleware) -> Outcome:
         return _outcome(agent, space.run_tests().returncode == 0)
 
 
+def after_one_edit(*, select: bool) -> tuple[int, int]:
+    """How many tests run after a slip in one module of a green project, and how many of them fail."""
+    with workspace(QUIET) as space:
+        space.edit([*FIXES, _SLIP])
+        chosen = affected_tests(space.root, [_SLIP["path"]]) if select else []
+        done = attrs.evolve(space, flags=[*QUIET, *chosen]).run_tests()
+    run = parse_run(done.stdout.decode(), exit_code=done.returncode)
+    assert run and run.passed and run.failed
+    return run.passed + run.failed, run.failed
+
+
 def _outcome(agent: Agent, ends_green: bool) -> Outcome:
     ledger = agent.dispatch.ledger()
     tests = ledger.tools["run_tests"]
@@ -73,8 +84,11 @@ def main() -> int:
     for name, arm in arms.items():
         ending = "green" if arm.ends_green else "failing"
         print(f"{name:<26}{arm.test_runs:>10}{arm.refusals:>10}{arm.result_tokens:>15,}  {ending}")
+    (every, failing), (chosen, found) = after_one_edit(select=False), after_one_edit(select=True)
+    print(f"After one edit, {failing} of {every} tests fail. affected_tests runs {chosen}, and {found} fail.")
     looping, broken, hasty, verified = arms.values()
-    return not (broken.test_runs < looping.test_runs and verified.ends_green and not hasty.ends_green)
+    ends_better = verified.ends_green and not hasty.ends_green
+    return not (broken.test_runs < looping.test_runs and ends_better and found == failing and chosen < every)
 
 
 if __name__ == "__main__":

@@ -41,9 +41,12 @@ class Checkout:
             checkout.reset()
             return checkout
         checkout = cls(project, release(project, version, folder))
-        for step in (["init"], ["add", "-Af"], ["commit", "-m", "release"], ["tag", "release"]):
-            checkout.git(*step)
+        checkout.commit_as_release()
         return checkout
+
+    def commit_as_release(self) -> None:
+        for step in (["init"], ["add", "-Af"], ["commit", "-m", "release"], ["tag", "release"]):
+            self.git(*step)
 
     def reset(self) -> None:
         self.git("reset", "--hard", "release")

@@ -99,7 +99,7 @@ def test_the_standard_pipeline_adds_the_plan_and_shows_files_anew(tmp_path):
     (tmp_path / "fees.py").write_text(source)
     dispatch = standard_pipeline(tmp_path).wrap(RecordingTool(replies={"read_file": source}))
     read = ToolCall("read_file", {"path": "fees.py"})
-    plan = ToolCall("submit_plan", {"files": {"fees.py": "round the rates"}})
+    plan = ToolCall("submit_impact_plan", {"module_plan": {"fees.py": "round the rates"}})
     assert not any(one.is_error for one in run_script(dispatch, read, plan, edit("fees.py")[0]))
     recap = dispatch.forget()
     assert "round the rates" in recap and "Files edited: fees.py" in recap

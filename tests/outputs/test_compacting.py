@@ -65,5 +65,5 @@ def test_every_cut_fits_and_reads_back_exactly(session, command, limit, compact)
     talk = session(by_command, per_result=limit, per_tool={"read_output": 9000}, compact=compact)
     text = talk.text("bash", command=command)
     assert estimate_tokens(text) <= limit
-    last_handle = re.findall(r'read_output\("(\w+)', text)[-1]
-    assert "".join(talk.pages(last_handle)) == RESULTS[command]
+    handle = re.findall(r'read_output\("(\w+)', text)[0]
+    assert "".join(talk.pages(handle)) == RESULTS[command]

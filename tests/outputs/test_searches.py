@@ -70,7 +70,8 @@ def test_every_file_keeps_its_name_and_count_before_any_keeps_a_fifth_hit(sessio
     assert estimate_tokens(text) <= limit
     headings = re.findall(r"^(\S+) \((?:(\d+) of )?(\d+)\)$", text, re.MULTILINE)
     assert {path: int(count) for path, _, count in headings} == counts
-    assert all(int(kept or 0) < 5 for _, kept, _ in headings)
+    shown = [int(kept) for _, kept, _ in headings if kept] or [0]
+    assert max(shown) - min(shown) <= 1
 
 
 def test_files_that_cannot_even_be_named_are_counted(session):

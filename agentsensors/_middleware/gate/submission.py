@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -36,7 +36,7 @@ class PlannedChange(TypedDict):
 
     path: Annotated[str, "The file, relative to the project's root."]
     change: Annotated[str, "What will change in it. Name the functions, classes and constants."]
-    no_change: Annotated[bool, "True for a file that you have checked and will leave as it is."]
+    no_change: NotRequired[Annotated[bool, "True for a file that you have checked and will leave as it is."]]
 
 
 def submit_impact_plan(module_plan: list[PlannedChange]) -> str:

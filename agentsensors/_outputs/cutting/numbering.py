@@ -7,6 +7,7 @@ import attrs
 # A number and what parts it from the text: a tab from `cat -n` and `nl`, an arrow from Claude Code, a bar
 # from Cline, and a colon or a dash from `grep -n`. `nl` may leave the tab off an empty line.
 _GUTTER = re.compile(r" {0,8}L?(\d{1,9})(?:\t|→| ?\| ?|[:-]|\r?$)")
+_PADDED = re.compile(r" +\d+(?:\t|→|\||\r?$)")
 
 
 @attrs.frozen
@@ -46,5 +47,9 @@ def split_lines(text: str) -> list[Line]:
 
 def without_padding(text: str) -> str:
     """`text` less the spaces that right-align its line numbers. Every number and every line stays."""
-    lines = (line.raw if line.number is None else line.raw.lstrip(" ") for line in split_lines(text))
+    # A colon or a dash after an indented number is more likely the file's own, as in a dict of numbered rows.
+    lines = (
+        line.raw.lstrip(" ") if line.number and _PADDED.match(line.raw) else line.raw
+        for line in split_lines(text)
+    )
     return "\n".join(lines) + "\n" * text.endswith("\n")

@@ -137,7 +137,7 @@ class Files:
         return None if dots else self._on_unknown_path(name, folder)
 
     def _on_unknown_path(self, name: str, folder: str) -> str | None:
-        """The nearest file that a setting such as pytest's `pythonpath` could give this name."""
+        """The nearest file that a setting such as `pythonpath` could give this name. A tie gives none."""
         if name.partition(".")[0] in sys.stdlib_module_names:
             return None
         stem, last = name.replace(".", "/"), name.rpartition(".")[2]
@@ -150,7 +150,9 @@ class Files:
             and not self._is_package(path.removesuffix(tail))
             and not is_test_path(path)
         ]
-        return max(found, key=lambda path: len(posixpath.commonpath([path, folder])), default=None)
+        nearness = {path: len(posixpath.commonpath([path, folder])) for path in found}
+        nearest = [path for path in found if nearness[path] == max(nearness.values())]
+        return nearest[0] if len(nearest) == 1 else None
 
     def _is_package(self, folder: str) -> bool:
         return posixpath.join(folder, "__init__.py") in self.paths
