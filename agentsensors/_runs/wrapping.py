@@ -16,6 +16,7 @@ _LINE_START = re.compile(
     r"$|\s\s|\t|[-=_!⎯]{3}"  # blank, indented or ruled
     r"| ?[-+E>#ℹ✔✖✓×❯▶](?: |$)| at "  # a runner's mark, a diff's sign or a frame
     r"|(?:SUB)?FAIL|ERROR|PASS|SKIP|XFAIL|XPASS|(?:ok|not ok|test) |\d+ (?:passed|failed|errors?|skipped)\b"
+    r"|(?:cachedir|rootdir|configfile|testpaths|plugins): |collect(?:ed|ing) "  # pytest's header
     r"|\S+\.\w{1,4}(?::\d+:|::)|\S+\.py [.FEsx]"  # a place in a file, or a test file's progress
 )
 
