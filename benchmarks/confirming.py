@@ -50,13 +50,13 @@ def judge(case: Case, checkout: Checkout, log: str) -> Row:
     clusterer, run = FailureClusterer(checkout.root), parse_run(log, exit_code=1)
     assert run is not None
     report = Pipeline(clusterer).wrap(lambda call: ToolResult(log, exit_code=1))(ToolCall("run_tests")).text
-    clusters = clusterer.cluster(run)
+    clusters, texts = clusterer.cluster(run), case.faulty_texts(checkout.root)
     shown = [
         Shown(
             len(cluster.failures),
             cluster.confidence == "confirmed",
             [
-                ((place.file, place.symbol), case.fault_at(checkout.root, place.file, place.line))
+                ((place.file, place.symbol), case.fault_at(texts, place.file, place.line))
                 for place in cluster.locations
                 if f"{place.file}:{place.line}" in report
             ],

@@ -37,6 +37,10 @@ def find_clusters(run: Run, root: Root, mentioned: Sequence[str] = ()) -> Findin
     for folder, failures in by_folder.items():
         paths = Paths(files, folder, failures[0].test.partition("::")[0], mentioned)
         findings.add(_in_one_folder(attrs.evolve(run, failures=failures), files, paths))
+    if bare := sum(not all_frames(failure) for failure in run.failures):
+        findings.caveats.append(
+            f"The log has no traceback for {bare} of the failures, so those are less sure.",
+        )
     return _in_order(findings)
 
 
@@ -60,7 +64,7 @@ def _ranked(run: Run, group: Group, files: Files, paths: Paths) -> Findings:
     following = {id(failure) for failures in followers.values() for failure in failures}
     failures = [failure for failure in group.failures if id(failure) not in following]
     findings = Findings()
-    if deep := [failure for failure in failures if _needs_source(failure, paths)]:
+    if deep := [failure for failure in failures if needs_source(failure, paths)]:
         from agentsensors._causes.by_source import clusters_by_source  # loads libcst
 
         # Failures that are older than the edits say nothing against them.
@@ -80,7 +84,7 @@ def _ranked(run: Run, group: Group, files: Files, paths: Paths) -> Findings:
     return attrs.evolve(findings, clusters=list(map(completed, findings.clusters)))
 
 
-def _needs_source(failure: Failure, paths: Paths) -> bool:
+def needs_source(failure: Failure, paths: Paths) -> bool:
     """False where there is no Python source to consult, or the traceback already tells the whole story."""
     if failure.phase == "collect" or _PYTESTS_OWN_VERDICT.search(headline(failure)):
         return False

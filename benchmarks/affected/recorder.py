@@ -1,6 +1,6 @@
 """Records which of a project's functions each unittest test runs. Needs Python 3.12.
 
-Run it from the project's root, around the script that runs the tests: `python recorder.py SCRIPT ARGUMENT...`.
+From the project's root, run `python recorder.py SCRIPT ARGUMENT...`, where the script runs the tests.
 `RECORD` names the file to add to.
 """
 

@@ -18,17 +18,21 @@ Only locations that the report shows as file:line count. Clusters are taken larg
   claimed  the share of clusters that are called likely
 
 The shipped weights were fitted on these cases, so this guards against breakage. For figures that predict
-another project's, use `benchmarks.faults.fit check`. The cases were made on Python 3.12.
+another project's, run `benchmarks.faults.fit check` and then pass `--left-out`.
+The cases were made on Python 3.12.
 """
 
 import argparse
+import json
 import re
 import shutil
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 from agentsensors import FailureClusterer, Pipeline, ToolCall, ToolResult, estimate_tokens, parse_run
-from benchmarks.faults.cases import CASES, Case, read_cases
+from agentsensors._causes.ranking.weights import WEIGHTS
+from benchmarks.faults.cases import CASES, LEFT_OUT_WEIGHTS, Case, read_cases
 from benchmarks.faults.measures import Row, Shown, averages, measure, summary
 from benchmarks.support import CACHE
 
@@ -47,12 +51,13 @@ def judge(case: Case, tree: Path, log: str) -> tuple[Row, int]:
     clusterer, run = FailureClusterer(tree), parse_run(log, exit_code=1)
     assert run is not None
     report = Pipeline(clusterer).wrap(lambda call: ToolResult(log, exit_code=1))(ToolCall("run_tests")).text
+    texts = case.faulty_texts(tree)
     shown = [
         Shown(
             len(cluster.failures),
             cluster.confidence != "guess",
             [
-                ((place.file, place.symbol), case.fault_at(tree, place.file, place.line))
+                ((place.file, place.symbol), case.fault_at(texts, place.file, place.line))
                 for place in cluster.locations
                 if f"{place.file}:{place.line}" in report
             ],
@@ -67,9 +72,12 @@ def main() -> bool:
     parser.add_argument("mode", choices=BARS)
     parser.add_argument("kind", nargs="?", choices=["regressions", "mutations"], default="regressions")
     parser.add_argument("--only", default="", help="a prefix of case ids, such as h11")
+    parser.add_argument("--left-out", action="store_true", help="use weights fitted on other projects")
     options = parser.parse_args()
-    mode, rows, tokens = options.mode, [], 0
+    mode, by_project, tokens = options.mode, defaultdict(list), 0
     for case in read_cases(CASES / options.kind, options.only):
+        if options.left_out:
+            WEIGHTS.update(json.loads(LEFT_OUT_WEIGHTS.read_text(encoding="utf-8"))[case.project])
         checkout = case.checkout(CACHE / f"trees-{mode}")
         log, tree = case.log(checkout), checkout.root
         if mode in ("log", "edits"):
@@ -79,8 +87,12 @@ def main() -> bool:
             shutil.rmtree(tree, ignore_errors=True)
             shutil.copytree(checkout.root, tree, ignore=shutil.ignore_patterns(".git", "__pycache__"))
         row, size = judge(case, tree, log)
-        rows, tokens = [*rows, row], max(tokens, size)
+        by_project[case.project].append(row)
+        tokens = max(tokens, size)
         print(case.id, summary([row]), flush=True)
+    for project, own in by_project.items():
+        print(f"{project}, {len(own)} cases: {summary(own)}")
+    rows = [row for own in by_project.values() for row in own]
     print(f"{options.kind}, {mode}, {len(rows)} cases: {summary(rows)}; at most {tokens} tokens")
     shares = averages(rows)
     return tokens > MAX_TOKENS or any(shares.get(name, bar) < bar for name, bar in BARS[mode].items())

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from benchmarks.faults.swapping import functions, published, span, swapped
 from benchmarks.support import CACHE, release
 
 CASES = Path(__file__).parent / "cases"
+LEFT_OUT_WEIGHTS = CACHE / "left-out-weights.json"
 TRACE = ("-p", "agentsensors.pytest_plugin")
 
 Edit = dict[str, Any]
@@ -71,7 +72,8 @@ class Checkout:
             os.utime(path, (0, zlib.crc32(data) >> 2))
 
     def pytest(self, arguments: Sequence[str], timeout: float = 300) -> subprocess.CompletedProcess[bytes]:
-        env = {key: value for key, value in os.environ.items() if key not in ("CI", "BUILD_NUMBER")} | {
+        unwanted = ("CI", "BUILD_NUMBER", "PYTHONDONTWRITEBYTECODE")
+        env = {key: value for key, value in os.environ.items() if key not in unwanted} | {
             "PYTHONPATH": os.pathsep.join([str(self.root / "src"), str(self.root)]),
             "PYTHONHASHSEED": "0",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
@@ -109,12 +111,14 @@ class Case:
         checkout.apply(self.harmless + [fault for fault in self.faults if fault not in self.committed])
         return checkout
 
-    def fault_at(self, root: Path, file: str, line: int) -> int | None:
-        """The index of the fault whose function holds a place."""
+    def faulty_texts(self, tree: Path) -> dict[str, str]:
+        return {fault["file"]: (tree / fault["file"]).read_text(encoding="utf-8") for fault in self.faults}
+
+    def fault_at(self, texts: Mapping[str, str], file: str, line: int) -> int | None:
+        """The index of the fault whose function holds a place, given the `faulty_texts`."""
         for index, fault in enumerate(self.faults):
             if file == fault["file"]:
-                source = "" if "span" in fault else (root / file).read_text(encoding="utf-8")
-                first, last = fault.get("span") or span(functions(source)[fault["function"]])
+                first, last = fault.get("span") or span(functions(texts[file])[fault["function"]])
                 if first <= line <= last:
                     return index
         return None

@@ -26,6 +26,9 @@ class Project:
             path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
         return self
 
+    def below(self, folder):
+        return Project(self.root / folder)
+
     def replace(self, name, old, new):
         text = (self.root / name).read_text(encoding="utf-8")
         assert old in text

@@ -46,6 +46,36 @@ def test_an_edited_constant_is_named(project):
     assert root_of(project) == ("prices.RATE", 1)
 
 
+def test_an_edit_is_seen_whatever_the_line_ends_and_the_name_of_its_folder(project):
+    project.write({f"my prices é/{name}": text for name, text in PRICES.items()})
+    path = project.root / "my prices é/prices.py"
+    path.write_bytes(path.read_bytes().rstrip().replace(b"\n", b"\r\n"))
+    project.commit()
+    path.write_bytes(path.read_bytes().replace(b"cents - 5", b"cents + 5"))
+    assert root_of(project) == ("prices.net", 4)
+    assert "uncommitted edits" in project.report(project.pytest())
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("return text.split()", "return text.split(), len(text)"),
+        ("def parts(text)", "def parts(text, limit)"),
+    ],
+    ids=["result", "signature"],
+)
+def test_a_caller_that_an_edit_left_behind_is_reported_with_that_edit(project, edit):
+    files = {
+        "cut.py": "def parts(text):\n    return text.split()\n",
+        "shout.py": "from cut import parts\n\ndef loud(text):\n    return ' '.join(parts(text)).upper()\n",
+        "test_shout.py": "from shout import loud\n\ndef test_it():\n    assert loud('a  b') == 'A B'\n",
+    }
+    project.write(files).commit()
+    project.replace("cut.py", *edit)
+    report = project.report(project.pytest())
+    assert "shout.loud shout.py:4 was not edited, but fails on its use of the edited cut.parts" in report
+
+
 def test_asking_git_changes_nothing(project):
     project.write(PRICES).commit()
     project.replace("prices.py", "cents - 5", "cents + 5")

@@ -16,11 +16,15 @@ from agentsensors import (
 )
 from agentsensors.testing import RecordingTool
 
-CAUSES = [("RC-01", "validator.py", 94), ("RC-02", "settlement.py", 82), ("RC-03", "statement.py", 46)]
+CAUSES = [
+    ("RC-01", "validator.validate_txns", 94),
+    ("RC-02", "settlement.tier_discount", 82),
+    ("RC-03", "statement.format_line", 46),
+]
 
 
 def summary(clusters):
-    return [(cluster.id, cluster.locations[0].file, len(cluster.failures)) for cluster in clusters]
+    return [(cluster.id, cluster.locations[0].symbol, len(cluster.failures)) for cluster in clusters]
 
 
 @pytest.mark.parametrize(
@@ -37,11 +41,23 @@ def test_222_failures_are_three_causes_upstream_first(example, flags):
     assert estimate_tokens(report) < 500
 
 
+@pytest.mark.parametrize("count", [10, 20, 200])
+@pytest.mark.parametrize("flags", ["--tb=short", "--tb=short -p agentsensors.pytest_plugin"])
+def test_padding_with_unrelated_functions_changes_nothing(settlement, count, flags):
+    helpers = "".join(f"def helper_{n}():\n    return None\n\n\n" for n in range(count))
+    calls = "".join(f"    helper_{n}()\n" for n in range(count))
+    settlement.replace(
+        "settlement.py", "def settle_batch(txns):\n", f"{helpers}def settle_batch(txns):\n{calls}"
+    )
+    settlement.write({"unused.py": helpers})
+    assert summary(settlement.clusters(settlement.pytest(*flags.split()))) == CAUSES
+
+
 def test_the_example_script_prints_the_raw_size_and_the_report(project):
     output = project.python(str(Path(__file__).parents[2] / "docs/examples/root_causes.py"))
     assert re.match(r"pytest printed \d{3},\d{3} characters", output)
-    assert re.findall(r"(RC-\d+) (\w+)\.\w+ .* impacts (\d+) tests", output) == [
-        (name, file.removesuffix(".py"), str(count)) for name, file, count in CAUSES
+    assert re.findall(r"(RC-\d+) ([\w.]+) .* impacts (\d+) tests", output) == [
+        (name, symbol, str(count)) for name, symbol, count in CAUSES
     ]
 
 
@@ -66,7 +82,7 @@ def test_a_tight_budget_drops_detail_before_causes(example):
         ToolCall("run_tests")
     ).text
     assert estimate_tokens(text) <= 190
-    assert all(f"{name} {file[:-3]}." in text for name, file, _ in CAUSES)
+    assert all(f"{name} {symbol}" in text for name, symbol, _ in CAUSES)
 
 
 def test_a_file_that_holds_a_log_is_not_clustered(example):
@@ -114,4 +130,4 @@ def test_a_rerun_says_what_was_fixed_and_what_is_new(example, settlement):
     assert "Since" not in reports[0]
     assert "fixed" not in reports[1]
     assert "212 may not have run" in reports[1]
-    assert re.search(r"82 fixed \(settlement.settle_batch\), 1 new.*, 140 failing as then", reports[2])
+    assert re.search(r"82 fixed \(settlement.tier_discount\), 1 new.*, 140 failing as then", reports[2])

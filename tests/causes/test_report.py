@@ -184,3 +184,28 @@ def test_a_flood_of_exception_types_is_counted_and_leaves_room_for_the_example(p
     }
     report = project.write(files).report(project.pytest("--tb=short"))
     assert "e.g. test_codes.py::test_it[0]" in report and "; 186 of 186 other types" in report
+
+
+def test_a_place_where_many_tracebacks_end_is_shown_even_if_it_is_not_the_root(project):
+    files = {
+        "conf.py": """
+            def load(text):
+                dict(pair.split("=") for pair in text.split())
+
+            def port(text):
+                return load(text)["port"]
+        """,
+        "test_conf.py": """
+            import pytest
+            from conf import load, port
+
+            def test_load():
+                assert load("a=1") == {"a": "1"}
+
+            @pytest.mark.parametrize("number", "1234")
+            def test_port(number):
+                assert port(f"port={number}") == number
+        """,
+    }
+    report = project.write(files).report(project.pytest())
+    assert "RC-01 conf.load" in report and "4 tracebacks end in port conf.py:5" in report

@@ -1,6 +1,8 @@
 """Gathers all that is known about a run's failures, within a bound on the work."""
 
+import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
@@ -8,11 +10,12 @@ from agentsensors._causes.evidence.edits import find_edits
 from agentsensors._causes.evidence.passing import passing_tests
 from agentsensors._causes.evidence.paths import Paths
 from agentsensors._causes.evidence.symptoms import Site, Symptom, SymptomReader, TestCase, representatives
+from agentsensors._causes.evidence.wording import headline
 from agentsensors._project.graph.calls import CallGraph, Links, Target, min_costs
 from agentsensors._project.graph.files import Files, is_test_path
 from agentsensors._project.graph.flow import feeders, names_read
 from agentsensors._project.graph.names import Names
-from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.outline import Definition, Outline
 from agentsensors._project.graph.reach import Reach, bits, reach
 from agentsensors._project.graph.tests import Tests
 from agentsensors._runs import Failure, Run
@@ -21,22 +24,26 @@ from agentsensors._trace.section import Block, Trace, read_section
 WORK_LIMIT = 170_000
 """In lines of `ast.parse`; a line that libcst parses counts nine."""
 
-MAX_SYMPTOMS = 160
+MAX_SYMPTOMS = 48
 MAX_COST = 12
 MAX_DISTANCE = 12
 _FAILING_SHARE = 0.65
 _UNSEEN_CLASS_COST = 2
+_GENERATED_TEST_COST = 2
+_MISFIT_CALL = re.compile(r"([\w.<>]+)\(\) (?:missing|takes|got) ")
 
 
 class FailureContext:
     """The symptoms, and what each one's test may have run. Symptom `n` is bit `n` of every mask.
 
     Attributes:
-        unexamined: Failures beyond the bound, of a kind that no examined symptom has.
+        symptoms: The most varied ones. The others have joined one like them, or are left to the caller.
+        edits: The definitions with uncommitted changes.
+        on_stack: For each definition, the symptoms whose traceback passes through it.
         failing: What the failing tests reach, by cost.
         value: What feeds the line at which each failed, by distance.
-        arguments: What feeds the calls further out on its stack, by distance.
         earlier: What ran in the frames on its stack before it failed, by distance.
+        passed: The test functions that passed.
         passing: What the passing tests reach, by cost. A trace makes this guess needless.
         passing_near: What they reach within two calls.
     """
@@ -52,32 +59,52 @@ class FailureContext:
         self.trace: Trace | None = read_section(run.trace) if run.trace else None
         self.names.limit = WORK_LIMIT * (1 if self.trace else _FAILING_SHARE)
         self.edits = find_edits(self.names) if with_edits else {}
-        self.edited = {one: edit.lines for one, edit in self.edits.items()}
         reader = SymptomReader(self.names, self.tests, paths)
         every = reader.read(failures, self.blocks_by_test)
-        self.symptoms, left = representatives(every, MAX_SYMPTOMS)
-        self.unexamined = [failure for symptom in left for failure in symptom.failures]
+        self.symptoms = representatives(every, MAX_SYMPTOMS)
         self.everyone = (1 << len(self.symptoms)) - 1
         self.crashes = self.where(lambda symptom: symptom.crash)
         self.mentions_none = self.where(lambda symptom: "None" in symptom.example.message[:300])
 
-        # The nearest code is read first, in case the bound is hit.
-        on_stack: dict[Definition, int] = {}
+        self.on_stack: dict[Definition, int] = {}
         for index, symptom in enumerate(self.symptoms):
             for site in symptom.stack:
-                on_stack[site.definition] = on_stack.get(site.definition, 0) | 1 << index
+                self.on_stack[site.definition] = self.on_stack.get(site.definition, 0) | 1 << index
+
+        # The nearest code is read first, in case the bound is hit.
         nearest = (self._feeding_site(site, one.test) for one in self.symptoms for site in one.stack[-1:])
         reach(self.graph, map(min_costs, nearest), hop=1, limit=3)
         self.failing = reach(self.graph, map(self._run_by, self.symptoms), hop=0, limit=MAX_COST)
-        self.value = self._near([self._feeding(one, one.stack[-1:]) for one in self.symptoms], on_stack)
-        self.arguments = self._near([self._feeding(one, one.stack[:-1]) for one in self.symptoms], on_stack)
-        self.earlier = self._near([min_costs(self._before(one)) for one in self.symptoms], on_stack)
+        self.value = self._near([self._feeding(one) for one in self.symptoms])
+        self.earlier = self._near([min_costs(self._before(one)) for one in self.symptoms])
 
         self.names.limit = WORK_LIMIT
-        passed = [] if self.trace else passing_tests(run, every, reader, self.tests, paths, files)
-        own = [min_costs(self._test_links(test)) for test in passed]
+        self.passed = passing_tests(run, every, reader, self.tests, paths, files)
+        own = [] if self.trace else [min_costs(self._test_links(test)) for test in self.passed]
         self.passing = reach(self.graph, own, hop=0, limit=4)
         self.passing_near = reach(self.graph, own, hop=1, limit=2)
+
+    @cached_property
+    def neighbours(self) -> list[Definition]:
+        """Every function in the folders that the failing tests reach, as far as the bound on work allows."""
+        folders = {posixpath.dirname(one.file) for one in self.failing if not is_test_path(one.file)}
+        paths = [path for path in sorted(self.names.files.paths) if posixpath.dirname(path) in folders]
+        outlines = [self.names.outline(path) for path in paths if not is_test_path(path)]
+        return [one for outline in outlines for one in outline.definitions if is_suspectable(one)]
+
+    @cached_property
+    def misfits(self) -> dict[Definition, int]:
+        """The functions whose signature rejected a call, with a mask of those symptoms."""
+        masks: dict[str, int] = defaultdict(int)
+        for index, symptom in enumerate(self.symptoms):
+            if found := _MISFIT_CALL.search(headline(symptom.example)):
+                masks[found[1].replace("<locals>.", "")] |= 1 << index
+        misfits: dict[Definition, int] = {}
+        for name, mask in masks.items():
+            # Of several functions with the name, one that the tests are known to reach is meant.
+            named = [one for one in self.failing if one.name == name and is_suspectable(one)]
+            misfits |= dict.fromkeys(named or [one for one in self.neighbours if one.name == name], mask)
+        return misfits
 
     def where(self, holds: Callable[[Symptom], object]) -> int:
         return sum(1 << index for index, symptom in enumerate(self.symptoms) if holds(symptom))
@@ -93,41 +120,29 @@ class FailureContext:
                 masks[test] |= 1 << index
         return dict(zip(self.trace.tests, masks, strict=True))
 
-    def has_passed(self, function: Definition) -> bool:
-        """Whether a passing test ran a function, or without a trace probably did."""
-        if self.trace:
-            return function in self._traced_passing
-        return function in self.passing and self.passing[function][0][0] <= 1
-
     def traced_function(self, block: Block) -> Definition | None:
         path = self.paths.in_project(block.file)
         return self.names.outline(path).at(block.start) if path else None
 
-    @cached_property
-    def _traced_passing(self) -> set[Definition | None]:
-        return {
-            self.traced_function(block) for block in (self.trace.blocks if self.trace else ()) if block.passed
-        }
-
-    def mentions(self, name: str) -> int:
-        """How often the files parsed so far define a name, or use it as an attribute."""
+    def is_mentioned(self, name: str, outside: Definition) -> bool:
+        """Whether the files parsed so far define a name, or use it as an attribute, outside one function."""
+        pattern = re.compile(rf"{name}(?:(?<=\.{name})|(?<=def {name})|(?<!\w{name})(?= ?[=:]))\b")
         if name not in self._mentions:
-            pattern = re.compile(rf"{name}(?:(?<=\.{name})|(?<=def {name})|(?<!\w{name})(?= ?[=:]))\b")
             texts = map(self.names.files.text, self.names.parsed())
             self._mentions[name] = sum(len(pattern.findall(text)) for text in texts)
-        return self._mentions[name]
+        return self._mentions[name] > len(pattern.findall(outside.source))
 
     def step_at(self, site: Site) -> int:
         return self.names.facts(site.definition).step_at(site.line - site.definition.start)
 
-    def _near(self, starts: list[Links], on_stack: dict[Definition, int]) -> Reach:
+    def _near(self, starts: list[Links]) -> Reach:
         """Reach by distance, in which any object that the test made may turn up."""
         starts = [dict(links) for links in starts]
         for cls, levels in self.failing.items():
             for cost, mask in levels if cls.kind == "class" else ():
                 for index in bits(mask):
                     starts[index].setdefault(cls, cost + _UNSEEN_CLASS_COST)
-        return reach(self.graph, starts, hop=1, limit=MAX_DISTANCE, lone=on_stack)
+        return reach(self.graph, starts, hop=1, limit=MAX_DISTANCE, lone=self.on_stack)
 
     def _test_links(self, test: TestCase, last_line: int | None = None) -> Iterator[tuple[Target, int]]:
         steps = self.names.facts(test.function).steps
@@ -146,7 +161,12 @@ class FailureContext:
                     (site.definition, 0),
                     *([(site.definition.owner, 1)] if site.definition.owner else ()),
                 ]
-        if symptom.test:
+        if symptom.test is None:
+            # A test that was generated has no function to start from, so anything in its file may be it.
+            file = self.paths.in_project(symptom.example.test.partition("::")[0])
+            outline = self.names.outline(file) if file and is_test_path(file) else Outline()
+            links += [(one, _GENERATED_TEST_COST) for one in outline.definitions]
+        else:
             own = [site for site in symptom.stack if site.definition is symptom.test.function]
             facts = self.names.facts(symptom.test.function)
             is_plain = own and facts.steps and not facts.steps[self.step_at(own[0])].parent
@@ -155,15 +175,11 @@ class FailureContext:
             links += self._test_links(symptom.test, last_line)
         return min_costs(links)
 
-    def _feeding(self, symptom: Symptom, sites: Sequence[Site]) -> Links:
-        """What feeds some of a symptom's frames, by distance from the nearest code that is no test's."""
-        if not symptom.stack and symptom.test:
-            return min_costs(self._test_links(symptom.test))
-        links = min_costs(
-            (target, distance + min(further, 3))
-            for further, site in enumerate(reversed(sites))
-            for target, distance in self._feeding_site(site, symptom.test)
-        )
+    def _feeding(self, symptom: Symptom) -> Links:
+        """What feeds the line at which a test failed, by distance from the nearest code that is no test's."""
+        if not symptom.stack:
+            return min_costs(self._test_links(symptom.test)) if symptom.test else {}
+        links = min_costs(self._feeding_site(symptom.stack[-1], symptom.test))
         own = [distance for target, distance in links.items() if self._is_product(target)]
         nearest = 0 if symptom.crash else min(own, default=0)
         return {target: max(distance - nearest, 0) for target, distance in links.items()}
@@ -196,8 +212,10 @@ class FailureContext:
     def _before(self, symptom: Symptom) -> Iterator[tuple[Target, int]]:
         yield from ((fixture, 3) for fixture in (self.tests.fixtures(*symptom.test) if symptom.test else ()))
         for further, site in enumerate(reversed(symptom.stack)):
-            for links in self.graph.step_links(site.definition)[: self.step_at(site) + 1]:
-                yield from ((target, min(further, 3) + cost) for target, cost in links.items())
+            steps, last = self.names.facts(site.definition).steps, self.step_at(site)
+            for index, links in enumerate(self.graph.step_links(site.definition)[: last + 1]):
+                if index == last or steps[index].kind != "return":  # it would have ended the frame
+                    yield from ((target, min(further, 3) + cost) for target, cost in links.items())
 
 
 def is_suspectable(definition: Definition) -> bool:

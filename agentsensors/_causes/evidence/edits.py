@@ -3,7 +3,7 @@
 import ast
 import difflib
 import textwrap
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import lru_cache
 
 import attrs
@@ -17,7 +17,6 @@ from agentsensors._project.graph.outline import Definition, outline_of
 # Among more edited files than this, being edited says next to nothing.
 _MAX_FILES = 200
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
-_CONTROL = (ast.If, ast.IfExp, ast.For, ast.While, ast.ExceptHandler, ast.Raise, ast.Return, ast.Assert)
 
 
 @attrs.frozen
@@ -28,15 +27,11 @@ class Edit:
         lines: The changed lines. A deletion counts as the line that follows it.
         text: The lines that were removed and those that were added.
         terms: The names and constants that only one of the two versions has.
-        logic: How many operators, branches and exits were added or removed.
-        is_new: Whether the commit lacks the definition.
     """
 
     lines: list[int]
     text: str
     terms: frozenset[str]
-    logic: int
-    is_new: bool
 
 
 def find_edits(names: Names) -> dict[Definition, Edit]:
@@ -68,24 +63,17 @@ def _edit(old: str, definition: Definition) -> Edit:
             text += before[old_start:old_stop] + after[start:stop]
             offsets = [min(offset, len(after) - 1) for offset in range(start, max(stop, start + 1))]
             lines += [definition.start + offset for offset in offsets if _is_code(after[offset])]
-    (old_terms, old_logic), (terms, logic) = _parts(old), _parts(definition.source)
-    return Edit(
-        lines or [definition.line],
-        "\n".join(filter(_is_code, text)),
-        frozenset(old_terms ^ terms),
-        (old_logic - logic).total() + (logic - old_logic).total(),
-        is_new=not old,
-    )
+    terms = _terms(old) ^ _terms(definition.source)
+    return Edit(lines or [definition.line], "\n".join(filter(_is_code, text)), frozenset(terms))
 
 
 def _is_code(line: str) -> bool:
     return line.strip()[:1] not in ("", "#")
 
 
-def _parts(source: str) -> tuple[set[str], Counter[type]]:
-    """Some code's names and constants, and how often it has each kind of operator, branch and exit."""
-    tree = _tree(source)
-    terms, logic = set(), Counter[type]()
+def _terms(source: str) -> set[str]:
+    """Some code's names and constants."""
+    tree, terms = _tree(source), set()
     for node in ast.walk(tree) if tree else ():
         match node:
             case (
@@ -94,11 +82,7 @@ def _parts(source: str) -> tuple[set[str], Counter[type]]:
                 terms.add(term)
             case ast.Constant(value=str() | bytes() | float() as value):
                 terms.add(str(value))
-            case ast.cmpop() | ast.boolop() | ast.unaryop():
-                logic[type(node)] += 1
-            case _ if isinstance(node, _CONTROL):
-                logic[type(node)] += 1
-    return terms, logic
+    return terms
 
 
 @lru_cache(maxsize=256)

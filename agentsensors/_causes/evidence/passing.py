@@ -19,7 +19,9 @@ def passing_tests(
     run: Run, symptoms: Sequence[Symptom], reader: SymptomReader, tests: Tests, paths: Paths, files: Files
 ) -> list[TestCase]:
     """Test functions of which no case failed, those nearest to the failures first."""
-    failing = {symptom.test for symptom in symptoms if symptom.test}
+    # The symptoms may be only some of the run's failures, and may know a test that its id does not name.
+    tests_of = [*(one.test for one in symptoms), *(reader.test_case(one.test) for one in run.failures)]
+    failing = set(filter(None, tests_of))
     if run.passed_tests:
         named = dict.fromkeys(map(reader.test_case, run.passed_tests))
         return [test for test in named if test and test not in failing][:_MAX_TESTS]

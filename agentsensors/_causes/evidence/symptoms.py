@@ -57,6 +57,11 @@ class Symptom:
         return self.failures[0]
 
     @property
+    def source(self) -> str:
+        """The code of its test function, if that was found."""
+        return self.test.function.source if self.test else ""
+
+    @property
     def crash(self) -> Site | None:
         """The innermost frame that is not test code."""
         return next((site for site in reversed(self.stack) if not site.is_test), None)
@@ -127,8 +132,8 @@ class SymptomReader:
         return self._sites[frame]
 
 
-def representatives(symptoms: Sequence[Symptom], limit: int) -> tuple[list[Symptom], list[Symptom]]:
-    """The `limit` most varied symptoms, which take in the rest of their kind; and what is left."""
+def representatives(symptoms: Sequence[Symptom], limit: int) -> list[Symptom]:
+    """The `limit` most varied symptoms, which take in the failures of the others that are like them."""
     seen: Counter[Hashable] = Counter()
     rank = {}
     for symptom in symptoms:
@@ -136,16 +141,14 @@ def representatives(symptoms: Sequence[Symptom], limit: int) -> tuple[list[Sympt
         seen.update(likenesses)
         rank[symptom] = [seen[one] for one in likenesses]
     ordered = sorted(symptoms, key=rank.__getitem__)
-    chosen, left = ordered[:limit], []
+    chosen = ordered[:limit]
     alike: dict[Hashable, Symptom] = {}
     for symptom in reversed(chosen):
         alike |= dict.fromkeys(_likenesses(symptom), symptom)
     for symptom in ordered[limit:]:
         if twin := next((alike[key] for key in _likenesses(symptom) if key in alike), None):
             twin.failures += symptom.failures
-        else:
-            left.append(symptom)
-    return chosen, left
+    return chosen
 
 
 def _likenesses(symptom: Symptom) -> list[Hashable]:

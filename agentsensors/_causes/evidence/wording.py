@@ -10,8 +10,8 @@ MESSAGE_LENGTH = 1_500
 _VARIABLE = re.compile(r"""0x[0-9a-fA-F]+|-?\d+(?:\.\d+)?|(?<!\w)b?(?:'[^']*'|"[^"]*")""")
 _IDENTIFIER = re.compile(r"\w+")
 _TOKEN = re.compile(r"\\[nt]|[^\W_]+|[^\w\s]")
-# A string on one line, or a number that is no part of a name.
-_LITERAL = re.compile(r"""(["'])((?:\\.|[^\\\n])*?)\1|\b(\d+)\b""")
+# A string on one line, or a number that is no part of a name. Single digits are in every message.
+_LITERAL = re.compile(r"""(["'])((?:\\.|[^\\\n])*?)\1|\b(\d\d+)\b""")
 _COMPARISON = re.compile(r" (?:[=!]=|(?:not )?in|is(?: not)?) ")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ation|ator|ings?|ed|ers?|es|e|s|ate)$")

@@ -1,103 +1,76 @@
-"""Collects the suspects and every clue, and weighs them into a table of scores."""
+"""Weighs the clues into the table of scores that the search works on."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
-from agentsensors._causes.evidence.context import FailureContext, is_suspectable
-from agentsensors._causes.ranking.clues.clue import PRIOR, Clue, Suspect
-from agentsensors._causes.ranking.clues.code import code_clues, edit_clues
-from agentsensors._causes.ranking.clues.graph import graph_clues
-from agentsensors._causes.ranking.clues.stack import stack_clues
-from agentsensors._causes.ranking.clues.text import text_clues
-from agentsensors._causes.ranking.clues.traced import TracedSuspects
+from agentsensors._causes.ranking.clues import CLUES
+from agentsensors._causes.ranking.clues.clue import PRIOR, Clue, Sign
 from agentsensors._causes.ranking.search import Scores
-from agentsensors._causes.ranking.weighing import Model
-from agentsensors._project.graph.outline import Definition
-from agentsensors._project.graph.reach import bits, reachers
+from agentsensors._causes.ranking.suspects import Suspect, Suspects
+from agentsensors._project.graph.reach import bits
 
 MAX_LOG_ODDS = 40
+# Failures are far from independent: a second test that fails in the same way is little news. So of `n`
+# tests of one kind each counts `1 / n ** _KIND_DAMPING`, and the sum over all kinds is damped likewise.
+_KIND_DAMPING = 0.65
+_TOTAL_DAMPING = 0.5
 
 
-class Evidence:
-    """The suspects of a scene, in source order, and the clues about each."""
+def shares(symptoms: Sequence[tuple[Hashable, Hashable]]) -> list[float]:
+    """How much each symptom counts, given its kind and its test."""
+    per_test = Counter(symptoms)
+    per_kind = Counter(kind for kind, _ in per_test)
+    raw = [1 / per_test[kind, test] / per_kind[kind] ** _KIND_DAMPING for kind, test in symptoms]
+    scale = sum(raw) ** _TOTAL_DAMPING
+    return [share / scale for share in raw]
 
-    def __init__(self, scene: FailureContext) -> None:
-        self.scene = scene
-        traced = TracedSuspects(scene, scene.trace) if scene.trace else None
-        found = traced.suspects if traced else _reached(scene)
-        self.suspects = sorted(found, key=lambda one: (one.definition.file, one.definition.line, one.lines))
-        self._within: dict[Definition, list[Suspect]] = defaultdict(list)
-        for suspect in self.suspects:
-            self._within[suspect.definition].append(suspect)
-        functions = list(self._within)
-        self.function_count = max(len(functions), sum(map(is_suspectable, scene.failing)))
-        self._clues: dict[Definition | Suspect, list[Clue]] = defaultdict(list)
-        for clues in (
-            (
-                Clue(name, function, mask)
-                for function in functions
-                for name, mask in (("cause", PRIOR), ("link", scene.everyone))
-            ),
-            stack_clues(scene),
-            graph_clues(scene),
-            text_clues(scene, functions),
-            code_clues(scene, functions),
-            edit_clues(scene, functions),
-            traced.clues() if traced else (),
-        ):
-            for clue in clues:
-                self._file(clue)
 
-    def about(self, suspect: Suspect) -> list[Clue]:
-        return self._clues[suspect.definition] + self._clues[suspect]
+def signs_of(clue: Clue, suspects: Suspects) -> Iterator[tuple[Suspect, Sign]]:
+    """A clue's signs, each with every suspect that it bears on."""
+    for sign in clue.find(suspects):
+        if sign.symptoms and sign.strength:
+            subject = sign.subject
+            for suspect in [subject] if isinstance(subject, Suspect) else suspects.within.get(subject, ()):
+                if not sign.line or not suspect.lines or sign.line in suspect.lines:
+                    yield suspect, sign
 
-    def scores(self, model: Model) -> Scores:
-        weights = model.weights
-        by_function = {function: self._weigh(function, weights) for function in self._within}
-        priors, odds = [], []
-        for suspect in self.suspects:
-            (shared_prior, shared), (prior, own) = (
-                by_function[suspect.definition],
-                self._weigh(suspect, weights),
-            )
-            priors.append(shared_prior + prior)
-            odds.append({n: math.exp(min(shared[n] + own[n], MAX_LOG_ODDS)) for n in bits(suspect.explains)})
-        owners = {function: number for number, function in enumerate(self._within)}
-        return Scores(
-            priors,
-            odds,
-            [owners[one.definition] for one in self.suspects],
-            model.shares([(symptom.kind, symptom.test) for symptom in self.scene.symptoms]),
-            model.edge,
-        )
 
-    def _file(self, clue: Clue) -> None:
-        if isinstance(clue.subject, Definition) and clue.line:
-            for suspect in self._within.get(clue.subject, ()):
-                if not suspect.lines or clue.line in suspect.lines:
-                    self._clues[suspect].append(clue)
-        else:
-            self._clues[clue.subject].append(clue)
+class Scorer:
+    """The signs about each suspect, and what they are worth under some weights."""
 
-    def _weigh(
-        self, subject: Definition | Suspect, weights: Mapping[str, float]
-    ) -> tuple[float, list[float]]:
-        """The prior's log odds, and each symptom's."""
+    def __init__(self, suspects: Suspects, weights: Mapping[str, float]) -> None:
+        self.suspects = suspects
+        self.signs: dict[Suspect, list[tuple[Clue, Sign]]] = defaultdict(list)
+        for clue in CLUES:
+            for suspect, sign in signs_of(clue, suspects):
+                self.signs[suspect].append((clue, sign))
+        self._weights = weights
+        self._shares = shares([(symptom.kind, symptom.test) for symptom in suspects.context.symptoms])
+
+    def scores(self) -> Scores:
+        numbers = {function: number for number, function in enumerate(self.suspects.within)}
+        weighed = [self._weigh(suspect) for suspect in self.suspects.all]
+        owners = [numbers[suspect.function] for suspect in self.suspects.all]
+        return Scores([prior for prior, _ in weighed], [odds for _, odds in weighed], owners, self._shares)
+
+    def terms(self, suspect: Suspect, symptoms: int) -> dict[Clue, float]:
+        """What each clue adds to a suspect's score as the cause of some symptoms, in log odds."""
+        terms: dict[Clue, float] = defaultdict(float)
+        for clue, sign in self.signs[suspect]:
+            linked = bits(sign.symptoms & symptoms & suspect.explains)
+            share = 1 if sign.symptoms == PRIOR else sum(self._shares[index] for index in linked)
+            terms[clue] += self._weights[clue.name] * sign.strength * share
+        return terms
+
+    def _weigh(self, suspect: Suspect) -> tuple[float, dict[int, float]]:
+        """The prior's log odds, and the odds for each symptom that the suspect can explain."""
         by_mask: dict[int, float] = defaultdict(float)
-        for clue in self._clues.get(subject, ()):
-            by_mask[clue.symptoms] += weights.get(clue.name, 0) * clue.strength
+        for clue, sign in self.signs[suspect]:
+            by_mask[sign.symptoms] += self._weights[clue.name] * sign.strength
         prior = by_mask.pop(PRIOR, 0.0)
-        row = [by_mask.pop(self.scene.everyone, 0.0)] * len(self.scene.symptoms)
+        row = [by_mask.pop(self.suspects.context.everyone, 0.0)] * len(self._shares)
         for mask, amount in by_mask.items():
             for index in bits(mask):
                 row[index] += amount
-        return prior, row
-
-
-def _reached(scene: FailureContext) -> list[Suspect]:
-    masks = {function: reachers(scene.failing, function) for function in scene.failing}
-    for index, symptom in enumerate(scene.symptoms):
-        if symptom.origin:
-            masks[symptom.origin.definition] = masks.get(symptom.origin.definition, 0) | 1 << index
-    return [Suspect(function, mask) for function, mask in masks.items() if is_suspectable(function)]
+        return prior, {index: math.exp(min(row[index], MAX_LOG_ODDS)) for index in bits(suspect.explains)}

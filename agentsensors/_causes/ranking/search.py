@@ -10,11 +10,22 @@ from collections.abc import Collection, Sequence
 
 import attrs
 
+LIKELY = 0.65
+"""The chance from which a root is called likely."""
+
 _SHORTLIST = 120
-_MAX_CAUSES = 40
+_MAX_CAUSES = 48
 _MAX_SWEEPS = 3
+# Sets of causes that score within this of each other are tied, and the smaller one wins.
+_TIE = 0.15
 # How much better a suspect must make the symptoms fit to be named as a possible further cause.
 _TELLING = 0.5
+# Below zero, because hiding a fault costs a user more than one cause too many.
+_WORTH_SPLITTING = -0.5
+# Where two causes can explain a symptom, one whose root is in doubt gives way, by this much for each factor
+# of e in its chance. Between equals, the one that fewer of the tests reach takes the symptom.
+_DOUBT = 4
+_BREADTH = 0.5
 
 
 @attrs.frozen
@@ -26,14 +37,12 @@ class Scores:
         odds: By suspect, then by each symptom that it can explain, how well it does.
         owners: By suspect, a number for the function that it lies in.
         shares: By symptom, how much it counts.
-        edge: Where two causes can explain a symptom, the weight of how much of the run each explains.
     """
 
     priors: Sequence[float]
     odds: Sequence[dict[int, float]]
     owners: Sequence[int]
     shares: Sequence[float]
-    edge: float
 
 
 @attrs.frozen
@@ -48,8 +57,9 @@ def find_causes(scores: Scores) -> list[Cause]:
     """Symptoms that no suspect can explain are in no cause."""
     search = _Search(scores)
     chosen = search.improve([])
-    while len(chosen) < _MAX_CAUSES and (extra := search.best_for_unexplained(chosen)) is not None:
-        chosen.append(extra)
+    for propose in (search.best_for_unexplained, search.best_for_a_few):
+        while len(chosen) < _MAX_CAUSES and (extra := propose(chosen)) is not None:
+            chosen.append(extra)
     symptoms = search.share_out(chosen)
     causes: dict[int, Cause] = {}
     for suspect, own in symptoms.items():
@@ -62,7 +72,7 @@ class _Search:
     def __init__(self, scores: Scores) -> None:
         self._scores = scores
         everyone = range(len(scores.priors))
-        alone = self._alone = self._gains([], everyone)
+        alone = self._gains([], everyone)
         best: dict[int, tuple[float, int]] = {}
         for suspect in everyone:
             for symptom, odds in scores.odds[suspect].items():
@@ -74,7 +84,7 @@ class _Search:
         """Add the best suspect while one pays, and after each let every cause give way to a better one."""
         while self._shortlist and len(chosen) < _MAX_CAUSES:
             trial = self._settled([*chosen, self._best(chosen)])
-            if chosen and self._total(trial) <= self._total(chosen):
+            if chosen and self._total(trial) <= self._total(chosen) + _TIE:
                 return chosen
             if len(trial) <= len(chosen):
                 return trial
@@ -87,13 +97,35 @@ class _Search:
         gains = self._gains(chosen, able)
         return max(able, key=gains.__getitem__, default=None)
 
+    def best_for_a_few(self, chosen: list[int]) -> int | None:
+        """A suspect that would be a cause if the symptoms that it fits best were the run's only ones.
+
+        Shares shrink as symptoms grow in number, so a large fault would otherwise hide a small one.
+        """
+        scores, totals = self._scores, self._explained(chosen)
+        taken, whole = {scores.owners[one] for one in chosen}, sum(scores.shares)
+
+        def gain(one: int) -> float:
+            leads = {
+                n: math.log(odds / totals[n]) for n, odds in scores.odds[one].items() if odds > totals[n]
+            }
+            part = sum(scores.shares[n] for n in leads) or whole
+            fit = sum(scores.shares[n] * lead for n, lead in leads.items())
+            return scores.priors[one] + fit * math.sqrt(whole / part)
+
+        gains = {one: gain(one) for one in self._shortlist if scores.owners[one] not in taken}
+        return max(
+            (one for one in gains if gains[one] > _WORTH_SPLITTING), key=gains.__getitem__, default=None
+        )
+
     def share_out(self, chosen: list[int]) -> dict[int, list[int]]:
         """Each symptom goes to its likeliest cause, but a cause that is left with none keeps its best."""
         odds, totals = self._scores.odds, self._explained(chosen)
         best: dict[int, tuple[float, int]] = {}
         for suspect in chosen:
+            handicap = self._handicap(suspect, [other for other in chosen if other != suspect])
             for symptom, own in odds[suspect].items():
-                claim = (math.log(own) + self._scores.edge * self._alone[suspect], suspect)
+                claim = (math.log(own) - handicap, suspect)
                 best[symptom] = max(best.get(symptom, claim), claim)
         cause_of = {symptom: suspect for symptom, (_, suspect) in sorted(best.items())}
         for suspect in chosen:
@@ -123,6 +155,14 @@ class _Search:
         chances, more = _chances(instead), _chances({-1: 0.0, **as_well})
         rest = [(one, chance + more.get(owners[one], 0)) for one, chance in chances.items() if one != root]
         return [(root, chances[root]), *sorted(rest, key=lambda pair: -pair[1])]
+
+    def _handicap(self, suspect: int, others: list[int]) -> float:
+        scores = self._scores
+        gains = self._gains(others, [one for one in self._shortlist if one not in others])
+        own = [gain for one, gain in gains.items() if scores.owners[one] == scores.owners[suspect]]
+        doubt = max(0, math.log(LIKELY) - (_pooled(own) - _pooled(gains.values())))
+        breadth = sum(scores.shares[n] for n in scores.odds[suspect]) / sum(scores.shares)
+        return _DOUBT * doubt + _BREADTH * breadth
 
     def _further(self, chosen: list[int], able: list[int], symptoms: list[int]) -> dict[int, float]:
         """The gain of each suspect that would make some of `symptoms` fit clearly better."""

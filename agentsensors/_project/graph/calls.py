@@ -34,6 +34,7 @@ _MENTION_COST = 1
 _GUESS_COST = 2
 _IMPLICIT_COST = 3
 _UNCALLED_COST = 5
+_BY_NAME = ("getattr", "__getattribute__")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
 _PLAIN_DECORATOR = re.compile(
     r"property|setter|staticmethod|classmethod|abstractmethod|overload|override|cache"
@@ -101,7 +102,7 @@ class CallGraph:
             yield from ((Message(name), 0) for name in rest[1:])
             if use.called and len(rest) == 1 and rest[0] not in self.methods(owner):
                 yield Message("__call__"), _MENTION_COST
-        elif owner and head == "getattr" and use.arguments[:1] in (("self",), ("cls",)):
+        elif owner and use.path[-1] in _BY_NAME and use.arguments[:1] in (("self",), ("cls",)):
             yield Message(ANY_METHOD, owner), _GUESS_COST
         else:
             yield from self._named_links(use, scope)

@@ -1,66 +1,85 @@
-"""Clues from the code alone: its size, recent edits, and slips that a linter would point at."""
+"""Clues from the code alone: slips that a linter would point at."""
 
-import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from agentsensors._causes.evidence.context import FailureContext
-from agentsensors._causes.ranking.clues.clue import PRIOR, Clue
-from agentsensors._project.graph.facts import Facts, Use
+from agentsensors._causes.ranking.clues.clue import PRIOR, Sign, clue
+from agentsensors._causes.ranking.suspects import Suspects
+from agentsensors._project.graph.facts import Step, Use
 from agentsensors._project.graph.outline import Definition
 
-# Among many edited functions, being one says less.
-_FEW_EDITS = 10
+# Special methods whose result Python itself uses.
 _QUERIES = re.compile(
     r"__(?:call|new|get|getattr|getitem|contains|len|iter|next|bool|hash|str|repr|eq|ne|[lg][te]"
     r"|r?(?:add|sub|mul|and|or))__"
 )
 
 
-def code_clues(context: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
-    signatures, results_used = _survey(context)
-    for function in functions:
+@clue()
+def cause(suspects: Suspects) -> Iterator[Sign]:
+    """What one more cause costs."""
+    return (Sign(function, PRIOR) for function in suspects.within)
+
+
+@clue()
+def link(suspects: Suspects) -> Iterator[Sign]:
+    """What it is worth to explain a symptom at all."""
+    return (Sign(function, suspects.context.everyone) for function in suspects.within)
+
+
+def _lost(suspects: Suspects) -> Iterator[tuple[Definition, Step]]:
+    """The steps that compute a value for nothing, or that end a function without the result that it owes."""
+    context = suspects.context
+    _, results_used = _survey(context)
+    for function in filter(context.failing.__contains__, suspects.within):
         facts = context.names.facts(function)
-        yield Clue("size", function, PRIOR, math.log1p(sum(1 + len(step.uses) for step in facts.steps)))
-        yield Clue(
-            "branches", function, PRIOR, math.log1p(sum(step.kind == "branch" for step in facts.steps))
-        )
-        is_used = (
-            function.short_name in results_used or _must_return(function) or _is_wrapper(context, function)
-        )
-        for name, offset in _lost_results(facts, is_used).items():
-            yield Clue(name, function, PRIOR, line=function.start + offset)
-            if context.mentions_none:
-                yield Clue("loses_result_and_none_seen", function, context.mentions_none)
-        for name, offset in _misplaced_arguments(facts, signatures).items():
-            yield Clue(name, function, PRIOR, line=function.start + offset)
-            if name == "arguments_swapped":
-                yield Clue("passes_swapped_arguments", function, context.everyone)
-            if crashes := _crashes_behind(context, function, offset):
-                yield Clue("crash_behind_misplaced_arguments", function, crashes)
-        if function.short_name == "__repr__":  # runs whenever a value is logged, and seldom decides a test
-            yield Clue("only_describes", function, PRIOR)
+        is_used = function.short_name in results_used or _must_return(function)
+        owes_result = facts.gives_value or is_used or _is_wrapper(context, function)
+        for step in reversed(facts.steps):
+            ends_empty = step.discards and step.is_last and not facts.is_generator
+            if step.discards == "value" or (ends_empty and owes_result):
+                yield function, step
+                break
 
 
-def edit_clues(context: FailureContext, functions: Sequence[Definition]) -> Iterator[Clue]:
-    strength = min(1, math.log(_FEW_EDITS) / math.log(len(context.edited) + 2))
-    for function in functions:
-        lines = context.edited.get(function, [])
-        if lines or edited_variables(context, function):
-            yield Clue("edited", function, PRIOR, strength)
-            yield Clue("edited_and_reached", function, context.everyone, strength)
-        yield from (Clue("edited_line", function, PRIOR, strength / len(lines), line) for line in lines)
+@clue("it computes a value and drops it")
+def drops_value(suspects: Suspects) -> Iterator[Sign]:
+    lost = _lost(suspects)
+    return (Sign(one, PRIOR, line=one.start + step.offset) for one, step in lost if step.discards == "value")
 
 
-def edited_variables(context: FailureContext, function: Definition) -> list[Definition]:
-    """Module variables with uncommitted changes that a function reads."""
-    linked = context.graph.links(function) if context.edited else ()
-    return [
-        one
-        for one in linked
-        if isinstance(one, Definition) and one.kind == "variable" and one in context.edited
-    ]
+@clue("it ends without returning a result")
+def source_of_none(suspects: Suspects) -> Iterator[Sign]:
+    """The failures show the `None`, unless Python itself took it for an answer."""
+    context = suspects.context
+    for one, step in _lost(suspects):
+        showing = context.everyone if _QUERIES.fullmatch(one.short_name) else context.mentions_none
+        yield Sign(one, showing, line=one.start + step.offset)
+
+
+def _misplaced(suspects: Suspects) -> Iterator[tuple[Definition, int]]:
+    context = suspects.context
+    signatures, _ = _survey(context)
+    for function in filter(context.failing.__contains__, suspects.within):
+        offsets = [
+            step.offset
+            for step in context.names.facts(function).steps
+            for use in step.uses
+            if use.path[-1] in signatures and all(_misplaces(use, one) for one in signatures[use.path[-1]])
+        ]
+        yield from ((function, offset) for offset in offsets[-1:])
+
+
+@clue("it passes an argument in another's place")
+def misplaces_argument(suspects: Suspects) -> Iterator[Sign]:
+    return (Sign(one, PRIOR, line=one.start + offset) for one, offset in _misplaced(suspects))
+
+
+@clue("it passes an argument in another's place")
+def crash_behind_misplaced(suspects: Suspects) -> Iterator[Sign]:
+    return (Sign(one, _crashes_behind(suspects.context, one, offset)) for one, offset in _misplaced(suspects))
 
 
 def _survey(context: FailureContext) -> tuple[dict[str, list[list[str]]], set[str]]:
@@ -113,32 +132,8 @@ def _is_wrapper(context: FailureContext, function: Definition) -> bool:
     )
 
 
-def _lost_results(facts: Facts, result_is_used: bool) -> dict[str, int]:
-    found = {}
-    for step in facts.steps:
-        if step.discards == "value":
-            found["discards_value"] = step.offset
-        elif step.discards and step.is_last and not facts.is_generator:
-            if facts.gives_value:
-                found["returns_on_other_paths"] = step.offset
-            elif result_is_used:
-                found["returns_nothing_yet_used"] = step.offset
-    return found
-
-
-def _misplaced_arguments(facts: Facts, signatures: dict[str, list[list[str]]]) -> dict[str, int]:
-    found = {}
-    for step in facts.steps:
-        for use in step.uses:
-            if len(use.arguments) > 1 and use.path[-1] in signatures:
-                count = min(_count_misplaced(use, parameters) for parameters in signatures[use.path[-1]])
-                if count:
-                    found["arguments_swapped" if count > 1 else "argument_misplaced"] = step.offset
-    return found
-
-
-def _count_misplaced(call: Use, parameters: list[str]) -> int:
-    """How many arguments bear the name of a parameter in another position."""
+def _misplaces(call: Use, parameters: list[str]) -> bool:
+    """Whether an argument bears the name of a parameter in another position."""
     arguments = [name.strip("_") for name in call.arguments]
     passed = parameters[: len(arguments)]
-    return sum(name != own and name in passed for name, own in zip(arguments, passed, strict=False))
+    return any(name != own and name in passed for name, own in zip(arguments, passed, strict=False))

@@ -1,4 +1,4 @@
-"""Clues from tracebacks."""
+"""Clues from tracebacks and from what an error says."""
 
 import re
 from collections import defaultdict
@@ -7,109 +7,123 @@ from collections.abc import Iterator
 from agentsensors._causes.evidence.context import FailureContext
 from agentsensors._causes.evidence.symptoms import Site, Symptom
 from agentsensors._causes.evidence.wording import headline
-from agentsensors._causes.ranking.clues.clue import Clue
+from agentsensors._causes.ranking.clues.clue import Sign, clue
+from agentsensors._causes.ranking.suspects import Suspects
 from agentsensors._project.graph.outline import Definition
+from agentsensors._project.graph.reach import reachers
 
 _MISSING_NAME = re.compile(r"(?:has no attribute|name|variable) '(\w+)'")
-_NOT_RAISED = re.compile(r"DID NOT RAISE (?:<class ')?(?:\w+\.)*(\w+)|(\w+) not raised")
-_PRINT_ALIKE = re.compile(r"(?:assert|Error:) (?!.*\.\.\.)(.{3,}) [=!]= \1$")
-_BAD_CALL = re.compile(
-    r"\(\) (?:missing|takes|got)|arg(?:ument)? \d|isinstance|issubclass|operand type.*: ('\w+') and \1"
-)
-_LACKING_OBJECT = re.compile(r"'(\w+)' object has no attribute '(\w+)'")
+_MANGLING = re.compile(r"^_[A-Z]\w*?(?=__)")
+_LACKING_OBJECT = re.compile(r"'(\w+)' object has no attribute")
+# Errors in which the line itself is wrong, whatever values it was given.
+_BAD_CALL = re.compile(r"\(\) (?:missing|takes|got)|arg(?:ument)? \d|isinstance|issubclass")
 
 
-def stack_clues(context: FailureContext) -> Iterator[Clue]:
-    yield from _frame_clues(context)
-    yield from _consistency_clues(context)
-    yield from _expected_exception_clues(context)
-    yield from _equality_clues(context)
-    yield from _constructor_clues(context)
+def _crashes(suspects: Suspects) -> Iterator[tuple[int, Symptom, Site]]:
+    symptoms = suspects.context.symptoms
+    return ((1 << index, one, one.crash) for index, one in enumerate(symptoms) if one.crash)
 
 
-def _consistency_clues(context: FailureContext) -> Iterator[Clue]:
-    """One fault tends to show in one way: a function that raises seldom also returns wrong values."""
-    raised: dict[Definition, int] = defaultdict(int)
-    passed_through: dict[Definition, int] = defaultdict(int)
-    for index, symptom in enumerate(context.symptoms):
-        for site in symptom.stack:
-            passed_through[site.definition] |= 1 << index
-        if symptom.crash:
-            raised[symptom.crash.definition] |= 1 << index
-    for function in raised:
-        if others := context.everyone & ~passed_through[function]:
-            yield Clue("raises_in_other_tests", function, others)
+def _is_misspelt(context: FailureContext, symptom: Symptom) -> bool:
+    missing = _MISSING_NAME.search(headline(symptom.example))
+    if not (missing and symptom.crash and symptom.example.exception == "AttributeError"):
+        return symptom.example.exception in ("NameError", "UnboundLocalError")
+    is_builtin = any(hasattr(kind, missing[1]) for kind in (str, bytes, list, dict, set, int, type))
+    return not (is_builtin or context.is_mentioned(_MANGLING.sub("", missing[1]), symptom.crash.definition))
 
 
-def _expected_exception_clues(context: FailureContext) -> Iterator[Clue]:
-    """A test that waited in vain for an exception points at the code that raises it."""
-    waiting: dict[str, int] = defaultdict(int)
-    for index, symptom in enumerate(context.symptoms):
-        if found := _NOT_RAISED.search(headline(symptom.example)):
-            waiting[found[1] or found[2]] |= 1 << index
-    for function in context.failing if waiting else ():
-        raises = [step for step in context.names.facts(function).steps if step.kind == "raise"]
-        for name in sorted({use.path[-1] for step in raises for use in step.uses}.intersection(waiting)):
-            yield Clue("raises_what_never_came", function, waiting[name])
+@clue("the error is raised here")
+def raises(suspects: Suspects) -> Iterator[Sign]:
+    return (Sign(crash.definition, mask, line=crash.line) for mask, _, crash in _crashes(suspects))
 
 
-def _equality_clues(context: FailureContext) -> Iterator[Clue]:
-    """Two values that print alike and yet differ point at the comparison itself."""
-    if alike := context.where(lambda symptom: _PRINT_ALIKE.search(headline(symptom.example))):
-        yield from (
-            Clue("compares_lookalikes", one, alike) for one in context.failing if one.short_name == "__eq__"
-        )
+@clue("the error is raised here")
+def raises_by_accident(suspects: Suspects) -> Iterator[Sign]:
+    """A check that rejects a value is often right to, and a `None` mostly comes from elsewhere."""
+    context = suspects.context
+    for mask, _, crash in _crashes(suspects):
+        steps = context.names.facts(crash.definition).steps
+        if not steps or steps[context.step_at(crash)].kind not in ("raise", "assert"):
+            yield Sign(crash.definition, mask & ~context.mentions_none)
 
 
-def _constructor_clues(context: FailureContext) -> Iterator[Clue]:
-    """An object that lacks an attribute which other code also expects was built without it."""
+@clue("it uses a name that is defined nowhere")
+def unknown_name(suspects: Suspects) -> Iterator[Sign]:
+    for mask, symptom, crash in _crashes(suspects):
+        if _is_misspelt(suspects.context, symptom):
+            yield Sign(crash.definition, mask)
+
+
+@clue("it makes a call that does not fit")
+def bad_call(suspects: Suspects) -> Iterator[Sign]:
+    for mask, symptom, crash in _crashes(suspects):
+        if _BAD_CALL.search(headline(symptom.example)):
+            yield Sign(crash.definition, mask)
+
+
+@clue("its signature does not fit the call")
+def misfit_signature(suspects: Suspects) -> Iterator[Sign]:
+    return (Sign(function, mask) for function, mask in suspects.context.misfits.items())
+
+
+@clue("it leads to the line that raises")
+def on_stack(suspects: Suspects) -> Iterator[Sign]:
+    """The callers, and the place where a chained exception began."""
+    for mask, symptom, crash in _crashes(suspects):
+        sites = [*symptom.stack, *filter(None, [symptom.origin])]
+        callers = {site.definition: site for site in sites if not site.is_test}
+        del callers[crash.definition]
+        for depth, site in enumerate(reversed(callers.values()), 1):
+            yield Sign(site.definition, mask, 1 / depth, site.line)
+
+
+@clue("it runs shortly before the error")
+def runs_before_crash(suspects: Suspects) -> Iterator[Sign]:
+    context = suspects.context
+    for function, levels in context.earlier.items():
+        yield from (Sign(function, mask & context.crashes, 2 / (2 + far)) for far, mask in levels)
+
+
+def _off_stack(context: FailureContext, function: Definition) -> int:
+    """The crashes whose traceback does not pass through a function."""
+    return context.crashes & ~context.on_stack.get(function, 0)
+
+
+@clue()
+def runs_after_crash(suspects: Suspects) -> Iterator[Sign]:
+    """No call that was made before the error leads to it. A trace knows that already."""
+    context = suspects.context
+    for one in () if context.trace else suspects.within:
+        yield Sign(one, _off_stack(context, one) & ~reachers(context.earlier, one))
+
+
+@clue()
+def idle_before_crash(suspects: Suspects) -> Iterator[Sign]:
+    """It feeds nothing to the line that raises. A method is spared, since it can spoil its object."""
+    context = suspects.context
+    for one in suspects.within:
+        if not one.owner:
+            yield Sign(one, _off_stack(context, one) & ~reachers(context.value, one))
+
+
+@clue()
+def raises_elsewhere(suspects: Suspects) -> Iterator[Sign]:
+    """A fault that raises in its own function seldom makes others raise as well."""
+    own: dict[Definition, int] = defaultdict(int)
+    for mask, _, crash in _crashes(suspects):
+        own[crash.definition] |= mask
+    return (Sign(one, suspects.context.crashes & ~mask) for one, mask in own.items())
+
+
+@clue("it builds the object that lacks the attribute")
+def builds_lacking_object(suspects: Suspects) -> Iterator[Sign]:
+    context = suspects.context
     lacking: dict[str, int] = defaultdict(int)
     for index, symptom in enumerate(context.symptoms):
         found = _LACKING_OBJECT.search(headline(symptom.example))
-        if found and not _is_misspelt(context, symptom, found[2]):
+        if found and not _is_misspelt(context, symptom):
             lacking[found[1]] |= 1 << index
     for cls in context.failing if lacking else ():
         if cls.kind == "class" and cls.short_name in lacking:
             for base in context.names.lineage(cls):
-                for constructor in base.members.get("__init__", ()):
-                    yield Clue("builds_lacking_object", constructor, lacking[cls.short_name])
-
-
-def _frame_clues(context: FailureContext) -> Iterator[Clue]:
-    for index, symptom in enumerate(context.symptoms):
-        mask = 1 << index
-        sites = {site.definition: site for site in symptom.stack if not site.is_test}
-        crash = symptom.crash
-        if symptom.origin:
-            yield Clue("raised_the_cause", symptom.origin.definition, mask)
-        if crash is None:
-            continue
-        kind = _crash_kind(context, symptom, crash)
-        yield Clue(kind, crash.definition, mask)
-        yield Clue("crash_line", crash.definition, mask, line=crash.line)
-        del sites[crash.definition]
-        if sites and kind != "crash_deliberate":
-            yield Clue("calls_crash", next(reversed(sites)), mask)
-        for depth, site in enumerate(reversed(sites.values()), 1):
-            yield Clue("near_crash", site.definition, mask, 1 / depth)
-            yield Clue("stack_line", site.definition, mask, line=site.line)  # picks the line to show
-
-
-def _crash_kind(context: FailureContext, symptom: Symptom, crash: Site) -> str:
-    """A deliberate `raise` or a bad value often comes from elsewhere; a name that exists nowhere does not."""
-    message = headline(symptom.example)
-    steps = context.names.facts(crash.definition).steps
-    if steps and steps[context.step_at(crash)].kind in ("raise", "assert"):
-        return "crash_deliberate"
-    if (missing := _MISSING_NAME.search(message)) and _is_misspelt(context, symptom, missing[1]):
-        return "crash_unknown_name"
-    if "NoneType" in message:
-        return "crash_on_none"
-    return "crash_bad_call" if _BAD_CALL.search(message) else "crash_other"
-
-
-def _is_misspelt(context: FailureContext, symptom: Symptom, name: str) -> bool:
-    if symptom.example.exception != "AttributeError":
-        return symptom.example.exception in ("NameError", "UnboundLocalError")
-    is_builtin = any(hasattr(kind, name) for kind in (str, bytes, list, dict, set, int, type))
-    return not is_builtin and context.mentions(name) <= 1
+                yield from (Sign(one, lacking[cls.short_name]) for one in base.members.get("__init__", ()))
