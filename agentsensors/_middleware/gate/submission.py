@@ -54,7 +54,11 @@ def submit_impact_plan(module_plan: list[PlannedChange]) -> str:
 
 @cache
 def submit_spec() -> ToolSpec:
-    return ToolSpec.from_function(submit_impact_plan)
+    spec = ToolSpec.from_function(submit_impact_plan)
+    # OpenAI's strict mode takes no optional field. A call that leaves `no_change` out is still accepted.
+    entry = spec.parameters["properties"]["module_plan"]["items"]
+    entry["required"] = list(entry["properties"])
+    return spec
 
 
 def is_no_change(change: str) -> bool:
