@@ -5,12 +5,13 @@
          `python -m benchmarks.faults MODE --left-out`
   clues  list the clues by how much the loss grows without each, which tells the ones to delete
 
-The first use runs every case's tests, which takes about half an hour.
+The first use runs every case's tests, which takes about half an hour. The small cases are our own, so they are
+part of every fit and are never scored.
 """
 
 import argparse
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -29,6 +30,8 @@ from benchmarks.faults.samples import Array, Sample
 NAMES = [clue.name for clue in CLUES]
 # Real changes are what users have. Mutations add kinds of fault that a library's history lacks.
 IMPORTANCE = {"regressions": 1.0, "mutations": 0.6, "small": 6.0}
+# A project with fewer cases than this is not named as the worst: one case would decide it.
+ENOUGH_CASES = 8
 HEADER = '''"""The clues' weights in log odds. `python -m benchmarks.faults.fit write` writes this file."""
 
 WEIGHTS = {
@@ -63,14 +66,15 @@ def judge(sample: Sample, weights: Array) -> Row:
 def check(samples: Sequence[Sample], start: Array) -> None:
     rows: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     left_out = {}
-    for project in Counter(sample.project for sample in samples):
+    for project in sorted({sample.project for sample in samples if sample.kind != "small"}):
         weights = fit([sample for sample in samples if sample.project != project], start, rounds=1)
         left_out[project] = dict(zip(NAMES, weights.tolist(), strict=True))
         for sample in (one for one in samples if one.project == project):
             rows[sample.kind, sample.mode][project].append(judge(sample, weights))
     LEFT_OUT_WEIGHTS.write_text(json.dumps(left_out), encoding="utf-8")
     for (kind, mode), by_project in sorted(rows.items()):
-        first, worst = min((averages(own)["first"], name) for name, own in by_project.items() if own[7:])
+        judged = {name: own for name, own in by_project.items() if len(own) >= ENOUGH_CASES}
+        first, worst = min((averages(own)["first"], name) for name, own in judged.items())
         every = [row for own in by_project.values() for row in own]
         print(f"{kind}, {mode}, {len(every)} cases: {summary(every)}; worst is {worst}, first {first:.0f}%")
 
