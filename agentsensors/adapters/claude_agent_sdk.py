@@ -23,6 +23,7 @@ from agentsensors.adapters._install import needs
 with needs("claude-agent-sdk>=0.2.205", extra="claude-agent-sdk"):
     import anyio
     from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, create_sdk_mcp_server, tool
+    from jsonschema import Draft202012Validator
 
 __all__ = ["Sensors"]
 
@@ -158,6 +159,14 @@ class _LiveSession(Session):
     def own_call(self, call: ToolCall) -> ToolCall | None:
         is_own = call.name.startswith(_PREFIX)
         return attrs.evolve(call, name=call.name.removeprefix(_PREFIX)) if is_own else None
+
+    def stand_in(self, payload: Payload, call: ToolCall) -> Reply | None:
+        """The SDK runs `_unanswered`, if the arguments fit the schema.
+
+        Our tools take looser arguments than that. The SDK's complaint about those would replace our answer.
+        """
+        schema = next(spec.parameters for spec in self._dispatch.tools if spec.name == call.name)
+        return {} if Draft202012Validator(schema).is_valid(payload["tool_input"]) else None
 
     def worded(self, text: str, original: str, call: ToolCall) -> str:
         return text

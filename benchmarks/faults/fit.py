@@ -5,8 +5,8 @@
          `python -m benchmarks.faults MODE --left-out`
   clues  list the clues by how much the loss grows without each, which tells the ones to delete
 
-The first use runs every case's tests, which takes about half an hour. The small cases are our own, so they are
-part of every fit and are never scored.
+The first use runs every case's tests, which takes about half an hour. The small cases are our own, so
+they are part of every fit and are never scored.
 """
 
 import argparse

@@ -115,6 +115,7 @@ class Scenario:
         assert len(report) < 6000, report
         assert all("def " in source for source in sources), sources
         assert re.search(r"submit.impact.plan", refusal), refusal
+        assert "Plan accepted" in acceptance, acceptance
         assert (self.root / "statement.py").read_text() == (EXAMPLE / "statement.py").read_text()
         assert (self.root / "validator.py").read_text() == self.edited, (acceptance, written)
         assert re.search(r"222 failed.* in [\d.]+s", page), page

@@ -66,8 +66,6 @@ class Claude(Host):
         return specific("PreToolUse", updatedInput=arguments)
 
     def stand_in(self, payload: Payload, tool: str) -> Reply:
-        if payload["tool_name"] != self.shell:  # a tool of the Agent SDK's server, which does nothing
-            return {}
         return self.change({"command": "true", "description": f"agentsensors {tool}"})  # needs no permission
 
     def replace(self, payload: Payload, original: ToolResult, text: str) -> Reply | None:

@@ -16,7 +16,7 @@ from agentsensors.adapters._hooks.capture import Capture
 from agentsensors.adapters._hooks.host import Host, Payload, Reply
 
 # Codex and Gemini CLI word every answer from a before hook as a refusal.
-_ANSWERED = "No error: agentsensors answers this command itself, in place of the shell.\n"
+_ANSWERED = "No error: agentsensors answers this call itself.\n"
 _NOT_REPLACED = "agentsensors could not replace the result above. Its own version would have added:\n"
 
 
@@ -90,6 +90,10 @@ class Session(ABC):
                 if spec.name == name:
                     return attrs.evolve(call, name=name, args=_commands.read_arguments(line, spec))
         return None
+
+    def stand_in(self, payload: Payload, call: ToolCall) -> Reply | None:
+        """What the host runs in place of `call`, which is to one of our tools. See `Host.stand_in`."""
+        return self.host.stand_in(payload, call.name)
 
     def worded(self, text: str, original: str, call: ToolCall) -> str:
         """`text`, with the pipeline's own tools named as the model can call them."""
@@ -226,7 +230,7 @@ class Session(ABC):
         text = self.worded(result.text, "", call)
         if result.is_error:
             return self.host.refuse(text)
-        if (stand_in := self.host.stand_in(payload, call.name)) is None:
+        if (stand_in := self.stand_in(payload, call)) is None:
             return self.host.refuse(_ANSWERED + text)
         self.records.put(self._key(payload), {"answer": text})
         return stand_in
