@@ -36,9 +36,7 @@ _IMPLICIT_COST = 3
 _UNCALLED_COST = 5
 _BY_NAME = ("getattr", "__getattribute__")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
-_PLAIN_DECORATOR = re.compile(
-    r"property|setter|staticmethod|classmethod|abstractmethod|overload|override|cache"
-)
+_PLAIN_DECORATOR = re.compile(r"property|setter|staticmethod|classmethod|abstractmethod|override|cache")
 _SPECIAL_BY_BUILTIN = {
     **{name: f"__{name}__" for name in ("len", "str", "repr", "hash", "bool", "int", "float", "next", "abs")},
     **dict.fromkeys(

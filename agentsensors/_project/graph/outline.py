@@ -17,6 +17,7 @@ from agentsensors._project.graph.guard import parse_ast
 
 _Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _BLOCK_START = re.compile(r"(?:def|async def|class|import|from) |@")
+_OVERLOAD = re.compile(r"@(?:\w+\.)?overload\b")
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -137,7 +138,8 @@ def _add_scope(
         "\n".join(own[: node.lineno - start]),
         parent,
     )
-    (parent or outline).members.setdefault(node.name, []).append(definition)
+    if not _OVERLOAD.search(definition.decorators):  # it only declares types, and is never run
+        (parent or outline).members.setdefault(node.name, []).append(definition)
     outline.definitions.append(definition)
     for inner in nested:
         _add_scope(outline, file, lines, inner, definition)

@@ -117,6 +117,20 @@ def test_decorators_nested_functions_tables_and_shadowing(write):
     assert reached(root) == {"timed", "timed.wrapper", "main.inner", "listed"}
 
 
+def test_a_call_reaches_the_implementation_and_none_of_its_overloads(write):
+    source = """\
+        @overload
+        def parse(text: str): ...
+        @typing.overload
+        def parse(text: bytes): ...
+        def parse(text): return text
+        def main(): parse("")
+    """
+    names = Names(Files(write({"main.py": source})))
+    (main,) = names.outline("main.py").members["main"]
+    assert [one.line for one in CallGraph(names).links(main)] == [5]
+
+
 def test_cycles_of_imports_and_bases_end(write):
     root = write(
         {
