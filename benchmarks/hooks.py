@@ -20,6 +20,7 @@ from agentsensors._cli.conversations import SavedConversation
 BAR_MS = 100
 REPEATS = 15
 EARLIER_CALLS = 200
+SUBMIT = "submit_impact_plan"
 SOURCE = "".join(f"setting_{n} = {n}\n" for n in range(60))
 
 
@@ -40,17 +41,20 @@ def payloads(root, n):
         "Before an edit": ("PreToolUse", edit),
         "After an edit": ("PostToolUse", edit | {"tool_response": {"filePath": path}}),
         "End of a turn": ("PostToolBatch", {}),
-        "Stop": ("Stop", {}),
     }
 
 
 def converse(root):
+    """Read files, and have a plan accepted for those that the hooks will see edited."""
     saved = SavedConversation("claude", root.name)
     pipeline = settings.build_pipeline(settings.read_table(root), root, saved.store)
     dispatch = pipeline.wrap(lambda call: ToolResult(Path(call.args["file_path"]).read_text()))
     for n in range(EARLIER_CALLS):
         (path := root / f"old_{n}.py").write_text(SOURCE.replace("setting", path.stem))
         dispatch(ToolCall("Read", {"file_path": str(path)}))
+    if any(spec.name == SUBMIT for spec in dispatch.tools):
+        planned = [f"new_{n}.py" for n in range(REPEATS)]
+        dispatch(ToolCall(SUBMIT, {"module_plan": dict.fromkeys(planned, "Add the new settings.")}))
     saved.save(dispatch.state())
 
 
@@ -64,19 +68,23 @@ def cpu_ms(arguments, data=""):
     return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime), done.stdout
 
 
+def idle_hook_ms(root, event, fields):
+    payload = {"hook_event_name": event, "session_id": root.name, "cwd": str(root), **fields}
+    spent, reply = cpu_ms(["-P", "-m", "agentsensors", "hook", "claude"], json.dumps(payload))
+    if reply != "{}":
+        sys.exit(f"{event}: the hook had something to do. It said {reply}")
+    return spent
+
+
 def measure(root, table):
     root.mkdir()
     (root / "pyproject.toml").write_text(table)
     converse(root)
-    times = {}
+    times = {"Stop": [idle_hook_ms(root, "Stop", {}) for _ in range(REPEATS)]}  # after an edit it objects
     for n in range(REPEATS):
         times.setdefault("Python", []).append(cpu_ms(["-c", "pass"])[0])
         for name, (event, fields) in payloads(root, n).items():
-            payload = {"hook_event_name": event, "session_id": root.name, "cwd": str(root), **fields}
-            spent, reply = cpu_ms(["-P", "-m", "agentsensors", "hook", "claude"], json.dumps(payload))
-            if reply != "{}":
-                sys.exit(f"{name}: the hook had something to do. It said {reply}")
-            times.setdefault(name, []).append(spent)
+            times.setdefault(name, []).append(idle_hook_ms(root, event, fields))
     python = statistics.median(times.pop("Python"))
     print(f"Starting Python: {python:.0f} ms", file=sys.stderr)
     return {name: statistics.median(spent) - python for name, spent in times.items()}

@@ -14,7 +14,6 @@ from agentsensors._middleware.gate.options import Options
 from agentsensors._middleware.gate.record import Plan
 from agentsensors._middleware.gate.scope import WriteScope
 from agentsensors._middleware.gate.submission import SUBMIT
-from agentsensors._outputs.cutting.cutter import add_note
 
 logger = logging.getLogger("agentsensors")
 
@@ -90,6 +89,8 @@ class Guard:
         notes = (yield from self._look_back(clearance)) + (sandbox.advice(result) if words else [])
         if not notes:
             return result
+        from agentsensors._outputs.cutting.cutter import add_note  # a hook should not pay for it on each call
+
         return attrs.evolve(result, text=add_note(result.text, "_gate", " ".join(notes), verbatim=False))
 
     @property
