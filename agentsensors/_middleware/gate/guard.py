@@ -206,7 +206,7 @@ class Guard:
 
     def _straying(self, violations: list[str], scope: WriteScope) -> str:
         if not scope.plan:
-            return self._locked(" and ".join(violations[:3]))
+            return self._locked("; ".join(violations[:3]))
         return (
             f"It does not keep to the plan:\n{listed(violations)}Relative paths start at the project's root. "
             f"To change another file of the project, read it and call {SUBMIT} with the whole amended plan."
