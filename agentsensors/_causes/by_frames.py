@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from agentsensors._causes.cluster import Cluster, Location
+from agentsensors._causes.cluster import Cluster, Location, qualified
 from agentsensors._causes.evidence.paths import Paths
 from agentsensors._causes.evidence.tracebacks import crash_frame, own_frames
 from agentsensors._causes.evidence.wording import headline, template
@@ -65,8 +65,3 @@ def _cluster(failures: list[Failure], paths: Paths) -> Cluster:
     return Cluster(
         "", tuple(failures), (root,), evidence=evidence, confidence="likely" if is_likely else "guess"
     )
-
-
-def qualified(file: str, name: str) -> str:
-    """A definition's name behind its module's, as `settlement.settle_batch`."""
-    return f"{file.removesuffix('.py').removesuffix('/__init__').rpartition('/')[2]}.{name}"

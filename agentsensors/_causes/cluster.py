@@ -26,6 +26,12 @@ class Location:
     code: str = attrs.field(default="", kw_only=True, eq=False)
 
 
+def qualified(file: str, name: str) -> str:
+    """A definition's name behind its module's, as `settlement.settle_batch`. Without a name, the module's."""
+    module = file.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    return f"{module}.{name}" if name else module
+
+
 @attrs.frozen
 class Cluster:
     """Failures that seem to share one cause.
@@ -37,6 +43,7 @@ class Cluster:
         evidence: Why the root is suspected, in words that may change between releases.
         confidence: `"confirmed"` if an experiment showed that the failures go away without the change to the
             root, `"likely"` if such a root is usually the faulty function, and otherwise `"guess"`.
+            If the experiment ran out of time, `evidence` counts the failures that it did not reach.
         preexisting: Whether the failures were shown to fail without the uncommitted changes too.
         change: For a confirmed cause, the first lines of its diff.
         notes: Further facts in words, such as where the tracebacks end, or the edit that broke the root.
@@ -71,6 +78,16 @@ class Findings:
     def is_chain(self) -> bool:
         """Whether each cluster is known to be upstream of the next."""
         return len(self.clusters) > 1 and self.upstream.issuperset(pairwise(range(len(self.clusters))))
+
+    def keep(self, indexes: list[int]) -> None:
+        """Drop all other clusters."""
+        position = {index: number for number, index in enumerate(indexes)}
+        self.clusters = [self.clusters[index] for index in indexes]
+        self.upstream = {
+            (position[first], position[second])
+            for first, second in self.upstream
+            if first in position and second in position
+        }
 
     def add(self, more: "Findings") -> None:
         offset = len(self.clusters)

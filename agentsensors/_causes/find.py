@@ -49,7 +49,10 @@ def _in_one_folder(run: Run, files: Files, paths: Paths) -> Findings:
     experiment = read_experiment(run, paths.in_project)
     findings = Findings(list(experiment.confirmed))
     for group in experiment.groups:
-        findings.add(_ranked(run, group, files, paths))
+        ranked = _ranked(run, group, files, paths)
+        if not group.remark:  # the experiment did not reach these, so it says nothing against a shared cause
+            _join_confirmed(ranked, findings.clusters)
+        findings.add(ranked)
     findings.add(Findings(sources=["experiment"] * bool(run.experiment), caveats=[experiment.note]))
     findings.clusters = [
         attrs.evolve(cluster, notes=(*_crash_places(cluster, paths), *cluster.notes))
@@ -82,6 +85,28 @@ def _ranked(run: Run, group: Group, files: Files, paths: Paths) -> Findings:
         )
 
     return attrs.evolve(findings, clusters=list(map(completed, findings.clusters)))
+
+
+def _join_confirmed(ranked: Findings, clusters: list[Cluster]) -> None:
+    """Move each ranked cluster into the confirmed one of the same root, so that one edit is one cause."""
+    confirmed = {_root(one): index for index, one in enumerate(clusters) if one.confidence == "confirmed"}
+    others = []
+    for number, cluster in enumerate(ranked.clusters):
+        index = confirmed.get(_root(cluster))
+        if index is None:
+            others.append(number)
+            continue
+        proved = clusters[index]
+        clusters[index] = attrs.evolve(
+            proved,
+            failures=(*proved.failures, *cluster.failures),
+            evidence=f"{proved.evidence}; {len(cluster.failures)} more, not rerun, are ranked here",
+        )
+    ranked.keep(others)
+
+
+def _root(cluster: Cluster) -> tuple[str, str] | None:
+    return next(((root.file, root.symbol) for root in cluster.locations), None)
 
 
 def needs_source(failure: Failure, paths: Paths) -> bool:

@@ -25,7 +25,6 @@ class Change(NamedTuple):
     Attributes:
         file: A POSIX path relative to the top of the checkout.
         line: The most suspect changed line, or where the deleted code was.
-        module: The file's dotted name.
         name: What was changed, such as `Batch.total`, or `""` for code that has no name.
         code: The source at `line`.
         diff: Some of the changed lines, each behind a `-` or a `+`.
@@ -33,7 +32,6 @@ class Change(NamedTuple):
 
     file: str
     line: int
-    module: str
     name: str
     code: str
     diff: Sequence[str]
@@ -130,6 +128,6 @@ def _finding(kind: Kind, tests: Any, changes: Any, partners: Any, obstacle: Any)
 
 def _changes(rows: Any) -> tuple[Change, ...]:
     return tuple(
-        Change(str(file), int(line), str(module), str(name), str(code), tuple(map(str, diff)))
-        for file, line, module, name, code, diff in rows
+        Change(str(file), int(line), str(name), str(code), tuple(map(str, diff)))
+        for file, line, name, code, diff in rows
     )

@@ -100,7 +100,7 @@ class Suspects:
         if len(diff) > _DIFF_LINES:
             diff[_DIFF_LINES - 1 :] = [f"... {len(diff) - _DIFF_LINES + 1} more changed lines"]
         code = edit.new[line - edit.line].strip() if edit.new else ""
-        return Change(edit.path.relative_to(root).as_posix(), line, _module(edit.path), edit.name, code, diff)
+        return Change(edit.path.relative_to(root).as_posix(), line, edit.name, code, diff)
 
     def _scores(self, test: str, edit: Edit, failing: Collection[str]) -> dict[int, float]:
         """Ochiai's measure for each line of `edit` that `test` ran, less the factor that all lines share."""
@@ -128,12 +128,3 @@ def _hunks(edit: Edit) -> list[_Hunk]:
 
 def _code(sign: str, lines: list[str]) -> list[str]:
     return [f"{sign} {line.strip()}" for line in lines if line.strip()[:1] not in ("", "#")]
-
-
-def _module(path: Path) -> str:
-    names = [] if path.stem == "__init__" else [path.stem]
-    for folder in path.parents:
-        if not (folder / "__init__.py").exists():
-            break
-        names.insert(0, folder.name)
-    return ".".join(names)

@@ -2,7 +2,11 @@
 
 import shutil
 
+import attrs
 import pytest
+
+from agentsensors import FailureClusterer, parse_run
+from agentsensors._confirm.section import read_sections, write_section
 
 BREAK_TAX = ("n * RATE", "n * RATE + 1")
 BREAK_LABEL = ('"cart"', '"basket"')
@@ -20,6 +24,26 @@ def test_independent_faults_come_apart_and_a_harmless_edit_is_not_named(shop):
     assert [failure.test for failure in tax.failures] == ["test_shop.py::test_total"]
     assert (tax.confidence, tax.change) == ("confirmed", ("- return n * RATE", "+ return n * RATE + 1"))
     assert "Confirmed: this failure goes away without your change to tax." in shop.log
+
+
+def test_failures_that_the_experiment_did_not_reach_join_their_confirmed_cause(project):
+    tests = "import pytest\nfrom shop.prices import tax\n"
+    tests += "@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_tax(n):\n    assert tax(n) == 2 * n\n"
+    project.commit(
+        {"shop/__init__.py": "", "shop/prices.py": "def tax(n):\n    return n * 2\n", "test_tax.py": tests}
+    )
+    project.edit("shop/prices.py", ("n * 2", "n * 3"))
+    project.confirm()
+    run = parse_run(project.log, 1)
+    (outcome,) = read_sections(run.experiment)
+    (finding,) = outcome.findings
+    stopped_early = outcome._replace(findings=[finding._replace(tests=finding.tests[:1])])
+    run = attrs.evolve(run, experiment="\n".join(write_section(stopped_early)))
+    (cluster,) = FailureClusterer(project.root).cluster(run)
+    assert (cluster.locations[0].symbol, len(cluster.failures)) == ("prices.tax", 3)
+    assert cluster.evidence == (
+        "confirmed: this failure goes away without your change to tax; 2 more, not rerun, are ranked here"
+    )
 
 
 def test_a_test_that_two_faults_break_names_both(shop):
@@ -109,7 +133,7 @@ def test_an_edit_in_a_submodule_and_an_installed_copy_are_put_back(project):
     installed = project.root.with_name("site-packages")
     shutil.copytree(project.root / "lib", installed / "lib", ignore=shutil.ignore_patterns(".git"))
     assert project.verdicts("-o", f"pythonpath={installed}", "--import-mode=append") == {
-        "test_one": ["lib.calc.one"]
+        "test_one": ["calc.one"]
     }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from agentsensors._causes.cluster import Cluster, Location
+from agentsensors._causes.cluster import Cluster, Location, qualified
 from agentsensors._confirm.section import Change, Finding, describe, names_of, read_sections
 from agentsensors._runs import Failure, Run
 
@@ -143,4 +143,4 @@ def _edits(proof: _Proof) -> set[tuple[str, str | int]]:
 
 def _location(change: Change, checkout: str, in_project: InProject) -> Location:
     file = in_project(f"{checkout}/{change.file}") or change.file
-    return Location(file, change.line, ".".join(filter(None, [change.module, change.name])), code=change.code)
+    return Location(file, change.line, qualified(file, change.name), code=change.code)

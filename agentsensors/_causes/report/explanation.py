@@ -4,8 +4,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from agentsensors._causes.by_frames import qualified
-from agentsensors._causes.cluster import Cluster, Location
+from agentsensors._causes.cluster import Cluster, Location, qualified
 from agentsensors._causes.evidence.symptoms import Symptom
 from agentsensors._causes.evidence.tracebacks import crash_frame
 from agentsensors._causes.evidence.wording import headline
