@@ -18,11 +18,16 @@ _TO_FIRST_COLUMN = re.compile(r"\x1b\[[01]?G")
 _RETURN_IN_XML = re.compile(r"<(?:system-out|system-err|failure|error)\b[^\r\n]{0,9999}+\r(?!\n)")
 # Unused control characters stand for these two moves of the cursor once all escapes are gone.
 _UP, _ERASE = "\x1e", "\x1f"
+# A line that was copied from a web page has only no-break spaces. Elsewhere, and after a digit, as in a
+# formatted amount, one may be the very difference that a test found.
+_COPIED_LINE = re.compile(r"^ *+(?=(?>[^\n ]*?(?<!\d)\xa0){2})[^\n ]++$", re.MULTILINE)
 
 
 def clean(text: str) -> str:
     """The text as a wide terminal would show it, without colour or spaces at the ends of lines."""
     text = unwrapped(without_escapes(text.removeprefix("\ufeff")))
+    if "\xa0" in text:
+        text = "".join(_COPIED_LINE.sub(_with_plain_spaces, chunk) for chunk in chunks(text))
     for padded_end in ("\t\n", " \n"):  # splitting only at these is much faster than at every line
         if padded_end in text:
             pieces = (chunk.split(padded_end) for chunk in chunks(text))
@@ -45,6 +50,10 @@ def chunks(text: str) -> Iterator[str]:
         end = text.find("\n", start + _CHUNK) + 1 or len(text)
         yield text[start:end]
         start = end
+
+
+def _with_plain_spaces(line: re.Match[str]) -> str:
+    return line[0].replace("\xa0", " ")
 
 
 def _as_shown(text: str, return_ends_lines: bool) -> str:

@@ -42,6 +42,21 @@ def test_decoration_does_not_change_the_run(decoration):
     assert changed == []
 
 
+@pytest.mark.parametrize("name", ["pytest-q-short", "vitest-agent-env"])
+def test_lines_copied_from_a_web_page_are_read_as_plain_ones(name):
+    copied = re.sub(r"(?m)^(?:E  | FAIL ).*", lambda line: line[0].replace(" ", "\xa0"), PLAIN[name])
+    assert copied != PLAIN[name]
+    assert parse_run(copied) == parse_run(PLAIN[name])
+
+
+@pytest.mark.parametrize("line", ["1\xa0000\xa0000\xa0EUR", "got Dr\xa0A\xa0B"])
+def test_a_no_break_space_that_a_test_may_be_about_is_kept(line):
+    log = (
+        f"--- FAIL: TestText (0.00s)\n    text_test.go:5: differs:\n        {line}\nFAIL\nFAIL\tshop\t0.1s\n"
+    )
+    assert line in repr(parse_run(log, 1).failures).replace("\\xa0", "\xa0")
+
+
 SHOWS_TROUBLE = re.compile(
     r"(?m)^ *(?:FAILED |FAIL\b|--- FAIL|not ok|[✖✕\N{MULTIPLICATION SIGN}] |E  )|\.\.\. (?:FAIL|ERROR)"
 )
