@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from agentsensors._project.graph.calls import CallGraph, Links, Target, min_cost
 from agentsensors._project.graph.files import Files, is_test_path
 from agentsensors._project.graph.flow import feeders, names_read
 from agentsensors._project.graph.names import Names
-from agentsensors._project.graph.outline import Definition, Outline
+from agentsensors._project.graph.outline import Definition, Outline, mentions_in, mentions_in_file
 from agentsensors._project.graph.reach import Reach, bits, reach
 from agentsensors._project.graph.tests import Tests
 from agentsensors._runs import Failure, Run
@@ -54,7 +54,6 @@ class FailureContext:
         self.names = Names(files)
         self.graph = CallGraph(self.names)
         self.paths = paths
-        self._mentions: dict[str, int] = {}
         self.tests = Tests(self.names)
         self.trace: Trace | None = read_section(run.trace) if run.trace else None
         self.names.limit = WORK_LIMIT * (1 if self.trace else _FAILING_SHARE)
@@ -126,11 +125,14 @@ class FailureContext:
 
     def is_mentioned(self, name: str, outside: Definition) -> bool:
         """Whether the files parsed so far define a name, or use it as an attribute, outside one function."""
-        pattern = re.compile(rf"{name}(?:(?<=\.{name})|(?<=def {name})|(?<!\w{name})(?= ?[=:]))\b")
-        if name not in self._mentions:
-            texts = map(self.names.files.text, self.names.parsed())
-            self._mentions[name] = sum(len(pattern.findall(text)) for text in texts)
-        return self._mentions[name] > len(pattern.findall(outside.source))
+        return self._mentions[name] > mentions_in(outside.source)[name]
+
+    @cached_property
+    def _mentions(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for path in self.names.parsed():
+            total.update(mentions_in_file(self.names.files.text(path)))
+        return total
 
     def step_at(self, site: Site) -> int:
         return self.names.facts(site.definition).step_at(site.line - site.definition.start)

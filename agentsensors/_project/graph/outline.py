@@ -5,6 +5,7 @@ libcst then parses only the definitions that a question reaches.
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -17,6 +18,7 @@ from agentsensors._project.graph.guard import parse_ast
 
 _Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _BLOCK_START = re.compile(r"(?:def|async def|class|import|from) |@")
+_MENTION = re.compile(r"\b(?:(?:(?<=\.)|(?<=def ))\w++|\w++(?= ?[=:]))")
 _OVERLOAD = re.compile(r"@(?:\w+\.)?overload\b")
 
 
@@ -98,6 +100,14 @@ def outline_of(file: str, text: str) -> Outline:
                 outline.members.setdefault(name, []).append(variable)
                 outline.definitions.append(variable)
     return outline
+
+
+def mentions_in(text: str) -> Counter[str]:
+    """How often some source defines each name, assigns it, or uses it as an attribute."""
+    return Counter(_MENTION.findall(text))
+
+
+mentions_in_file = lru_cache(maxsize=512)(mentions_in)
 
 
 def own_statements(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
