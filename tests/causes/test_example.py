@@ -39,6 +39,7 @@ def test_222_failures_are_three_causes_upstream_first(example, flags):
         "222 failed, 278 passed: 3 root causes, upstream first (validator -> settlement -> statement)"
     )
     assert estimate_tokens(report) < 500
+    assert "\n  tests/test_settlement.py:39  assert " in report
 
 
 @pytest.mark.parametrize("count", [10, 20, 200])

@@ -112,7 +112,7 @@ class CauseReport:
 def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
     example, root = cluster.failures[0], next(iter(cluster.locations), None)
     yield f"{_title(cluster)}, {cluster.evidence}"
-    where, *message = failure_lines(example, length=detail.message) or [""]
+    where, *message = failure_lines(_with_short_path(example), length=detail.message) or [""]
     if not example.file:
         where, message = "", [where, *message]
     is_at_root = root is not None and _is_at(example, root)
@@ -131,6 +131,13 @@ def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
     if suspects := cluster.locations[1 : 1 + detail.suspects]:
         label = "involved" if cluster.confidence == "confirmed" else "suspect"
         yield f"  also {label}: " + ", ".join(f"{clip(one.symbol, 60)} {_place(one)}" for one in suspects)
+
+
+def _with_short_path(failure: Failure) -> Failure:
+    """A native traceback has the test file's absolute path, where the test's id has one that costs less."""
+    own_file = failure.test.partition("::")[0]
+    is_longer = failure.file is not None and failure.file.endswith(f"/{own_file}")
+    return attrs.evolve(failure, file=own_file) if is_longer else failure
 
 
 def _is_at(failure: Failure, place: Location) -> bool:
