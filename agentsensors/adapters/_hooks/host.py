@@ -29,7 +29,9 @@ class Host:
 
     def hook(self, command: str, *, blocking: bool) -> dict[str, Any]:
         """One hook of the settings. If it is `blocking`, a hook that cannot even start refuses the call."""
-        return {"type": "command", "command": f"{command} || exit 2" if blocking else command}
+        # Status 2 refuses only together with a reason, and a process that was killed has printed none.
+        refusal = " || { echo 'agentsensors: the hook failed, so the call was not run.' >&2; exit 2; }"
+        return {"type": "command", "command": command + refusal * blocking}
 
     def call(self, payload: Payload) -> ToolCall:
         """The tool call that a payload is about."""

@@ -210,7 +210,9 @@ class Session(ABC):
 
     def _compact(self, payload: Payload) -> Reply:
         # Where turn hooks come, they show whether there was a compaction. Otherwise, assume that there was.
-        if not (self.host.may_not_compact(payload) and self.records.get("turn")):
+        # The first of these events comes before any turn hook, when there is no call to forget.
+        is_unsure = self.host.may_not_compact(payload)
+        if not is_unsure or (not self.records.get("turn") and self.dispatch.ledger().total.calls):
             self._forget()
         return {}
 

@@ -4,6 +4,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_SUMMARISE = "create a detailed summary of the conversation"
+
 
 class Model(ThreadingHTTPServer):
     """Answers each request with `script(the tool results in it)`: a call, a list of calls, or `None`.
@@ -29,7 +31,8 @@ class Model(ThreadingHTTPServer):
 
     def calls(self, body, results):
         """The `(id, name, arguments)` of each call in the reply."""
-        if not body.get("tools"):  # the host's own chores, such as a title or a summary
+        # The host's own chores, such as a title or a summary. Claude Code offers its tools for the latter.
+        if not body.get("tools") or _SUMMARISE in json.dumps(body.get("messages", [])[-2:]):
             return []
         self.requests.append(body)
         self.results = [_text(result) for result in results]

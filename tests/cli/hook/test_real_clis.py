@@ -143,17 +143,20 @@ def test_the_output_of_a_command_that_runs_out_of_time_is_not_lost(host, scenari
 
 def test_compaction_brings_the_recap(host, scenario):
     (scenario.root / "own.py").write_text(
-        "from agentsensors import Pipeline\n"
+        "from agentsensors import Pipeline, VerifyGate\n"
         "def remember(call, context): return (yield call)\n"
         "remember.on_forget = lambda context: 'What still holds.'\n"
-        "pipeline = Pipeline(remember)"
+        "pipeline = Pipeline(VerifyGate(max_objections=1), remember)"
     )
     settings = printed_settings(host, scenario.root, "--pipeline", "own:pipeline")
 
     def script(results):
         step = len(model.requests)
         model.used_tokens = 990_000 if step == 4 else 10
-        return scenario.shell(f"echo {step}") if step < 8 else None
+        if step == 1:
+            return scenario.write("new.py", "x = 1\n")
+        # The objection to finishing at step 2 is a user's message, the only place where Gemini CLI compacts.
+        return scenario.shell(f"echo {step}") if 2 < step < 8 else None
 
     with Model(script) as model:
         run_cli(host, scenario.root, scenario.root.parent / "home", model, settings, *OPTIONS[host])

@@ -129,7 +129,7 @@ def test_the_printed_settings_start_the_hook(hooks, options):
     event = "BeforeTool" if hooks.host == "gemini" else "PreToolUse"
     [hook] = json.loads(output)["hooks"][event][0]["hooks"]
     assert f".{hooks.host}/" in advice
-    assert (hook.get("onFailure") == "block" or hook["command"].endswith("exit 2")) == bool(options)
+    assert (hook.get("onFailure") == "block" or "exit 2" in hook["command"]) == bool(options)
     (hooks.root / "json.py").write_text("raise SystemExit('the project was imported')")
     payload = json.dumps(hooks.payload(event, **hooks.call("touch new.py"))).encode()
     done = subprocess.run(hook["command"], shell=True, input=payload, cwd=hooks.root, capture_output=True)
@@ -146,3 +146,14 @@ def test_a_hook_with_nothing_to_do_loads_only_what_it_needs(hooks):
     reply, *modules = done.stdout.split()
     slow = r"libcst|asyncio|subprocess|typing_extensions|\._runs|\._causes|\.gate\b|_effects\.shell|\.fields"
     assert (reply, [name for name in modules if re.search(slow, name)]) == ("{}", [])
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini"])
+def test_a_gate_that_dies_in_silence_still_gives_a_reason_to_refuse(hooks):
+    hooks.configure("gate = true")
+    _, output, _ = hooks.run(b"", "--print-settings", "--root", str(hooks.root))
+    event = "BeforeTool" if hooks.host == "gemini" else "PreToolUse"
+    [hook] = json.loads(output)["hooks"][event][0]["hooks"]
+    dying = hook["command"].replace(sys.executable, "false")
+    done = subprocess.run(dying, shell=True, capture_output=True, text=True)
+    assert done.returncode == 2 and "the call was not run" in done.stderr
