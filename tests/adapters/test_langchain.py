@@ -231,10 +231,16 @@ def test_unknown_tools_and_bad_arguments_are_errors_and_exceptions_still_abort(p
         """Fail."""
         raise ToolException("broken")
 
-    provider.script([("nope", {}), ("echo", {"text": []}), ("echo", '{"text":')], [("fail", {})])
-    with pytest.raises(ToolException):
-        agent_of(provider, Pipeline(shout), echo, fail).invoke(ASK, thread())
-    assert len(provider.results()) == 3 and sum(text.startswith("ERROR") for text in provider.results()) == 2
+    def results_of(agent):
+        provider.script([("nope", {}), ("echo", {"text": []}), ("echo", '{"text":')], [("fail", {})])
+        with pytest.raises(ToolException):
+            agent.invoke(ASK, thread())
+        return provider.results()
+
+    # Whether arguments that are not JSON get an answer depends on LangChain's version.
+    bare = results_of(create_agent(chat_model(provider), [echo, fail]))
+    ours = results_of(agent_of(provider, Pipeline(shout), echo, fail))
+    assert len(ours) == len(bare) and sum(text.startswith("ERROR") for text in ours) == 2
 
 
 def test_refusing_a_return_direct_tool_ends_the_run_with_the_refusal(provider):
