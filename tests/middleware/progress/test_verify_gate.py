@@ -123,7 +123,7 @@ def test_only_what_tests_could_read_needs_them(path, objects):
         (["echo > run_server.py", "rm tests/run_server.py"], True),
         (["echo > tests/test_calc.py", "python tests/test_calc.py"], True),
         (["mkdir -p build/tmp", "git add -A && git commit -m done"], False),
-        (["echo > /work/reproduce_issue.py", "cd /work && python reproduce_issue.py"], False),
+        (["echo > /jobs/reproduce_issue.py", "cd /jobs && python reproduce_issue.py"], False),
         (["echo > test_bug.py && python test_bug.py", "rm test_bug.py"], False),
         (["mkdir repro_app && echo > repro_app/models.py", "rm -rf repro_app/"], False),
         (["echo > test_bug.py", "pytest test_bug.py", "rm test_bug.py"], False),
