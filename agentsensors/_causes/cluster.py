@@ -80,7 +80,7 @@ class Findings:
         return len(self.clusters) > 1 and self.upstream.issuperset(pairwise(range(len(self.clusters))))
 
     def keep(self, indexes: list[int]) -> None:
-        """Drop all other clusters."""
+        """Keep only these clusters, in this order."""
         position = {index: number for number, index in enumerate(indexes)}
         self.clusters = [self.clusters[index] for index in indexes]
         self.upstream = {

@@ -161,9 +161,6 @@ def _in_order(findings: Findings) -> Findings:
     order.sort(
         key=lambda index: (clusters[index].failures[0].phase != "collect", clusters[index].preexisting)
     )
-    position = {index: number for number, index in enumerate(order)}
-    return attrs.evolve(
-        findings,
-        clusters=[attrs.evolve(clusters[index], id=f"RC-{position[index] + 1:02}") for index in order],
-        upstream={(position[first], position[second]) for first, second in findings.upstream},
-    )
+    findings.keep(order)
+    findings.clusters = [attrs.evolve(one, id=f"RC-{n:02}") for n, one in enumerate(findings.clusters, 1)]
+    return findings
