@@ -12,19 +12,20 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from agentsensors import ToolCall, ToolResult
 from agentsensors._cli import settings
 from agentsensors._cli.conversations import SavedConversation
+from agentsensors._middleware.gate.submission import SUBMIT
 
 BAR_MS = 100
 REPEATS = 15
 EARLIER_CALLS = 200
-SUBMIT = "submit_impact_plan"
 SOURCE = "".join(f"setting_{n} = {n}\n" for n in range(60))
 
 
-def payloads(root, n):
+def payloads(root: Path, n: int) -> dict[str, tuple[str, dict[str, Any]]]:
     """One round of Claude Code's hooks. Each round has other calls, or they would be a loop."""
     path, text = str(root / f"new_{n}.py"), SOURCE.replace("setting", f"new_{n}")
     Path(path).write_text(text)
@@ -44,7 +45,7 @@ def payloads(root, n):
     }
 
 
-def converse(root):
+def converse(root: Path) -> None:
     """Read files, and have a plan accepted for those that the hooks will see edited."""
     saved = SavedConversation("claude", root.name)
     pipeline = settings.build_pipeline(settings.read_table(root), root, saved.store)
@@ -58,7 +59,7 @@ def converse(root):
     saved.save(dispatch.state())
 
 
-def cpu_ms(arguments, data=""):
+def cpu_ms(arguments: list[str], data: str = "") -> tuple[float, str]:
     """The CPU time of a Python process, and what it printed."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(
@@ -68,7 +69,7 @@ def cpu_ms(arguments, data=""):
     return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime), done.stdout
 
 
-def idle_hook_ms(root, event, fields):
+def idle_hook_ms(root: Path, event: str, fields: dict[str, Any]) -> float:
     payload = {"hook_event_name": event, "session_id": root.name, "cwd": str(root), **fields}
     spent, reply = cpu_ms(["-P", "-m", "agentsensors", "hook", "claude"], json.dumps(payload))
     if reply != "{}":
@@ -76,7 +77,7 @@ def idle_hook_ms(root, event, fields):
     return spent
 
 
-def measure(root, table):
+def measure(root: Path, table: str) -> dict[str, float]:
     root.mkdir()
     (root / "pyproject.toml").write_text(table)
     converse(root)
@@ -90,7 +91,7 @@ def measure(root, table):
     return {name: statistics.median(spent) - python for name, spent in times.items()}
 
 
-def main():
+def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = folder
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
