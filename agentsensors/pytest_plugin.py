@@ -13,8 +13,8 @@ import sys
 
 import pytest
 
-from agentsensors._confirm import IN_TRIAL
-from agentsensors._trace.tracer import Tracer
+from agentsensors._plugin import IN_TRIAL
+from agentsensors._plugin.tracer import Tracer
 
 __all__: list[str] = []
 
@@ -47,7 +47,7 @@ def pytest_configure(config: pytest.Config) -> None:
     tracer = Tracer(config)
     config.pluginmanager.register(tracer, "agentsensors-tracer")
     if config.getoption("agentsensors_confirm"):
-        from agentsensors._confirm.session import Confirmer
+        from agentsensors._plugin.session import Confirmer
 
         config.pluginmanager.register(
             Confirmer(config, tracer, _IMPORT_PATH, seconds), "agentsensors-confirmer"

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.returns import to_result
 from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._tools.returns import to_result
 
 __all__ = ["RecordingTool", "arun_script", "run_script"]
 

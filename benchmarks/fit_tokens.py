@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from agentsensors._outputs.estimate import UNITS_PER_TOKEN, views
+from agentsensors._text.estimate import UNITS_PER_TOKEN, views
 from benchmarks.support import REPOSITORY, o200k
 from benchmarks.token_corpus import Sample, corpus
 

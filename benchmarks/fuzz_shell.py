@@ -13,7 +13,7 @@ import atheris  # type: ignore[import-untyped, unused-ignore]
 from benchmarks.support import REPOSITORY
 
 with atheris.instrument_imports(include=["agentsensors"]):
-    from agentsensors._effects.shell import read_line
+    from agentsensors._effects.shell.reader import read_line
 
 
 def check(data: bytes) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 from agentsensors import ToolCall, ToolResult
 from agentsensors._cli import settings
 from agentsensors._cli.conversations import SavedConversation
-from agentsensors._middleware.gate.submission import SUBMIT
+from agentsensors._gate.submission import SUBMIT
 
 BAR_MS = 100
 REPEATS = 15

@@ -15,7 +15,7 @@ import attrs
 from agentsensors import estimate_tokens
 from benchmarks.support import REPOSITORY
 
-CASES = REPOSITORY / "tests/outputs/data/tokens.jsonl"
+CASES = REPOSITORY / "tests/text/data/tokens.jsonl"
 
 
 @attrs.frozen

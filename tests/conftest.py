@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.workspaces"]
+
 EXAMPLE = Path(__file__).parents[1] / "docs/examples/settlement"
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from agentsensors import DirectoryStore, OutputFilter, Pipeline, ToolCall, ToolResult
 from agentsensors._cli import settings
-from agentsensors._core.returns import decode
-from agentsensors._outputs.store import HANDLE_LENGTH
+from agentsensors._pipeline.store import HANDLE_LENGTH
+from agentsensors._tools.returns import decode
 
 logger = logging.getLogger("agentsensors")
 

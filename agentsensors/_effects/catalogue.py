@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
-from agentsensors._core.calls import ToolCall
 from agentsensors._effects.patches import patch_paths
+from agentsensors._protocol import ToolCall
 
 Kind: TypeAlias = Literal["read", "search", "write", "shell", "test", "bookkeeping", "agent", "unknown"]
 ProgramKind: TypeAlias = Literal["read", "search", "test", "write"]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import attrs
 
-from agentsensors._core.calls import ToolCall
 from agentsensors._effects.catalogue import Action, Catalogue, Kind
 from agentsensors._effects.targets import How, WriteTarget
+from agentsensors._protocol import ToolCall
 
 _REASONS = {"agent": "a sub-agent could change files", "unknown": "it is not known to only read"}
 # A write tool's name, or the verb that it is given, tells when it does something else than write into a file.
@@ -86,7 +86,7 @@ def _how(call: ToolCall) -> How:
 
 
 def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue) -> Effects:
-    from agentsensors._effects.shell import read_line  # its tables load with the first shell call
+    from agentsensors._effects.shell.reader import read_line  # its tables load with the first shell call
 
     lines = [read_line(line, catalogue.programs, action.cwd or ".") for line in action.commands]
     targets = tuple(dict.fromkeys(target for line in lines for target in line.targets))
@@ -123,7 +123,7 @@ def _named(target: WriteTarget) -> Iterator[str]:
 
 def _writing_argument(call: ToolCall, action: Action) -> str | None:
     """A test tool may hand its arguments to the runner, as in `args="-u"` or `update_snapshots=True`."""
-    from agentsensors._effects.shell import writing_test_flag
+    from agentsensors._effects.shell.programs.runners import writing_test_flag
 
     words = [f"--{name}" for name, value in call.args.items() if value is True]
     for value in call.args.values():

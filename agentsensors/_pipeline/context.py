@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.state import State
 from agentsensors._effects.catalogue import Catalogue
 from agentsensors._effects.effects import Effects
-from agentsensors._outputs.fitting import Fits, Render
-from agentsensors._outputs.read_output import READ_OUTPUT
-from agentsensors._outputs.store import Outputs
 from agentsensors._pipeline.exchange import Exchange
+from agentsensors._pipeline.read_output import READ_OUTPUT
+from agentsensors._pipeline.state import State
+from agentsensors._pipeline.store import Outputs
+from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._text.fitting import Fits, Render
 
 if TYPE_CHECKING:
-    from agentsensors._runs import Run
+    from agentsensors._runs.model import Run
 
 logger = logging.getLogger("agentsensors")
 

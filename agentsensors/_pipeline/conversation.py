@@ -7,19 +7,18 @@ from typing import Any
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.chain import Chain, Layer
-from agentsensors._core.protocol import Flow, Halt, Pauses
-from agentsensors._core.state import ConversationState, State
 from agentsensors._effects.catalogue import Catalogue
-from agentsensors._outputs.estimate import estimate_tokens
-from agentsensors._outputs.meter import Count
-from agentsensors._outputs.read_output import READ_OUTPUT, answer_read_output, handle_in, read_output_spec
-from agentsensors._outputs.store import Handles, Outputs, Store
+from agentsensors._pipeline.chain import Chain, Layer
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.exchange import Exchange
 from agentsensors._pipeline.layers import Middleware, name_of
 from agentsensors._pipeline.ledger import Ledger, entries, read_ledger
+from agentsensors._pipeline.read_output import READ_OUTPUT, answer_read_output, handle_in, read_output_spec
+from agentsensors._pipeline.state import ConversationState, State
+from agentsensors._pipeline.store import Handles, Outputs, Store
+from agentsensors._protocol import Flow, Halt, Pauses, ToolCall, ToolResult
+from agentsensors._text.estimate import estimate_tokens
+from agentsensors._text.meter import Count
 from agentsensors._tools.specs import ToolSpec
 
 logger = logging.getLogger("agentsensors")

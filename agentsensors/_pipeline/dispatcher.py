@@ -5,16 +5,15 @@ from typing import Any
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.drivers import Handler, adrive, drive
-from agentsensors._core.protocol import Pauses
-from agentsensors._core.state import State
 from agentsensors._effects.effects import Effects
 from agentsensors._pipeline import pending
 from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.drivers import Handler, adrive, drive
 from agentsensors._pipeline.layers import Middleware
 from agentsensors._pipeline.ledger import Ledger
 from agentsensors._pipeline.pending import PendingCall
+from agentsensors._pipeline.state import State
+from agentsensors._protocol import Pauses, ToolCall, ToolResult
 from agentsensors._tools.specs import ToolLike, ToolSpec, to_specs
 from agentsensors._tools.toolbox import Toolbox
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.chain import LayerRecord
-from agentsensors._core.returns import find_log
 from agentsensors._effects.catalogue import Catalogue
 from agentsensors._effects.effects import Effects, effects_of
-from agentsensors._outputs.fitting import Fits, Shorten
-from agentsensors._outputs.store import Outputs
+from agentsensors._pipeline.chain import LayerRecord
+from agentsensors._pipeline.store import Outputs
+from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._text.fitting import Fits, Shorten
+from agentsensors._tools.returns import find_log
 
 if TYPE_CHECKING:
-    from agentsensors._runs import Run, Runner
+    from agentsensors._runs.model import Run, Runner
 
 logger = logging.getLogger("agentsensors")
 

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
 
-from agentsensors._core.calls import ToolCall
-from agentsensors._core.chain import Layer
-from agentsensors._core.protocol import Flow
+from agentsensors._pipeline.chain import Layer
 from agentsensors._pipeline.context import Context
+from agentsensors._protocol import Flow, ToolCall
 
 
 class Middleware(Protocol):

@@ -9,11 +9,11 @@ from typing import Any
 
 import attrs
 
-from agentsensors._core.calls import ToolResult
-from agentsensors._core.chain import LayerRecord
-from agentsensors._outputs.estimate import estimate_tokens
-from agentsensors._outputs.meter import Count, tokens_by
-from agentsensors._outputs.read_output import READ_OUTPUT
+from agentsensors._pipeline.chain import LayerRecord
+from agentsensors._pipeline.read_output import READ_OUTPUT
+from agentsensors._protocol import ToolResult
+from agentsensors._text.estimate import estimate_tokens
+from agentsensors._text.meter import Count, tokens_by
 
 logger = logging.getLogger("agentsensors")
 

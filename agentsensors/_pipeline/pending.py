@@ -5,12 +5,11 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.drivers import adrive, drive
-from agentsensors._core.protocol import Flow, Offload
-from agentsensors._core.returns import to_result
-from agentsensors._core.state import FORMAT, ConversationState, StateError
 from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.drivers import adrive, drive
+from agentsensors._pipeline.state import FORMAT, ConversationState, StateError
+from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
+from agentsensors._tools.returns import to_result
 
 _Steps: TypeAlias = Generator[Offload, Any, None]
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import attrs
 
-from agentsensors._core.chain import Layer
-from agentsensors._core.drivers import Handler
-from agentsensors._core.state import ConversationState
 from agentsensors._effects.catalogue import Catalogue
-from agentsensors._outputs.store import MemoryStore, Store
+from agentsensors._pipeline.chain import Layer
 from agentsensors._pipeline.conversation import Conversation
 from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._pipeline.drivers import Handler
 from agentsensors._pipeline.layers import Middleware, to_layers
+from agentsensors._pipeline.state import ConversationState
+from agentsensors._pipeline.store import MemoryStore, Store
 from agentsensors._tools.specs import ToolLike, to_specs
 from agentsensors._tools.toolbox import Toolbox
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import attrs
 
-from agentsensors._core.calls import ToolResult
-from agentsensors._core.returns import find_log
 from agentsensors._effects.effects import Effects
-from agentsensors._runs import Run, Runner, parse_run
+from agentsensors._protocol import ToolResult
+from agentsensors._runs.model import Run, Runner
+from agentsensors._runs.parse import parse_run
+from agentsensors._tools.returns import find_log
 
 # mocha then runs nothing, and reports that every test has passed.
 _DRY_RUN = re.compile(r"(?:mocha|test)\b[^;&|\n]{0,999} --dry-run\b")

@@ -5,10 +5,9 @@ import keyword
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.drivers import is_async
-from agentsensors._core.returns import with_exit_code
+from agentsensors._protocol import ToolCall, ToolResult, is_async
 from agentsensors._tools.fields import resolved_signature
+from agentsensors._tools.returns import with_exit_code
 from agentsensors._tools.specs import ToolSpec, takes_any_keyword
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}

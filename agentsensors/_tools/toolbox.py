@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from agentsensors._core.calls import ToolCall, ToolResult
-from agentsensors._core.protocol import Flow, Halt, Offload
-from agentsensors._core.returns import error_result, to_result
+from agentsensors._protocol import Flow, Halt, Offload, ToolCall, ToolResult
+from agentsensors._tools.returns import error_result, to_result
 from agentsensors._tools.specs import ToolSpec, takes_any_keyword
 
 logger = logging.getLogger("agentsensors")

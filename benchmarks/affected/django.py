@@ -12,10 +12,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentsensors._core.parsing import on_deep_stack
-from agentsensors._project.affected.changes import impacts
-from agentsensors._project.affected.project import Snapshot, is_needed
-from agentsensors._project.affected.selection import selection
+from agentsensors._impact.changes import impacts
+from agentsensors._impact.project import Snapshot, is_needed
+from agentsensors._impact.selection import selection
+from agentsensors._text.syntax import on_deep_stack
 from benchmarks.affected.measures import Score, score
 from benchmarks.support import CACHE, release
 

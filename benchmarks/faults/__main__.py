@@ -31,7 +31,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from agentsensors import FailureClusterer, Pipeline, ToolCall, ToolResult, estimate_tokens, parse_run
-from agentsensors._causes.ranking.weights import WEIGHTS
+from agentsensors._clusterer.ranking.weights import WEIGHTS
 from benchmarks.faults.cases import CASES, LEFT_OUT_WEIGHTS, Case, read_cases
 from benchmarks.faults.measures import Row, Shown, averages, measure, summary
 from benchmarks.support import CACHE

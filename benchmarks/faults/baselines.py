@@ -20,10 +20,10 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from agentsensors import Run, parse_run
-from agentsensors._causes.evidence.paths import Paths
-from agentsensors._causes.evidence.tracebacks import own_frames
-from agentsensors._project.graph.files import Files, is_test_path
-from agentsensors._trace.section import Trace, read_section
+from agentsensors._clusterer.evidence.paths import Paths
+from agentsensors._clusterer.evidence.tracebacks import own_frames
+from agentsensors._sections.trace import Trace, read_section
+from agentsensors._source.files import Files, is_test_path
 from benchmarks.faults.cases import CASES, Case, Edit, read_cases
 from benchmarks.faults.swapping import Function, functions, span
 from benchmarks.support import CACHE

@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from agentsensors._causes.ranking import weights as shipped
-from agentsensors._causes.ranking.clues import CLUES
-from agentsensors._causes.ranking.search import LIKELY
+from agentsensors._clusterer.ranking import weights as shipped
+from agentsensors._clusterer.ranking.clues import CLUES
+from agentsensors._clusterer.ranking.search import LIKELY
 from benchmarks.faults.cases import LEFT_OUT_WEIGHTS
 from benchmarks.faults.gathering import all_samples
 from benchmarks.faults.loss import Loss

@@ -12,16 +12,16 @@ from typing import Any
 import attrs
 
 from agentsensors import Run, parse_run
-from agentsensors._causes.by_frames import qualified
-from agentsensors._causes.evidence.context import FailureContext
-from agentsensors._causes.evidence.paths import Paths
-from agentsensors._causes.evidence.tracebacks import echoes
-from agentsensors._causes.find import needs_source
-from agentsensors._causes.ranking.clues import CLUES
-from agentsensors._causes.ranking.suspects import Suspects
-from agentsensors._core.parsing import on_deep_stack
-from agentsensors._project.graph.files import Files
-from agentsensors._project.graph.outline import Definition
+from agentsensors._clusterer.by_frames import qualified
+from agentsensors._clusterer.evidence.context import FailureContext
+from agentsensors._clusterer.evidence.paths import Paths
+from agentsensors._clusterer.evidence.tracebacks import echoes
+from agentsensors._clusterer.find import needs_source
+from agentsensors._clusterer.ranking.clues import CLUES
+from agentsensors._clusterer.ranking.suspects import Suspects
+from agentsensors._source.files import Files
+from agentsensors._source.outline import Definition
+from agentsensors._text.syntax import on_deep_stack
 from benchmarks.faults.cases import TRACE, Case, Checkout, read_cases
 from benchmarks.faults.samples import Sample, column, sample_of
 from benchmarks.faults.small import SmallCase, small_cases

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from agentsensors._causes.ranking.clues import CLUES
-from agentsensors._causes.ranking.scores import MAX_LOG_ODDS, shares
+from agentsensors._clusterer.ranking.clues import CLUES
+from agentsensors._clusterer.ranking.scores import MAX_LOG_ODDS, shares
 from benchmarks.faults.samples import NO_FAULT, Array, Sample
 
 RIVALS = 20

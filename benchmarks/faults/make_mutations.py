@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentsensors._project.graph import is_test_path
+from agentsensors._source.files import is_test_path
 from benchmarks.faults.cases import CASES, Checkout, Edit, write_cases
 from benchmarks.support import CACHE
 

@@ -14,7 +14,7 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from agentsensors._project.graph import is_test_path
+from agentsensors._source.files import is_test_path
 from benchmarks.faults.cases import CASES, Checkout, Edit, write_cases
 from benchmarks.faults.swapping import Function, functions, published
 from benchmarks.support import CACHE

@@ -7,12 +7,12 @@ import attrs
 import numpy as np
 from scipy import sparse
 
-from agentsensors._causes.ranking.clues import CLUES, edits
-from agentsensors._causes.ranking.clues.clue import PRIOR, Clue
-from agentsensors._causes.ranking.scores import MAX_LOG_ODDS, shares, signs_of
-from agentsensors._causes.ranking.search import Scores, find_causes
-from agentsensors._causes.ranking.suspects import Suspects, named_by_tests
-from agentsensors._project.graph.outline import Definition
+from agentsensors._clusterer.ranking.clues import CLUES, edits
+from agentsensors._clusterer.ranking.clues.clue import PRIOR, Clue
+from agentsensors._clusterer.ranking.scores import MAX_LOG_ODDS, shares, signs_of
+from agentsensors._clusterer.ranking.search import Scores, find_causes
+from agentsensors._clusterer.ranking.suspects import Suspects, named_by_tests
+from agentsensors._source.outline import Definition
 
 Array = Any
 NO_FAULT = -1

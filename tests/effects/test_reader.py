@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from agentsensors import Catalogue, ToolCall
 from agentsensors._effects.effects import effects_of
-from agentsensors._effects.shell import read_line
 from agentsensors._effects.shell.programs import _TABLE
+from agentsensors._effects.shell.reader import read_line
 from benchmarks.score_commands import CASES, score
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=400)

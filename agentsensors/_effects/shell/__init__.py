@@ -3,8 +3,3 @@
 `scanner` and `parser` turn the text into a `tree`. `reader` follows that as the shell would, with a `session`
 for its folder and variables, and asks `programs` what each command does. Doubt always counts as a write.
 """
-
-from agentsensors._effects.shell.programs.runners import writing_test_flag
-from agentsensors._effects.shell.reader import LineEffects, read_line
-
-__all__ = ["LineEffects", "read_line", "writing_test_flag"]

@@ -144,7 +144,8 @@ def test_a_hook_with_nothing_to_do_loads_only_what_it_needs(hooks):
     payload = json.dumps(hooks.payload("PostToolUse", **call))
     done = subprocess.run([sys.executable, "-c", code], input=payload, capture_output=True, text=True)
     reply, *modules = done.stdout.split()
-    slow = r"libcst|asyncio|subprocess|typing_extensions|\._runs|\._causes|\.gate\b|_effects\.shell|\.fields"
+    slow = r"libcst|asyncio|subprocess|typing_extensions|\._runs|\._clusterer\.(?!middleware)|\._gate\b"
+    slow += r"|_effects\.shell|\.fields"
     assert (reply, [name for name in modules if re.search(slow, name)]) == ("{}", [])
 
 

@@ -20,7 +20,7 @@ from agentsensors._effects.shell.rules import (
 from agentsensors._effects.shell.words import SEVERAL, Words, is_literal
 
 # The gate puts this before a line. Middleware further in must still see what the line does.
-_SANDBOX_LAUNCHER = "/agentsensors/_middleware/gate/landlock.py"
+_SANDBOX_LAUNCHER = "/agentsensors/_gate/landlock.py"
 _PYTHON_FLAGS = re.compile(r"-[BEIOPSbdqsuv]+|-[WX].+")
 _PYTHON_CLUSTER = re.compile(r"-[BEIOPSbdqsuv]*([cm])(.*)", re.DOTALL)  # as in `-Bc CODE` or `-mpytest`
 _ALSO_PROGRAMS = frozenset(

@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Iterator
 from typing import Literal
 
-from agentsensors._core.parsing import parse_python
+from agentsensors._text.syntax import parse_python
 
 _LONGEST = 10_000
 _FACTS = ("__version__", "__file__", "VERSION")

@@ -1,0 +1,1 @@
+"""Changes to many files, all or nothing."""

@@ -1,0 +1,190 @@
+"""Runs trials: some tests, with some edits put back, in a new process and within the experiment's limits."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from agentsensors._plugin import IN_TRIAL
+from agentsensors._plugin.checkout import Checkout
+from agentsensors._plugin.edits import Edit, EditedFile
+
+_MAX_PROCESSES = 100
+_START = (
+    "import sys; folder = sys.argv[1]; sys.path[:] = sys.argv[2:]; sys.argv[:] = ['pytest'];"
+    "from agentsensors._confirm import child; child.main(child.Path(folder))"
+)
+# An edit to these reaches the tests through a build, where no read of the file can be seen.
+_COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".so", ".pyd")
+
+
+class LimitReached(Exception):
+    """The message names the limit."""
+
+
+class Invocation(NamedTuple):
+    """How the session was started.
+
+    Attributes:
+        has_cache: Whether pytest's cache is on, and so needs another folder.
+    """
+
+    arguments: Sequence[str]
+    folder: Path
+    environment: Mapping[str, str]
+    import_path: Sequence[str]
+    has_cache: bool
+
+
+class Result(NamedTuple):
+    """How one test did in all its runs of a trial.
+
+    Attributes:
+        state: `"passed"`, `"failed"`, `"flaky"` if it did both, `"missing"` if it could not be collected,
+            or `"unknown"` if it was skipped, crashed or hung.
+        error: The type of the exception that it failed with.
+        obstacle: How an edit that was to be put back may still have reached it, or `""`.
+    """
+
+    state: str
+    error: str = ""
+    obstacle: str = ""
+
+
+class Trials:
+    """Runs the trials of one experiment.
+
+    Args:
+        durations: The seconds that each test took in the session.
+        seconds: The limit on all trials together.
+    """
+
+    def __init__(
+        self,
+        invocation: Invocation,
+        checkout: Checkout,
+        files: Sequence[EditedFile],
+        durations: Mapping[str, float],
+        seconds: float,
+    ) -> None:
+        self._invocation = invocation
+        self._checkout = checkout
+        self._files = files
+        self._durations = durations
+        self._seconds = seconds
+        self._deadline = time.monotonic() + seconds
+        self._processes = 0
+        self._scratch = tempfile.TemporaryDirectory(prefix="agentsensors-", ignore_cleanup_errors=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.cleanup()
+
+    def run(self, edits: Collection[Edit], batches: Sequence[Sequence[str]]) -> dict[str, Result]:
+        """Run each batch of tests in a process of its own, with `edits` put back.
+
+        A test is expected to fail if nothing is put back, and otherwise to pass. Once it does not, its
+        later batches go without it.
+
+        Raises:
+            LimitReached: The time or the processes are used up.
+        """
+        request = {
+            "texts": {
+                str(file.path): file.without(edits)
+                for file in self._files
+                if any(edit in edits for edit in file.edits)
+            },
+            "others": list(map(str, self._checkout.others)),
+            "expected": "passed" if edits else "failed",
+            "seconds": self._durations,
+            "needs_bytecode": sys.dont_write_bytecode,
+        }
+        planned = Counter(test for batch in batches for test in batch)
+        runs: dict[str, list[list[Any]]] = defaultdict(list)
+        # Where it cannot fork, a process runs one batch only.
+        while batches:
+            rows = self._start(request | {"batches": batches})
+            for test, *run in filter(None, rows):
+                runs[test].append(run)
+            going = {test for test in planned if all(run[0] == request["expected"] for run in runs[test])}
+            rest = batches[rows.count([]) or len(batches) :]
+            batches = [kept for batch in rest if (kept := [test for test in batch if test in going])]
+        return {test: self._result(runs[test], count if edits else 1) for test, count in planned.items()}
+
+    def _result(self, runs: list[list[Any]], needed: int) -> Result:
+        """A pass counts only after `needed` runs, since a run that crashes leaves no row."""
+        states = {state for state, _, _ in runs}
+        if states == {"passed", "failed"}:
+            return Result("flaky")
+        if states == {"failed"}:
+            return Result("failed", runs[0][1], self._obstacle(runs[0][2]))
+        if states == {"passed"}:
+            return Result("passed" if len(runs) >= needed else "unknown")
+        return Result("missing" if states == {"missing"} else "unknown")
+
+    def _obstacle(self, escapes: list[str]) -> str:
+        compiled = [str(path) for path in self._checkout.others if path.suffix in _COMPILED]
+        for path in [*escapes, *compiled]:
+            if not path:
+                return "another process that was started saw the edited files"
+            return f"your change to {Path(path).relative_to(self._checkout.root).as_posix()} stayed in effect"
+        return ""
+
+    def _start(self, request: dict[str, Any]) -> list[list[Any]]:
+        self._processes += 1
+        if self._processes > _MAX_PROCESSES:
+            raise LimitReached(f"{_MAX_PROCESSES} processes")
+        folder = Path(self._scratch.name, str(self._processes))
+        folder.mkdir()
+        (folder / "results").touch()
+        (folder / "request.json").write_text(json.dumps(request | {"arguments": self._arguments(folder)}))
+        self._wait_for_process(folder)
+        # A process that dies while it writes leaves half a line.
+        return [json.loads(line) for line in (folder / "results").read_bytes().split(b"\n")[:-1]]
+
+    def _arguments(self, folder: Path) -> list[str]:
+        arguments = list(self._invocation.arguments)
+        # pytest empties the base folder that it is given, and otherwise deletes those of earlier sessions.
+        ours = [f"--basetemp={folder / 'tmp'}", *["-o", f"cache_dir={folder}"] * self._invocation.has_cache]
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        return [*arguments[:end], *ours, *arguments[end:]]
+
+    def _wait_for_process(self, folder: Path) -> None:
+        flags = [*["-O"] * sys.flags.optimize, *(f"-W{option}" for option in sys.warnoptions)]
+        environment = {
+            # With one seed for all trials, the order of a set cannot pass for the effect of an edit.
+            "PYTHONHASHSEED": "0",
+            **self._invocation.environment,
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(folder),
+            IN_TRIAL: "1",
+        }
+        with subprocess.Popen(
+            [sys.executable, *flags, "-c", _START, str(folder), *self._invocation.import_path],
+            cwd=self._invocation.folder,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as process:
+            try:
+                process.wait(self._deadline - time.monotonic())
+            except subprocess.TimeoutExpired:
+                raise LimitReached(f"{self._seconds:g} s") from None
+            finally:
+                if hasattr(os, "killpg"):
+                    with contextlib.suppress(ProcessLookupError, PermissionError):
+                        os.killpg(process.pid, signal.SIGKILL)
+                process.kill()

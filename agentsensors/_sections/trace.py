@@ -1,0 +1,94 @@
+"""The trace as it stands in a log.
+
+The section holds this JSON, as `packing` writes it:
+`{"tests": [id], "blocks": [[file, start, [line], failed, passed, on_import]], "latest": [[block]]}`,
+with `failed` a hex mask over `tests`. Functions that no failing test and no import ran are left out.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from agentsensors._sections.packing import pack, unpack
+
+TITLE = "agentsensors trace"
+
+Place: TypeAlias = tuple[str, int, int]
+"""A file, the first line of a code object in it, and a line of that code."""
+
+_LATEST_BLOCKS = 24
+
+
+class Block(NamedTuple):
+    """Lines of one function that exactly the same tests ran.
+
+    Attributes:
+        start: The function's first line.
+        failed: A bit for each of the trace's `tests` that ran them.
+        passed: How many passing tests ran them.
+        on_import: Whether they ran while tests were being collected.
+    """
+
+    file: str
+    start: int
+    lines: tuple[int, ...]
+    failed: int
+    passed: int
+    on_import: bool
+
+
+class Trace(NamedTuple):
+    """What failing tests ran.
+
+    Attributes:
+        tests: The failing tests.
+        latest: For each, the indexes of the last blocks that it entered for the first time, the last first.
+    """
+
+    tests: Sequence[str] = ()
+    blocks: Sequence[Block] = ()
+    latest: Sequence[Sequence[int]] = ()
+
+
+def summarise(failed: Mapping[str, Sequence[Place]], passed: Counter[Place], on_import: set[Place]) -> Trace:
+    """Group lines into blocks. `failed` gives each test's lines in the order in which they first ran."""
+    tests = sorted(failed)
+    masks = dict.fromkeys(on_import, 0)
+    for bit, test in enumerate(tests):
+        for place in failed[test]:
+            masks[place] = masks.get(place, 0) | 1 << bit
+    functions = {place[:2] for place in masks}
+    masks = {place: 0 for place in passed if place[:2] in functions} | masks
+    lines = defaultdict(list)
+    for place, mask in sorted(masks.items()):
+        lines[place[0], place[1], mask, passed[place], place in on_import].append(place[2])
+    blocks = [Block(key[0], key[1], tuple(own), *key[2:]) for key, own in lines.items()]
+    index = {(block.file, block.start, line): n for n, block in enumerate(blocks) for line in block.lines}
+    latest = [
+        list(dict.fromkeys(index[place] for place in failed[test][::-1]))[:_LATEST_BLOCKS] for test in tests
+    ]
+    return Trace(tests, blocks, latest)
+
+
+def write_section(trace: Trace) -> list[str]:
+    blocks = [(*block[:3], f"{block.failed:x}", block.passed, int(block.on_import)) for block in trace.blocks]
+    return pack({"tests": trace.tests, "blocks": blocks, "latest": trace.latest})
+
+
+def read_section(text: str) -> Trace | None:
+    """The first trace in a section's text, or `None` if it is cut, damaged or in another format."""
+    data: Any = next(unpack(text), None)
+    try:
+        blocks = [
+            Block(
+                str(file), int(start), tuple(map(int, lines)), int(failed, 16), int(passed), bool(on_import)
+            )
+            for file, start, lines, failed, passed, on_import in data["blocks"]
+        ]
+        tests = [str(test) for test in data["tests"]]
+        latest = [
+            [n for n in own if n in range(len(blocks))] for own, _ in zip(data["latest"], tests, strict=True)
+        ]
+    except (ValueError, TypeError, KeyError):
+        return None
+    return Trace(tests, blocks, latest)

@@ -1,0 +1,1 @@
+"""Source to call graph. The user's code is parsed, never imported."""

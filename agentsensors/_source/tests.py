@@ -1,0 +1,98 @@
+"""Finds test functions by their ids, and the fixtures and set-up code that run for them."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from agentsensors._source.names import Names
+from agentsensors._source.outline import Definition
+
+_SET_UP = ("setUp", "asyncSetUp", "setUpClass", "setUpTestData", "setup", "setup_method", "setup_class")
+_MODULE_SET_UP = ("setUpModule", "setup_module", "setup_function")
+_RENAMED = re.compile(r"""\bname\s*=\s*["'](\w+)""")
+_REQUESTED = re.compile(r"usefixtures\(([^)]*)")
+
+
+class Tests:
+    """A project's tests, as pytest and unittest find them."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._fixtures: dict[str | Definition, dict[str, Definition]] = {}
+
+    def find(self, file: str, parts: list[str]) -> tuple[Definition, Definition | None] | None:
+        """The function that `file::Class::name` runs, and the class on which it runs."""
+        members, cls = self._names.outline(file).members, None
+        for part in parts[:-1]:
+            if part not in members:
+                return None
+            cls = members[part][-1]
+            members = self._names.members(cls)
+        found = members.get(parts[-1]) if parts else None
+        return (found[-1], cls) if found and found[-1].kind == "function" else None
+
+    def in_file(self, file: str) -> Iterator[tuple[Definition, Definition | None]]:
+        for name, (*_, last) in self._names.outline(file).members.items():
+            if last.kind == "function" and name.startswith("test"):
+                yield last, None
+            elif last.kind == "class" and (
+                name.startswith("Test") or name.endswith(("Test", "Tests", "Case"))
+            ):
+                for member, (*_, method) in self._names.members(last).items():
+                    if member.startswith("test") and method.kind == "function":
+                        yield method, last
+
+    def fixtures(self, test: Definition, cls: Definition | None) -> dict[Definition, str]:
+        """What runs before a test, each with the test's parameter that leads to it, or `""`."""
+        scopes = [*(self._names.lineage(cls) if cls else ()), test.file, *self._conftests(test.file)]
+        visible = [self._fixtures_in(scope) for scope in scopes]
+        decorators = test.decorators + (cls.decorators if cls else "")
+        given = set(
+            re.findall(
+                r"\w+", " ".join(re.findall(r"parametrize\(\s*([\"'][^\"']*|[(\[][^)\]]*)", decorators))
+            )
+        )
+        wanted = [
+            (name, name)
+            for name in self._names.facts(test).parameters
+            if name not in given or "indirect" in decorators
+        ]
+        wanted += [(name, "") for name in re.findall(r"\w+", " ".join(_REQUESTED.findall(decorators)))]
+        wanted += [
+            (name, "") for scope in visible for name, one in scope.items() if "autouse" in one.decorators
+        ]
+        found = dict.fromkeys(self._set_up(test, cls), "self")
+        for name, parameter in wanted:
+            for fixture in [scope[name] for scope in visible if name in scope]:
+                parameters = self._names.facts(fixture).parameters
+                if fixture not in found:
+                    found[fixture] = parameter
+                    wanted += [(inner, parameter) for inner in parameters]
+                # Only a fixture that asks for its own name runs the one that it hides.
+                if name not in parameters:
+                    break
+        return found
+
+    def _set_up(self, test: Definition, cls: Definition | None) -> list[Definition]:
+        module, members = self._names.outline(test.file).members, self._names.members(cls) if cls else {}
+        return [module[name][-1] for name in _MODULE_SET_UP if name in module] + [
+            members[name][-1] for name in _SET_UP if name in members
+        ]
+
+    def _conftests(self, file: str) -> list[str]:
+        found = [
+            path
+            for path in self._names.files.named("conftest.py")
+            if file.startswith(path.removesuffix("conftest.py"))
+        ]
+        return sorted(found, key=lambda path: -len(posixpath.dirname(path)))
+
+    def _fixtures_in(self, scope: str | Definition) -> dict[str, Definition]:
+        if scope not in self._fixtures:
+            members = self._names.outline(scope).members if isinstance(scope, str) else scope.members
+            self._fixtures[scope] = {
+                renamed[1] if (renamed := _RENAMED.search(one.decorators)) else name: one
+                for name, (*_, one) in members.items()
+                if "fixture" in one.decorators.replace("usefixtures", "")
+            }
+        return self._fixtures[scope]

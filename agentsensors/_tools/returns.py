@@ -1,0 +1,148 @@
+"""Turns whatever a tool returned into a `ToolResult`, and finds a log wrapped inside one."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from agentsensors._protocol import ToolResult
+from agentsensors._tools.content import read_content
+
+_EXIT_KEYS = ("exit_code", "returncode", "return_code", "exitCode", "exit_status")
+_LOG_KEYS = ("stdout", "stderr", "output", "log", "logs", "result", "text", "content")
+_FAILED_RUN = re.compile(r'\{"summary": ?\{"verdict": ?"(?!passed)')
+
+
+def to_result(value: object) -> ToolResult:
+    """The result for text, bytes, JSON data, a finished process, a `ToolResult` or any other object."""
+    if isinstance(value, ToolResult):
+        return value
+    if isinstance(value, str):
+        return ToolResult(value, value=value)
+    if isinstance(value, bytes | bytearray):
+        text = decode(bytes(value))
+        is_binary = "\0" in text[:1024]
+        return ToolResult(f"[{len(value)} bytes of binary data]" if is_binary else text, value=value)
+    if _is_from_subprocess(value, "CompletedProcess"):
+        return _process_result(value)
+    if value is None:
+        return ToolResult("")
+    if content := read_content(value):
+        return ToolResult(content.text, is_error=content.is_error, value=value)
+    text = _json_text(value)
+    exit_code = _exit_code(value if isinstance(value, Mapping) else _json_object(text))
+    return ToolResult(text, exit_code=exit_code, value=value)
+
+
+def error_result(tool: str, error: Exception) -> ToolResult:
+    """The result for a tool that raised. A process's output is kept, since it says what went wrong."""
+    if _is_from_subprocess(error, "CalledProcessError"):
+        return _process_result(error)
+    text = f"Error: {tool} raised {type(error).__name__}: {error}"
+    if _is_from_subprocess(error, "TimeoutExpired"):
+        text = _joined([getattr(error, "stdout", None), getattr(error, "stderr", None), text])
+    return ToolResult(text, is_error=True, value=error)
+
+
+def media_blocks(value: object) -> list[dict[str, Any]]:
+    """The blocks other than text, such as images, in a tool's content blocks. Other data has none."""
+    content = read_content(value)
+    return content.attachments if content else []
+
+
+def with_exit_code(result: ToolResult) -> str:
+    """The result's text, and a last line with a failing exit code unless the text shows the failure."""
+    code, text = result.exit_code, result.text
+    if not code or text == _no_output(code) or _FAILED_RUN.match(text) or _exit_code(_json_object(text)):
+        return text
+    return _joined([text, f"[exit code {code}]"])
+
+
+def decode(data: bytes) -> str:
+    """Text from UTF-8, or from the UTF-16 that PowerShell writes. Invalid bytes become U+FFFD."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+@attrs.frozen
+class Log:
+    """A process's output, with any other fields of the object that it came wrapped in."""
+
+    text: str
+    exit_code: int | None
+    other_fields: Mapping[str, Any] = attrs.field(factory=dict)
+
+
+def find_log(result: ToolResult) -> Log:
+    """The log in a result: its whole text, or the streams of a JSON object like `{"stdout": ...}`."""
+    fields = _json_object(result.text)
+    streams = [key for key in _LOG_KEYS if isinstance(fields.get(key), str)] if fields else ()
+    if not streams:
+        return Log(result.text, result.exit_code)
+    exit_code = _exit_code(fields) if result.exit_code is None else result.exit_code
+    used = {*streams, *(key for key in _EXIT_KEYS if fields.get(key) == exit_code)}
+    others = {key: value for key, value in fields.items() if key not in used}
+    return Log(_joined([fields[key] for key in streams]), exit_code, others)
+
+
+def _is_from_subprocess(value: object, class_name: str) -> bool:
+    # No such value can exist before the host imports subprocess, so importing it here would be wasted.
+    module = sys.modules.get("subprocess")
+    return module is not None and isinstance(value, getattr(module, class_name))
+
+
+def _process_result(process: Any) -> ToolResult:
+    code = process.returncode
+    text = _joined([process.stdout, process.stderr]) or (_no_output(code) if code else "")
+    return ToolResult(text, is_error=code != 0, exit_code=code, value=process)
+
+
+def _no_output(code: int) -> str:
+    return f"No output; exit code {code}."
+
+
+def _joined(streams: list[str | bytes | None]) -> str:
+    text = ""
+    for stream in filter(None, streams):
+        text += "\n" if text and not text.endswith("\n") else ""
+        text += decode(stream) if isinstance(stream, bytes) else stream
+    return text
+
+
+def _exit_code(fields: Mapping[Any, Any]) -> int | None:
+    return next((fields[key] for key in _EXIT_KEYS if type(fields.get(key)) is int), None)
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    if not text[:64].lstrip().startswith("{"):
+        return {}
+    try:
+        return dict(json.loads(text))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _json_text(value: object) -> str:
+    try:
+        data = value if isinstance(value, dict | list | tuple | int | float) else _plain(value)
+        return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False, default=_plain)
+    except (TypeError, ValueError, RecursionError):
+        return str(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes | bytearray):
+        return to_result(value).text
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if attrs.has(type(value)):
+        return attrs.asdict(value, recurse=False)
+    if hasattr(type(value), "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in type(value).__dataclass_fields__}
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump()
+    return str(value)

@@ -1,0 +1,68 @@
+"""One name for each file of a project, however a model spells it."""
+
+import fnmatch
+import posixpath
+import re
+
+from agentsensors._workspace.protocol import PathInfo, Workspace
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+class OutOfBounds(ValueError):
+    """A path that no edit may touch. The message starts with the path."""
+
+
+def project_path(path: str, info: PathInfo) -> str:
+    """The POSIX path from the root at which `path` really is, given what `Workspace.stat` said of it.
+
+    Raises:
+        OutOfBounds: The path is invalid, or leads outside the root or into a `.git` folder.
+    """
+    if info.kind == "invalid":
+        raise OutOfBounds(f"{path!r:.200} is not a valid path")
+    if info.relative is None:
+        raise OutOfBounds(f"{path} leads outside the project")
+    if ".git" in info.relative.casefold().split("/"):
+        raise OutOfBounds(f"{info.relative} belongs to git")
+    return info.relative
+
+
+def glob(workspace: Workspace, pattern: str, *, recursive: bool = False) -> list[str]:
+    """The paths that a shell pattern matches, sorted, and absolute if it is.
+
+    As in a shell, a wildcard matches no leading dot. With `recursive`, a part `**` matches any folders.
+    """
+    parts = pattern.split("/")
+    first = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), None)
+    if first is None:
+        return [pattern] if workspace.stat([pattern])[0].kind not in ("missing", "invalid") else []
+    folder = "".join(f"{part}/" for part in parts[:first])
+    wanted = [part for part in parts[first:] if part]
+    is_deep = recursive and "**" in wanted
+    entries = workspace.walk(folder or ".", depth=None if is_deep else len(wanted))
+    found = []
+    for path, kind in entries.items():
+        names = path.split("/")
+        if _matches(names, wanted, recursive):
+            if parts[-1] or kind in ("folder", "link"):
+                found.append(folder + path + ("" if parts[-1] else "/"))
+        elif kind == "link" and not is_deep and _matches(names, wanted[: len(names)], recursive):
+            # A walk does not follow links, and a shell does.
+            literal = _WILDCARD.sub(r"[\g<0>]", folder + path)
+            found += glob(workspace, posixpath.join(literal, *parts[first + len(names) :]))
+    return sorted(found)
+
+
+def _matches(names: list[str], wanted: list[str], recursive: bool) -> bool:
+    if not names or not wanted:
+        return not names and not wanted
+    is_visible = not names[0].startswith(".") or wanted[0].startswith(".")
+    if recursive and wanted[0] == "**":
+        goes_deeper = is_visible and (
+            len(names) == len(wanted) == 1 or _matches(names[1:], wanted, recursive)
+        )
+        return goes_deeper or _matches(names, wanted[1:], recursive)
+    return (
+        is_visible and fnmatch.fnmatchcase(names[0], wanted[0]) and _matches(names[1:], wanted[1:], recursive)
+    )
