@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-GUIDES = Path(__file__).parents[2] / "docs" / "guides"
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 PLAN = ("submit_impact_plan", {"module_plan": [{"path": "new.py", "change": "create it"}]})
 
 
 def run_blocks(page, *numbers, **given):
     """The names that the page's `py` blocks define. The first block is the recipe, and the others use it."""
-    blocks = re.findall(r"^```py\n(.*?)^```$", (GUIDES / page).read_text(), re.MULTILINE | re.DOTALL)
+    blocks = re.findall(r"^```py\n(.*?)^```$", (EXAMPLES / page).read_text(), re.MULTILINE | re.DOTALL)
     names = {"__name__": "recipe", **given}
     for number in numbers:
         exec(compile(blocks[number], f"{page}, block {number}", "exec"), names)

@@ -36,5 +36,5 @@ if __name__ == "__main__":
     url, folder, stop_after = sys.argv[1:]
     scenario = Scenario(Path(folder))
     model = Model(scenario=scenario, stop_after=stop_after)
-    state = run_blocks("hosts/postgres.md", 0, 1, url=url, model=model, tools=scenario.tools)["state"]
+    state = run_blocks("postgres.md", 0, 1, url=url, model=model, tools=scenario.tools)["state"]
     print(json.dumps(results_in(state["messages"])))

@@ -15,7 +15,7 @@ from google.adk.plugins.context_filter_plugin import ContextFilterPlugin  # noqa
 from google.adk.runners import InMemoryRunner  # noqa: E402
 from google.genai import types  # noqa: E402
 
-PAGE = "hosts/google-adk.md"
+PAGE = "google-adk.md"
 
 
 class Model(BaseLlm):

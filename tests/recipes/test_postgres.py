@@ -14,7 +14,7 @@ from tests.recipes.pages import run_blocks
 
 pytest.importorskip("langgraph.checkpoint.postgres")
 
-PAGE = "hosts/postgres.md"
+PAGE = "postgres.md"
 # Debian keeps the server's programs off the PATH.
 PG_CTL = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
 

@@ -6,7 +6,7 @@ from tests.recipes.pages import PLAN, playing, replying, run_blocks, write
 
 smolagents = pytest.importorskip("smolagents")
 
-PAGE = "hosts/smolagents.md"
+PAGE = "smolagents.md"
 
 
 class Model(smolagents.Model):

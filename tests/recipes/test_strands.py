@@ -12,7 +12,7 @@ strands = pytest.importorskip("strands")
 from strands.session import SnapshotSessionManager  # noqa: E402
 from strands.storage import LocalFileStorage  # noqa: E402
 
-PAGE = "hosts/strands.md"
+PAGE = "strands.md"
 IDS = count()
 
 
