@@ -1,8 +1,11 @@
 """What a tool call does, judged from the tool's name and arguments."""
 
 import json
+import logging
+import os
+import posixpath
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, get_args
@@ -11,6 +14,8 @@ import attrs
 
 from agentsensors._effects.patches import patch_paths
 from agentsensors._protocol import ToolCall
+
+logger = logging.getLogger("agentsensors")
 
 Kind: TypeAlias = Literal["read", "search", "write", "shell", "test", "bookkeeping", "agent", "unknown"]
 ProgramKind: TypeAlias = Literal["read", "search", "test", "write"]
@@ -56,24 +61,39 @@ class ToolRule:
         kind: As for `Action`.
         paths: Names of the arguments that hold a path, a list of paths, or a list of `{"path": ...}`.
         commands: Names of the arguments that hold a shell line, or a list of lines.
+        cwd: Names of the arguments that hold the folder in which the call works. For a shell or a test
+            tool, the usual names count too.
+        folder: Where the tool works otherwise, from the project's root.
     """
 
     kind: Kind = attrs.field(validator=attrs.validators.in_(get_args(Kind)))
     paths: tuple[str, ...] = attrs.field(default=_PATH_ARGUMENTS, converter=_names, kw_only=True)
     commands: tuple[str, ...] = attrs.field(default=_COMMAND_ARGUMENTS, converter=_names, kw_only=True)
+    cwd: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
+    folder: str = attrs.field(default="", converter=os.fspath, kw_only=True)
 
     def __call__(self, args: Mapping[str, Any]) -> Action:
-        is_command = self.kind in ("shell", "test")
-        found: list[str] = []
-        cwd = None
-        for name, value in args.items():
-            if not is_command:
-                found += _paths(value) if name in self.paths else ()
-            elif name in self.commands:
-                found += _lines(name, value)
-            elif name in _FOLDER_ARGUMENTS and value and isinstance(value, str):
-                cwd = value
-        return Action(self.kind, commands=found, cwd=cwd) if is_command else Action(self.kind, paths=found)
+        if self.kind in ("shell", "test"):
+            lines = [line for name in args if name in self.commands for line in _lines(name, args[name])]
+            return Action(self.kind, commands=lines, cwd=self._folder(args, _FOLDER_ARGUMENTS) or None)
+        folder = self._folder(args, ())
+        paths = [path for name in args if name in self.paths for path in _paths(args[name])]
+        return Action(self.kind, paths=[posixpath.join(folder, path) for path in paths])
+
+    def _folder(self, args: Mapping[str, Any], usual: tuple[str, ...]) -> str:
+        for name in self.cwd or usual:
+            if args.get(name) and isinstance(args[name], str):
+                return posixpath.join(self.folder, args[name])
+        return self.folder
+
+    def _lacking(self, arguments: Collection[str], are_all: bool) -> list[str]:
+        """The names that this rule looks for in vain among a call's arguments, or among all of a tool's."""
+        names = self.commands if self.kind in ("shell", "test") else self.paths
+        if self.kind in ("read", "write", "shell") and set(names).isdisjoint(arguments):
+            return list(names[:3])
+        # The usual names are alternatives. Those that the user chose should all be there.
+        chosen = {*names, *self.cwd} - {*_PATH_ARGUMENTS, *_SOURCES, *_DESTINATIONS, *_COMMAND_ARGUMENTS}
+        return sorted(chosen.difference(arguments)) if are_all else []
 
 
 Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
@@ -188,15 +208,21 @@ _NAMES_BY_RULE: dict[Rule, str] = {
         "read_output submit_impact_plan "
         "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet AskUserQuestion EnterPlanMode "
         "ExitPlanMode ToolSearch ListAgents ReportFindings ScheduleWakeup StructuredOutput "
-        "TaskOutput TaskStop BashOutput KillShell "
+        "EnterWorktree ExitWorktree TaskOutput TaskStop BashOutput KillShell "
         "update_plan request_user_input tool_search wait wait_agent list_agents list_agent_models "
+        "collaborationwait_agent collaborationlist_agents collaborationlist_agent_models clocksleep "
+        "clockcurr_time collaborationinterrupt_agent collaborationsend_message request_user_input_async "
+        "send_message_to_user_async "
         "write_todos ask_user update_topic enter_plan_mode exit_plan_mode activate_skill complete_task "
         "list_background_processes get_internal_docs read_background_output "
         "think finish final_answer final_result search_tools read_todos task_tracker "
         "ask_followup_question attempt_completion compact_conversation "
         "transfer_to_agent exit_loop set_model_response load_memory load_artifacts"
     ),
-    ToolRule("agent"): "Agent Task Workflow task invoke_agent spawn_agent",
+    ToolRule("agent"): (
+        "Agent Task Workflow task invoke_agent spawn_agent "
+        "collaborationspawn_agent collaborationfollowup_task"
+    ),
     _bash: "bash shell",
     _terminal: "terminal",
     _editor: "str_replace_based_edit_tool str_replace_editor",
@@ -237,11 +263,28 @@ class Catalogue:
 
     tools: Mapping[str, Rule] = attrs.field(factory=dict, converter=_rules)
     programs: Mapping[str, ProgramKind] = attrs.field(factory=dict, converter=_programs)
+    _warned: set[str] = attrs.field(factory=set, init=False, repr=False)
 
     def classify(self, call: ToolCall) -> Action:
         """What `call` does. `mcp__server__tool` is looked up in full, then as `tool`."""
         rule = self._rule(call.name)
-        return rule(call.args) if rule else _UNKNOWN
+        action = rule(call.args) if rule else _UNKNOWN
+        if not (action.paths or action.commands):
+            self.check(call.name, call.args, are_all=False)
+        return action
+
+    def check(self, tool: str, arguments: Collection[str], *, are_all: bool = True) -> None:
+        """Log a warning, once, if a tool's rule looks for arguments that the tool does not have."""
+        rule = self._rule(tool)
+        if not (arguments and isinstance(rule, ToolRule)) or tool in self._warned:
+            return
+        if lacking := rule._lacking(arguments, are_all):
+            self._warned.add(tool)
+            logger.warning(
+                "The rule for %s looks for an argument such as %s, and the tool has %s, so no policy can see "
+                "what it does. Name the right one in Catalogue(tools={%r: ToolRule(%r, ...)}).",
+                *(tool, " or ".join(lacking), ", ".join(arguments), tool, rule.kind),
+            )
 
     def knows(self, tool: str) -> bool:
         """Whether there is a rule for the tool of this name."""

@@ -2,15 +2,17 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 
 import attrs
 
 from agentsensors._effects.catalogue import Action, Catalogue, Kind
-from agentsensors._effects.targets import How, WriteTarget
+from agentsensors._effects.targets import How, Step, WriteTarget
 from agentsensors._protocol import ToolCall
 
 _REASONS = {"agent": "a sub-agent could change files", "unknown": "it is not known to only read"}
+_ANY_RUNNER = "runner"
 # A write tool's name, or the verb that it is given, tells when it does something else than write into a file.
 _REMOVES = re.compile(r"delete|remove|move|rename")
 _MAKES_FOLDER = re.compile(r"create_directory|mkdir")
@@ -34,6 +36,8 @@ class Effects:
             rewrites lines, as in `pytest | grep PASSED`. `head`, `tail` and `tee` do not count.
         targets: `writes` in full: how each path is written, and the folders in which it writes unseen.
         reason: Why it may write, as a clause for a message, such as "`sed -i` can write". Otherwise `None`.
+        steps: The simple commands of its shell lines, in order.
+        root: The project's folder, if the pipeline watches one.
     """
 
     kind: Kind
@@ -46,14 +50,30 @@ class Effects:
     picks_lines: bool = False
     targets: tuple[WriteTarget, ...] = ()
     reason: str | None = None
+    steps: tuple[Step, ...] = attrs.field(default=(), eq=False, repr=False)
+    root: str | None = attrs.field(default=None, eq=False, repr=False)
 
     @property
     def is_read_only(self) -> bool:
         """Whether it only reads, searches or keeps books: it writes nothing and runs no tests."""
         return not (self.writes or self.opaque or self.runs_tests)
 
+    def touches(self, glob: str) -> bool:
+        """Whether the call can be seen to write a path that `glob` matches, however it spells the path.
 
-def effects_of(call: ToolCall, catalogue: Catalogue) -> Effects:
+        `app/migrations/*` is touched by `./app/migrations/1.py`, by its absolute path, and by `rm -rf app`.
+        What a script writes cannot be seen, so a strict policy also asks `opaque`.
+
+        Args:
+            glob: A pattern from the project's root, as in `.gitignore`: `**` stands for any folders, a name
+                without a slash matches at any depth, and a folder stands for all that is in it.
+        """
+        from agentsensors._effects.touching import touches
+
+        return any(touches(target, glob, self.root) for target in self.targets)
+
+
+def effects_of(call: ToolCall, catalogue: Catalogue, root: str | None = None) -> Effects:
     """What `call` does, by what the catalogue knows of its tool and of the programs in its lines."""
     action = catalogue.classify(call)
     match action.kind:
@@ -67,11 +87,12 @@ def effects_of(call: ToolCall, catalogue: Catalogue) -> Effects:
                 opaque=not targets,
                 targets=targets,
                 reason="it changes files",
+                root=root,
             )
         case "shell" if not action.commands:
             return Effects(kind="shell", opaque=True, reason="no command was found in its arguments")
         case "shell" | "test":
-            return _of_lines(call, action, catalogue)
+            return _of_lines(call, action, catalogue, root)
     return Effects(kind=action.kind, opaque=action.kind in _REASONS, reason=_REASONS.get(action.kind))
 
 
@@ -85,15 +106,16 @@ def _how(call: ToolCall) -> How:
     )
 
 
-def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue) -> Effects:
+def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue, root: str | None) -> Effects:
     from agentsensors._effects.shell.reader import read_line  # its tables load with the first shell call
 
     lines = [read_line(line, catalogue.programs, action.cwd or ".") for line in action.commands]
     targets = tuple(dict.fromkeys(target for line in lines for target in line.targets))
-    reasons = [line.objection for line in lines if line.objection]
-    if flag := action.kind == "test" and _writing_argument(call, action):
-        targets += (WriteTarget(".", "some"),)
-        reasons.append(f"`{flag}` makes a test run write files")
+    if action.kind == "test" and (words := _runner_arguments(call, action)):
+        for runner in ("pytest", _ANY_RUNNER):  # the tool does not say which it starts
+            run = read_line(shlex.join([runner, *words]), {_ANY_RUNNER: "test"}, action.cwd or ".")
+            targets += tuple(target for target in run.targets if target not in targets)
+            lines.append(attrs.evolve(run, printers=0, steps=()))
     return Effects(
         kind=action.kind,
         reads=tuple(posixpath.normpath(path) for line in lines for path in line.shown),
@@ -106,7 +128,9 @@ def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue) -> Effects:
         mixes_output=sum(line.printers for line in lines) > 1,
         picks_lines=any(line.picks_lines for line in lines),
         targets=targets,
-        reason=reasons[0] if reasons else None,
+        reason=next((line.objection for line in lines if line.objection), None),
+        steps=tuple(step for line in lines for step in line.steps),
+        root=root,
     )
 
 
@@ -121,13 +145,14 @@ def _named(target: WriteTarget) -> Iterator[str]:
         yield target.path
 
 
-def _writing_argument(call: ToolCall, action: Action) -> str | None:
+def _runner_arguments(call: ToolCall, action: Action) -> list[str]:
     """A test tool may hand its arguments to the runner, as in `args="-u"` or `update_snapshots=True`."""
-    from agentsensors._effects.shell.programs.runners import writing_test_flag
-
     words = [f"--{name}" for name, value in call.args.items() if value is True]
     for value in call.args.values():
         for item in value if isinstance(value, list | tuple) else [value]:
             if isinstance(item, str) and item not in action.commands:
-                words += item.split()
-    return writing_test_flag(words)
+                try:
+                    words += shlex.split(item)
+                except ValueError:  # an open quote
+                    words += item.split()
+    return words

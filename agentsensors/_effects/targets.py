@@ -1,6 +1,6 @@
 """What a call is seen to write, before anything is known of the files that exist."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import attrs
 
@@ -30,3 +30,23 @@ class WriteTarget:
     how: How = "content"
     sources: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     is_pattern: bool = attrs.field(default=False, kw_only=True)
+
+
+class Step(NamedTuple):
+    """One simple command of a shell line.
+
+    Attributes:
+        words: The program and its arguments, without wrappers: `pytest -q` for `timeout 60 pytest -q`.
+            A redirect into a file is a step of its own before its command, and has none.
+        folder: Where it runs, after any `cd`.
+        may_write: Whether it writes, or is not known to only read.
+        writes: The paths that it names for writing.
+        settings: The `NAME=value` words before it.
+    """
+
+    words: tuple[str, ...]
+    folder: str
+    runs_tests: bool = False
+    may_write: bool = False
+    writes: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()

@@ -1,14 +1,17 @@
 """Runs each middleware around what is inside it, and contains its faults."""
 
 import logging
+import re
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, Literal, NoReturn
 
 import attrs
 
-from agentsensors._protocol import Flow, Offload, Pauses, ToolCall, ToolResult
+from agentsensors._protocol import Flow, Halt, Offload, Pauses, ToolCall, ToolResult
 
 logger = logging.getLogger("agentsensors")
+
+_COLOUR = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\([0-9A-Z])")
 
 
 @attrs.frozen(eq=False)
@@ -19,7 +22,7 @@ class Layer:
         name: The key of its state and of its row in the ledger. No other middleware has it.
     """
 
-    middleware: Callable[[ToolCall, Any], Flow]
+    middleware: Any
     name: str
     on_fault: Literal["pass", "refuse"] | None
     cuts: bool
@@ -36,6 +39,10 @@ class LayerRecord:
     received: ToolResult | None = None
     returned: ToolResult | None = None
 
+    @property
+    def has_changed_text(self) -> bool:
+        return bool(self.received and self.returned and self.received.text != self.returned.text)
+
 
 @attrs.define(eq=False)
 class Chain:
@@ -47,6 +54,7 @@ class Chain:
         end: Answers a call that has passed every layer.
         signals: Exceptions that are no fault. They close each middleware, so that none can swallow them.
         records: One for each layer that the call has entered, the outermost first.
+        observes: Whether a call that a layer refuses or answers goes on inward all the same.
     """
 
     layers: Sequence[Layer]
@@ -54,6 +62,7 @@ class Chain:
     end: Callable[[ToolCall], Flow]
     signals: Pauses
     records: list[LayerRecord]
+    observes: bool = False
 
     def descend(self, depth: int, call: ToolCall) -> Flow:
         """The flow of the layers from `depth` inward."""
@@ -62,9 +71,28 @@ class Chain:
         self.records.append(record := LayerRecord(self.layers[depth]))
         result = yield from self._run_layer(depth, call, record)
         if record.layer.parses and result is not record.received:
-            result = yield from self._redact_again(depth, call, result)
+            # A sensor's report may quote source files, which the redactors further in have not seen.
+            result = yield from self.redacted(call, result, self.layers[depth + 1 :])
+        elif record.layer.redacts and "\x1b" in result.text:
+            # Colour codes inside a secret hide it from a redactor, and any later step may take them out.
+            plain = attrs.evolve(result, text=_COLOUR.sub("", result.text).replace("\x1b", ""))
+            again = yield from self.redacted(call, plain, [record.layer])
+            if again.text != plain.text:
+                result = again
         record.returned = result
+        if self.observes and not record.passed_inward:
+            return (yield from self.descend(depth + 1, call))
         return result
+
+    def redacted(self, call: ToolCall, result: ToolResult, layers: Sequence[Layer]) -> Flow:
+        """`result` as the redactors among `layers` leave it."""
+
+        def answer(_: ToolCall) -> Flow:
+            yield from ()
+            return result
+
+        redactors = [layer for layer in layers if layer.redacts]
+        return Chain(redactors, self.context_for, answer, self.signals, []).descend(0, call)
 
     def _run_layer(self, depth: int, call: ToolCall, record: LayerRecord) -> Flow:
         """One middleware's flow, with each call that it yields expanded into the flow further in."""
@@ -118,15 +146,32 @@ class Chain:
             is_error=True,
         )
 
-    def _redact_again(self, depth: int, call: ToolCall, report: ToolResult) -> Flow:
-        """A sensor's report may quote source files, which the redactors further in have not seen."""
 
-        def answer(_: ToolCall) -> Flow:
-            yield from ()
-            return report
+def observe(chain: Chain, call: ToolCall) -> Generator[Any, Any, tuple[ToolResult, ToolResult]]:
+    """Run `call` once and as it is, whatever the layers make of it.
 
-        redactors = [layer for layer in self.layers[depth + 1 :] if layer.redacts]
-        return Chain(redactors, self.context_for, answer, self.signals, []).descend(0, call)
+    Returns:
+        The tool's result, changed by redactors alone, and what the layers would have given in its place.
+    """
+    outcomes: list[ToolResult | Exception] = []
+
+    def run_once(_: ToolCall) -> Flow:
+        if not outcomes:
+            try:
+                outcomes.append((yield from chain.end(call)))
+            except Exception as error:
+                outcomes.append(error)
+        if isinstance(outcomes[0], Exception):
+            raise outcomes[0]
+        return outcomes[0]
+
+    try:
+        would_be = yield from attrs.evolve(chain, end=run_once, observes=True).descend(0, call)
+    except Halt as halt:
+        would_be = chain.records[-1].returned = ToolResult(f"Halted: {halt}", is_error=True)
+    result = yield from run_once(call)
+    answered = (record.returned for record in chain.records if record.returned and not record.passed_inward)
+    return (yield from chain.redacted(call, result, chain.layers)), next(answered, would_be)
 
 
 def _misuse(what: str, value: object) -> NoReturn:

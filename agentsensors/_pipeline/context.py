@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -18,6 +19,7 @@ from agentsensors._text.fitting import Fits, Render
 
 if TYPE_CHECKING:
     from agentsensors._runs.model import Run
+    from agentsensors._workspace.changes import Changes
 
 logger = logging.getLogger("agentsensors")
 
@@ -42,6 +44,12 @@ class Context:
         return self._exchange.catalogue
 
     @property
+    def root(self) -> PurePath | None:
+        """The folder of the project that the pipeline watches, on its own machine."""
+        workspace = self._exchange.workspace
+        return workspace.root if workspace else None
+
+    @property
     def scratch(self) -> dict[str, Any]:
         """Shared by all middleware for this one call, then dropped."""
         return self._exchange.scratch
@@ -63,6 +71,24 @@ class Context:
         `run = yield Offload(context.test_run, result)`.
         """
         return self._exchange.test_run(self._call, result)
+
+    def changes(self, result: ToolResult | None) -> "Changes":
+        """After the yield: the project's files that changed while this call ran.
+
+        They are seen through the root that some middleware declares as `watches`, once a call, whoever
+        asks. Without one they are what the call shows, and `is_sure` is false. Call this through `Offload`.
+
+        Args:
+            result: The result that came from further in, or `None` if the tool raised.
+        """
+        return self._exchange.changes(result)
+
+    def redact(self, text: str) -> str:
+        """`text` as the pipeline's redactors leave it. Call this through `Offload`.
+
+        Use it on what you add from the project's files or keep on disk, before you clip it.
+        """
+        return self._exchange.redact(self._call, text)
 
     def original(self, result: ToolResult) -> ToolResult:
         """`result` as it was before middleware further in shortened it, or itself if none did."""

@@ -8,44 +8,62 @@ from typing import Any
 import attrs
 
 from agentsensors._effects.catalogue import Catalogue
-from agentsensors._pipeline.chain import Chain, Layer
+from agentsensors._pipeline.chain import Chain, Layer, observe
 from agentsensors._pipeline.context import Context
+from agentsensors._pipeline.drivers import drive
 from agentsensors._pipeline.exchange import Exchange
 from agentsensors._pipeline.layers import Middleware, name_of
 from agentsensors._pipeline.ledger import Ledger, entries, read_ledger
 from agentsensors._pipeline.read_output import READ_OUTPUT, answer_read_output, handle_in, read_output_spec
 from agentsensors._pipeline.state import ConversationState, State
 from agentsensors._pipeline.store import Handles, Outputs, Store
-from agentsensors._protocol import Flow, Halt, Pauses, ToolCall, ToolResult
+from agentsensors._protocol import Flow, Halt, Offload, Pauses, ToolCall, ToolResult
 from agentsensors._text.estimate import estimate_tokens
-from agentsensors._text.meter import Count
+from agentsensors._text.fitting import Count
 from agentsensors._tools.specs import ToolSpec
+from agentsensors._workspace.protocol import Workspace
 
 logger = logging.getLogger("agentsensors")
 
 # The library's own parts of the state. No Python name starts with a dot, so no middleware's does.
 _OUTPUTS, _CUTTERS, _LEDGER, _TURNS = ".outputs", ".cutters", ".ledger", ".turns"
+_MARKERS = ".markers"
 _NO_CALL = ToolCall("")
+
+
+@attrs.frozen(eq=False)
+class Stack:
+    """A pipeline's layers and what they declare together. All of its conversations share it.
+
+    Attributes:
+        cuts: Whether any layer may cut a result, so that `read_output` is offered.
+        runners: Every layer's runners, since one parse serves them all whatever their order.
+        workspace: The project whose files are watched for changes.
+    """
+
+    layers: tuple[Layer, ...]
+    store: Store
+    observes: bool
+    cuts: bool
+    runners: tuple[Any, ...]
+    count: Count
+    workspace: Workspace | None
+
+    @classmethod
+    def of(cls, layers: tuple[Layer, ...], store: Store, observes: bool) -> "Stack":
+        cuts = any(layer.cuts for layer in layers)
+        return cls(layers, store, observes, cuts, _runners(layers), _token_counter(layers), _watched(layers))
 
 
 class Conversation:
     """Layers of middleware, joined to one conversation's state."""
 
-    def __init__(
-        self, layers: Sequence[Layer], catalogue: Catalogue, store: Store, parts: ConversationState
-    ) -> None:
+    def __init__(self, stack: Stack, catalogue: Catalogue, parts: ConversationState) -> None:
+        self.stack = stack
         self.catalogue = catalogue
         self.parts = parts
-        self._layers = layers
-        self._store = store
-        self._handles = Handles(store, parts[_OUTPUTS], parts[_CUTTERS])
-        self._cuts = any(layer.cuts for layer in layers)
-        self._runners = _runners(layers)
-        self._count = _token_counter(layers)
-
-    def with_state(self, parts: ConversationState) -> "Conversation":
-        """The same middleware, joined to other state."""
-        return Conversation(self._layers, self.catalogue, self._store, parts)
+        self._layers = stack.layers
+        self._handles = Handles(stack.store, parts[_OUTPUTS], parts[_CUTTERS])
 
     def flow(
         self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None, pauses: Pauses = ()
@@ -57,16 +75,23 @@ class Conversation:
         exchange = self.new_exchange()
         end = partial(self._end, innermost or _to_the_driver, exchange)
         chain = Chain(self._layers, partial(self._context, exchange), end, (Halt, *pauses), exchange.records)
-        result = yield from chain.descend(0, call)
+        if self.stack.observes:
+            delivered, result = yield from observe(chain, call)
+        else:
+            delivered = result = yield from chain.descend(0, call)
+            if any(record.layer.cuts and record.has_changed_text for record in exchange.records):
+                from agentsensors._pipeline.markers import note_markers
+
+                yield Offload(note_markers, self.parts[_MARKERS], call, exchange)
         for listener in exchange.listeners:
             try:
-                listener(result)
+                listener(delivered)
             except Exception:
                 logger.exception("A listener failed on the result of %s", call.name)
         exchange.close()
         cutter = self._handles.cutter(handle_in(call)) if call.name == READ_OUTPUT else None
-        self.parts.add_all(_LEDGER, entries(call.name, exchange.records, result, self._count, cutter))
-        return result
+        self.parts.add_all(_LEDGER, entries(call, exchange.records, result, self.stack.count, cutter))
+        return delivered
 
     def tools(self, offered: Iterable[ToolSpec]) -> tuple[ToolSpec, ...]:
         """The specs to show the model: `offered`, as the middleware extend and hide them.
@@ -74,8 +99,14 @@ class Conversation:
         Raises:
             ValueError: Two tools have one name.
         """
-        specs = (*offered, read_output_spec()) if self._cuts else tuple(offered)
+        specs = tuple(offered)
+        if self.stack.cuts and not self.stack.observes:
+            specs += (read_output_spec(),)
         self._trust_read_only(specs)
+        for spec in specs:
+            self.catalogue.check(spec.name, spec.parameters.get("properties", ()))
+        if self.stack.observes:
+            return specs
         for layer in reversed(self._layers):
             if callable(adjust := getattr(layer.middleware, "tools", None)):
                 try:
@@ -87,15 +118,18 @@ class Conversation:
             raise ValueError(f"More than one tool is named {', '.join(twice)}. Rename yours.")
         return specs
 
-    def forget(self) -> str:
-        """Tell each middleware that history is gone, and join what they say still holds."""
+    def announce(self, member: str, *, with_context: bool = True) -> str:
+        """Call a member, such as `on_forget`, of each middleware that has it, and join what they say."""
         lines = []
         for layer in self._layers:
-            if callable(on_forget := getattr(layer.middleware, "on_forget", None)):
+            if callable(listener := getattr(layer.middleware, member, None)):
+                arguments = [self._context(self.new_exchange(), layer, _NO_CALL)] if with_context else []
                 try:
-                    lines.append(on_forget(self._context(self.new_exchange(), layer, _NO_CALL)))
+                    lines.append(listener(*arguments))
                 except Exception:
-                    logger.exception("%s failed to forget", layer.name)
+                    logger.exception("%s failed in %s", layer.name, member)
+        if self.stack.observes:
+            return ""
         return "\n".join(str(line).strip() for line in lines if line)
 
     def state_of(self, middleware: Middleware) -> State:
@@ -108,7 +142,8 @@ class Conversation:
         return self.parts.save()
 
     def new_exchange(self) -> Exchange:
-        return Exchange(self.catalogue, self._runners, self._cuts)
+        stack = self.stack
+        return Exchange(self.catalogue, stack.runners, stack.cuts, stack.workspace, self.redact)
 
     def new_turn(self) -> str:
         """A turn that this conversation has not had, even before a restart."""
@@ -121,10 +156,20 @@ class Conversation:
         return Context(self.parts[layer.name], Outputs(self._handles, layer.name), call, exchange)
 
     def _end(self, innermost: Callable[[ToolCall], Flow], exchange: Exchange, call: ToolCall) -> Flow:
-        if self._cuts and call.name == READ_OUTPUT:
-            return answer_read_output(call, self._handles, exchange.offer)
-        exchange.reached_tool = True
-        return innermost(call)
+        if call.name == READ_OUTPUT and self.stack.cuts and not self.stack.observes:
+            return (yield from answer_read_output(call, self._handles, exchange.offer))
+        if self.parts[_MARKERS].total("markers") and not self.stack.observes:
+            from agentsensors._pipeline.markers import refusal
+
+            if reason := refusal(self.parts[_MARKERS], call, exchange):
+                logger.info("%s (%s) was refused: it would write a marker", call.name, call.id)
+                return ToolResult(reason, is_error=True)
+        yield from exchange.reach_tool(call)
+        return (yield from innermost(call))
+
+    def redact(self, call: ToolCall, text: str) -> str:
+        chain = Chain((), partial(self._context, self.new_exchange()), _to_the_driver, (Halt,), [])
+        return drive(chain.redacted(call, ToolResult(text), self._layers)).text
 
     def _trust_read_only(self, specs: Iterable[ToolSpec]) -> None:
         """Take a tool's own word that it only reads, unless the catalogue knows the tool."""
@@ -155,3 +200,12 @@ def _token_counter(layers: Iterable[Layer]) -> Count:
         if callable(count) and not isinstance(layer.middleware, Sequence):
             return count
     return estimate_tokens
+
+
+def _watched(layers: Iterable[Layer]) -> Workspace | None:
+    for layer in layers:
+        if (root := getattr(layer.middleware, "watches", None)) is not None:
+            from agentsensors._workspace.roots import as_workspace
+
+            return as_workspace(root)
+    return None

@@ -1,5 +1,6 @@
 """The object that a host's loop calls."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -12,10 +13,13 @@ from agentsensors._pipeline.drivers import Handler, adrive, drive
 from agentsensors._pipeline.layers import Middleware
 from agentsensors._pipeline.ledger import Ledger
 from agentsensors._pipeline.pending import PendingCall
+from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._pipeline.state import State
 from agentsensors._protocol import Pauses, ToolCall, ToolResult
 from agentsensors._tools.specs import ToolLike, ToolSpec, to_specs
 from agentsensors._tools.toolbox import Toolbox
+
+logger = logging.getLogger("agentsensors")
 
 
 class Dispatcher:
@@ -54,8 +58,8 @@ class Dispatcher:
     async def abatch(self, calls: Iterable[ToolCall]) -> list[ToolResult]:
         """Answer the calls of one model reply, in their order, as one turn.
 
-        They run concurrently, except that a call that can be seen to write runs alone, after those before it.
-        If a wrapped function raises, the calls running beside it finish first.
+        They run concurrently, except that a plan, or a call that can be seen to write, runs alone, after
+        those before it. If a wrapped function raises, the calls running beside it finish first.
         """
         import asyncio
 
@@ -100,7 +104,41 @@ class Dispatcher:
         Returns:
             A few lines of what still holds, such as the plan, to put into the new context. It may be empty.
         """
-        return self._conversation.forget()
+        return self._conversation.announce("on_forget")
+
+    def new_prompt(self) -> None:
+        """Say that the user has spoken, so that a call that kept failing may be tried again."""
+        self._conversation.announce("on_prompt")
+
+    def briefing(self) -> str:
+        """What the middleware want the model to know, for the start of a conversation. It may be empty."""
+        return self._conversation.announce("briefing", with_context=False)
+
+    def objection(self) -> str | None:
+        """Why the agent may not finish yet, by each middleware that has an `objection`, or `None`.
+
+        Ask once each time that the model wants to finish, and give it the text as the next message.
+        """
+        asked = [one.objection(self) for one in self.middleware if hasattr(one, "objection")]
+        text = "\n".join(filter(None, asked))
+        if text and self.observes:
+            logger.info("Finishing would have been refused: %s", text)
+            return None
+        return text or None
+
+    def redact(self, text: str) -> str:
+        """`text` as the pipeline's redactors leave it, for what a host sends beside a result's text."""
+        return self._conversation.redact(ToolCall(""), text)
+
+    @property
+    def middleware(self) -> tuple[Middleware, ...]:
+        """The pipeline's middleware, the outermost first."""
+        return tuple(layer.middleware for layer in self._conversation.stack.layers)
+
+    @property
+    def observes(self) -> bool:
+        """Whether the pipeline only observes, so that an adapter must change nothing either."""
+        return self._conversation.stack.observes
 
     # The rest is for adapters, whose host runs the tools itself.
 
@@ -167,10 +205,12 @@ class Dispatcher:
 
     def _concurrent_groups(self, calls: list[ToolCall]) -> list[list[ToolCall]]:
         groups: list[list[ToolCall]] = [[]]
+        # A middleware's own tool, such as the gate's, can change what happens to the calls after it.
+        own = {spec.name for spec in self.tools} - {READ_OUTPUT, *(spec.name for spec in self._specs)}
         for call in calls:
             try:
                 effects = self.effects(call)
-                alone = effects.kind == "write" or bool(effects.writes)
+                alone = call.name in own or effects.kind == "write" or bool(effects.writes)
             except Exception:  # bad arguments or a faulty rule, which the call itself will report
                 alone = True
             if alone:

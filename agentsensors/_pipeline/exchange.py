@@ -1,7 +1,8 @@
 """What all the middleware share while one call and its result pass through them."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
@@ -10,12 +11,15 @@ from agentsensors._effects.catalogue import Catalogue
 from agentsensors._effects.effects import Effects, effects_of
 from agentsensors._pipeline.chain import LayerRecord
 from agentsensors._pipeline.store import Outputs
-from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._protocol import Offload, ToolCall, ToolResult
 from agentsensors._text.fitting import Fits, Shorten
-from agentsensors._tools.returns import find_log
+from agentsensors._tools.returns import find_log, reports_failure
+from agentsensors._workspace.protocol import Workspace, WorkspaceError
 
 if TYPE_CHECKING:
     from agentsensors._runs.model import Run, Runner
+    from agentsensors._workspace.changes import Changes
+    from agentsensors._workspace.watch import Snapshot
 
 logger = logging.getLogger("agentsensors")
 
@@ -41,22 +45,59 @@ class Exchange:
     catalogue: Catalogue
     runners: "Sequence[Runner]"
     can_read_back: bool
+    workspace: Workspace | None
+    redact: Callable[[ToolCall, str], str]
     reached_tool: bool = False
     records: list[LayerRecord] = attrs.Factory(list)
     scratch: dict[str, Any] = attrs.Factory(dict)
     listeners: list[Callable[[ToolResult], None]] = attrs.Factory(list)
+    _sent: ToolCall | None = None
+    _snapshot: "Snapshot | None" = None
+    _changes: "Changes | None" = None
     _effects: list[tuple[ToolCall, Effects]] = attrs.Factory(list)
     _runs: "dict[tuple[str, int | None], Run | None]" = attrs.Factory(dict)
     _handles: dict[str, str | None] = attrs.Factory(dict)
     _offers: list[tuple[str, Shorten]] = attrs.Factory(list)
 
+    @property
+    def root(self) -> str | None:
+        return self.workspace.root.as_posix() if self.workspace else None
+
     def effects(self, call: ToolCall) -> Effects:
         for known, effects in self._effects:
             if known is call:
                 return effects
-        effects = effects_of(call, self.catalogue)
+        effects = effects_of(call, self.catalogue, self.root)
         self._effects.append((call, effects))
         return effects
+
+    def reach_tool(self, call: ToolCall) -> Generator[Offload, Any, None]:
+        """Note that `call` goes to its tool now, and look at the files that it could change."""
+        is_first, self.reached_tool = not self.reached_tool, True
+        self._sent, self._changes = call, None
+        if is_first and self.workspace:
+            with suppress(Exception):  # a faulty rule, which whoever needs the call's effects will report
+                if not (effects := self.effects(call)).is_read_only:
+                    self._snapshot = yield Offload(_take_snapshot, self.workspace, effects)
+
+    def changes(self, result: ToolResult | None) -> "Changes":
+        if self._changes is None:
+            self._changes = self._find_changes(result)
+        return self._changes
+
+    def _find_changes(self, result: ToolResult | None) -> "Changes":
+        from agentsensors._workspace.changes import Changes, shown_changes
+
+        if self._sent is None or (effects := self.effects(self._sent)).is_read_only:
+            return Changes()
+        if self.workspace and self._snapshot:
+            from agentsensors._workspace.watch import changes_since
+
+            try:
+                return changes_since(self.workspace, self._snapshot)
+            except WorkspaceError as error:
+                logger.warning("What %s changed cannot be seen: %s", self._sent.name, error)
+        return shown_changes(effects, has_failed=result is None or reports_failure(result))
 
     def trace_back(self, result: ToolResult) -> Origin:
         """Follow `result` inward through the middleware that shortened it.
@@ -109,6 +150,10 @@ class Exchange:
             self._handles[text] = outputs.save(text)
         return self._handles[text]
 
+    def handle_of(self, result: ToolResult) -> str | None:
+        """The handle under which `save` kept a result, or else the first that it gave."""
+        return self._handles.get(result.text) or next(iter(self._handles.values()), None)
+
     def offer(self, text: str, shorten: Shorten) -> None:
         """Say how `text`, a short form of this call's result, can be made shorter still."""
         self._offers.append((text, shorten))
@@ -129,3 +174,13 @@ class Exchange:
         """Listeners and offers hold contexts, which hold this. Such a cycle would keep a huge log alive."""
         self.listeners.clear()
         self._offers.clear()
+
+
+def _take_snapshot(workspace: Workspace, effects: Effects) -> "Snapshot | None":
+    from agentsensors._workspace.watch import take_snapshot
+
+    try:
+        return take_snapshot(workspace, effects)
+    except WorkspaceError as error:
+        logger.warning("What a call changes cannot be seen: %s", error)
+        return None

@@ -23,9 +23,15 @@ class Middleware(Protocol):
     - `redacts`: true if what it removes from a result must never be shown or stored. Nothing inside it
       may cut or parse, and a fault in it withholds the result.
     - `runners`: readers of further test runners, which `context.test_run` then uses for everyone.
+    - `watches`: the project's root or workspace, in which `context.changes` then looks for everyone.
+    - `intercepts`: the kinds of tool whose calls it must see before they run. Without it, all of them.
+      A host whose hooks are costly may show it other calls only afterwards.
     - `count(text)`: the token counter for the ledger to use.
     - `tools(offered, context)`: returns the tool specs to show the model, given those from further in.
     - `on_forget(context)`: the host has dropped history. It may return a few lines of what still holds.
+    - `on_prompt(context)`: the user has spoken.
+    - `objection(dispatch)`: why the agent may not finish yet, or `None`.
+    - `briefing()`: a few fixed lines for the start of a conversation.
     """
 
     def __call__(self, call: ToolCall, context: Context, /) -> Flow: ...

@@ -11,15 +11,16 @@ import attrs
 
 from agentsensors._pipeline.chain import LayerRecord
 from agentsensors._pipeline.read_output import READ_OUTPUT
-from agentsensors._protocol import ToolResult
+from agentsensors._protocol import ToolCall, ToolResult
 from agentsensors._text.estimate import estimate_tokens
-from agentsensors._text.meter import Count, tokens_by
+from agentsensors._text.fitting import Count, tokens_by
 
 logger = logging.getLogger("agentsensors")
 
 # Counting a huge log in full would take longer than filtering it, so even samples stand for it.
 _SAMPLES = 64
 _SAMPLE_LENGTH = 1024
+_REASON_LENGTH = 300
 
 
 @attrs.frozen(kw_only=True)
@@ -98,17 +99,18 @@ def read_ledger(counters: Mapping[str, int]) -> Ledger:
 
 
 def entries(
-    tool: str, records: Sequence[LayerRecord], delivered: ToolResult, count: Count, cutter: str | None
+    call: ToolCall, records: Sequence[LayerRecord], delivered: ToolResult, count: Count, cutter: str | None
 ) -> list[tuple[str, int]]:
     """The amounts that one call adds to the ledger's counters. Each decision is logged.
 
     Args:
-        tool: The tool's name.
+        call: The model's call.
         records: What each middleware did, the outermost first.
         delivered: The result that the model got.
         count: The token counter.
         cutter: If the call reads back a cut, the name of the middleware that made it.
     """
+    tool = call.name
     measured: dict[str, int] = {"": 0}
 
     def tokens(result: ToolResult | None) -> int:
@@ -129,15 +131,25 @@ def entries(
         amounts += _row("middleware", name, 1, refused, tokens_in, tokens_out)
         if tokens_out > tokens_in:
             amounts.append((f"middleware:{_ADDED}:{name}", tokens_out - tokens_in))
-        if refused:
-            logger.info("%s refused %s", name, tool)
-        elif record.returned is not record.received:
-            verb = "changed the result of" if record.passed_inward else "answered"
-            logger.info("%s %s %s: %d tokens in, %d out", name, verb, tool, tokens_in, tokens_out)
+        if record.returned and record.returned is not record.received:
+            _log_decision(call, record, record.returned, f"{tokens_in} tokens in, {tokens_out} out")
     if cutter:
         amounts.append((f"middleware:{_READ_BACK}:{cutter}", to_model))
     logger.debug("%s: %d tokens in, %d out", tool, tokens_in, to_model)
     return amounts + _row("tools", tool, 1, any_refused, tokens_in, to_model)
+
+
+def _log_decision(call: ToolCall, record: LayerRecord, returned: ToolResult, sizes: str) -> None:
+    if record.passed_inward:
+        decision, reason = "changed the result of", sizes
+    elif returned.is_error:
+        decision, reason = "refused", returned.text.partition("\n")[0][:_REASON_LENGTH]
+    else:
+        decision, reason = "answered", sizes
+    name = record.layer.name
+    fields = {"middleware": name, "tool": call.name, "call_id": call.id, "reason": reason}
+    label = f"{call.name} ({call.id})" if call.id else call.name
+    logger.info("%s %s %s: %s", name, decision, label, reason, extra=fields)
 
 
 def _row(table: str, name: str, *cells: int) -> list[tuple[str, int]]:

@@ -5,6 +5,8 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+import attrs
+
 from agentsensors._pipeline.conversation import Conversation
 from agentsensors._pipeline.drivers import adrive, drive
 from agentsensors._pipeline.state import FORMAT, ConversationState, StateError
@@ -52,7 +54,7 @@ class PendingCall:
             "format": FORMAT,
             "call": {"name": call.name, "args": call.args, "id": call.id, "turn": call.turn},
             "state": self._state_before.save(),
-            "offloaded": [_as_journal_entry(value) for value in self._offloaded],
+            "journal": [_as_journal_entry(value) for value in self._offloaded],
         }
 
     def _way_in(self, journal: Iterator[list[Any]]) -> _Steps:
@@ -111,10 +113,13 @@ def resume(conversation: Conversation, saved: Mapping[str, Any]) -> Generator[Of
     try:
         call = ToolCall(**saved["call"])
         then = ConversationState(saved["state"])
-        journal = [list(entry) for entry in saved["offloaded"]]
+        journal = [list(entry) for entry in saved.get("journal", ())]
     except (KeyError, TypeError) as error:
         raise StateError("The saved call is damaged. Pass what PendingCall.save() returned.") from error
-    pending = PendingCall(conversation.with_state(then), call)
+    stack = conversation.stack
+    if "journal" not in saved:  # saved before 0.3.0, so nobody knows what the files were
+        stack = attrs.evolve(stack, workspace=None)
+    pending = PendingCall(Conversation(stack, conversation.catalogue, then), call)
     yield from pending._way_in(iter(journal))
     if pending.result is not None:
         raise StateError(f"The call to {call.name} cannot be resumed: the pipeline now answers it itself.")

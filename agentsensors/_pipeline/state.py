@@ -33,9 +33,10 @@ class State:
     and a running total as a counter.
     """
 
-    __slots__ = ("_counters", "_lock", "_values")
+    __slots__ = ("_counters", "_lock", "_values", "_whole")
 
-    def __init__(self) -> None:
+    def __init__(self, whole: "ConversationState | None" = None) -> None:
+        self._whole = whole or ConversationState()
         self._values: dict[str, tuple[int, str]] = {}
         self._counters: dict[str, int] = {}
         self._lock = threading.RLock()
@@ -92,6 +93,10 @@ class State:
         """Keep other calls out of this state during a `with` block. Never yield inside it."""
         return self._lock
 
+    def shared(self, name: str) -> "State":
+        """The part of this conversation's state that every middleware gets under this name."""
+        return self._whole[f".shared.{name}"]
+
 
 class ConversationState:
     """All of a conversation's state, by middleware name. Parts that no middleware claims are kept."""
@@ -108,7 +113,7 @@ class ConversationState:
                     raise _damaged(name) from error
 
     def __getitem__(self, name: str) -> State:
-        return self._parts.get(name) or self._parts.setdefault(name, State())
+        return self._parts.get(name) or self._parts.setdefault(name, State(self))
 
     def copy(self) -> "ConversationState":
         """The state as it is now, which later changes leave alone."""

@@ -69,7 +69,7 @@ class MemoryStore:
 class DirectoryStore:
     """Keeps each output as the UTF-8 file `<key>.txt`, in a folder that processes may share.
 
-    Nothing is ever removed; any file may be deleted at any time.
+    Only their owner may read them. Nothing is ever removed; any file may be deleted at any time.
 
     Args:
         path: The folder, which is created on the first write.
@@ -79,9 +79,10 @@ class DirectoryStore:
         self._folder = Path(path).expanduser().absolute()
 
     def put(self, key: str, text: str) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         staged = self._folder / f".{os.urandom(8).hex()}.tmp"
         try:
+            staged.touch(mode=0o600)
             staged.write_text(text, "utf-8", "surrogatepass", newline="")
             staged.replace(self._folder / f"{key}.txt")
         finally:

@@ -1,9 +1,10 @@
 """Turns whatever a tool returned into a `ToolResult`, and finds a log wrapped inside one."""
 
+import codecs
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -11,8 +12,10 @@ import attrs
 from agentsensors._protocol import ToolResult
 from agentsensors._tools.content import read_content
 
-_EXIT_KEYS = ("exit_code", "returncode", "return_code", "exitCode", "exit_status")
+_EXIT_KEYS = ("exit_code", "returncode", "return_code", "exitCode", "exit_status", "rc", "retcode")
 _LOG_KEYS = ("stdout", "stderr", "output", "log", "logs", "result", "text", "content")
+_DEEPEST_LOG = 4
+_FAILURE = re.compile(r"\s*+(?:<\w*error>|(?:\w*error|failed|failure|refused)\b)", re.IGNORECASE)
 _FAILED_RUN = re.compile(r'\{"summary": ?\{"verdict": ?"(?!passed)')
 
 
@@ -61,9 +64,24 @@ def with_exit_code(result: ToolResult) -> str:
     return _joined([text, f"[exit code {code}]"])
 
 
+def reports_failure(result: ToolResult) -> bool:
+    """Whether a tool's short answer tells of a failure, as `Error: not found` or `{"ok": false}` do."""
+    fields = _json_object(result.text)
+    return bool(
+        result.is_error
+        or result.exit_code
+        or result.value is False
+        or _FAILURE.match(result.text)
+        or any(fields.get(key) is False for key in ("ok", "success", "applied"))
+        or any(fields.get(key) for key in ("error", "errors", "is_error", "isError"))
+        or _FAILURE.match(str(fields.get("status")))
+    )
+
+
 def decode(data: bytes) -> str:
-    """Text from UTF-8, or from the UTF-16 that PowerShell writes. Invalid bytes become U+FFFD."""
-    return data.decode(json.detect_encoding(data), "replace")
+    """Text from UTF-8, or from the marked UTF-16 that PowerShell writes. Invalid bytes become U+FFFD."""
+    is_utf_16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf_16 else "utf-8-sig", "replace")
 
 
 @attrs.frozen
@@ -76,15 +94,30 @@ class Log:
 
 
 def find_log(result: ToolResult) -> Log:
-    """The log in a result: its whole text, or the streams of a JSON object like `{"stdout": ...}`."""
-    fields = _json_object(result.text)
-    streams = [key for key in _LOG_KEYS if isinstance(fields.get(key), str)] if fields else ()
+    """The log in a result: its whole text, or the streams of a JSON object like `{"stdout": ...}`.
+
+    A stream is a string with a usual name, or with several lines, at any depth.
+    """
+    streams, others, exit_code = [], {}, result.exit_code
+    for path, value in _leaves(_json_object(result.text), ()):
+        if isinstance(value, str) and (path[-1] in _LOG_KEYS or "\n" in value):
+            streams.append(value)
+        elif path[-1] in _EXIT_KEYS and type(value) is int and exit_code in (None, value):
+            exit_code = value
+        else:
+            others[".".join(path)] = value
     if not streams:
         return Log(result.text, result.exit_code)
-    exit_code = _exit_code(fields) if result.exit_code is None else result.exit_code
-    used = {*streams, *(key for key in _EXIT_KEYS if fields.get(key) == exit_code)}
-    others = {key: value for key, value in fields.items() if key not in used}
-    return Log(_joined([fields[key] for key in streams]), exit_code, others)
+    return Log(_joined(streams), exit_code, others)
+
+
+def _leaves(fields: Mapping[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value with the keys that lead to it. Standard error comes last, as in a process's result."""
+    for key in sorted(fields, key=lambda key: key in ("stderr", "err")):
+        if isinstance(value := fields[key], dict) and value and len(above) < _DEEPEST_LOG:
+            yield from _leaves(value, (*above, key))
+        else:
+            yield (*above, key), value
 
 
 def _is_from_subprocess(value: object, class_name: str) -> bool:
@@ -103,10 +136,11 @@ def _no_output(code: int) -> str:
     return f"No output; exit code {code}."
 
 
-def _joined(streams: list[str | bytes | None]) -> str:
+def _joined(streams: Sequence[str | bytes | None]) -> str:
     text = ""
     for stream in filter(None, streams):
-        text += "\n" if text and not text.endswith("\n") else ""
+        if text and not text.endswith("\n"):
+            text += "\n"
         text += decode(stream) if isinstance(stream, bytes) else stream
     return text
 

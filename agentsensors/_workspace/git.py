@@ -1,78 +1,190 @@
-"""Every question that is put to git. None of them writes to the repository."""
+"""Every question that is put to git. None of them writes to the repository.
 
-from collections.abc import Sequence
+Only the standard library is used, so that the pytest plugin can ask too.
+"""
 
-import attrs
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple, Protocol
 
-from agentsensors._workspace.protocol import Workspace
-
+_TIMEOUT_SECONDS = 30
+_MOST_PATHS_IN_A_COMMAND = 200
 # Without these, `git status` rewrites the index and starts the checkout's file monitor.
 _READ_ONLY = ("--no-optional-locks", "-c", "core.fsmonitor=false")
-_STATUS = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "-uall", "--no-renames")
+_STATUS = (
+    *("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none", "--", "."),
+)
+_SUBMODULES = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+_REFS = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags")
+_LISTINGS = {
+    "changed": ("diff", "--name-only", "--relative", "--no-renames", "HEAD"),
+    "untracked": ("ls-files", "--others", "--exclude-standard"),
+    "unversioned": ("ls-files", "--others"),
+}
 # In `--porcelain=v2`, by a record's first letter: how many fields come before its path.
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
 
 
-@attrs.frozen
-class Status:
-    """How a checkout differs from its last commit.
+class Git(Protocol):
+    """Whatever can run git in the project's root: a `Workspace`, or `LocalGit`."""
+
+    def git(self, commands: Sequence[Sequence[str]], *, stdin: bytes = b"") -> list[bytes | None]: ...
+
+
+class LocalGit(NamedTuple):
+    """Runs git in a folder of this machine."""
+
+    folder: str | os.PathLike[str]
+
+    def git(self, commands: Sequence[Sequence[str]], *, stdin: bytes = b"") -> list[bytes | None]:
+        """As `Workspace.git`. The commands run side by side.
+
+        Raises:
+            TimeoutError: git gave no answer.
+        """
+        from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired  # slow to import
+
+        # Inside a git hook, these point at the hook's repository.
+        foreign = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+        env = {key: value for key, value in os.environ.items() if key not in foreign}
+        env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+        with ExitStack() as running:
+            processes = []
+            for command in commands:
+                try:
+                    process = Popen(
+                        ["git", *command], cwd=self.folder, env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+                    )
+                except OSError:
+                    return [None] * len(commands)
+                processes.append(running.enter_context(process))
+                running.callback(process.kill)
+            try:
+                outputs = [process.communicate(stdin, _TIMEOUT_SECONDS)[0] for process in processes]
+            except TimeoutExpired as error:
+                raise TimeoutError(f"git gave no answer in {self.folder}: {error}") from error
+        return [None if one.returncode else output for one, output in zip(processes, outputs, strict=True)]
+
+
+class Status(NamedTuple):
+    """How a checkout differs from its last commit. Paths start at the root.
 
     Attributes:
-        head: That commit, or `None` before the first.
-        paths: What is changed, deleted, or new and not ignored, relative to the root.
+        heads: The last commit of each repository, or `None` before its first. The key is `""` for the
+            root's, and the folder with its final slash for a repository inside it.
+        paths: The files that are changed, deleted, or new and not ignored.
+        untracked: Those of `paths` that git does not track, and such repositories with their final slash.
+        ignored: What git ignores. A folder has its final slash, and stands for all that is in it.
+        refs: The commit of each branch and tag, and under "HEAD" the branch that is checked out.
     """
 
-    head: str | None
+    heads: dict[str, str | None]
     paths: list[str]
+    untracked: set[str]
+    ignored: list[str]
+    refs: dict[str, str]
+
+    @property
+    def head(self) -> str | None:
+        return self.heads[""]
 
 
-def status(workspace: Workspace, folder: str = ".") -> Status | None:
-    """The uncommitted changes under a folder, or `None` if git does not keep it.
+def status(workspace: Git, repositories: Iterable[str] = ()) -> Status | None:
+    """The uncommitted changes under the root, or `None` if git does not keep it.
 
-    A repository inside it is asked in turn, so that its files are named and not only its folder.
+    Submodules and other repositories inside it are asked in turn, so that their files are named.
+
+    Args:
+        repositories: Further keys of `Status.heads` to ask, even if they are unchanged.
     """
-    git = (*_READ_ONLY, "-C", folder)
-    # Git names paths from the top of the repository, which may be above the folder, and may ignore it.
-    prefix, ignored, listing = workspace.git(
-        [(*git, "rev-parse", "--show-prefix"), (*git, "check-ignore", "."), (*git, *_STATUS, "--", ".")]
-    )
-    if prefix is None or listing is None or (ignored and prefix.strip()):
+    found = Status({}, [], set(), [], {})
+    folders = list(dict.fromkeys(["", *repositories]))
+    for folder in folders:  # grows as it goes
+        folders += [inner for inner in _add_status(workspace, folder, found) if inner not in folders]
+    if "" not in found.heads:
         return None
+    # A changed repository is named itself only if none of its files is.
+    holding = {folder for folder in found.heads for path in found.paths if path.startswith(folder)}
+    return found._replace(paths=sorted({path for path in found.paths if f"{path}/" not in holding}))
+
+
+def _add_status(workspace: Git, folder: str, found: Status) -> list[str]:
+    """Add one repository's changes to `found`, and return the repositories inside it."""
+    git = (*_READ_ONLY, "-C", f"./{folder}")
+    questions = (("rev-parse", "--show-prefix"), ("check-ignore", "."), _STATUS, _SUBMODULES, _REFS)
+    prefix, is_ignored, listing, submodules, refs = workspace.git([(*git, *one) for one in questions])
+    # Git names paths from the top of the repository, which may be above the root, and may ignore it.
     above = _text(prefix).removesuffix("\n")
-    head, paths = None, []
-    for record in _text(listing).split("\0"):
+    if listing is None or (above and (is_ignored or folder)):
+        return []
+    inner = [f"{folder}{entry.partition(chr(10))[2]}/" for entry in _fields(submodules)]
+    found.heads[folder] = None
+    for line in _text(refs).splitlines():
+        commit, _, name = line.partition(" ")
+        found.refs[folder + name.split("/", 2)[2]] = commit
+    for record in _fields(listing):
         if record.startswith("# branch.oid ") and not record.endswith("(initial)"):
-            head = record.split()[-1]
-        elif count := _FIELDS_BEFORE_PATH.get(record[:1]):
+            found.heads[folder] = record.split()[-1]
+        elif record.startswith("# branch.head "):
+            found.refs[f"{folder}HEAD"] = record.split()[-1]
+        elif count := _FIELDS_BEFORE_PATH.get(record[0]):
             *fields, name = record.split(" ", count)
-            path = f"{folder}/{name.removeprefix(above)}".removeprefix("./").rstrip("/")
-            is_repository = name.endswith("/") or (
-                count > 1 and fields[2].startswith("S") and "D" not in fields[1]
-            )
-            inner = status(workspace, path) if is_repository else None
-            paths += (inner and inner.paths) or [path]
-    return Status(head, sorted(set(paths)))
+            path = folder + name.removeprefix(above)
+            if fields[0] == "!":
+                found.ignored.append(path)
+                continue
+            found.paths.append(path.rstrip("/"))
+            if fields[0] == "?":
+                found.untracked.add(path)
+            if name.endswith("/") or (count > 1 and fields[2].startswith("S")):
+                inner.append(f"{path.rstrip('/')}/")
+    return inner
 
 
-def committed(workspace: Workspace, paths: Sequence[str], commit: str = "HEAD") -> dict[str, bytes]:
-    """The bytes that a commit holds for each path, in one call. A path that it lacks is left out."""
+def committed(
+    workspace: Git, paths: Sequence[str], commit: str = "HEAD", folder: str = ""
+) -> dict[str, bytes]:
+    """The bytes that a commit holds for each path, in one call. A path that it lacks is left out.
+
+    Args:
+        folder: The repository of the commit and the paths, as a key of `Status.heads`.
+    """
     # `cat-file` takes a name on each line.
     paths = [path for path in paths if "\n" not in path and not path.endswith("\r")]
-    names = "".join(f"{commit}:./{path}\n" for path in paths).encode("utf-8", "surrogateescape")
-    (output,) = workspace.git([("cat-file", "--batch")], stdin=names) if paths else [None]
+    if not paths:
+        return {}
+    names = "".join(f"{commit}:./{path.removeprefix(folder)}\n" for path in paths)
+    (output,) = workspace.git(
+        [("-C", f"./{folder}", "cat-file", "--batch")], stdin=names.encode("utf-8", "surrogateescape")
+    )
     if output is None:
         return {}
     found, position = {}, 0
     for path in paths:
         start = output.index(b"\n", position) + 1
         *_, kind, size = output[position:start].split()  # or the name and "missing"
-        position = start + int(size) + 1 if size.isdigit() else start
-        if size.isdigit() and kind == b"blob":
-            found[path] = output[start : position - 1]
+        position = start
+        if size.isdigit():
+            position += int(size) + 1
+            if kind == b"blob":
+                found[path] = output[start : position - 1]
     return found
 
 
-def committed_sources(workspace: Workspace, folders: Sequence[str]) -> dict[str, bytes]:
+def committed_modes(workspace: Git, paths: Sequence[str], commit: str, folder: str = "") -> dict[str, str]:
+    """The mode, such as "100755", of each path that a commit holds. Arguments as for `committed`."""
+    wanted = [path.removeprefix(folder) for path in paths]
+    if len(wanted) > _MOST_PATHS_IN_A_COMMAND:
+        wanted = ["."]
+    command = ("--literal-pathspecs", "-C", f"./{folder}", "ls-tree", "-r", "-z", commit, "--", *wanted)
+    (output,) = workspace.git([command])
+    modes = {folder + entry.partition("\t")[2]: entry[:6] for entry in _fields(output)}
+    return {path: modes[path] for path in paths if path in modes}
+
+
+def committed_sources(workspace: Git, folders: Sequence[str]) -> dict[str, bytes]:
     """What each Python file with uncommitted changes held at the last commit. A new one held nothing.
 
     Args:
@@ -93,7 +205,7 @@ def committed_sources(workspace: Workspace, folders: Sequence[str]) -> dict[str,
     for folder, patches, new in zip(folders, outputs[::2], outputs[1::2], strict=True):
         if patches is None:  # no repository, or no commit yet
             continue
-        found |= {folder + path: b"" for path in _text(new or b"").split("\0")[:-1]}
+        found |= {folder + path: b"" for path in _fields(new)}
         for one in patches.split(b"\ndiff --git "):
             header, has_hunk, hunk = one.partition(b"\n@@ ")
             old = [line[1:] + b"\n" for line in hunk.split(b"\n")[1:] if line[:1] not in (b"+", b"\\")]
@@ -102,21 +214,37 @@ def committed_sources(workspace: Workspace, folders: Sequence[str]) -> dict[str,
     return found
 
 
-def commit_of(workspace: Workspace, revision: str) -> str | None:
+def commit_of(workspace: Git, revision: str) -> str | None:
     """The commit that a branch, a tag or another revision names, if there is one."""
     (output,) = workspace.git([("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")])
     return _text(output).strip() if output else None
 
 
-def changed_between(workspace: Workspace, one: str | None, other: str | None) -> list[str]:
+def changed_between(workspace: Git, one: str | None, other: str | None, folder: str = "") -> list[str]:
     """The paths under the root that differ between two commits. `None` is a commit with no files."""
     if one == other:
         return []
     commits = [commit for commit in (one, other) if commit]
     command = ("diff-tree", "--relative", "--no-renames") if len(commits) == 2 else ("ls-tree",)
-    (output,) = workspace.git([(*command, "-r", "-z", "--name-only", *commits)])
-    return _text(output or b"").split("\0")[:-1]
+    (output,) = workspace.git([("-C", f"./{folder}", *command, "-r", "-z", "--name-only", *commits)])
+    return [folder + path for path in _fields(output)]
 
 
-def _text(output: bytes) -> str:
-    return output.decode("utf-8", "surrogateescape")
+def last_move(workspace: Git) -> str:
+    """Why `HEAD` last moved, in git's words, such as "checkout: moving from main to fix"."""
+    (entry,) = workspace.git([("reflog", "-1", "--no-show-signature", "--format=%gs")])
+    return _text(entry).strip()
+
+
+def listed(workspace: Git, which: str, path: str) -> list[str] | None:
+    """The "changed", "untracked" or "unversioned" files at a path, or `None` if git cannot say."""
+    (output,) = workspace.git([(*_READ_ONLY, *_LISTINGS[which], "-z", "--", path)])
+    return None if output is None else _fields(output)
+
+
+def _text(output: bytes | None) -> str:
+    return (output or b"").decode("utf-8", "surrogateescape")
+
+
+def _fields(output: bytes | None) -> list[str]:
+    return _text(output).split("\0")[:-1]

@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from stat import S_ISDIR, S_ISREG
+from stat import S_ISDIR, S_ISREG, S_IXUSR
 
 import attrs
 
 from agentsensors._workspace import local_write
 from agentsensors._workspace.checksum import checksum
+from agentsensors._workspace.git import LocalGit
 from agentsensors._workspace.protocol import (
     ENVIRONMENT_MARKS,
     MAX_ENTRIES,
@@ -25,7 +26,6 @@ from agentsensors._workspace.protocol import (
     WorkspaceError,
 )
 
-_GIT_TIMEOUT_SECONDS = 30
 # Some file systems keep times to two seconds, so a file this young can change and keep its time.
 _SETTLED_SECONDS = 2
 
@@ -101,29 +101,21 @@ class LocalWorkspace:
         return local_write.write(self.root, changes)
 
     def git(self, commands: Sequence[Sequence[str]], *, stdin: bytes = b"") -> list[bytes | None]:
-        return [self._git(arguments, stdin) for arguments in commands]
-
-    def _git(self, arguments: Sequence[str], stdin: bytes) -> bytes | None:
-        import subprocess  # slow to import, and most calls never get here
-
-        # Inside a git hook, these point at the hook's repository.
-        foreign = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-        env = {key: value for key, value in os.environ.items() if key not in foreign}
-        env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
         try:
-            done = subprocess.run(
-                ["git", *arguments],
-                cwd=self.root,
-                env=env,
-                input=stdin,
-                capture_output=True,
-                timeout=_GIT_TIMEOUT_SECONDS,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise WorkspaceError(f"git gave no answer in {self.root}: {error}") from error
-        except OSError:
-            return None
-        return None if done.returncode else done.stdout
+            return LocalGit(self.root).git(commands, stdin=stdin)
+        except TimeoutError as error:
+            raise WorkspaceError(str(error)) from error
+
+    def stamps(self, paths: Sequence[str]) -> dict[str, list[int]]:
+        """For each path that exists, its time of last change, its size and more. Any write changes them."""
+        found, top = {}, os.path.join(self.root, "")
+        for path in paths:
+            try:
+                status = os.lstat(top + path)
+            except (OSError, ValueError):
+                continue
+            found[path] = [status.st_ctime_ns, status.st_size, status.st_mtime_ns]
+        return found
 
     def _stat(self, path: str) -> PathInfo:
         try:
@@ -136,15 +128,17 @@ class LocalWorkspace:
         is_link = os.path.islink(whole)
         if mode is None:
             return PathInfo(real, relative, "missing", is_link)
-        return PathInfo(
-            real, relative, "file" if S_ISREG(mode) else "folder" if S_ISDIR(mode) else "other", is_link
-        )
+        if S_ISREG(mode):
+            return PathInfo(real, relative, "file", is_link, is_executable=bool(mode & S_IXUSR))
+        return PathInfo(real, relative, "folder" if S_ISDIR(mode) else "other", is_link)
 
 
 def _kind(entry: os.DirEntry[str]) -> str:
     if entry.is_symlink():
         return "link"
-    return "file" if entry.is_file() else "folder" if entry.is_dir() else "other"
+    if entry.is_file():
+        return "file"
+    return "folder" if entry.is_dir() else "other"
 
 
 def _checksum(path: str) -> str:

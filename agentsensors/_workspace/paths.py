@@ -7,6 +7,23 @@ import re
 from agentsensors._workspace.protocol import PathInfo, Workspace
 
 _WILDCARD = re.compile(r"[*?\[]")
+# Tools make these again at will, whether or not the project ignores them.
+CACHE_FOLDERS = (
+    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
+    *(".cache", ".venv", "node_modules", "*.egg-info", ".git", ".hg", ".svn"),
+)
+SKIP_CACHES = tuple(f"*/{name}" for name in CACHE_FOLDERS)
+"""For `Workspace.walk`, to list all that the project owns."""
+SKIP_ALL_BUT_SOURCE = ("*/.*", "*/site-packages", "*/dist-packages", *SKIP_CACHES)
+"""For `Workspace.walk`, to leave out hidden folders and installed packages too."""
+_CACHE_FILES = ("*.pyc", ".coverage", ".coverage.*", ".DS_Store", ".agentsensors-*")
+_CACHE_NAME = "|".join(re.escape(name).replace(r"\*", "[^/]*") for name in CACHE_FOLDERS + _CACHE_FILES)
+_CACHE = re.compile(rf"(?:^|/)(?:{_CACHE_NAME})(?:/|\Z)")
+
+
+def is_cache(path: str) -> bool:
+    """Whether a path from the root is a tool's cache, or in one."""
+    return _CACHE.search(path) is not None
 
 
 class OutOfBounds(ValueError):

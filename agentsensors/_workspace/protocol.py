@@ -26,12 +26,14 @@ class PathInfo:
         relative: The POSIX path from the project's root, or `None` if it is outside the project.
         kind: What is there. A path is "invalid" if no file could have it.
         is_link: Whether the path's own last part is a symbolic link.
+        is_executable: Whether it is a file that its owner may run.
     """
 
     real: PurePath
     relative: str | None
     kind: Literal["file", "folder", "other", "missing", "invalid"]
     is_link: bool = False
+    is_executable: bool = attrs.field(default=False, kw_only=True)
 
 
 @attrs.frozen

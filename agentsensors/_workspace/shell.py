@@ -44,10 +44,11 @@ info() {
       case $to in /*) at=;; esac
     else at=$at/$part; fi
   done
-  at=${at:-/} kind=missing link=
+  at=${at:-/} kind=missing flags=
   if [ -f "$at" ]; then kind=file; elif [ -d "$at" ]; then kind=folder; elif [ -e "$at" ]; then kind=other; fi
-  [ -L "$given" ] && link=link
-  printf '%s\0%s\0%s\0' "$at" $kind "$link"
+  [ -L "$given" ] && flags=L
+  [ $kind = file ] && [ -x "$at" ] && flags=x$flags
+  printf '%s\0%s\0%s\0' "$at" $kind "$flags"
 }
 """
 
@@ -106,10 +107,10 @@ class ShellWorkspace:
         valid = [".", *_valid(paths)]
         fields = self._fields(_STAT + "".join(f"info {word(path)}\n" for path in valid)) if paths else []
         found = {}
-        for path, at, kind, link in zip(valid, fields[::3], fields[1::3], fields[2::3], strict=False):
+        for path, at, kind, flags in zip(valid, fields[::3], fields[1::3], fields[2::3], strict=False):
             real, top = PurePosixPath(at), fields[0]
             relative = real.relative_to(top).as_posix() if real.is_relative_to(top) else None
-            found[path] = PathInfo(real, relative, cast(Any, kind), bool(link))
+            found[path] = PathInfo(real, relative, cast(Any, kind), "L" in flags, is_executable="x" in flags)
         return [found.get(path) or PathInfo(self._root, None, "invalid") for path in paths]
 
     def walk(
@@ -164,7 +165,7 @@ class ShellWorkspace:
         return found | {path: reply.strip() for path, reply in zip(odd, replies, strict=True) if reply}
 
     def write(self, changes: Sequence[FileChange]) -> bool:
-        return shell_write.write(self._script, changes)
+        return shell_write.write(self.shell, changes)
 
     def git(self, commands: Sequence[Sequence[str]], *, stdin: bytes = b"") -> list[bytes | None]:
         replies = self._each(
@@ -186,14 +187,14 @@ class ShellWorkspace:
         """What each command printed. No file can hold the boundary, since it is new and random."""
         boundary = os.urandom(12).hex()
         lines = [preamble, f"b() {{ printf {boundary}; }}", *(f"{command}; b" for command in commands)]
-        return self._script("\n".join(lines)).split(boundary.encode())[:-1]
+        return self.shell("\n".join(lines)).split(boundary.encode())[:-1]
 
     def _fields(self, script: str) -> list[str]:
-        return text_of(self._script(script)).split("\0")[:-1]
+        return text_of(self.shell(script)).split("\0")[:-1]
 
-    def _script(self, script: str) -> bytes:
-        """What a script prints when run in the root. The last byte shows that it ran to its end."""
-        with self._one_at_a_time:
+    def shell(self, script: str) -> bytes:
+        """What a POSIX shell script prints to standard output when it is run in the root."""
+        with self._one_at_a_time:  # the last byte shows that the script ran to its end
             output = exchange(
                 self._run, f"cd -P {word(str(self._root))} || {{ printf R; exit; }}\n{script}\nprintf E"
             )

@@ -6,28 +6,16 @@ storage of its own, and can be compared in another process. Without git it holds
 
 import base64
 import json
-import re
 import zlib
 from collections.abc import Iterable
 
 from agentsensors._workspace import git
 from agentsensors._workspace.checksum import checksum
+from agentsensors._workspace.paths import CACHE_FOLDERS as CACHE_FOLDERS
+from agentsensors._workspace.paths import is_cache as is_cache
 from agentsensors._workspace.protocol import MAX_ENTRIES, Workspace, WorkspaceError
 
-# Tools make these again at will, whether or not the project ignores them.
-CACHE_FOLDERS = (
-    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
-    *(".cache", ".venv", "node_modules", "*.egg-info", ".git", ".hg", ".svn"),
-)
-_CACHE_FILES = ("*.pyc", ".coverage", ".coverage.*", ".DS_Store", ".agentsensors-*")
-_CACHE_NAME = "|".join(re.escape(name).replace(r"\*", "[^/]*") for name in CACHE_FOLDERS + _CACHE_FILES)
-_CACHE = re.compile(rf"(?:^|/)(?:{_CACHE_NAME})(?:/|\Z)")
 _ABSENT = ""
-
-
-def is_cache(path: str) -> bool:
-    """Whether a path from the root is a tool's cache, or in one."""
-    return _CACHE.search(path) is not None
 
 
 def snapshot(workspace: Workspace) -> str:

@@ -183,7 +183,7 @@ def test_forgetting_joins_what_each_middleware_says_though_one_fails(caplog):
         *map(remembering, [lambda: "The plan.", lambda: 1 / 0, lambda: None, lambda: "Green."])
     )
     assert pipeline.open().forget() == "The plan.\nGreen."
-    assert "failed to forget" in caplog.text
+    assert "failed in on_forget" in caplog.text
 
 
 def test_a_fault_in_listing_tools_does_not_reach_the_host(caplog):

@@ -10,7 +10,7 @@ import attrs
 from agentsensors._effects.shell.parser import Parser
 from agentsensors._effects.shell.paths import moved_under, plain_path, plain_target, under
 from agentsensors._effects.shell.programs import is_program, judge
-from agentsensors._effects.shell.rules import OTHER, SILENCE, Stream, Use, is_device
+from agentsensors._effects.shell.rules import OTHER, SILENCE, Stream, Use, is_device, writes
 from agentsensors._effects.shell.session import Session
 from agentsensors._effects.shell.tree import (
     MAX_DEPTH,
@@ -35,7 +35,7 @@ from agentsensors._effects.shell.words import (
     join,
     spelled,
 )
-from agentsensors._effects.targets import WriteTarget
+from agentsensors._effects.targets import Step, WriteTarget
 
 # Agents repeat short lines, such as their test command. A long one holds a file, and comes once.
 _LONGEST_CACHED = 4096
@@ -58,6 +58,7 @@ class LineEffects:
         is_opaque: Whether a part of it could write anything at all.
         printers: How many of its pipes may print something.
         picks_lines: Whether a program selects or rewrites the lines that a test run or a script prints.
+        steps: Its simple commands, in order.
     """
 
     objection: str | None
@@ -67,6 +68,7 @@ class LineEffects:
     is_opaque: bool
     printers: int
     picks_lines: bool
+    steps: tuple[Step, ...]
 
 
 def read_line(line: str, programs: Mapping[str, str], folder: str = ".") -> LineEffects:
@@ -93,6 +95,7 @@ def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> Line
         reader.is_opaque or bool(reader.objection and not reader.targets),
         reader.printers,
         reader.picks_lines,
+        tuple(reader.steps),
     )
 
 
@@ -126,6 +129,7 @@ class _Reader:
     picks_lines: bool = False
     logs: set[str] = attrs.Factory(set)
     targets: dict[WriteTarget, None] = attrs.Factory(dict)
+    steps: list[Step] = attrs.Factory(list)
 
     def object(self, reason: str | None, *, is_seen: bool = False) -> None:
         """Note why the line may write. Unless what it writes `is_seen`, it could be anything."""
@@ -205,13 +209,22 @@ class _Reader:
         for path in paths or [ANYTHING]:
             if not is_device(path):
                 self.object(f"it redirects output to {spelled(path)[:200]}", is_seen=True)
-                self._add_targets([WriteTarget(path)])
+                self._add_step([], writes([path]))
         return paths not in (["/dev/stdout"], ["/dev/stderr"])
 
-    def _add_targets(self, targets: Iterable[WriteTarget]) -> None:
-        for target in targets:
-            self._spend(len(self.session.folder) * (1 + len(target.sources)))
-            self.targets[moved_under(self.session.folder, target)] = None
+    def _add_step(self, words: Words, use: Use, settings: tuple[str, ...] = ()) -> None:
+        folder, paths = self.session.folder, []
+        for target in use.targets:
+            self._spend(len(folder) * (1 + len(target.sources)))
+            moved = moved_under(folder, target)
+            self.targets[moved] = None
+            paths.append(plain_path(moved.path))
+        if paths or not (use.commands or use.script):  # a wrapper's step is the command that it runs
+            self._spend(len(folder))
+            plain, may_write = tuple(map(spelled, words)), use.kind != "look"
+            self.steps.append(
+                Step(plain, plain_path(folder), use.runs_tests, may_write, tuple(paths), settings)
+            )
 
     def _expand(self, word: Word) -> list[str]:
         arguments = expand(word, self._value)
@@ -265,8 +278,10 @@ class _Reader:
         return attrs.evolve(_together(outputs), text=None)
 
     def _command(self, command: Command, words: Words, stdin: Stream) -> Stream:
+        settings = []
         for name, word in command.assignments:
             value = self._join(word)
+            settings.append(f"{name}={spelled(value)}")
             if not words:
                 self.object(self.session.assign(name, value))
             elif (name, words[0]) != ("IFS", "read"):  # `IFS= read` affects that one command alone
@@ -279,9 +294,9 @@ class _Reader:
         if self.session.is_builtin(words[0]):
             self.object(self.session.run(words, stdin))
             return SILENCE
-        return self._program(words, stdin)
+        return self._program(words, stdin, tuple(settings))
 
-    def _program(self, words: Words, stdin: Stream) -> Stream:
+    def _program(self, words: Words, stdin: Stream, settings: tuple[str, ...]) -> Stream:
         self._spend(sum(map(len, words)) + len(stdin.text or "") // 8)
         name, use = judge(words, stdin, self.programs)
         self.runs_tests |= use.runs_tests
@@ -294,10 +309,10 @@ class _Reader:
             if use.runs_tests or use.kind == "unknown" or stdin.is_log:
                 use = attrs.evolve(use, output=attrs.evolve(use.output, is_log=True))
         if not (use.folder or use.commands or use.script):
-            return self._apply(use, stdin)
+            return self._apply(words, use, stdin, settings)
         with self._inside(self.session.copy()):
             self.session.folder = under(self.session.folder, use.folder)
-            return self._apply(use, stdin)
+            return self._apply(words, use, stdin, settings)
 
     def _picks(self, name: str, words: Words, stdin: Stream) -> bool:
         """Whether a program picks from a log: one on its input, or one that the line has saved."""
@@ -305,14 +320,14 @@ class _Reader:
             return name not in _KEEP_LINES
         return name in _SEARCHES and any(under(self.session.folder, word) in self.logs for word in words)
 
-    def _apply(self, use: Use, stdin: Stream) -> Stream:
-        self._add_targets(use.targets)
+    def _apply(self, words: Words, use: Use, stdin: Stream, settings: tuple[str, ...]) -> Stream:
+        self._add_step(words, use, settings)
         inherited = set(stdin.files)
         self._spend(len(self.session.folder) * len(use.output.files))
         # What came in through the pipe already has the folder of the command that read it.
         files = (file if file in inherited else under(self.session.folder, file) for file in use.output.files)
         outputs = [attrs.evolve(use.output, files=tuple(files))]
-        outputs += [self._program(command, stdin) for command in use.commands]
+        outputs += [self._program(command, stdin, settings) for command in use.commands]
         if use.script:
             line, *parameters = use.script
             if ANYTHING in line:

@@ -48,7 +48,7 @@ _VERSIONED = re.compile(r"(python|pip)[\d.]+t?|g(sed|awk|grep|find|tar)")
 _DECLARED: Mapping[str, Rule] = {
     "read": Program("files"),
     "search": Program(),
-    "test": runners.Runner(),
+    "test": runners.Runner("-k -m"),
     "write": lambda words, stdin: writes_some(),
 }
 

@@ -7,7 +7,6 @@ import attrs
 from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.rules import (
     LOOK,
-    OTHER,
     TESTS,
     UNKNOWN,
     Stream,
@@ -16,6 +15,7 @@ from agentsensors._effects.shell.rules import (
     doubt,
     runs,
     table,
+    writes,
     writes_some,
 )
 from agentsensors._effects.shell.words import Words
@@ -58,12 +58,14 @@ class Runner:
     def __call__(self, words: Words, stdin: Stream) -> Use:
         # What follows `--` goes to the runner behind a script, as in `npm test -- -u`.
         kept = [word for word in words if word != "--"]
-        arguments = split(kept, self.valued, clusters=self.clusters, abbreviates=False)
+        arguments = split(kept, f"{self.valued} --basetemp", clusters=self.clusters, abbreviates=False)
         options = [(flag, value) for flag, value in arguments.options if not flag.startswith("--no-")]
         unsafe = arguments.find(self.unsafe)
         for flag, _ in options:
             if flag == unsafe == "-u" or _REWRITING_NAME.search(flag):
                 return attrs.evolve(writes_some(flag), runs_tests=True)
+        if emptied := arguments.values("--basetemp"):  # pytest deletes all that is in this folder
+            return Use("unknown", "--basetemp", targets=writes(emptied, how="entry").targets, runs_tests=True)
         culprits = [
             *filter(None, [unsafe]),
             *(flag for flag, value in options if _asks_for_files(flag, value)),
@@ -82,11 +84,6 @@ def _asks_for_files(flag: str, value: str) -> bool:
 
 
 _JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u -O --output --clearCache")
-
-
-def writing_test_flag(words: Words) -> str | None:
-    """The flag among `words`, if any, that would make an unnamed test runner write files."""
-    return Runner("-k -m")(words, OTHER).culprit or None
 
 
 def test_script(words: Words, stdin: Stream) -> Use | None:

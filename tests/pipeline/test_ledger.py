@@ -84,7 +84,7 @@ def test_each_decision_is_logged_without_the_text(talk, caplog):
         talk.text("delete")
     assert caplog.messages == [
         f"TokenBudget changed the result of build: 5000 tokens in, {cut} out",
-        "guard refused delete",
+        "guard refused delete: No.",
     ]
 
 
