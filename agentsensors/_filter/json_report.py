@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentsensors._runs.excerpts import clip, excerpt
 from agentsensors._runs.failure_lines import short_message, short_output
+from agentsensors._runs.folding import is_within
 from agentsensors._runs.frames import is_library_path
 from agentsensors._runs.model import Failure, Requested, Run
+from agentsensors._runs.notes import OTHER_OUTPUT, run_notes
 from agentsensors._text.fitting import Fits, largest_that_fits
 
 
@@ -21,6 +22,7 @@ class _Detail(NamedTuple):
     names: int
     notes: int
     requested: int
+    names_every_function: bool = False
 
 
 _DETAILS = (
@@ -29,6 +31,7 @@ _DETAILS = (
     _Detail(message=300, context=120, names=4, notes=2000, requested=10**6),
     _Detail(message=640, context=320, names=9, notes=10**6, requested=10**6),
 )
+_NAMING_DETAILS = (*_DETAILS[:2], *(one._replace(names_every_function=True) for one in _DETAILS[1:]))
 _COMFORTABLE_LENGTH = 12_000  # beyond it, detail gives way even without a budget
 _SCREENFUL = 2000
 _WARNING_LENGTH = 200
@@ -38,26 +41,38 @@ _MAX_ENTRIES = 200
 _SOURCE_LENGTH = 160
 
 
-def short_form(run: Run, notes: list[str], raw: str, handle: str | None, fits: Fits) -> str | None:
+def short_form(
+    run: Run, raw: str, handle: str | None, fits: Fits, *, whole_under: int, mixes_output: bool
+) -> str | None:
     """The fullest report that `fits`, or the log itself if that is shorter. `None` if nothing fits."""
-    report = JsonReport(run, notes, handle, len(raw))
-    sizes = report.sizes_with_all_failures
-    comfortable = _COMFORTABLE_LENGTH + sum(len(note) for note in notes if isinstance(note, Requested))
-    text = largest_that_fits(report.render, sizes, lambda text: len(text) <= comfortable)
-    text = text or report.render(sizes[0])
-    text = text if len(text) < len(raw) else raw + _warning(run, raw)
-    return text if fits(text) else largest_that_fits(report.render, report.sizes, fits)
+    notes = run_notes(run, keep_other_output=mixes_output)
+    if run.verdict != "passed" and is_within(raw, whole_under):
+        text = raw + _warning(run, is_long=False)
+    else:
+        other = [note for note in notes if whole_under and mixes_output and note.startswith(OTHER_OUTPUT)]
+        own = JsonReport(
+            run, [note for note in notes if note not in other], handle, len(raw), whole_under > 0
+        )
+        text = "\n\n".join([own.comfortable(), *other])
+        if len(text) >= len(raw):
+            text = raw + _warning(run, is_long=len(raw) > _SCREENFUL)
+    if fits(text):
+        return text
+    report = JsonReport(run, notes, handle, len(raw), whole_under > 0)
+    return largest_that_fits(report.render, report.sizes, fits)
 
 
-def _warning(run: Run, raw: str) -> str:
+def _warning(run: Run, *, is_long: bool) -> str:
     """The verdict, for a log that passes whole and is long or could be mistaken for a good run."""
     is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
-    if is_plain and len(raw) <= _SCREENFUL:
+    if is_plain and not is_long:
         return ""
-    note = "" if is_plain or not run.notes else " ".join(run.notes[0][:_SCREENFUL].split())
+    note = ""
+    if run.notes and not is_plain:
+        note = " ".join(run.notes[0][:_SCREENFUL].split())
 
     def render(length: int) -> str:
-        return "\n" + json.dumps({"verdict": run.verdict} | ({"note": note[:length]} if length else {}))
+        return "\n" + json.dumps(_filled({"verdict": run.verdict, "note": note[:length]}))
 
     sizes = range(min(len(note), _WARNING_LENGTH) + 1)
     return largest_that_fits(render, sizes, lambda text: len(text) <= _WARNING_LENGTH) or ""
@@ -66,35 +81,39 @@ def _warning(run: Run, raw: str) -> str:
 class JsonReport:
     """Renders at a size from `sizes`. Going down, it gives up detail first and then failures."""
 
-    def __init__(self, run: Run, notes: Sequence[str], handle: str | None, raw_length: int) -> None:
+    def __init__(
+        self, run: Run, notes: Sequence[str], handle: str | None, raw_length: int, names_all: bool = False
+    ) -> None:
         self._run = run
         self._notes = notes
         self._handle = handle
         self._raw_length = raw_length
+        self._details = _NAMING_DETAILS if names_all else _DETAILS
         # The lines that start with "@" say the same, packed for the clusterer.
         self._experiment = "\n".join(line for line in run.experiment.split("\n") if not line.startswith("@"))
         self._groups = _grouped(run.failures)
-        self._listed = min(len(self._groups), _MAX_ENTRIES)
-        self.sizes = range(self._listed + len(_DETAILS))
-        self.sizes_with_all_failures = self.sizes[self._listed :]
+        self._listed = len(self._groups) if names_all else min(len(self._groups), _MAX_ENTRIES)
+        self.sizes = range(self._listed + len(self._details))
+
+    def comfortable(self) -> str:
+        """All the entries, with as much detail as leaves the report easy to read."""
+        length = _COMFORTABLE_LENGTH + sum(len(note) for note in self._notes if isinstance(note, Requested))
+        sizes = self.sizes[self._listed :]
+        if self._details is _NAMING_DETAILS:
+            sizes = sizes[2:]
+        return largest_that_fits(self.render, sizes, lambda text: len(text) <= length) or self.render(
+            sizes[0]
+        )
 
     def render(self, size: int) -> str:
-        detail = _DETAILS[max(size - self._listed, 0)]
+        detail = self._details[max(size - self._listed, 0)]
         shown = self._groups[: min(size, self._listed)]
-        run = self._run
-        counts = {"passed": run.passed, "failed": run.failed, "errors": run.errors, "skipped": run.skipped}
-        total = None if run.passed is None else sum(count or 0 for count in counts.values())
-        always = {
-            name: count
-            for name, count in counts.items()
-            if count or (count == 0 and name in ("passed", "failed"))
-        }
-        summary = _filled({"verdict": run.verdict, "total": total}) | always
+        summary = _summary(self._run)
         fields = {
             "summary": summary,
             "failures": [self._entry(group, detail) for group in shown],
             "experiment": excerpt(self._experiment, detail.notes),
-            "failures_not_shown": len(run.failures) - sum(map(len, shown)),
+            "failures_not_shown": len(self._run.failures) - sum(map(len, shown)),
             "notes": [self._note(note, detail) for note in self._notes],
             "full_output": self._handle,
         }
@@ -113,14 +132,14 @@ class JsonReport:
             "test": clip(first.test, 300),
             "file": self._relative(first.file or ""),
             "line": first.line,
-            "phase": first.phase if first.phase != "call" else None,
-            "count": len(group) if len(group) > 1 else None,
         }
+        if first.phase != "call":
+            entry["phase"] = first.phase
+        if len(group) > 1:
+            entry["count"] = len(group)
         if not detail.message:
             return _filled({**entry, "error": clip(first.message.partition("\n")[0], 60)})
-        variants = [
-            one for one in dict.fromkeys(failure.message for failure in group) if one != first.message
-        ]
+        variants = list(dict.fromkeys(failure.message for failure in group))[1:]
         entry |= {
             "assertion": clip(first.assertion, _SOURCE_LENGTH),
             "expected_vs_actual": first.expected_vs_actual,
@@ -129,7 +148,7 @@ class JsonReport:
                 self._relative(short_message(one, detail.message // 3))
                 for one in first.causes[: detail.names]
             ],
-            "also": [_short_name(one.test, first.test) for one in group[1 : detail.names + 1]],
+            "also": _other_tests(group, detail),
             "other_errors": [short_message(one, 100) for one in variants[: detail.names // 2]],
         }
         if detail.context:
@@ -147,14 +166,20 @@ class JsonReport:
         return places[:1] + places[1:][-2:]
 
     def _relative(self, text: str) -> str:
-        return self._root.sub("", text) if self._root else text
+        if root := (self._run.root or "").rstrip("/"):
+            return re.sub(rf"(?:^|(?<=[( ])){re.escape(root)}/(?=[^\s:]{{1,200}}(?::\d|\Z))", "", text)
+        return text
 
-    @cached_property
-    def _root(self) -> re.Pattern[str] | None:
-        root = (self._run.root or "").rstrip("/")
-        return (
-            re.compile(rf"(?:^|(?<=[( ])){re.escape(root)}/(?=[^\s:]{{1,200}}(?::\d|\Z))") if root else None
-        )
+
+def _summary(run: Run) -> dict[str, Any]:
+    summary: dict[str, Any] = {"verdict": run.verdict}
+    if run.runs > 1:
+        summary["runs"] = run.runs
+    if run.passed is not None:
+        summary |= _filled({"total": run.total + (run.skipped or 0)}) | {"passed": run.passed}
+    if run.failed is not None:
+        summary["failed"] = run.failed
+    return summary | _filled({"errors": run.errors, "skipped": run.skipped})
 
 
 def _grouped(failures: Sequence[Failure]) -> list[list[Failure]]:
@@ -168,17 +193,23 @@ def _grouped(failures: Sequence[Failure]) -> list[list[Failure]]:
     alike: dict[object, list[Failure]] = {}
     for group in identical.values():
         first = group[0]
-        place = (
-            (first.file, first.line) if first.line else re.sub(r"\d+", "0", first.message[:80]) or first.test
-        )
+        place: object = (first.file, first.line)
+        if not first.line:
+            place = re.sub(r"\d+", "0", first.message[:80]) or first.test
         alike.setdefault((place, first.phase, first.exception), []).extend(group)
     return list(alike.values())
 
 
-def _short_name(test: str, beside: str) -> str:
-    """A test's name without the file that it shares with the entry's first."""
-    file, separator, name = test.partition("::")
-    return clip(name if separator and beside.startswith(file + separator) else test, 120)
+def _other_tests(group: list[Failure], detail: _Detail) -> list[str]:
+    """The names of an entry's tests after the first, without the file that they share with it."""
+    names = [one.test for one in group[1 : detail.names + 1]]
+    if detail.names_every_function:
+        functions = dict.fromkeys(one.test.partition("[")[0] for one in group)
+        for name in (group[0].test, *names):
+            functions.pop(name.partition("[")[0], None)
+        names += functions
+    file = group[0].test.partition("::")[0]
+    return [clip(name.removeprefix(f"{file}::"), 120) for name in names]
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

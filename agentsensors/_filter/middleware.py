@@ -21,9 +21,15 @@ class OutputFilter:
 
     Attributes:
         runners: Readers for your own test runners, in any order. They read before the built-in ones.
+        whole_under: Above 0, the filter puts saving turns before saving tokens. A run of up to this many
+            tokens that did not pass stays whole. A longer one's report names every failing test function.
+            What other commands of the line printed follows the report as text.
     """
 
     runners: "tuple[Runner, ...]" = attrs.field(default=(), converter=tuple)
+    whole_under: int = attrs.field(
+        default=0, validator=[attrs.validators.instance_of(int), attrs.validators.ge(0)]
+    )
 
     cuts: ClassVar[bool] = True
     parses: ClassVar[bool] = True
@@ -35,10 +41,10 @@ class OutputFilter:
         if run is None or context.original(result) is not result:  # a report from further in says more
             return result
         from agentsensors._filter.json_report import short_form
-        from agentsensors._runs.notes import run_notes
 
-        notes = run_notes(run, keep_other_output=context.effects(call).mixes_output)
-        short: ToolResult = yield Offload(
-            context.shorten, result, partial(short_form, run, notes, result.text)
+        mixes_output = context.effects(call).mixes_output
+        render = partial(
+            short_form, run, result.text, whole_under=self.whole_under, mixes_output=mixes_output
         )
+        short: ToolResult = yield Offload(context.shorten, result, render)
         return short

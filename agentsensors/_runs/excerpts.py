@@ -15,6 +15,21 @@ _DIAGNOSTIC = (
     r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))"
     r"|--> \S+:\d|\d:\d+ +(?:error|warning)  "
 )
+# What the tools around a runner print on their way, and nobody asked for.
+_CHATTER = (
+    r"> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+",  # npm, yarn
+    r"Scope: (?:all )?\d.*+|\S+ test\$ .*+|\S+ \S+ Done$|\S+ cache (?:hit|miss), .*+",  # pnpm, turbo
+    r" Tasks: ++\d.*+\nCached: .*+\n  Time: .*+",
+    r"g?make(?:\[\d+\])?: \w+ing directory.*+",
+    r"\S+: (?:install_\w+|_optional_hooks|get_requires_\w+|build_\w+|freeze)>.*+|\S+: exit \d+ \(.*+",  # tox
+    r"\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+",
+    r"(?:Requirement already satisfied:|Collecting|  Downloading|  Using cached|go: downloading) .*+",
+    r" ++(?:Compiling|Checking|Downloading|Downloaded|Updating|Locking|Finished|Blocking|Fresh) .*+",  # cargo
+    r"\S*/site-packages/\S+ \w*Warning: (?:.*+\n){1,4}?  warnings\.warn\(.*+|bringing up nodes\.\.\.",
+)
+_CHATTER_LINES = re.compile(rf"^(?:{'|'.join(_CHATTER)})(?:\n|\Z)", re.MULTILINE)
+# tox ends its lines with their times, which would make the reports of two equal runs differ.
+_TOX_TIME = re.compile(r" \([\d.]++(?:=setup\S++)? seconds\)$", re.MULTILINE)
 _DEBUG = r"DEBUG|TRACE|\b(?:debug|trace)\b"
 _FEW_DEBUG_LINES = 8
 _OPENER = re.compile(r"""[\s<(=\["']""")  # what stands before a value
@@ -80,6 +95,11 @@ def _common_length(one: str, other: str) -> int:
 def has_diagnostics(text: str) -> bool:
     """Whether a text points at lines of files, as a linter's or a compiler's output does."""
     return re.search(_DIAGNOSTIC, text) is not None
+
+
+def without_chatter(text: str) -> str:
+    """`text` without the banners and progress lines of npm, make, tox, pip and cargo."""
+    return _TOX_TIME.sub("", _CHATTER_LINES.sub("", text)).strip("\n")
 
 
 def without_repeats(lines: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from agentsensors._runs.comparisons import expected_vs_actual
 from agentsensors._runs.frames import Frame, own_frame
 from agentsensors._runs.stacks.python import read_traceback
 from agentsensors._runs.streams import streams
+from agentsensors._text.wording import plural
 
 Verdict: TypeAlias = Literal["failed", "incomplete", "error", "passed", "empty"]
 """In order of precedence, when one output holds several runs."""
@@ -91,6 +92,10 @@ class Requested(str):
     """A note that the command asked for by a flag, such as a coverage table. Reports keep it whole."""
 
 
+class CompilerOutput(str):
+    """A note with the errors that kept the tests from compiling. Reports fold it as a checker's output."""
+
+
 def _failures(failures: Iterable[Failure]) -> tuple[Failure, ...]:
     return tuple(failures)
 
@@ -117,6 +122,7 @@ class Run:
         partial: Whether tests were deselected or the run stopped early.
         trace: The calls that `agentsensors.pytest_plugin` recorded, as it printed them.
         experiment: What that plugin printed under `--agentsensors-confirm`.
+        runs: How many times a test command ran in this output. The counts are the sums over all of them.
     """
 
     runner: str
@@ -134,6 +140,31 @@ class Run:
     partial: bool = attrs.field(default=False, kw_only=True)
     trace: str = attrs.field(default="", kw_only=True, repr=False)
     experiment: str = attrs.field(default="", kw_only=True, repr=False)
+    runs: int = attrs.field(default=1, kw_only=True)
+
+    @property
+    def broken(self) -> int:
+        """How many tests failed or had an error, by the counts or else by the failures named."""
+        return (self.failed or 0) + (self.errors or 0) or len(self.failures)
+
+    @property
+    def total(self) -> int:
+        """How many tests ran, as far as the log tells. Skipped ones did not."""
+        return (self.passed or 0) + self.broken
+
+    def totals(self) -> str:
+        """The counts in words, such as `2 failed, 1 error, 40 passed in 3 runs`, or `""` without any."""
+        errors = self.errors or 0
+        counts = {
+            f"{self.broken - errors} failed": self.broken - errors,
+            plural(errors, "error"): errors,
+            f"{self.passed} passed": self.passed,
+            f"{self.skipped} skipped": self.skipped,
+        }
+        text = ", ".join(words for words, count in counts.items() if count)
+        if text and self.runs > 1:
+            return f"{text} in {self.runs} runs"
+        return text
 
 
 class Runner(Protocol):

@@ -2,8 +2,16 @@
 
 import re
 
-from agentsensors._runs.excerpts import excerpt, has_diagnostics, without_debug_flood, without_repeats
-from agentsensors._runs.model import Requested, Run
+from agentsensors._runs.checkers import read_diagnostics
+from agentsensors._runs.excerpts import (
+    excerpt,
+    has_diagnostics,
+    without_chatter,
+    without_debug_flood,
+    without_repeats,
+)
+from agentsensors._runs.folding import FOLD_OVER, Folding, is_within
+from agentsensors._runs.model import CompilerOutput, Requested, Run
 from agentsensors._runs.unexplained import failure_lines_in
 
 OTHER_OUTPUT = "Other output:\n"
@@ -11,21 +19,6 @@ OTHER_OUTPUT = "Other output:\n"
 _NOTES_LENGTH = 1400
 _OTHER_LENGTH = 1200
 _REQUESTED_LENGTH = 20_000
-# What the tools around a runner print on their way, and nobody asked for.
-_CHATTER = (
-    r"> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+",  # npm, yarn
-    r"Scope: (?:all )?\d.*+|\S+ test\$ .*+|\S+ \S+ Done$|\S+ cache (?:hit|miss), .*+",  # pnpm, turbo
-    r" Tasks: ++\d.*+\nCached: .*+\n  Time: .*+",
-    r"g?make(?:\[\d+\])?: \w+ing directory.*+",
-    r"\S+: (?:install_\w+|_optional_hooks|get_requires_\w+|build_\w+|freeze)>.*+|\S+: exit \d+ \(.*+",  # tox
-    r"\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+",
-    r"(?:Requirement already satisfied:|Collecting|  Downloading|  Using cached|go: downloading) .*+",
-    r" ++(?:Compiling|Downloading|Downloaded|Updating|Locking|Finished|Blocking|Fresh) .*+",  # cargo
-    r"\S*/site-packages/\S+ \w*Warning: (?:.*+\n){1,4}?  warnings\.warn\(.*+|bringing up nodes\.\.\.",
-)
-_CHATTER_LINES = re.compile(rf"^(?:{'|'.join(_CHATTER)})(?:\n|\Z)", re.MULTILINE)
-# tox ends its lines with their times, which would make the reports of two equal runs differ.
-_TOX_TIME = re.compile(r" \([\d.]++(?:=setup\S++)? seconds\)$", re.MULTILINE)
 # The heading of a coverage report or a benchmark's result, from a tool that ran beside the tests.
 _MEASUREMENTS = re.compile(r"Stmts ++(?:\||Miss)|Coverage summary|Lines ++Missed|time: ++\[|\(statements\)")
 
@@ -40,9 +33,10 @@ def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
     Returns:
         The notes. Those that are `Requested` are whole, and should stay so.
     """
-    brief = [note for note in run.notes if not isinstance(note, Requested)]
-    whole = [note for note in run.notes if isinstance(note, Requested)]
-    other = _TOX_TIME.sub("", _CHATTER_LINES.sub("", run.other_output)).strip("\n")
+    brief = [note for note in run.notes if not isinstance(note, Requested | CompilerOutput)]
+    whole = [_with_diagnostics_folded(note) for note in run.notes if isinstance(note, CompilerOutput)]
+    whole += [note for note in run.notes if isinstance(note, Requested)]
+    other = _with_diagnostics_folded(without_chatter(run.other_output))
     rest = []
     if other.strip() and (keep_other_output or _is_wanted(other)):
         whole.append(Requested(OTHER_OUTPUT + other))
@@ -50,6 +44,15 @@ def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
         rest = [OTHER_OUTPUT + excerpt(_folded(other, 0), _OTHER_LENGTH // 3 if brief else _OTHER_LENGTH)]
     shared = _sharing(brief, _NOTES_LENGTH - sum(map(len, rest)))
     return [*shared, *(Requested(excerpt(note, _REQUESTED_LENGTH)) for note in whole), *rest]
+
+
+def _with_diagnostics_folded(text: str) -> str:
+    if is_within(text, FOLD_OVER) or not has_diagnostics(text):
+        return text
+    diagnostics, rest = read_diagnostics(text)
+    if not diagnostics:
+        return text
+    return min(text, f"{Folding(diagnostics).largest_that_fits(lambda _: True)}\n{rest}".rstrip(), key=len)
 
 
 def _is_wanted(other: str) -> bool:

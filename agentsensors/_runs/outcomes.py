@@ -125,6 +125,7 @@ def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
         partial=any(run.partial for run in runs),
         trace="\n".join(run.trace for run in runs if run.trace),
         experiment="\n".join(run.experiment for run in runs if run.experiment),
+        runs=sum(run.runs for run in runs),
     )
 
 

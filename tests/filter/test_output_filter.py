@@ -156,3 +156,33 @@ def test_green_run_lists_its_warnings_without_long_paths_or_advice():
 
 def test_members_of_an_aggregate_error_are_its_causes():
     assert json.loads(shown(further("jest-more")))["failures"][2]["causes"] == ["first 1", "second 2"]
+
+
+TURN_SAVING = OutputFilter(whole_under=1000)
+
+
+def test_short_failing_log_stays_whole():
+    log = cascade(places=2, failures=12)
+    assert shown(log) != log
+    assert shown(log, middleware=TURN_SAVING) == log
+
+
+def test_long_log_names_every_failing_function():
+    log = cascade(places=3, failures=300).replace("test_n[", "test_n").replace("] _", " __")
+    text = shown(log, middleware=TURN_SAVING)
+    assert [n for n in range(300) if f'test_n{n}"' not in text] == []
+
+
+def test_what_another_command_printed_follows_a_summary_as_text():
+    listing = 'a.py\t"quoted"\nb.py'
+    log = f"{listing}\n" + f"{'.' * 72} [ 50%]\n" * 9 + "648 passed in 0.01s\n"
+    text = shown(log, ToolCall("bash", {"command": "ls; pytest -q"}), TURN_SAVING)
+    assert json.loads(text.partition("\n")[0])["summary"]["passed"] == 648
+    assert text.endswith(listing)
+
+
+@pytest.mark.parametrize("name", ["pytest-default", "go-default", "cargo-default"])
+def test_runs_that_are_added_up_are_counted(name):
+    log = load(CASES / name)[0]
+    assert "runs" not in json.loads(shown(log))["summary"]
+    assert json.loads(shown(log * 3))["summary"]["runs"] == 3

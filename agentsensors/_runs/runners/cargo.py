@@ -5,7 +5,7 @@ import re
 import attrs
 
 from agentsensors._runs.frames import Frame
-from agentsensors._runs.model import Failure, Run, failure_at
+from agentsensors._runs.model import CompilerOutput, Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
     combine,
     counts_in,
@@ -23,6 +23,7 @@ _START = re.compile(
     r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n"
     r"|failures:\n|---- .+ stdout ----)"  # where `tail` cut into it
 )
+_BINARY = re.compile(r"\n {5}Running (.*+)")
 _BANNER = re.compile(r"\nrunning \d+ tests?\n")
 _SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored.*+)")
 # Under -q, only a test that fails has a line, in a form of its own.
@@ -69,16 +70,14 @@ _THREAD_ID = re.compile(r"(?<=') \(\d++\)(?= (?:panicked|has overflowed))")  # d
 def read(text: str, exit_code: int | None) -> Run | None:
     text = _THREAD_ID.sub("", text)
     text = _CAPTURED.sub(lambda captured: _LOOKALIKE.sub(r"\n \1", captured[0]), text)
-    tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, are_parts=True)
+    tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, part=_BINARY)
     if tests and _FAILED_OVERALL.search(text):
         tests = known_to_fail(tests)
     runs, rest = ([tests], "\n" + tests.other_output) if tests else ([], text)
     rest = _CHATTER.sub("", rest)
-    diagnostics = list(_DIAGNOSTIC.finditer(rest))
     if "\nerror: could not compile" in rest:
-        errors = [found[0].strip() for found in diagnostics if found[1] != "warning"]
-        detailed = [error for error in errors if not error.startswith("error: could not compile")]
-        runs.append(Run("cargo", "error", notes=detailed or errors))
+        errors = [found[0].strip() for found in _DIAGNOSTIC.finditer(rest) if found[1] != "warning"]
+        runs.append(Run("cargo", "error", notes=CompilerOutput("\n\n".join(dict.fromkeys(errors)))))
         rest = _DIAGNOSTIC.sub("", rest)
     else:
         rest = _DIAGNOSTIC.sub(lambda found: _one_line(found[0]) if found[1] == "warning" else found[0], rest)

@@ -1,6 +1,7 @@
 """Finds each run of a runner whose output has a recognisable first line and a closing summary."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -20,7 +21,7 @@ def read_each(
     read_one: ReadOne,
     *,
     banner: re.Pattern[str] | None = None,
-    are_parts: bool = False,
+    part: re.Pattern[str] | None = None,
 ) -> Run | None:
     """All the runs in `text` as one, with the text between them as its other output.
 
@@ -30,7 +31,7 @@ def read_each(
         summary: Finds the end of a run.
         read_one: Reads each.
         banner: Finds a line that each run prints once, so that a second shows that the first crashed.
-        are_parts: Whether one command printed them all, and so is incomplete if the last one is.
+        part: Given if one command prints several, as `go test` does for its packages. Finds each one's name.
     """
     runs, around, position, is_cut = [], [], 0, False
     for closing in [*summary.finditer(text), None]:
@@ -48,7 +49,12 @@ def read_each(
     if not runs:
         return None
     run = combine(runs, around)
-    return attrs.evolve(run, verdict="incomplete") if are_parts and is_cut else run
+    if part is None:
+        return run
+    if is_cut:
+        run = attrs.evolve(run, verdict="incomplete")
+    # A command reports each of its parts once, so one that comes again shows another run.
+    return attrs.evolve(run, runs=max(Counter(part.findall(text)).values(), default=1))
 
 
 def with_refusal(

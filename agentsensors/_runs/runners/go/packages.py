@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 
-from agentsensors._runs.model import Run
+from agentsensors._runs.model import CompilerOutput, Run
 from agentsensors._runs.outcomes import (
     combine,
     cut_off,
@@ -28,6 +28,7 @@ _SUMMARY = re.compile(
     r"\n(ok(?=  )|FAIL|\?)[ \t]++(\S++)[ \t]++(?:\d++\.\d++s|\(cached\)|(?=\[(?:no test|\w+ failed)))(.*+)"
     r"(?:\nFAIL(?=\n|\Z))?"
 )
+_PACKAGE = re.compile(r"\n(?:ok  |FAIL)[ \t]++(\S++)[ \t]")
 _FAILED_OVERALL = re.compile(r"\n(?:ok  |\?   |\t| {8})[ \t]*+\S.*+\nFAIL(?=\n|\Z)")
 # go does not end a line that a test left open, so its own may start in the middle. An indented line is the
 # text of a t.Log, which may quote anything.
@@ -62,9 +63,11 @@ def read(text: str, exit_code: int | None) -> Run | None:
     if _LISTING.search(text) and "\nFAIL" not in text:
         return None
     errors = [found.strip() for found in _BUILD_ERRORS.findall(text)]
-    run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one, are_parts=True)
+    run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one, part=_PACKAGE)
     if run and errors:
-        return combine([Run("go", "error", notes=errors), run], [run.other_output])
+        return combine(
+            [Run("go", "error", notes=CompilerOutput("\n".join(errors)), runs=0), run], [run.other_output]
+        )
     return known_to_fail(run) if run and _FAILED_OVERALL.search(text) else run
 
 

@@ -1,0 +1,310 @@
+"""Reads the output of compilers, type checkers and linters, by its shape and not by the tool.
+
+The place comes first for mypy, pyright, flake8, tsc, go, gcc, clang and javac:
+
+    shop/cart.py:12: error: "Order" has no attribute "total"  [attr-defined]
+
+An arrow follows the heading for rustc, clippy and ruff:
+
+    error[E0609]: no field `total` on type `&Order`
+      --> src/cart.rs:12:7
+
+Rows follow the file's name for eslint:
+
+    /shop/cart.js
+      12:7  error  'total' is not defined  no-undef
+"""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from agentsensors._effects.effects import Effects
+from agentsensors._protocol import ToolResult
+from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity
+from agentsensors._runs.model import CompilerOutput, Run
+from agentsensors._runs.streams import streams
+from agentsensors._tools.returns import find_log
+
+# Every shape holds one of these, which spares most texts the reading line by line.
+_PLACE = re.compile(r":\d++[: ]|\(\d++,\d++\): |:\d++\n|:\[\d")
+_FILE = r"(?P<file>(?:[A-Za-z]:)?[^\s:\"'](?:[^:\"\n]{0,400}?)\.[\w+]{1,8})"
+_LINE = r"(?P<line>\d{1,9})"
+_SEVERITY = r"(?:fatal )?(?P<severity>error|warning|note|information)"
+_AT = rf"{_FILE}[:(]{_LINE}(?:[:,](?P<column>\d{{1,9}}))?(?::\d++:\d++)?\)?"
+_WITH_COLUMN = rf"{_FILE}:{_LINE}:(?P<column>\d{{1,9}})"
+_RULE = r"(?P<code>[A-Z]{1,6}\d{1,4}|[a-z]++(?:-[a-z]++)++(?=:)):? (?:\[\*\] )?"
+
+# What follows a heading: indented lines, a line of source with carets under it, a numbered snippet.
+_CARETS = r"\n[ \t]*+[~^][ ~^]*+(?=\n)"
+_BODY = re.compile(rf"[ \t].*+|.++(?={_CARETS})|[~^][ ~^]*+(?=\n)|\d++ \|.*+|help: .*+")
+_UP_TO_A_BLANK_LINE = re.compile(r".++")
+_BLANK_LINES_TOO = re.compile(r"(?:[ \t].*+|\d++(?: .*+)?|\.\.\.|)(?=\n)")
+_NO_BODY = re.compile(r"(?!)")
+
+
+class _Shape(NamedTuple):
+    """A heading, the lines that belong to it, and the checker, unless the file's name has to tell."""
+
+    heading: re.Pattern[str]
+    body: re.Pattern[str] = _BODY
+    checker: str = ""
+
+
+_SHAPES = (
+    _Shape(
+        re.compile(rf"{_WITH_COLUMN} - {_SEVERITY} (?P<code>TS\d++): (?P<message>.*+)"),
+        _BLANK_LINES_TOO,
+        "tsc",
+    ),
+    _Shape(re.compile(rf"{_AT}: {_SEVERITY} (?P<code>TS\d++): (?P<message>.*+)"), checker="tsc"),
+    _Shape(re.compile(rf" *+{_WITH_COLUMN} - {_SEVERITY}: (?P<message>.*+)"), checker="pyright"),
+    _Shape(re.compile(rf"{_AT}: {_SEVERITY}(?:\[(?P<code>[\w-]++)\])?:(?: |(?=\n))(?P<message>.*+)")),
+    _Shape(
+        re.compile(rf"(?=.{{1,400}}\.(?:pyi?|ipynb):){_WITH_COLUMN}: {_RULE}(?P<message>.*+)"), checker="ruff"
+    ),
+    _Shape(re.compile(rf"(?:vet: )?(?=\S++(?<=\d:) )(?=\S+\.go:){_WITH_COLUMN}: (?P<message>\S.*+)")),
+    _Shape(
+        re.compile(rf"{_SEVERITY}(?:\[(?P<code>[\w-]++)\])?: (?P<message>.*+)\n *+--> {_WITH_COLUMN}"),
+        _UP_TO_A_BLANK_LINE,
+    ),
+    _Shape(re.compile(rf"{_RULE}(?P<message>.*+)\n *+--> {_WITH_COLUMN}"), _UP_TO_A_BLANK_LINE, "ruff"),
+    _Shape(
+        re.compile(
+            rf" ++{_LINE}:(?P<column>\d{{1,9}}) ++{_SEVERITY}  ++(?P<message>\S++(?: \S++)*)"
+            r"(?:  ++(?P<code>\S++))?(?=\n)"
+        ),
+        _NO_BODY,
+        "eslint",
+    ),
+)
+# What stands above a heading and belongs to it: a file's name alone, or gcc's way to the place.
+_FILE_ALONE = re.compile(r"(?:[A-Za-z]:)?[^\s:][^:\n]{0,400}\.\w{1,8}(?=\n +\S)")
+_LEAD_IN = re.compile(
+    r"\S++ (?:note: )?(?:In|At) .*:$|In file included from | ++from \S++$|\S++:? {3}required "
+)
+# The rule at the end of a message, as mypy, gcc and pyright put it, or at its start, as javac does.
+_CODE = re.compile(
+    r"(?:  \[([a-z][\w-]++)\]| \[(-W[^\]\s]++)\]| \((report\w++)\))$|^\[([a-z-]++)\] ", re.MULTILINE
+)
+# What tells two findings with one heading apart: rustc's label, javac's symbol, or tsc's first reason.
+_DETAIL = re.compile(
+    r"\n[ \d]*+\|[ |_-]*+\^++[ -]*+(\w.*+)|\n  symbol: ++(.*+)|\A.*+\n  ([A-Z].*+)(?!\n[ \t]*+[~^])"
+)
+# By a file's suffix: the checker, then those that do its work and more, or the same work.
+_CHECKERS = {
+    ".py": ("mypy",),
+    ".pyi": ("mypy",),
+    ".rs": ("cargo build", "cargo clippy", "cargo test"),
+    ".go": ("go build", "go vet", "go test"),
+    ".java": ("javac",),
+    "ruff": ("ruff", "flake8"),
+}
+_SEVERITIES: dict[str, Severity] = {"warning": "warning", "note": "note", "information": "note"}
+
+# A command that starts a checker. The name of the group that matches is the checker's.
+_STARTS_CHECKER = re.compile(
+    r"(?:\S*/)?(?:(?:python[\d.]*+ -m|npx|yarn|pnpm) )?(?:(?P<mypy>d?mypy)|(?P<pyright>(?:based)?pyright)"
+    r"|(?P<ruff>ruff check)|(?P<flake8>flake8)|(?P<tsc>(?:vue-)?tsc)|(?P<eslint>eslint)|(?P<javac>javac)"
+    r"|(?P<cc>(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-\d++)?)|(?P<go_build>go (?:build|install|run))"
+    r"|(?P<go_vet>go vet)|(?P<go_test>go test)|(?P<cargo_build>rustc|cargo (?:\+\S++ )?(?:build|check|run))"
+    r"|(?P<cargo_clippy>cargo (?:\+\S++ )?clippy)|(?P<cargo_test>cargo (?:\+\S++ )?(?:test|nextest)))"
+    r"(?!\S)(?!.* --(?:version|help|explain|showConfig)\b)"
+)
+_STARTS_SCRIPT = re.compile(
+    r"(?:g?make|cmake|ninja|npm|npx|pnpm|yarn|bun|mvn|gradle|tox|nox|just|task|pre-commit|hatch|pdm|poe"
+    r"|golangci-lint|python[\d.]*|node|sh|bash|\S*/\S+)(?!\S)"
+)
+_SCRIPT_BANNER = re.compile(
+    r"(?:^[>$]|&&) ([^&\n]*+)", re.MULTILINE
+)  # npm, pnpm and yarn print what a script runs
+_SOME_RULES = re.compile(r" --(?:select|ignore|rule|quiet|disable-error-code)(?![\w-])")
+# Its findings go to a file, and a later command hides its exit code.
+_HIDES_OUTPUT = re.compile(r"> ?[^&\s][^\n;|]{0,400}+(?:;|\|\|)")
+_PICKS_LINES = re.compile(r"(?<!\|)\|&? *+(?:[ef]?grep|rg|sed|awk|cut|sort|uniq|wc|jq)\b")
+_KEEPS_AN_END = re.compile(r"\|&? *+(?:head|tail)\b(?: ++(?:-n ?|--lines[= ]|-)(\d{1,9}))?")
+_GAVE_UP = re.compile(
+    r"errors prevented further checking|too many errors|only showing the first|compilation terminated"
+    r"|\d (?:characters|chars|tokens|lines|bytes) (?:truncated|elided)"
+)
+_TROUBLE = re.compile(r"(?i)(?<!\b0 )\berror|not found|no such file|no module named|traceback|\bfailed\b")
+
+
+def read_checker_run(
+    result: ToolResult, effects: Effects, test_run: Run | None = None, tool: str = ""
+) -> CheckerRun | None:
+    """The checker's run in the result of a call with these effects, or `None` if it holds none.
+
+    Lines that a search picked, or that a file holds, are no run. A script that succeeds without
+    diagnostics is a clean run of no known checker.
+
+    Args:
+        result: The result as the tool gave it.
+        effects: What the call does.
+        test_run: The test run in the result. What its tests printed is not read.
+        tool: The tool's name, which stands for the command if the call has none.
+    """
+    line = "\n".join(effects.commands)
+    folders = {" ".join(step.words): step.folder for step in effects.steps}
+    started = [one for one in folders if _STARTS_CHECKER.match(one) or _STARTS_SCRIPT.match(one)]
+    if effects.kind not in ("shell", "test", "unknown") or _PICKS_LINES.search(line):
+        return None
+    if not _scope(started) and ((line and not started) or set(effects.reads) - set(effects.writes)):
+        return None
+    log = find_log(result)
+    text = log.text
+    if test_run:
+        compiled = [note for note in test_run.notes if isinstance(note, CompilerOutput)]
+        text = "\n\n".join([*compiled, test_run.other_output])
+    scope = _scope([*_SCRIPT_BANNER.findall(text[:2000]), *started])
+    diagnostics, other = read_diagnostics(text, scope)
+    has_failed = log.exit_code or result.is_error or _TROUBLE.search(other)
+    if has_failed:
+        # Only a checker that reported is sure to have run, and the compiler of tests that ran.
+        has_compiled = test_run is not None and test_run.verdict == "failed"
+        ran = {one.checker for one in diagnostics} | {name for name in scope if has_compiled and " " in name}
+        if not ran:
+            return None
+        scope = {name: paths for name, paths in scope.items() if name in ran or name.endswith(" build")}
+    if log.other_fields:
+        other += f"\nOther fields of the result: {json.dumps(log.other_fields, ensure_ascii=False)}"
+    return CheckerRun(
+        diagnostics=tuple(diagnostics),
+        other_output=other,
+        exit_code=log.exit_code,
+        command=" && ".join(" ".join(_without_flags(one)) for one in started) or tool,
+        folder=posixpath.normpath(next(map(folders.get, started), None) or "."),
+        scope={one.checker: (".",) for one in diagnostics} | scope,
+        partial=_is_partial(line, log.text),
+        mixes_output=effects.mixes_output,
+    )
+
+
+def _scope(commands: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The paths that each checker among the commands is given."""
+    scope: dict[str, tuple[str, ...]] = {}
+    for command in commands:
+        if found := _STARTS_CHECKER.match(command):
+            name = str(found.lastgroup).replace("_", " ")
+            operands = _without_flags(command[found.end() :]) or ["."]
+            if _SOME_RULES.search(command):
+                operands = []
+            paths = tuple(posixpath.normpath(one.replace("/...", "")) for one in operands)
+            scope[name] = scope.get(name, ()) + paths
+            if " " in name:  # `go vet` and `cargo test` compile the code first
+                scope.setdefault(f"{name.split()[0]} build", paths)
+    return scope
+
+
+def _without_flags(command: str) -> list[str]:
+    return [word for word in command.partition(" -- ")[0].split() if not word.startswith("-")]
+
+
+def _is_partial(line: str, text: str) -> bool:
+    """Whether the checker gave up, or `head`, `tail` or a redirection may have kept findings from us."""
+    if _HIDES_OUTPUT.search(line) and not _PLACE.search(text):
+        return True
+    limits = [int(count or 10) for count in _KEEPS_AN_END.findall(line)]
+    return any(text.count("\n") + 1 >= limit for limit in limits) or _GAVE_UP.search(text) is not None
+
+
+def read_diagnostics(text: str, named: Collection[str] = ()) -> tuple[list[Diagnostic], str]:
+    """The diagnostics in `text`, and the lines that belong to none.
+
+    Args:
+        text: The output as it came, with any colour and line prefixes.
+        named: The checkers that are known to have run, which tells apart those that print alike.
+    """
+    diagnostics, other = [], []
+    for stream in streams(text).values():
+        if not _PLACE.search(stream + "\n"):
+            other.append(stream)
+            continue
+        for item in _items(stream + "\n", named):
+            if isinstance(item, Diagnostic):
+                diagnostics.append(item)
+            elif item:
+                other.append(item)
+    return diagnostics, "\n".join(other).strip("\n")
+
+
+def _items(text: str, named: Collection[str]) -> Iterator[Diagnostic | str]:
+    """Each diagnostic, and each line that is part of none."""
+    position, file = 0, ""
+    above: list[str] = []
+    while position < len(text):
+        end = text.index("\n", position)
+        shape, heading = _heading_at(text, position)
+        if shape and heading and (file or "file" in heading.re.groupindex):
+            end = _end_of_body(text, shape, heading)
+            lead_in = [line for line in above if line != file]
+            yield _diagnostic(shape, heading, text[position:end].rstrip(), lead_in, file, named)
+            above = []
+        elif _FILE_ALONE.match(text, position):
+            yield from above
+            file = text[position:end]
+            above = [file]
+        elif _LEAD_IN.match(line := text[position:end]):
+            above.append(line)
+        else:
+            yield from [*above, line]
+            above = []
+        position = end + 1
+    yield from above
+
+
+def _heading_at(text: str, position: int) -> tuple[_Shape | None, re.Match[str] | None]:
+    if _MAY_BE_HEADING.match(text, position):
+        for shape in _SHAPES:
+            if heading := shape.heading.match(text, position):
+                return shape, heading
+    return None, None
+
+
+_MAY_BE_HEADING = re.compile(r"[^:\n]{0,420}+(?::[\d\\/]|(?<=\d\)):|: \S++:\d)|.*+\n *+--> ")
+
+
+def _end_of_body(text: str, shape: _Shape, heading: re.Match[str]) -> int:
+    """Where the last line ends that belongs to a heading. The notes that follow it are part of it."""
+    end = text.index("\n", heading.end())
+    while end + 1 < len(text):
+        _, following = _heading_at(text, end + 1)
+        if following and not _is_note_on(following, heading):
+            break
+        if not (following or shape.body.match(text, end + 1)) or _LEAD_IN.match(text, end + 1):
+            break
+        end = text.index("\n", end + 1)
+    return end
+
+
+def _is_note_on(note: re.Match[str], heading: re.Match[str]) -> bool:
+    """A note of mypy's on another line, such as a revealed type, stands by itself."""
+    if note.groupdict().get("severity") != "note":
+        return False
+    return not note["file"].endswith((".py", ".pyi")) or note.group("file", "line") == heading.group(
+        "file", "line"
+    )
+
+
+def _diagnostic(
+    shape: _Shape, heading: re.Match[str], text: str, lead_in: list[str], file: str, named: Collection[str]
+) -> Diagnostic:
+    fields = heading.groupdict("")
+    message, code = fields["message"], fields.get("code", "")
+    if not code and (found := _CODE.search(message) or _CODE.search(text)):
+        code, message = found[found.lastindex or 0], message.replace(found[0], "")
+    if detail := _DETAIL.search(text):
+        message = f"{message.rstrip('.:')}: {detail[detail.lastindex or 0]}"
+    if "file" not in fields:
+        text = f"{file}\n{text}"
+    file = fields.get("file", file).replace("\\", "/").removeprefix("./")
+    kind = shape.checker or posixpath.splitext(file)[1]
+    alike = _CHECKERS.get(kind, (shape.checker or "cc",))
+    checker = next((name for name in reversed(alike) if name in named), alike[0])
+    column = int(fields["column"]) if fields["column"] else None
+    severity = _SEVERITIES.get(fields.get("severity", ""), "error")
+    return Diagnostic(
+        checker, file, int(fields["line"]), column, severity, code, message, "\n".join([*lead_in, text])
+    )

@@ -1,0 +1,151 @@
+"""Folds a checker's output: each distinct message once, with its count, one snippet and its places."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import get_args
+
+from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity
+from agentsensors._runs.excerpts import excerpt, without_chatter
+from agentsensors._text.estimate import estimate_tokens
+from agentsensors._text.fitting import Fits, largest_that_fits
+from agentsensors._text.wording import clip, plural
+
+FOLD_OVER = 1000
+"""The tokens up to which a checker's output stays as it is."""
+
+# Places fill a report up to the first limit. Only distinct messages and their snippets take it further.
+_USUAL_TOKENS, _MOST_TOKENS = 1300, 4000
+_TOKENS_FOR_PLACES = 300
+_MOST_CHARACTERS_PER_TOKEN = 64
+_MAX_MESSAGES = 400
+_MAX_PLACES = 500
+_MESSAGE_LENGTH = 400
+_SNIPPET_LENGTH = 2400
+_OTHER_LENGTH = 800
+_NAME_OR_NUMBER = re.compile(r"""[`'"‘][^`'"’]*+[`'"’]|\S*[\d._]\S*""")  # noqa: RUF001 (gcc's quotes)
+
+
+def is_within(text: str, tokens: int) -> bool:
+    """Whether `text` takes at most so many tokens. The length of a long one answers at once."""
+    return len(text) <= _MOST_CHARACTERS_PER_TOKEN * tokens and estimate_tokens(text) <= tokens
+
+
+class Folding:
+    """The diagnostics by message, to render at a size.
+
+    As the size grows, each message appears, then each gets its snippet, and then all get more places.
+
+    Args:
+        diagnostics: What to fold.
+        causes: The heading under which to put a diagnostic, if it has one.
+    """
+
+    def __init__(
+        self, diagnostics: Sequence[Diagnostic], causes: Mapping[Diagnostic, str] | None = None
+    ) -> None:
+        groups: dict[tuple[int, str, str, str], list[Diagnostic]] = {}
+        for one in diagnostics:
+            cause = causes.get(one, "") if causes else ""
+            key = (get_args(Severity).index(one.severity), cause, one.code, one.message)
+            groups.setdefault(key, []).append(one)
+        # Messages that differ only in a name take turns with the others, so that a hundred of one kind
+        # cannot crowd out the only one of another.
+        seen: Counter[tuple[int, str, str]] = Counter()
+        turns = {}
+        for key in groups:
+            severity, _, code, message = key
+            kind = (severity, code, _NAME_OR_NUMBER.sub("", message[:_MESSAGE_LENGTH]))
+            turns[key] = (severity, seen[kind])
+            seen[kind] += 1
+        self._groups = groups
+        self._by_priority = sorted(groups, key=turns.__getitem__)[:_MAX_MESSAGES]
+        self._count = len(diagnostics)
+        severities = Counter(one.severity for one in diagnostics)
+        counts = ", ".join(plural(severities[name], name) for name in get_args(Severity) if severities[name])
+        self._heading = f"{counts} with {plural(len(groups), 'distinct message')}:"
+
+    def largest_that_fits(self, fits: Fits) -> str | None:
+        """The fullest rendering that `fits`, within the limits of a report."""
+        with_snippets = 2 * len(self._by_priority)
+        limit = estimate_tokens(self._render(with_snippets)) + _TOKENS_FOR_PLACES
+        limit = min(max(limit, _USUAL_TOKENS), _MOST_TOKENS)
+        sizes = range(with_snippets + _MAX_PLACES)
+        return largest_that_fits(self._render, sizes, lambda text: is_within(text, limit) and fits(text))
+
+    def _render(self, size: int) -> str:
+        messages = len(self._by_priority)
+        shown = self._by_priority[:size]
+        with_snippet = set(shown[: max(size - messages, 0)])
+        places = max(size - 2 * messages, 0)
+        parts, last_cause = [self._heading], ""
+        for key in sorted(shown, key=lambda key: (key[0], not key[1], key[1])):
+            if key[1] != last_cause:
+                last_cause = key[1]
+                parts.append(f"\n{last_cause or 'The others:'}")
+            parts.append(_entry(self._groups[key], key in with_snippet, places))
+        if missing := len(self._groups) - len(shown):
+            count = self._count - sum(len(self._groups[key]) for key in shown)
+            parts.append(f"[Not shown: {plural(missing, 'more message')} in {plural(count, 'place')}]")
+        return "\n".join(parts)
+
+
+def _entry(group: list[Diagnostic], with_snippet: bool, places: int) -> str:
+    first = group[0]
+    text = f"{first.file}:{first.line}: {first.severity}: " + f"{first.code} {first.message}".strip()
+    text = clip(text, _MESSAGE_LENGTH, tail=_MESSAGE_LENGTH // 4)
+    if with_snippet:
+        text = excerpt(first.text, _SNIPPET_LENGTH)
+    if len(group) == 1:
+        return text
+    others = group[1 : places + 1]
+    if not others:
+        return f"{text}\n  [{len(group):,} times]"
+    rest = len(group) - 1 - len(others)
+    more = f"; and {rest:,} more" if rest else ""
+    return f"{text}\n  [{len(group):,} times, also {_places(others)}{more}]"
+
+
+def _places(diagnostics: Sequence[Diagnostic]) -> str:
+    """Such as `in src/: cart.ts:3,9; tax.ts:12`."""
+    files = {
+        file: ",".join(dict.fromkeys(str(one.line) for one in same))
+        for file, same in groupby(sorted(diagnostics, key=lambda one: one.file), lambda one: one.file)
+    }
+    folder = posixpath.commonprefix(list(files)).rpartition("/")[0]
+    if len(files) == 1 or not folder:
+        return "at " + "; ".join(f"{file}:{lines}" for file, lines in files.items())
+    return f"in {folder}/ at " + "; ".join(
+        f"{file[len(folder) + 1 :]}:{lines}" for file, lines in files.items()
+    )
+
+
+def checker_report(
+    run: CheckerRun, folding: Folding, raw: str, handle: str | None, fits: Fits, *, note: str = ""
+) -> str | None:
+    """The folded diagnostics and the rest of the output, or `raw` if that is no longer.
+
+    Args:
+        run: The run.
+        folding: Its diagnostics.
+        raw: The output as it would be shown otherwise.
+        handle: Where the whole output is kept. Without one, nothing is cut.
+        fits: The limit from further out.
+        note: A line to add.
+    """
+    other = without_chatter(run.other_output)
+    ending = f'Whole output: read_output("{handle}")]'
+    if run.exit_code is not None:
+        ending = f"Exit code {run.exit_code}. {ending}"
+    endings = [excerpt(other, _OTHER_LENGTH), excerpt(other, _OTHER_LENGTH // 8)]
+    if run.mixes_output:
+        endings.insert(0, other)
+    for kept in endings if handle else ():
+        below = "\n" + "\n".join(filter(None, [kept, note, f"[{ending}"]))
+        if folded := folding.largest_that_fits(lambda text, below=below: fits(text + below)):  # type: ignore[misc]
+            if len(raw) <= len(folded + below) and fits(raw):
+                return raw
+            return folded + below
+    return None
