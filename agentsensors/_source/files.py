@@ -6,18 +6,17 @@ import re
 import sys
 import tokenize
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
-from itertools import islice
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, cached_property
 
 from agentsensors._workspace.local import LocalWorkspace
+from agentsensors._workspace.paths import SKIP_ALL_BUT_SOURCE
 from agentsensors._workspace.roots import Root, as_workspace
 
 MAX_FILE_BYTES = 2 * 2**20
 # One round trip to another machine costs more than reading many files there.
 _READ_AHEAD = 300
 
-_SKIPPED = ("*/.*", "*/__pycache__", "*/node_modules", "*/site-packages", "*/dist-packages")
 _BUILD_OUTPUT = ("build", "dist", "target")
 _TEST_PATH = re.compile(
     r"(?:^|/)(?:tests|__tests__)/|^(?:test|testing|spec)/"
@@ -47,15 +46,25 @@ class Files:
         self.root = self.workspace.root
         self._fetched: dict[str, bytes] = {}
         self._texts: dict[str, str] = {}
-        self._modules: dict[tuple[str, str], str | None] = {}
+        self._find_modules = cache(self._search)  # a cache that ends with the snapshot
+
+    def with_sources(self, sources: Mapping[str, bytes | None]) -> "Files":
+        """The snapshot with some files replaced, as by their older bytes. `None` takes a file away."""
+        other = Files(self.workspace)
+        other.entries = self.entries
+        other.paths = frozenset(
+            path for path in {*self.paths, *sources} if sources.get(path, b"") is not None
+        )
+        other._fetched = self._fetched | {path: data or b"" for path, data in sources.items()}
+        return other
 
     @cached_property
     def entries(self) -> dict[str, str]:
         """As `Workspace.walk`, without what is in hidden folders, environments and build output."""
-        entries = self.workspace.walk(skip=[*_SKIPPED, *(f"/{name}/*" for name in _BUILD_OUTPUT)])
+        entries = self.workspace.walk(skip=[*SKIP_ALL_BUT_SOURCE, *(f"/{name}/*" for name in _BUILD_OUTPUT)])
         for name in _BUILD_OUTPUT:
             if f"{name}/__init__.py" in entries:  # a package that only has such a name
-                inside = self.workspace.walk(name, skip=_SKIPPED)
+                inside = self.workspace.walk(name, skip=SKIP_ALL_BUT_SOURCE)
                 entries |= {f"{name}/{path}": kind for path, kind in inside.items()}
             elif name in entries:
                 entries = {path: kind for path, kind in entries.items() if not path.startswith(f"{name}/")}
@@ -75,7 +84,7 @@ class Files:
 
     def has(self, path: str) -> bool:
         """Whether a normalised path from the root leads to a file of the project, in any language."""
-        nearest = next((above for above in _upwards(path) if above in self.entries), "")
+        nearest = next((above for above in upwards(path) if above in self.entries), "")
         kind = self.entries.get(nearest)
         is_unlisted = kind == "link" or (kind == "folder" and nearest not in self._listed_folders)
         return bool(self._own_files([path])) if is_unlisted else nearest == path and kind == "file"
@@ -83,77 +92,83 @@ class Files:
     def text(self, path: str) -> str:
         """A file's source, or nothing if it is unlisted, unreadable or too large."""
         if path not in self._texts:
-            self._texts[path] = self.read(path)
+            data = self._fetch(path) if path in self.paths else b""
+            self._texts[path] = "" if len(data) > MAX_FILE_BYTES else decode_source(data)
         return self._texts[path]
 
-    def read(self, path: str) -> str:
-        """As `text`, without keeping it."""
-        if path not in self.paths:
-            return ""
-        if isinstance(self.workspace, LocalWorkspace):
-            data = self.workspace.read([path], limit=MAX_FILE_BYTES + 1).get(path, b"")
-        else:
-            data = self._fetch(path)
-        return "" if len(data) > MAX_FILE_BYTES else decode_source(data)
+    def containing(self, words: Collection[str]) -> list[str]:
+        """The files whose bytes hold any of some words, even as part of a longer one."""
+        self._read(sorted(self.paths - self._fetched.keys()))
+        encoded = [word.encode() for word in words]
+        return [path for path in self.paths if any(map(self._fetched[path].__contains__, encoded))]
 
     def named(self, name: str) -> list[str]:
         """The paths whose last part is `name`."""
         return self._by_name.get(name, [])
 
-    def module(self, dotted: str, importer: str = "") -> str | None:
-        """The file of an absolute or relative module name, as the file `importer` would find it.
+    def modules(self, dotted: str, importer: str = "") -> list[str]:
+        """The files that an absolute or relative module name may mean in `importer`, the likeliest first.
 
         A namespace package gives the `__init__.py` that it lacks.
         """
-        key = (dotted, posixpath.dirname(importer))
-        if key not in self._modules:
-            self._modules[key] = self._find_module(*key)
-        return self._modules[key]
+        found, guesses = self._find_modules(dotted, importer.rpartition("/")[0])
+        return found or guesses
 
-    def submodule(self, package: str, name: str) -> str | None:
-        return self.module(f".{name}", package) if package.endswith("__init__.py") else None
+    def module(self, dotted: str, importer: str = "") -> str | None:
+        """The likeliest of `modules`, or `None` if that would be a toss-up."""
+        found, guesses = self._find_modules(dotted, importer.rpartition("/")[0])
+        if len(guesses) == 1 and not is_test_path(guesses[0]):
+            return guesses[0]
+        return next(iter(found), None)
 
-    def modules(self, dotted: str) -> list[str]:
-        """Every file whose path ends as the module name does."""
+    def meant_by(self, dotted: str) -> list[str]:
+        """The files that a person may mean by a module's name, or by its last parts."""
+        found, exact = self.paths & self._ending_as(dotted).keys(), self.module(dotted)
+        return [exact] if exact in found and "." in dotted else sorted(found)
+
+    def _ending_as(self, dotted: str) -> dict[str, str]:
+        """Every module whose path ends as a name does, with the folder that is left before that."""
         stem = "/" + dotted.replace(".", "/")
-        return sorted(
-            path for path in self.paths if f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py"))
-        )
+        paths = [*self.named(f"{posixpath.basename(stem)}.py"), *self._folders]
+        return {
+            path if path in self.paths else f"{path}/__init__.py": whole.removesuffix(stem)[1:]
+            for path in paths
+            if (whole := f"/{path}".removesuffix(".py")).endswith(stem)
+        }
 
-    def _find_module(self, dotted: str, folder: str) -> str | None:
+    def _search(self, dotted: str, folder: str) -> tuple[list[str], list[str]]:
+        """The files that the project's layout gives a module name, or else those that it may have."""
+
+        def nearness(path: str) -> int:
+            return len(posixpath.commonpath([path, folder]))
+
         name = dotted.lstrip(".")
         if dots := len(dotted) - len(name):
-            bases = [*_upwards(folder)][dots - 1 : dots]
+            bases = [*upwards(folder)][dots - 1 : dots]
         else:
-            # Two services may each have a package of one name, and a file means its own service's.
-            roots = sorted(self._source_roots, key=lambda root: -len(posixpath.commonpath([root, folder])))
-            bases = [base for base in _upwards(folder) if not self._is_package(base)] + roots
-        stems = [posixpath.join(base, *name.split(".")).rstrip("/") for base in bases]
-        for stem in stems:
-            for path in (posixpath.join(stem, "__init__.py"), f"{stem}.py"):
-                if path in self.paths:
-                    return path
-        if namespace := next((stem for stem in stems if stem in self._folders), None):
-            return posixpath.join(namespace, "__init__.py")
-        return None if dots else self._on_unknown_path(name, folder)
-
-    def _on_unknown_path(self, name: str, folder: str) -> str | None:
-        """The nearest file that a setting such as `pythonpath` could give this name. A tie gives none."""
-        if name.partition(".")[0] in sys.stdlib_module_names:
-            return None
-        stem, last = name.replace(".", "/"), name.rpartition(".")[2]
-        found = [
-            path
-            for tail, file in ((f"/{stem}.py", f"{last}.py"), (f"/{stem}/__init__.py", "__init__.py"))
-            for path in self.named(file)
-            # A module inside a package is imported by the package's name, so this would be a namesake.
-            if path.endswith(tail)
-            and not self._is_package(path.removesuffix(tail))
-            and not is_test_path(path)
-        ]
-        nearness = {path: len(posixpath.commonpath([path, folder])) for path in found}
-        nearest = [path for path in found if nearness[path] == max(nearness.values())]
-        return nearest[0] if len(nearest) == 1 else None
+            bases = [base for base in upwards(folder) if not self._is_package(base)]
+            bases += sorted(self._source_roots, key=nearness, reverse=True)
+        stems = {posixpath.join(base, *name.split(".")).rstrip("/"): base for base in bases}
+        files = {
+            path: base
+            for stem, base in stems.items()
+            for path in (posixpath.join(stem, "__init__.py"), f"{stem}.py")
+            if path in self.paths
+        }
+        # Two services may each have a package of one name, and a file means its own service's.
+        for first in files.values():
+            return [path for path, base in files.items() if nearness(base) >= nearness(first)], []
+        namespaces = [posixpath.join(stem, "__init__.py") for stem in stems if stem in self._folders]
+        top, _, rest = name.partition(".")
+        if namespaces or dots or top in sys.stdlib_module_names:
+            return namespaces, []
+        if top == self.root.name:  # the root itself is the package
+            return self._search(f".{rest}", "")
+        # A setting such as `pythonpath` may add any folder, but a package's modules go by its name.
+        found = [path for path, base in self._ending_as(name).items() if not self._is_package(base)]
+        found = [path for path in found if path in self.paths or rest]  # any folder would do for one word
+        ranks = {path: (not is_test_path(path), nearness(path)) for path in sorted(found)}
+        return [], [path for path in ranks if ranks[path] == max(ranks.values())]
 
     def _is_package(self, folder: str) -> bool:
         return posixpath.join(folder, "__init__.py") in self.paths
@@ -171,7 +186,7 @@ class Files:
     @cached_property
     def _folders(self) -> frozenset[str]:
         return frozenset(
-            above for folder in set(map(posixpath.dirname, self.paths)) for above in _upwards(folder)
+            above for folder in set(map(posixpath.dirname, self.paths)) for above in upwards(folder)
         )
 
     @cached_property
@@ -190,16 +205,22 @@ class Files:
         return [path for path, info in infos if info.kind == "file" and info.relative]
 
     def _fetch(self, path: str) -> bytes:
-        """A file's bytes. Its nearest neighbours come with it, since they are likely to be read next."""
+        """A file's bytes. From another machine its neighbours come too, since they are likely to be next."""
         if path not in self._fetched:
-            unread = sorted(self.paths - self._fetched.keys() - {path})
-            unread.sort(key=lambda other: -len(posixpath.commonprefix([path, other])))
-            batch = [path, *islice(unread, _READ_AHEAD)]
-            self._fetched |= dict.fromkeys(batch, b"") | self.workspace.read(batch, limit=MAX_FILE_BYTES + 1)
+            unread = []
+            if not isinstance(self.workspace, LocalWorkspace):
+                unread = sorted(self.paths - self._fetched.keys() - {path})
+                unread.sort(key=lambda other: -len(posixpath.commonprefix([path, other])))
+            self._read([path, *unread[:_READ_AHEAD]])
         return self._fetched[path]
 
+    def _read(self, paths: list[str]) -> None:
+        if paths:
+            self._fetched |= dict.fromkeys(paths, b"") | self.workspace.read(paths, limit=MAX_FILE_BYTES + 1)
 
-def _upwards(folder: str) -> Iterator[str]:
+
+def upwards(folder: str) -> Iterator[str]:
+    """A folder and those above it: "a/b", "a", ""."""
     yield folder
     while folder.strip("/"):
         yield (folder := posixpath.dirname(folder))

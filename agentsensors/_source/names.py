@@ -1,124 +1,136 @@
-"""Finds what a name means, through imports, re-exports and inheritance, parsing only what it needs."""
+"""The index of a project's source: what a name means, through imports, re-exports and inheritance.
+
+A file is parsed when a question first leads to it.
+"""
 
 import builtins
 import math
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-import attrs
-
-from agentsensors._source.facts import Facts, Import
+from agentsensors._source.facts import Facts
 from agentsensors._source.files import Files
-from agentsensors._source.outline import Definition, Outline, outline_of
-from agentsensors._source.statements import read_facts
+from agentsensors._source.outline import Definition, Dotted, Import, Outline, outline_of
 
 Meaning: TypeAlias = Definition | str
 """A definition, or a module by its path."""
 
+BUILTINS = frozenset(vars(builtins))
+
 # Work is counted in lines of ast.parse, cached or not, so that a cache never changes an answer.
 _CST_COST_PER_LINE = 9
 _CST_COST_PER_PARSE = 10
-_MAX_CHAIN = 40
-_BUILTINS = frozenset(vars(builtins))
+_MAX_ANCESTRY = 40
 
 
-@attrs.frozen
-class Resolved:
+class Resolved(NamedTuple):
     """What the start of a dotted name means, and the attributes that are left.
 
     No meanings and `is_value` is a local variable or an expression. No meanings without it is foreign code.
     """
 
     meanings: Sequence[Meaning]
-    rest: tuple[str, ...]
+    rest: Dotted
     is_value: bool = False
 
 
-class Names:
+class Export(NamedTuple):
+    """What a module has under a name, and the trail of modules and names that were followed to find it."""
+
+    meanings: list[Meaning]
+    trail: list[tuple[str, str]]
+
+
+class Index:
     """Answers for one snapshot of a project.
 
-    Attributes:
-        limit: Once `work` passes it, whatever has not been parsed reads as empty.
-        was_limited: Whether that has happened.
+    Args:
+        takes_all: Where an import is ambiguous, whether to follow every candidate or only the likeliest.
     """
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, *, takes_all: bool = False) -> None:
         self.files = files
-        self.work = 0
-        self.limit = math.inf
-        self.was_limited = False
+        self._takes_all = takes_all
         self._outlines: dict[str, Outline] = {}
-        self._facts: dict[Definition, Facts] = {}
-        self._exports: dict[tuple[str, str], Sequence[Meaning]] = {}
-        self._statements: set[str] = set()
+        self._exports: dict[tuple[str, str, bool], Export] = {}
         self._lineages: dict[Definition, list[Definition]] = {}
         self._depth = 0
 
     def outline(self, path: str) -> Outline:
         if path not in self._outlines:
-            if self._is_spent():
-                return Outline()
-            text = self.files.text(path)
-            self.work += text.count("\n")
-            self._outlines[path] = outline_of(path, text)
+            self._outlines[path] = outline_of(path, self.files.text(path))
         return self._outlines[path]
 
-    def facts(self, definition: Definition) -> Facts:
-        if definition not in self._facts:
-            if self._is_spent():
-                return Facts()
-            self._facts[definition] = self._read(definition.source)
-        return self._facts[definition]
+    def parsed(self) -> list[str]:
+        """The files that have been outlined so far."""
+        return list(self._outlines)
 
-    def imports(self, statement: str) -> tuple[Import, ...]:
-        return self._read(statement).imports
+    def modules(self, dotted: str, importer: str) -> list[str]:
+        if self._takes_all:
+            return self.files.modules(dotted, importer)
+        return [*filter(None, [self.files.module(dotted, importer)])]
 
-    def resolve(self, path: tuple[str, ...], scope: Definition) -> Resolved:
-        """What a dotted name means in a definition's code."""
-        meanings = self._lookup(path[0], scope) if path[0] else None
-        if meanings is None:
-            return Resolved((), path[1:], is_value=True)
-        rest = path[1:]
-        while rest:
-            inner = [found for meaning in meanings for found in self._attribute(meaning, rest[0])]
+    def lookup(self, name: str, scope: Definition) -> list[Meaning]:
+        """What a name means in a definition's code, unless it is a local variable."""
+        for one in enclosing(scope):
+            if name in one.members or name in one.imports:
+                imports = one.imports.get(name, ())
+                found = [meaning for source in imports for meaning in self.imported(source, one.file)]
+                return [*one.members.get(name, ()), *found]
+        return self.export(scope.file, name, is_attribute=False).meanings
+
+    def follow(self, meanings: Sequence[Meaning], attributes: Dotted) -> Resolved:
+        """Take attributes for as long as they are those of modules."""
+        while attributes:
+            modules = [one for one in meanings if isinstance(one, str)]
+            inner = [found for module in modules for found in self.export(module, attributes[0]).meanings]
             if not inner:
                 break
-            meanings, rest = inner, rest[1:]
-        return Resolved(meanings, rest)
+            meanings, attributes = inner, attributes[1:]
+        return Resolved(meanings, attributes)
 
-    def export(self, module: str, name: str) -> Sequence[Meaning]:
-        """What `from module import name` gives, where `module` is a path."""
-        key = (module, name)
-        if key not in self._exports and self._depth < _MAX_CHAIN:
-            self._exports[key] = ()  # import cycles end here
-            self._depth += 1
-            self._exports[key] = self._find_export(module, name)
-            self._depth -= 1
-        return self._exports.get(key, ())
+    def export(self, module: str, name: str, *, is_attribute: bool = True) -> Export:
+        """What `from module import name` gives. Without `is_attribute`, what the module's own code sees."""
+        key = (module, name, is_attribute)
+        if key not in self._exports:
+            self._exports[key] = self._find_export(*key)
+        return self._exports[key]
 
-    def imported(self, one: Import, importer: str) -> Sequence[Meaning]:
-        """What an import binds. `import a.b` binds `a`."""
-        dotted = one.module.partition(".")[0] if not one.name and one.alias == one.module else one.module
-        module = self.files.module(dotted, importer)
-        if module is None or not one.name:
-            return [module] if module else []
-        # A package may import its own submodule, which asking the package would not find.
-        return self.export(module, one.name) or list(filter(None, [self.files.submodule(module, one.name)]))
+    def imported(self, one: Import, importer: str) -> list[Meaning]:
+        """What an import binds."""
+        modules = self.modules(one.target, importer)
+        if not one.name:
+            return [*modules]
+        return [found for module in modules for found in self.export(module, one.name).meanings]
+
+    def bases(self, cls: Definition, name: Dotted) -> list[Definition]:
+        """The classes of the project that one of a class's bases means."""
+        found = self.follow(self.lookup(name[0], cls), name[1:]).meanings
+        return [one for one in found if isinstance(one, Definition) and one.kind == "class"]
 
     def lineage(self, cls: Definition) -> list[Definition]:
         """A class and its bases in the project, in method resolution order."""
-        if cls not in self._lineages and self._depth < _MAX_CHAIN:
+        if cls not in self._lineages and self._depth < _MAX_ANCESTRY:
             self._lineages[cls] = [cls]
             self._depth += 1
-            bases = [one for path in self.facts(cls).bases for one in self.resolve(path, cls).meanings]
-            classes = [one for one in bases if isinstance(one, Definition) and one.kind == "class"]
-            inherited = [
-                ancestor for base in classes for ancestor in self.lineage(base) if ancestor is not cls
-            ]
+            bases = [base for name in cls.bases for base in self.bases(cls, name)]
+            inherited = [ancestor for base in bases for ancestor in self.lineage(base) if ancestor is not cls]
             self._depth -= 1
             # Keeping each class's last place puts a shared base after all that derive from it.
             self._lineages[cls] = [cls, *reversed(dict.fromkeys(reversed(inherited)))]
         return self._lineages.get(cls, [cls])
+
+    def foreign_bases(self, cls: Definition) -> list[str]:
+        """The `origin` of each base in a class's lineage that is no class of the project."""
+        bases = [(name, one) for one in self.lineage(cls) for name in one.bases if name != ("object",)]
+        return [self.origin(name, one) for name, one in bases if not self.bases(one, name)]
+
+    def origin(self, name: Dotted, scope: Definition) -> str:
+        """A name in full, as far as the file's imports tell: `mock.patch` is `unittest.mock.patch`."""
+        for one in [*enclosing(scope), self.outline(scope.file).module]:
+            for source in one.imports.get(name[0], ()):
+                return ".".join(filter(None, [source.target, source.name, *name[1:]]))
+        return ".".join(name)
 
     def members(self, cls: Definition) -> dict[str, list[Definition]]:
         """What a class defines or inherits, by name."""
@@ -127,59 +139,88 @@ class Names:
     def member(self, classes: Iterable[Definition], name: str) -> list[Definition]:
         return next((cls.members[name] for cls in classes if name in cls.members), [])
 
-    def parsed(self) -> list[str]:
-        """The files that have been outlined so far."""
-        return list(self._outlines)
+    def _find_export(self, module: str, name: str, is_attribute: bool) -> Export:
+        found: list[Meaning] = []
+        submodules: list[Meaning] = []
+        trail = []
+        pending = [(module, name, "attribute" if is_attribute else "global")]
+        while pending:
+            source, wanted, how = pending.pop()
+            if how == "attribute" and source.endswith("__init__.py"):
+                submodules += self.modules(f".{wanted}", source)
+            if (source, wanted) in trail or (how == "star" and found and not self._takes_all):
+                continue
+            trail.append((source, wanted))
+            top = self.outline(source).module
+            found += top.members.get(wanted, ())
+            stars = top.imports.get("*", []) if wanted not in BUILTINS or self._takes_all else []
+            for one in reversed(top.imports.get(wanted, []) + stars):
+                modules = self.modules(one.target, source)
+                if one.name == "*":
+                    pending += [(other, wanted, "star") for other in modules]
+                elif one.name:
+                    pending += [(other, one.name, "attribute") for other in modules]
+                else:
+                    found += modules
+        if self._takes_all or not found:
+            found += submodules
+        return Export(list(dict.fromkeys(found)), trail)
+
+
+class Names(Index):
+    """The index as the call graph uses it: with libcst's facts on each definition, and a limit on work.
+
+    Attributes:
+        limit: Once `work` passes it, whatever has not been parsed reads as empty.
+        was_limited: Whether that has happened.
+    """
+
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
+        self.work = 0
+        self.limit = math.inf
+        self.was_limited = False
+        self._facts: dict[str, Facts] = {}
+
+    def outline(self, path: str) -> Outline:
+        if path not in self._outlines:
+            if self._is_spent():
+                return Outline()
+            self.work += self.files.text(path).count("\n")
+        return super().outline(path)
+
+    def facts(self, definition: Definition) -> Facts:
+        source = definition.source
+        if source not in self._facts:
+            from agentsensors._source.statements import read_facts  # loads libcst
+
+            if self._is_spent():
+                return Facts()
+            self.work += _CST_COST_PER_PARSE + _CST_COST_PER_LINE * sum(map(bool, source.split("\n")))
+            self._facts[source] = read_facts(source)
+        return self._facts[source]
+
+    def resolve(self, path: Dotted, scope: Definition) -> Resolved:
+        """What a dotted name means in a definition's code."""
+        name = path[0]
+        for one in enclosing(scope):
+            if name in one.members or name in one.imports:
+                break
+            if one.kind == "function" and name in self.facts(one).locals:
+                name = ""
+        if not name:
+            return Resolved((), path[1:], is_value=True)
+        return self.follow(self.lookup(name, scope), path[1:])
 
     def _is_spent(self) -> bool:
         self.was_limited |= self.work > self.limit
         return self.work > self.limit
 
-    def _read(self, source: str) -> Facts:
-        if source not in self._statements:
-            self._statements.add(source)
-            self.work += _CST_COST_PER_PARSE + _CST_COST_PER_LINE * sum(map(bool, source.split("\n")))
-        return read_facts(source)
 
-    def _lookup(self, name: str, start: Definition) -> Sequence[Meaning] | None:
-        """`None` is a local variable."""
-        scope: Definition | None = start
-        while scope:
-            if scope is start or scope.kind == "function":  # a class's names are hidden from its methods
-                facts = self.facts(scope)
-                if name in scope.members:
-                    return scope.members[name]
-                if own := [one for one in facts.imports if _bound_name(one) == name]:
-                    return [found for one in own for found in self.imported(one, scope.file)]
-                if name in facts.locals and scope.kind == "function":
-                    return None
-            scope = scope.parent
-        return self.export(start.file, name)
-
-    def _attribute(self, meaning: Meaning, name: str) -> Sequence[Meaning]:
-        if isinstance(meaning, str):
-            return (
-                self.imported(Import(".", name, name), meaning)
-                if meaning.endswith("__init__.py")
-                else self.export(meaning, name)
-            )
-        return ()
-
-    def _find_export(self, module: str, name: str) -> Sequence[Meaning]:
-        outline = self.outline(module)
-        found: list[Meaning] = list(outline.members.get(name, ()))
-        imports = [
-            one for text in outline.imports if name in text or "*" in text for one in self.imports(text)
-        ]
-        for one in imports:
-            if _bound_name(one) == name:
-                found += self.imported(one, module)
-        for one in imports:
-            is_wanted = one.name == "*" and not found and name not in _BUILTINS
-            if is_wanted and (source := self.files.module(one.module, module)):
-                found += self.export(source, name)
-        return list(dict.fromkeys(found))
-
-
-def _bound_name(one: Import) -> str:
-    return one.alias.partition(".")[0]
+def enclosing(definition: Definition) -> Iterable[Definition]:
+    """The scopes below the module whose names a definition sees, from its own outwards."""
+    scope: Definition | None = definition
+    while scope and scope.kind != "module":
+        if scope is definition or scope.kind == "function":  # a class's names are hidden from its methods
+            yield scope
+        scope = scope.parent

@@ -1,6 +1,6 @@
-"""Cuts a file into definitions with `ast`, which is seven times faster than libcst.
+"""Cuts a file into its table of definitions with `ast`, which is seven times faster than libcst.
 
-libcst then parses only the definitions that a question reaches.
+Closer readings then parse only the definitions that a question reaches.
 """
 
 import ast
@@ -9,22 +9,42 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import attrs
 
-from agentsensors._source.guard import parse_ast
-from agentsensors._text.syntax import on_deep_stack
+from agentsensors._source.diff import first_line, is_docstring, starts_a_line
+from agentsensors._text.syntax import on_deep_stack, parse_python
 
-_Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Dotted: TypeAlias = tuple[str, ...]
+"""A dotted name, as `("os", "path")`. Its first part is empty where it starts from some other expression."""
+
+Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+_MAX_LINE_LENGTH = 20_000
 _BLOCK_START = re.compile(r"(?:def|async def|class|import|from) |@")
 _MENTION = re.compile(r"\b(?:(?:(?<=\.)|(?<=def ))\w++|\w++(?= ?[=:]))")
 _OVERLOAD = re.compile(r"@(?:\w+\.)?overload\b")
 
 
+class Import(NamedTuple):
+    """`import module`, or `from module import name`. Leading dots make the module relative.
+
+    Attributes:
+        target: The module that the bound name is, or is taken from. `import a.b` binds `a`.
+        is_for_typing: Whether it stands under `if TYPE_CHECKING`, and so never runs.
+    """
+
+    module: str
+    name: str
+    target: str
+    line: int
+    is_for_typing: bool
+
+
 @attrs.frozen(eq=False, repr=False)
 class Definition:
-    """A function, a class, or a statement that sets a module's variable.
+    """A function, a class, a statement that sets a module's variable, or a module's top level.
 
     Attributes:
         name: Qualified within its file, as `Class.method` or `outer.inner`.
@@ -33,9 +53,11 @@ class Definition:
         source: Its own code, line for line, without its docstring or the definitions nested in it.
         decorators: The text of its decorators.
         members: The definitions nested in it, by name. A name may be defined more than once.
+        imports: Its own imports, by the name that they bind. `"*"` has the star imports.
+        bases: A class's bases.
     """
 
-    kind: Literal["function", "class", "variable"]
+    kind: Literal["function", "class", "variable", "module"]
     file: str
     name: str
     line: int
@@ -45,6 +67,8 @@ class Definition:
     decorators: str = ""
     parent: "Definition | None" = None
     members: "dict[str, list[Definition]]" = attrs.Factory(dict)
+    imports: dict[str, list[Import]] = attrs.Factory(dict)
+    bases: tuple[Dotted, ...] = ()
 
     @property
     def short_name(self) -> str:
@@ -67,14 +91,17 @@ class Outline:
     """A file's definitions.
 
     Attributes:
-        members: Its top-level definitions, by name.
+        module: Its top level. That is the parent of nothing, and is not among the `definitions`.
         definitions: All of them, each before those nested in it.
-        imports: The text of each import statement outside a function or class.
     """
 
-    members: dict[str, list[Definition]] = attrs.Factory(dict)
+    module: Definition = Definition("module", "", "", 1, 1, 0, "")
     definitions: list[Definition] = attrs.Factory(list)
-    imports: list[str] = attrs.Factory(list)
+
+    @property
+    def members(self) -> dict[str, list[Definition]]:
+        """Its top-level definitions, by name."""
+        return self.module.members
 
     def at(self, line: int) -> Definition | None:
         """The innermost definition that holds a line."""
@@ -85,21 +112,61 @@ class Outline:
 @on_deep_stack
 def outline_of(file: str, text: str) -> Outline:
     """The outline of a file's text. What does not parse is left out, and the rest is kept."""
-    outline = Outline()
     lines = text.split("\n")
-    tree = parse_ast(text)
-    for statement in own_statements(tree.body if tree else _parsable_blocks(lines)):
-        if isinstance(statement, _Scope):
-            _add_scope(outline, file, lines, statement, None)
-        elif isinstance(statement, ast.Import | ast.ImportFrom):
-            outline.imports.append(_segment(lines, statement))
-        else:
-            line, end = statement.lineno, _end(statement)
-            for name in _changed_names(statement):
-                variable = Definition("variable", file, name, line, line, end, _segment(lines, statement))
-                outline.members.setdefault(name, []).append(variable)
-                outline.definitions.append(variable)
-    return outline
+    tree = parse_ast(text) or ast.Module([*_parsable_blocks(lines)], [])
+    return cut(file, lines, tree)[0]
+
+
+def cut(file: str, lines: list[str], tree: ast.Module) -> tuple[Outline, dict[Definition, ast.stmt]]:
+    """The outline of a parsed file, and the statement of each definition."""
+    statements = [*own_statements(tree.body)]
+    source = "\n".join(_own_lines(tree, statements, lines, 1, len(lines)))
+    module = Definition("module", file, "", 1, 1, len(lines), source, imports=_imports(statements))
+    nodes: dict[Definition, ast.stmt] = {}
+    for statement in statements:
+        if isinstance(statement, Scope):
+            _add_scope(statement, module, lines, nodes)
+        line = statement.lineno
+        for name in _changed_names(statement):
+            variable = Definition(
+                "variable", file, name, line, line, _end(statement), _text(lines, statement)
+            )
+            module.members.setdefault(name, []).append(variable)
+            nodes[variable] = statement
+    return Outline(module, list(nodes)), nodes
+
+
+def parse_ast(source: str) -> ast.Module | None:
+    """The syntax tree, or `None` for source that is invalid, too deep or generated on one line."""
+    if len(source) > _MAX_LINE_LENGTH and max(map(len, source.split("\n"))) > _MAX_LINE_LENGTH:
+        return None
+    try:
+        return parse_python(source)
+    except SyntaxError:
+        return None
+
+
+def parse_definition(source: str) -> list[ast.stmt]:
+    """The statements in a definition's source, or none if it does not parse. Its first line is line 2."""
+    if not source.startswith((" ", "\t")):
+        return getattr(parse_ast(f"\n{source}"), "body", [])
+    return [one for block in getattr(parse_ast(f"if 1:\n{source}"), "body", []) for one in block.body]
+
+
+def dotted(node: ast.AST) -> Dotted:
+    """The name in `a.b`, `a.b(...)` or `a.b[...]`."""
+    while isinstance(node, ast.Call | ast.Subscript):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return split_attributes(node)[0]
+
+
+def split_attributes(node: ast.AST) -> tuple[Dotted, ast.AST]:
+    """A chain of attributes, and the expression from which it starts."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return (getattr(node, "id", ""), *reversed(parts)), node
 
 
 def mentions_in(text: str) -> Counter[str]:
@@ -117,52 +184,73 @@ def own_statements(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
         node = pending.pop()
         if isinstance(node, ast.stmt):
             yield node
-        if not isinstance(node, _Scope):
+        if not isinstance(node, Scope):
             for block in ("finalbody", "orelse", "handlers", "cases", "body"):
                 pending += getattr(node, block, [])[::-1]
 
 
-def _add_scope(
-    outline: Outline, file: str, lines: list[str], node: _Scope, parent: Definition | None
-) -> None:
-    start, is_class = _start(node), isinstance(node, ast.ClassDef)
-    own = lines[start - 1 : _end(node)]
-    nested = [statement for statement in own_statements(node.body) if isinstance(statement, _Scope)]
-
-    def replace(statement: ast.stmt, text: str) -> None:
-        first, last = _start(statement) - start, _end(statement) - start
-        own[first : last + 1] = [own[first][: statement.col_offset] + text, *[""] * (last - first)]
-
-    for inner in nested:  # a function keeps a reference to what it defines
-        replace(inner, "pass" if is_class else f"{inner.name} = {inner.name}")
-    if _has_docstring_on_own_lines(node, lines):
-        replace(node.body[0], "pass")
+def _add_scope(node: Scope, parent: Definition, lines: list[str], nodes: dict[Definition, ast.stmt]) -> None:
+    start, statements = first_line(node), [*own_statements(node.body)]
+    own = _own_lines(node, statements, lines, start, _end(node))
     definition = Definition(
-        "class" if is_class else "function",
-        file,
-        f"{parent.name}.{node.name}" if parent else node.name,
+        "class" if isinstance(node, ast.ClassDef) else "function",
+        parent.file,
+        f"{parent.name}.{node.name}".lstrip("."),
         node.lineno,
         start,
         _end(node),
         "\n".join(own),
         "\n".join(own[: node.lineno - start]),
-        parent,
+        parent if parent.name else None,
+        imports=_imports(statements),
+        bases=tuple(map(dotted, getattr(node, "bases", ()))),
     )
     if not _OVERLOAD.search(definition.decorators):  # it only declares types, and is never run
-        (parent or outline).members.setdefault(node.name, []).append(definition)
-    outline.definitions.append(definition)
-    for inner in nested:
-        _add_scope(outline, file, lines, inner, definition)
+        parent.members.setdefault(node.name, []).append(definition)
+    nodes[definition] = node
+    for inner in statements:
+        if isinstance(inner, Scope):
+            _add_scope(inner, definition, lines, nodes)
 
 
-def _has_docstring_on_own_lines(node: _Scope, lines: list[str]) -> bool:
-    first = node.body[0]
-    return (
-        isinstance(first, ast.Expr)
-        and isinstance(first.value, ast.Constant)
-        and not lines[first.lineno - 1][: first.col_offset].strip()
-        and all(second.lineno > _end(first) for second in node.body[1:2])
-    )
+def _own_lines(
+    node: Scope | ast.Module, statements: list[ast.stmt], lines: list[str], start: int, end: int
+) -> list[str]:
+    """A scope's lines, with a placeholder for its docstring and for each definition in it."""
+    own = lines[start - 1 : end]
+
+    def replace(statement: ast.stmt, text: str) -> None:
+        first, last = first_line(statement) - start, _end(statement) - start
+        own[first : last + 1] = [own[first][: statement.col_offset] + text, *[""] * (last - first)]
+
+    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    for inner in statements:
+        if isinstance(inner, Scope):  # a function keeps a reference to what it defines
+            replace(inner, f"{inner.name} = {inner.name}" if is_function else "pass")
+    for first in filter(is_docstring, node.body[:1]):
+        if starts_a_line(first, lines) and all(second.lineno > _end(first) for second in node.body[1:2]):
+            replace(first, "pass")
+    return own
+
+
+def _imports(statements: list[ast.stmt]) -> dict[str, list[Import]]:
+    found: dict[str, list[Import]] = {}
+    typing_end = 0
+    for node in statements:
+        if isinstance(node, ast.If) and dotted(node.test)[-1] == "TYPE_CHECKING":
+            typing_end = _end(node.body[-1])
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                bound = alias.asname or alias.name.partition(".")[0]
+                if isinstance(node, ast.ImportFrom):
+                    module = target = "." * node.level + (node.module or "")
+                    name = alias.name
+                else:
+                    module, name = alias.name, ""
+                    target = module if alias.asname else bound
+                one = Import(module, name, target, alias.lineno, node.lineno <= typing_end)
+                found.setdefault(bound, []).append(one)
+    return found
 
 
 def _changed_names(statement: ast.stmt) -> list[str]:
@@ -196,18 +284,14 @@ def _parsable_blocks(lines: list[str]) -> Iterator[ast.stmt]:
         if number and _BLOCK_START.match(line) and not lines[number - 1].startswith(("@", ")"))
     ]
     for start, stop in pairwise([0, *starts, len(lines)]):
-        if tree := parse_ast("\n".join(lines[start:stop])):
+        if tree := parse_ast("\n".join(lines[start:stop])) or parse_ast(lines[start]):
             yield from ast.increment_lineno(tree, start).body
 
 
-def _segment(lines: list[str], node: ast.stmt) -> str:
+def _text(lines: list[str], node: ast.stmt) -> str:
     encoded = [line.encode() for line in lines[node.lineno - 1 : _end(node)]]  # columns count bytes
     encoded[-1] = encoded[-1][: node.end_col_offset]
     return b"\n".join(encoded)[node.col_offset :].decode(errors="replace")
-
-
-def _start(node: ast.stmt) -> int:
-    return min(one.lineno for one in [node, *getattr(node, "decorator_list", ())])
 
 
 def _end(node: ast.stmt) -> int:

@@ -1,5 +1,6 @@
 """Reads one definition's source into `Facts`, with libcst."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal
@@ -7,9 +8,8 @@ from typing import Any, Literal
 import libcst as cst
 
 from agentsensors._source.expressions import Scan, dotted_path, special
-from agentsensors._source.facts import Facts, Import, Step, StepKind
-from agentsensors._source.guard import is_safe_for_libcst, parse_ast
-from agentsensors._source.outline import own_statements
+from agentsensors._source.facts import Facts, Step, StepKind
+from agentsensors._source.outline import own_statements, parse_ast
 from agentsensors._text.syntax import on_deep_stack
 
 _EXITS = (cst.Return, cst.Continue, cst.Break)
@@ -20,6 +20,11 @@ _KINDS: dict[type, StepKind] = {
     cst.Expr: "expression",
 }
 _VALUELESS = ("None", "NoReturn", "Never", "Any")
+# libcst overflows the native stack on valid Python, such as 40 nested `if`s when a thread has 512 KB. It
+# runs on a deep stack, and gets only source whose size and depth that stack can take.
+_MAX_LENGTH = 60_000
+_MAX_DEPTH = 400
+_ALWAYS_SHALLOW_LENGTH = 3_000
 
 
 @lru_cache(maxsize=20_000)
@@ -29,7 +34,7 @@ def read_facts(source: str) -> Facts:
     indented = source[:1].isspace()
     text = f"if 1:\n{source}\n" if indented else f"{source}\n"
     tree = parse_ast(text)
-    if tree is None or not is_safe_for_libcst(text, tree):
+    if tree is None or not _is_safe_for_libcst(text, tree):
         return Facts()
     try:
         body: Any = cst.parse_module(text).body
@@ -49,6 +54,19 @@ def read_facts(source: str) -> Facts:
     return reader.facts()
 
 
+def _is_safe_for_libcst(source: str, tree: ast.AST) -> bool:
+    if len(source) <= _ALWAYS_SHALLOW_LENGTH:
+        return True
+    pending = [(tree, 0)]
+    while pending and len(source) <= _MAX_LENGTH:
+        node, depth = pending.pop()
+        depth += len(node.values) if isinstance(node, ast.BoolOp) else 1  # libcst nests what ast lists
+        if depth > _MAX_DEPTH:
+            return False
+        pending += [(child, depth) for child in ast.iter_child_nodes(node)]
+    return not pending
+
+
 class _Reader:
     def __init__(self, offsets: Iterator[int]) -> None:
         self._offsets = offsets
@@ -56,8 +74,6 @@ class _Reader:
         self._parameters: list[str] = []
         self._locals: set[str] = set()
         self._globals: set[str] = set()
-        self._imports: list[Import] = []
-        self._bases: list[tuple[str, ...]] = []
         self._gives_value = self._is_generator = False
         self._exits = 0
 
@@ -66,8 +82,6 @@ class _Reader:
             tuple(self._steps),
             tuple(self._parameters),
             frozenset(self._locals.union(self._parameters) - self._globals),
-            tuple(self._imports),
-            tuple(self._bases),
             self._gives_value or self._is_generator,
             self._is_generator,
         )
@@ -78,11 +92,6 @@ class _Reader:
             is_call = isinstance(decorator.decorator, cst.Call)
             scan.read(decorator.decorator if is_call else cst.Call(decorator.decorator))
         if isinstance(node, cst.ClassDef):
-            bases = [
-                getattr(base.value, "value", None) if isinstance(base.value, cst.Subscript) else base.value
-                for base in node.bases
-            ]
-            self._bases = [dotted_path(base)[0] for base in bases]
             scan.read(node.keywords)
         else:
             listed = node.params
@@ -141,9 +150,7 @@ class _Reader:
     def _simple(self, node: Any, parent: int, conditions: int, is_last: bool) -> None:
         scan = Scan()
         discards: Literal["", "call", "value"] = ""
-        if isinstance(node, cst.Import | cst.ImportFrom):
-            self._imports += _imports(node)
-        elif isinstance(node, cst.Global | cst.Nonlocal):
+        if isinstance(node, cst.Global | cst.Nonlocal):
             self._globals.update(item.name.value for item in node.names)
         elif isinstance(node, cst.Assign):
             scan.read(node.value)
@@ -151,7 +158,7 @@ class _Reader:
         elif isinstance(node, cst.AnnAssign | cst.AugAssign):
             scan.read(node.value if isinstance(node, cst.AnnAssign) else node)
             scan.bind(node.target)
-        else:
+        elif not isinstance(node, cst.Import | cst.ImportFrom):
             scan.read(node)
         if isinstance(node, cst.Expr):
             discards = _discarded(node.value, scan)
@@ -210,16 +217,3 @@ def _discarded(value: Any, scan: Scan) -> Literal["", "call", "value"]:
         return "call"
     is_harmless = isinstance(value, cst.Yield | cst.Ellipsis | cst.SimpleString | cst.ConcatenatedString)
     return "" if is_harmless else "value"
-
-
-def _imports(node: cst.Import | cst.ImportFrom) -> Iterator[Import]:
-    if isinstance(node, cst.Import):
-        for one in node.names:
-            yield Import(one.evaluated_name, "", one.evaluated_alias or one.evaluated_name)
-        return
-    module = "." * len(node.relative) + (".".join(dotted_path(node.module)[0]) if node.module else "")
-    if isinstance(node.names, cst.ImportStar):
-        yield Import(module, "*", "*")
-        return
-    for one in node.names:
-        yield Import(module, one.evaluated_name, one.evaluated_alias or one.evaluated_name)

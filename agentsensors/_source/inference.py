@@ -1,0 +1,229 @@
+"""Says what a reference surely means, also on an object whose class the code makes plain.
+
+`cart = Cart()`, an annotation and a function's returned value each tell a class. In any doubt, the answer
+is that nothing is known.
+"""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import attrs
+
+from agentsensors._source.names import BUILTINS, Index, Meaning, enclosing
+from agentsensors._source.outline import Definition, Dotted, parse_definition, split_attributes
+
+CALL = "()"
+"""A call as a part of a dotted name: `Cart().total` is `("Cart", CALL, "total")`."""
+
+_UNKNOWN = ("",)
+_MAX_DEPTH = 30
+# Signs that a module has names which no statement of its top level binds.
+_DYNAMIC_MODULE = re.compile(r"globals\(\)|locals\(\)|sys\.modules|\bexec\(|__getattr__")
+
+
+class Reference(NamedTuple):
+    """A name or an attribute that code reads, as the last part of `path`.
+
+    Attributes:
+        offset: Lines below the start of its definition.
+        call: The call of it, if it is called.
+    """
+
+    path: Dotted
+    offset: int
+    call: ast.Call | None = None
+
+
+@attrs.frozen
+class Body:
+    """One definition's code.
+
+    Attributes:
+        statements: Its syntax. Line 2 is the definition's first.
+        references: By their last name.
+        values: All that is assigned to each variable, as `x` or `self.x`, and what is returned, as `return`.
+    """
+
+    statements: list[ast.stmt]
+    references: dict[str, list[Reference]] = attrs.Factory(lambda: defaultdict(list))
+    values: dict[str, list[Dotted]] = attrs.Factory(dict)
+
+
+class Value(NamedTuple):
+    """A module, a function, a class or an instance. `classes` are those that give it attributes."""
+
+    meaning: Meaning
+    classes: tuple[Definition, ...] = ()
+    is_instance: bool = False
+
+
+class Inference:
+    """Answers for one index."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._values: dict[tuple[Dotted, Definition], Value | None] = {}
+        self._depth = 0
+
+    def meanings(self, path: Dotted, scope: Definition) -> Sequence[Meaning]:
+        """The definitions or the module that the last name of `path` refers to."""
+        name = path[-1]
+        if len(path) == 1:
+            return [] if self._assigned(path, scope) else self.index.lookup(name, scope)
+        owner = self.value(path[:-1], scope)
+        if owner and isinstance(owner.meaning, str):
+            return self.index.export(owner.meaning, name).meanings
+        return self.index.member(owner.classes, name) if owner else []
+
+    def value(self, path: Dotted, scope: Definition) -> Value | None:
+        """What an expression gives, if that is always the same."""
+        if (path, scope) not in self._values and self._depth < _MAX_DEPTH:
+            self._values[path, scope] = None  # as for `node = node.parent`
+            self._depth += 1
+            found = self._possible_values(path, scope)
+            self._depth -= 1
+            self._values[path, scope] = found.pop() if len(found) == 1 else None
+        return self._values.get((path, scope))
+
+    def is_missing(self, path: Dotted, scope: Definition) -> bool:
+        """Whether the project gives the last name of `path` no meaning. A foreign base class still may."""
+        name = path[-1]
+        if self.meanings(path, scope) or self._assigned(path, scope):
+            return False
+        if len(path) == 1:
+            is_bound = name in BUILTINS or any(name in one.imports for one in enclosing(scope))
+            return not is_bound and self.lacks(scope.file, name, is_attribute=False)
+        owner = self.value(path[:-1], scope)
+        if owner and isinstance(owner.meaning, str):
+            return self.lacks(owner.meaning, name)
+        return bool(owner and owner.classes and not self.index.member(owner.classes, "__getattr__"))
+
+    def lacks(self, module: str, name: str, *, is_attribute: bool = True) -> bool:
+        """Whether a module surely has no such name."""
+        meanings, trail = self.index.export(module, name, is_attribute=is_attribute)
+        return not meanings and not any(self._may_bind(*step) for step in trail)
+
+    def _may_bind(self, module: str, name: str) -> bool:
+        """Whether a module can have a name in a way that the index does not follow."""
+        top, text = self.index.outline(module).module, self.index.files.text(module)
+        imports = top.imports.get(name, []) + top.imports.get("*", [])
+        return bool(
+            any(not self.index.modules(one.target, module) for one in imports)
+            or name in body_of(top.source).values
+            or re.search(rf"\b(?:global|type) [\w, ]*\b{name}\b", text)
+            or _DYNAMIC_MODULE.search(top.source)
+            or "__getattr__" in top.members
+            or (text.strip() and not body_of(top.source).statements)
+        )
+
+    def _possible_values(self, path: Dotted, scope: Definition) -> set[Value | None]:
+        if path in (("self",), ("cls",), ("Self", CALL), ("super", CALL)) and scope.owner:
+            # The scope may come from another version of the file than this index has.
+            twins = self.index.outline(scope.file).definitions
+            return {
+                Value(cls, tuple(self.index.lineage(cls)[1 if "super" in path else 0 :]), path != ("cls",))
+                for cls in twins
+                if cls.name == scope.owner.name and cls.kind == "class"
+            }
+        if path[-1] == CALL:
+            callee = self.value(path[:-1], scope)
+            if callee is None or callee.is_instance or isinstance(callee.meaning, str):
+                return set()
+            return {callee._replace(is_instance=True)} if callee.classes else self._returned(callee.meaning)
+        found = {self.value(*assigned) for assigned in self._assigned(path, scope)}
+        for one in self.meanings(path, scope):
+            if isinstance(one, str):
+                found.add(Value(one))
+            elif one.kind == "class":
+                found.add(Value(one, tuple(self.index.lineage(one))))
+            elif one.kind == "variable":
+                found.update(self.value(value, one) for value in body_of(one.source).values.get(one.name, ()))
+            elif "property" in one.decorators:
+                found |= self._returned(one)
+            elif ".setter" not in one.decorators:
+                found.add(Value(one))
+        return found
+
+    def _returned(self, function: Definition) -> set[Value | None]:
+        body = body_of(function.source)
+        if any(isinstance(node, ast.AsyncFunctionDef) for node in body.statements):
+            return {None}
+        return {self.value(value, function) for value in body.values.get("return", [_UNKNOWN])}
+
+    def _assigned(self, path: Dotted, scope: Definition) -> list[tuple[Dotted, Definition]]:
+        """All that is assigned to a local variable or an attribute, each with the scope that does it."""
+        name = path[-1]
+        if len(path) == 1:
+            scopes = [one for one in enclosing(scope) if one.kind != "variable"]
+            places = [(name, one) for one in scopes if name in body_of(one.source).values][:1]
+        else:
+            owner = self.value(path[:-1], scope)
+            classes = owner.classes if owner else ()
+            methods = [one for cls in classes for found in cls.members.values() for one in found]
+            places = [(name, cls) for cls in classes] + [(f"self.{name}", one) for one in methods]
+        return [
+            (value, one)
+            for key, one in places
+            if name in one.source
+            for value in body_of(one.source).values.get(key, ())
+        ]
+
+
+@lru_cache(maxsize=4096)
+def body_of(source: str) -> Body:
+    """The references and assignments in a definition's source."""
+    statements = parse_definition(source)
+    body = Body(statements)
+    # The call of each name, and what each target is given. A parent is met before its children.
+    calls: dict[ast.AST, ast.Call] = {}
+    given: dict[ast.AST, Dotted] = {}
+    for node in ast.walk(ast.Module(statements, [])):
+        match node:
+            case ast.Name(ctx=ast.Load()) | ast.Attribute(ctx=ast.Load()):
+                path = _path(node)
+                body.references[path[-1]].append(Reference(path, (node.end_lineno or 0) - 2, calls.get(node)))
+            case ast.Name() | ast.Attribute():
+                key = ".".join(_path(node)).replace("cls.", "self.")
+                body.values.setdefault(key, []).append(given.get(node, _UNKNOWN))
+            case ast.Call():
+                calls[node.func] = node
+            case ast.Assign():
+                given |= dict.fromkeys(node.targets, _path(node.value))
+            case ast.AnnAssign():
+                given[node.target] = _instance(node.annotation)
+            case ast.withitem(optional_vars=ast.Name() as target):
+                given[target] = (*_path(node.context_expr), "__enter__", CALL)
+            case ast.arg(arg=name) | ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+                annotation = None if f"*{name}" in source else getattr(node, "annotation", None)
+                body.values.setdefault(name, []).append(_instance(annotation))
+            case ast.Return(value=ast.expr() as value):
+                body.values.setdefault("return", []).append(_path(value))
+    if statements and (annotation := getattr(statements[0], "returns", None)):
+        body.values["return"] = [_instance(annotation)]
+    return body
+
+
+def _path(node: ast.AST) -> Dotted:
+    path, start = split_attributes(node)
+    while isinstance(start, ast.Call):
+        called, start = split_attributes(start.func)
+        path = (*called, CALL, *path[1:])
+    return path
+
+
+def _instance(annotation: ast.expr | None) -> Dotted:
+    """The expression that makes what an annotation stands for: `Cart | None` gives `Cart()`."""
+    match annotation:
+        case ast.BinOp(left=inner, right=ast.Constant(value=None)) | ast.Subscript(
+            ast.Name("Optional"), inner
+        ):
+            return _instance(inner)
+        case ast.Constant(value=str(text)):
+            return (*text.removesuffix(" | None").split("."), CALL)
+        case ast.Name() | ast.Attribute():
+            return (*_path(annotation), CALL)
+    return _UNKNOWN
