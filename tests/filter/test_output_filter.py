@@ -181,7 +181,7 @@ def test_what_another_command_printed_follows_a_summary_as_text():
     assert text.endswith(listing)
 
 
-@pytest.mark.parametrize("name", ["pytest-default", "go-default", "cargo-default"])
+@pytest.mark.parametrize("name", ["pytest-default", "go-plain", "cargo-default"])
 def test_runs_that_are_added_up_are_counted(name):
     log = load(CASES / name)[0]
     assert "runs" not in json.loads(shown(log))["summary"]
