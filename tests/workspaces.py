@@ -1,5 +1,6 @@
 """Each kind of workspace, over the same real folder."""
 
+import os
 import shutil
 import subprocess
 
@@ -7,7 +8,7 @@ import pytest
 
 from agentsensors import LocalWorkspace, ShellWorkspace
 
-POSIX_TOOLS = "sh cat chmod cksum cp git head ln mkdir mv od readlink rm rmdir sleep tail tr"
+POSIX_TOOLS = "sh cat chmod cksum cp git head ln mkdir mv od readlink rm rmdir sleep tail tr wc"
 
 
 class Shell:
@@ -25,12 +26,19 @@ class Shell:
 @pytest.fixture(scope="session")
 def toolboxes(tmp_path_factory):
     """A folder of programs for each kind of machine."""
-    posix, busybox = tmp_path_factory.mktemp("posix"), tmp_path_factory.mktemp("busybox")
-    for name in POSIX_TOOLS.split():
-        (posix / name).symlink_to(shutil.which(name))
-    for name in [*POSIX_TOOLS.split(), "base64"] if shutil.which("busybox") else []:
-        (busybox / name).symlink_to(shutil.which("git" if name == "git" else "busybox"))
-    return {"shell": None, "posix": posix, "busybox": busybox}
+    usual = {name: shutil.which(name) for name in POSIX_TOOLS.split()}
+    machines = {"posix": usual}
+    if busybox := shutil.which("busybox"):
+        applets = subprocess.check_output([busybox, "--list"], text=True).split()
+        machines["busybox"] = dict.fromkeys(applets, busybox) | {"git": usual["git"]}
+    if old_bash := shutil.which(os.environ.get("OLD_BASH", "bash-3.2")):  # the `sh` of macOS
+        machines["bash-3.2"] = usual | {"sh": old_bash}
+    folders = {"shell": None}
+    for machine, programs in machines.items():
+        folders[machine] = tmp_path_factory.mktemp("programs")
+        for name, program in programs.items():
+            (folders[machine] / name).symlink_to(program)
+    return folders
 
 
 @pytest.fixture
@@ -38,16 +46,13 @@ def shell():
     return Shell()
 
 
-@pytest.fixture(params=["local", "shell", "posix", "busybox"])
+@pytest.fixture(params=["local", "shell", "posix", "busybox", "bash-3.2"])
 def workspace(request, tmp_path, toolboxes):
     """A workspace whose root is `tmp_path`. "posix" has neither `base64` nor `flock`."""
     if request.param == "local":
         return LocalWorkspace(tmp_path)
-    if request.param == "busybox" and not (toolboxes["busybox"] / "sh").exists():
-        pytest.skip("needs busybox")
-    if request.param == "busybox" and subprocess.run([toolboxes["busybox"] / "cksum"], input=b"").returncode:
-        (toolboxes["busybox"] / "cksum").unlink()  # some builds leave it out
-        (toolboxes["busybox"] / "cksum").symlink_to(shutil.which("cksum"))
+    if request.param not in toolboxes:
+        pytest.skip(f"needs {request.param}")
     return ShellWorkspace(Shell(toolboxes[request.param]), tmp_path)
 
 

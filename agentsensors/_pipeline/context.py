@@ -18,6 +18,7 @@ from agentsensors._protocol import ToolCall, ToolResult
 from agentsensors._text.fitting import Fits, Render
 
 if TYPE_CHECKING:
+    from agentsensors._runs.diagnostics import CheckerRun
     from agentsensors._runs.model import Run
     from agentsensors._workspace.changes import Changes
 
@@ -71,6 +72,10 @@ class Context:
         `run = yield Offload(context.test_run, result)`.
         """
         return self._exchange.test_run(self._call, result)
+
+    def checker_run(self, result: ToolResult) -> "CheckerRun | None":
+        """As `test_run`, for the diagnostics of a compiler, a type checker or a linter."""
+        return self._exchange.checker_run(self._call, result)
 
     def changes(self, result: ToolResult | None) -> "Changes":
         """After the yield: the project's files that changed while this call ran.

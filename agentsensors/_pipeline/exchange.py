@@ -17,6 +17,7 @@ from agentsensors._tools.returns import find_log, reports_failure
 from agentsensors._workspace.protocol import Workspace, WorkspaceError
 
 if TYPE_CHECKING:
+    from agentsensors._runs.diagnostics import CheckerRun
     from agentsensors._runs.model import Run, Runner
     from agentsensors._workspace.changes import Changes
     from agentsensors._workspace.watch import Snapshot
@@ -56,6 +57,7 @@ class Exchange:
     _changes: "Changes | None" = None
     _effects: list[tuple[ToolCall, Effects]] = attrs.Factory(list)
     _runs: "dict[tuple[str, int | None], Run | None]" = attrs.Factory(dict)
+    _checks: "dict[tuple[str, int | None], CheckerRun | None]" = attrs.Factory(dict)
     _handles: dict[str, str | None] = attrs.Factory(dict)
     _offers: list[tuple[str, Shorten]] = attrs.Factory(list)
 
@@ -141,10 +143,23 @@ class Exchange:
         run = self._runs[key]
         return attrs.evolve(run, notes=(*run.notes, *additions)) if run and additions else run
 
-    def save(self, result: ToolResult, outputs: Outputs) -> str | None:
-        """The handle of the result's text or, if it is known to be a test run, of the runner's log."""
+    def checker_run(self, call: ToolCall, result: ToolResult) -> "CheckerRun | None":
+        effects = self.effects(call)
+        if effects.kind not in ("shell", "test", "unknown"):
+            return None
         original = self.trace_back(result).original
-        is_run = self._runs.get((original.text, original.exit_code)) is not None
+        key = (original.text, original.exit_code)
+        if key not in self._checks:
+            from agentsensors._runs.checkers import read_checker_run
+
+            self._checks[key] = read_checker_run(original, effects, self.test_run(call, original), call.name)
+        return self._checks[key]
+
+    def save(self, result: ToolResult, outputs: Outputs) -> str | None:
+        """The handle of the result's text or, if it is a known run of tests or a checker, of its log."""
+        original = self.trace_back(result).original
+        key = (original.text, original.exit_code)
+        is_run = self._runs.get(key) or self._checks.get(key)
         text = find_log(original).text if is_run else result.text
         if text not in self._handles:
             self._handles[text] = outputs.save(text)

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typing_extensions import is_typeddict
 
-from agentsensors._tools.bounds import bounds_of
 from agentsensors._tools.fields import (
     ARRAYS,
     OBJECTS,
@@ -17,6 +16,7 @@ from agentsensors._tools.fields import (
     Field,
     TextForm,
     alias_of,
+    bounds_of,
     choices_of,
     positions_of,
     record_fields,

@@ -1,8 +1,9 @@
-"""Writes annotations as JSON schema."""
+"""Describes a function's parameters to the model: annotations as JSON schema, and its docstring's words."""
 
+import inspect
+import re
 from typing import Annotated, Any, get_args, get_origin
 
-from agentsensors._tools.bounds import bounds_of
 from agentsensors._tools.fields import (
     ARRAYS,
     OBJECTS,
@@ -10,6 +11,7 @@ from agentsensors._tools.fields import (
     UNIONS,
     Field,
     alias_of,
+    bounds_of,
     choices_of,
     is_pydantic_field,
     notes_of,
@@ -19,6 +21,15 @@ from agentsensors._tools.fields import (
 )
 
 Schema = dict[str, Any]
+_SECTION = re.compile(
+    r"^(?:(?P<google>Args|Arguments|Parameters|Returns|Raises|Yields):[ \t]*$"
+    r"|(?P<numpy>Parameters|Returns|Raises|Yields)\n-{3,}$"
+    r"|(?=:(?:param|type|returns?|rtype|raises?)\b))",
+    re.MULTILINE,
+)
+_SPHINX = re.compile(r":param (?:[^:\n]* )?(\w+):(.*)", re.DOTALL)
+_GOOGLE = re.compile(r"^(\w+) *(?:\(.*\))?:(.*(?:\n[ \t].*)*)", re.MULTILINE)
+_NUMPY = re.compile(r"^(\w+)(?: *:.*)?((?:\n[ \t].*)+)", re.MULTILINE)
 
 
 def object_schema(fields: dict[str, Field], enclosing: tuple[Any, ...] = ()) -> Schema:
@@ -84,3 +95,19 @@ def _annotated(schema: Schema, annotation: Any) -> Schema:
 
 def _described(description: str) -> Schema:
     return {"description": description} if description else {}
+
+
+def split_docstring(docstring: str) -> tuple[str, dict[str, str]]:
+    """The text before the first section, and what the docstring says of each parameter."""
+    sections = list(_SECTION.finditer(docstring))
+    starts = [*(section.start() for section in sections), len(docstring)]
+    described: list[tuple[str, str]] = []
+    for section, end in zip(sections, starts[1:], strict=True):
+        body = docstring[section.end() : end]
+        if section["google"] in ("Args", "Arguments", "Parameters"):
+            described += _GOOGLE.findall(inspect.cleandoc(body))
+        elif section["numpy"] == "Parameters":
+            described += _NUMPY.findall(body)
+        elif found := _SPHINX.match(body):
+            described.append((found[1], found[2]))
+    return docstring[: starts[0]].strip(), {name: " ".join(text.split()) for name, text in described}

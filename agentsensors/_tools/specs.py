@@ -41,9 +41,8 @@ class ToolSpec:
         Raises:
             ValueError: The function has no name of its own and none is given.
         """
-        from agentsensors._tools.docstrings import split_docstring
         from agentsensors._tools.fields import signature_fields
-        from agentsensors._tools.schemas import object_schema
+        from agentsensors._tools.schemas import object_schema, split_docstring
 
         named = getattr(function, "func", function)  # a functools.partial
         name = name or getattr(named, "__name__", "")

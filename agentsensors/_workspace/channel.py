@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from hashlib import md5
 
 from agentsensors._protocol import ToolResult
 from agentsensors._workspace.checksum import checksum
@@ -22,19 +23,30 @@ _UNSAFE = re.compile(rb"[^ -~]|['\\!]")
 
 # `od` is the POSIX way to encode, and `base64`, which nearly every machine has, is shorter and faster.
 # The marks are put together by `printf`, so that a terminal's echo of the line does not hold them.
-_FRAME = """\
-LC_ALL=C; export LC_ALL; unset CDPATH
-for t in cat cksum head readlink tail tr; do
-  command -v $t >/dev/null || {{ printf '%s:lacks %s.\\n' agentsensors $t; exit; }}
-done
-if command -v base64 >/dev/null; then code=base64; else code='od -An -v -tx1'; fi
-out=$( (
-{script}
-) 2>/dev/null </dev/null | $code)
-printf '%s:%s\\n%s\\n' agentsensors "${{code%% *}}" "$out"
-printf '%s:end %s.\\n' agentsensors "$(printf %s "$out" | tr -d ' \\t\\n' | cksum)"
+# The script is a function, since bash 3.2 takes a `case` pattern's `)` for the end of `$(`.
+# Some BusyBox builds lack `cksum`. Their awk can work it out, slowly, so the reply is summed by `md5sum`.
+_FRAME = r"""LC_ALL=C; export LC_ALL; unset CDPATH
+code=base64 sum=cksum tools='cat head readlink tail tr'
+command -v base64 >/dev/null || code='od -An -v -tx1'
+if ! command -v cksum >/dev/null; then
+  sum=md5sum tools="$tools awk md5sum od"
+  crc() { od -An -v -tu1 | awk 'function add(b) { c = xor(c % B24 * 256, t[xor(int(c / B24), b)]) }
+    BEGIN { B24 = 16777216; B31 = B24 * 128; for (b = 0; b < 256; b++) { c = b * B24
+      for (i = 0; i < 8; i++) c = c < B31 ? c * 2 : xor(c % B31 * 2, 79764919); t[b] = c }; c = 0 }
+    { for (i = 1; i <= NF; i++) add($i); size += NF }
+    END { for (n = size; n > 0; n = int(n / 256)) add(n % 256)
+      printf "%.0f %.0f", B31 * 2 - 1 - c, size }'; }
+  cksum() { [ $# != 0 ] || { crc; echo; }; for f do crc <"$f" && printf ' %s\n' "$f"; done; }
+fi
+for t in $tools; do command -v $t >/dev/null || { printf '%s:lacks %s.\n' agentsensors $t; exit; }; done
+main() {
+SCRIPT
+}
+out=$(main 2>/dev/null </dev/null | $code)
+printf '%s:%s\n%s\n' agentsensors "${code%% *}" "$out"
+printf '%s:end %s.\n' agentsensors "$(printf %s "$out" | tr -d ' \t\n' | $sum)"
 """
-_REPLY = re.compile(r"agentsensors:(base64|od)\s(.*)agentsensors:end (\d+)\s+(\d+)\.", re.DOTALL)
+_REPLY = re.compile(r"agentsensors:(base64|od)\s(.*)agentsensors:end (\w+)\s+[\d-]+\.", re.DOTALL)
 
 
 def word(text: str) -> str:
@@ -63,16 +75,17 @@ def exchange(run: Callable[[str], object], script: str) -> bytes:
     Raises:
         WorkspaceError: `run` failed, or did not return the whole output.
     """
-    escaped = _escaped(bytes_of(_FRAME.format(script=script)))
+    framed = bytes_of(_FRAME.replace("SCRIPT", script))
+    escaped = _escaped(framed)
     if len(escaped) <= _MAX_LINE:
         return _decoded(_call(run, f"sh -c \"$(printf %b '{escaped}')\""))
     # A script that is too long for a line goes into a private file, piece by piece.
     file = f'"${{TMPDIR:-/tmp}}/agentsensors-{os.urandom(12).hex()}"'
-    sent = bytes_of(f"rm -f {file}\n") + bytes_of(_FRAME.format(script=script))
+    sent = bytes_of(f"rm -f {file}\n") + framed
     for piece in _pieces(_escaped(sent)):
         _call(run, f"(umask 077; printf %b '{piece}' >>{file})")
     # Half a script must never run, and `run` may hide that a piece failed.
-    return _decoded(_call(run, f"[ \"$(echo $(cksum <{file}))\" = '{checksum(sent)}' ] && sh {file}"))
+    return _decoded(_call(run, f"[ $(wc -c <{file}) = {len(sent)} ] && sh {file}"))
 
 
 def _escaped(data: bytes) -> str:
@@ -121,9 +134,10 @@ def _text(stream: str | bytes | None) -> str:
 
 def _decoded(output: str) -> bytes:
     if reply := _REPLY.search(output):
-        code, body, crc, size = reply.groups()
+        code, body, digest = reply.groups()
         body = "".join(body.split())
-        if checksum(body.encode("ascii", "replace")) == f"{crc} {size}":
+        data = body.encode("ascii", "replace")
+        if digest == checksum(data).split()[0] or digest == md5(data, usedforsecurity=False).hexdigest():
             return base64.b64decode(body) if code == "base64" else bytes.fromhex(body)
     if lacking := re.search(r"agentsensors:lacks (\w+)", output):
         raise WorkspaceError(f"The workspace's machine has no `{lacking[1]}`. Install coreutils there.")

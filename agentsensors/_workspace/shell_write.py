@@ -1,4 +1,4 @@
-"""The steps of `local_write` as one script, so that a lost connection cannot come between them."""
+"""The steps of `LocalWorkspace.write` as one script, so that a lost connection cannot come between them."""
 
 import os
 import posixpath

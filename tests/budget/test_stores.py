@@ -78,3 +78,8 @@ def test_saved_state_cannot_point_outside_the_store(tmp_path):
     (tmp_path / "outputs").mkdir()
     dispatch = Pipeline(Shelve(), store=DirectoryStore(tmp_path / "outputs")).bind([], state=state)
     assert "No output of this conversation" in read(dispatch, "h").text
+
+
+def test_only_their_owner_can_read_a_directory_stores_files(tmp_path):
+    DirectoryStore(tmp_path / "outputs").put("key", "PASSWORD=1")
+    assert [path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")] == [0, 0]

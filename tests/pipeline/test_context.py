@@ -7,6 +7,7 @@ import pytest
 
 from agentsensors import (
     FailureClusterer,
+    Offload,
     OutputFilter,
     Pipeline,
     Run,
@@ -194,3 +195,37 @@ def test_a_fault_in_listing_tools_does_not_reach_the_host(caplog):
     spec = ToolSpec("ping", "Ping.", {"type": "object"})
     assert Pipeline(broken).wrap(RecordingTool(), tools=[spec]).tools == (spec,)
     assert "failed to list its tools" in caplog.text
+
+
+def hide_keys(call, context):
+    result = yield call
+    return attrs.evolve(result, text=re.sub(r"sk-\w{8}", "[key]", result.text))
+
+
+hide_keys.redacts = True
+
+
+def test_what_a_middleware_adds_can_go_through_the_redactors():
+    def quotes(call, context):
+        yield call
+        return ToolResult((yield Offload(context.redact, "KEY = 'sk-12345678'")))
+
+    assert Pipeline(quotes, hide_keys).wrap(RecordingTool())(ToolCall("run")).text == "KEY = '[key]'"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"), [("\x1b[31msk-12\x1b[m\x1b[K345678", "[key]"), ("\x1b[31mred\x1b[0m",) * 2]
+)
+def test_colour_codes_do_not_hide_a_secret(text, shown):
+    assert Pipeline(hide_keys).wrap(RecordingTool(text))(ToolCall("run")).text == shown
+
+
+def test_shared_state_is_one_for_all_middleware_and_is_saved():
+    def counts(call, context):
+        total = context.state.shared("calls").add("seen")
+        return ToolResult(f"{(yield call).text}{total}")
+
+    pipeline = Pipeline(counts, counts)
+    dispatch = pipeline.wrap(RecordingTool(""))
+    assert dispatch(ToolCall("run")).text == "21"
+    assert pipeline.wrap(RecordingTool(""), state=dispatch.state())(ToolCall("run")).text == "43"

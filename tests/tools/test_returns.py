@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from agentsensors import Pipeline, ToolCall, ToolResult
-from agentsensors._tools.returns import find_log, media_blocks, to_result
+from agentsensors._tools.returns import find_log, media_blocks, reports_failure, to_result
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 FAILING = [sys.executable, "-c", "import sys; print('out'); sys.exit('err')"]
@@ -110,3 +110,28 @@ def test_text_in_content_blocks_is_the_result_s_text():
 
 def test_a_record_that_only_looks_like_a_block_keeps_its_fields():
     assert "line" in to_result([{"type": "text", "text": "TODO", "line": 7}]).text
+
+
+def test_names_between_null_bytes_are_no_utf_16():
+    done = subprocess.CompletedProcess([], 0, b"a\0bb.py\0cc.py\0", b"")
+    assert to_result(done).text == "a\0bb.py\0cc.py\0"
+
+
+@pytest.mark.parametrize(
+    "packed", [{"rc": 1, "out": "F\n1 failed\n"}, {"data": {"stdout": "F\n1 failed\n", "exit_code": 1}}]
+)
+def test_a_log_is_found_under_any_key(packed):
+    log = find_log(to_result(packed))
+    assert (log.text, log.exit_code) == ("F\n1 failed\n", 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "has_failed"),
+    [
+        *((one, True) for one in ["Error: no match", {"ok": False}, {"status": "failed"}, False]),
+        *((one, False) for one in ["Edited errors.py", "errors.py is saved", "error.py is saved"]),
+        ({"ok": True, "error": None}, False),
+    ],
+)
+def test_a_failure_is_told_from_a_short_answer(reply, has_failed):
+    assert reports_failure(to_result(reply)) == has_failed

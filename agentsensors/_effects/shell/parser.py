@@ -3,8 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from agentsensors._effects.shell.scanner import Scanner
-from agentsensors._effects.shell.tree import Block, Command, Expansion, Pipe, Redirect, Script, Text, Word
+from agentsensors._effects.shell.scanner import (
+    Block,
+    Command,
+    Expansion,
+    Pipe,
+    Redirect,
+    Scanner,
+    Script,
+    Text,
+    Word,
+)
 
 _END = r"(?=[ \t\n;&|()<>]|\Z)"
 _OPENER = re.compile(rf"(?:if|while|until|for|case|function|\{{|\[\[){_END}|\(\(?")

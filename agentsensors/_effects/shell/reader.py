@@ -8,11 +8,9 @@ from itertools import islice
 import attrs
 
 from agentsensors._effects.shell.parser import Parser
-from agentsensors._effects.shell.paths import moved_under, plain_path, plain_target, under
 from agentsensors._effects.shell.programs import is_program, judge
 from agentsensors._effects.shell.rules import OTHER, SILENCE, Stream, Use, is_device, writes
-from agentsensors._effects.shell.session import Session
-from agentsensors._effects.shell.tree import (
+from agentsensors._effects.shell.scanner import (
     MAX_DEPTH,
     Block,
     Command,
@@ -23,6 +21,7 @@ from agentsensors._effects.shell.tree import (
     Script,
     Word,
 )
+from agentsensors._effects.shell.session import Session
 from agentsensors._effects.shell.words import (
     ANYTHING,
     NAME,
@@ -33,7 +32,11 @@ from agentsensors._effects.shell.words import (
     has_reserved_characters,
     is_plain,
     join,
+    moved_under,
+    plain_path,
+    plain_target,
     spelled,
+    under,
 )
 from agentsensors._effects.targets import Step, WriteTarget
 

@@ -4,14 +4,12 @@ import re
 from collections.abc import Mapping
 
 from agentsensors._effects.shell.programs import (
-    awk,
     changers,
     git,
-    git_files,
     interpreters,
     runners,
     search,
-    sed,
+    text_scripts,
     toolchains,
     utilities,
     wrappers,
@@ -20,14 +18,12 @@ from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Rule, Stre
 from agentsensors._effects.shell.words import Words
 
 _MODULES = (
-    awk,
     changers,
     git,
-    git_files,
     interpreters,
     runners,
     search,
-    sed,
+    text_scripts,
     toolchains,
     utilities,
     wrappers,

@@ -3,7 +3,6 @@
 import attrs
 
 from agentsensors._effects.patches import patch_paths
-from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.rules import (
     LOOK,
     UNKNOWN,
@@ -12,6 +11,7 @@ from agentsensors._effects.shell.rules import (
     Use,
     doubt,
     is_device,
+    split,
     table,
     writes,
     writes_some,

@@ -2,7 +2,6 @@
 
 import re
 
-from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.programs.runners import test_script
 from agentsensors._effects.shell.rules import (
     LOOK,
@@ -13,6 +12,7 @@ from agentsensors._effects.shell.rules import (
     Use,
     doubt,
     runs,
+    split,
     table,
     writes,
     writes_some,

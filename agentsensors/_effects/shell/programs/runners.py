@@ -4,7 +4,6 @@ import re
 
 import attrs
 
-from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.rules import (
     LOOK,
     TESTS,
@@ -14,6 +13,7 @@ from agentsensors._effects.shell.rules import (
     Use,
     doubt,
     runs,
+    split,
     table,
     writes,
     writes_some,

@@ -6,7 +6,6 @@ from itertools import takewhile
 
 import attrs
 
-from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.rules import (
     LOOK,
     NAMES,
@@ -18,6 +17,7 @@ from agentsensors._effects.shell.rules import (
     contents,
     doubt,
     looks,
+    split,
     table,
     writes,
 )

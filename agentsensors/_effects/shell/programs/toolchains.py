@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import attrs
 
-from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.rules import (
     LOOK,
     Program,
@@ -14,6 +13,7 @@ from agentsensors._effects.shell.rules import (
     Use,
     doubt,
     rewrites,
+    split,
     table,
     writes,
     writes_some,

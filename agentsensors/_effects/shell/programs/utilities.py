@@ -2,7 +2,6 @@
 
 import re
 
-from agentsensors._effects.shell.arguments import split
 from agentsensors._effects.shell.rules import (
     LOOK,
     NAMES,
@@ -14,6 +13,7 @@ from agentsensors._effects.shell.rules import (
     contents,
     doubt,
     looks,
+    split,
     table,
     writes,
 )

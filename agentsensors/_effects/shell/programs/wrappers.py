@@ -5,10 +5,20 @@ from itertools import takewhile
 
 import attrs
 
-from agentsensors._effects.shell.arguments import split
-from agentsensors._effects.shell.environment import is_harmless
 from agentsensors._effects.shell.programs.runners import test_script
-from agentsensors._effects.shell.rules import LOOK, NAMES, SILENCE, UNKNOWN, Stream, Use, looks, runs, table
+from agentsensors._effects.shell.rules import (
+    LOOK,
+    NAMES,
+    SILENCE,
+    UNKNOWN,
+    Stream,
+    Use,
+    looks,
+    runs,
+    split,
+    table,
+)
+from agentsensors._effects.shell.session import is_harmless
 from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words, is_unknown
 
 # The scripts that switch to a virtual environment, or that make `conda activate` and `nvm use` work.
