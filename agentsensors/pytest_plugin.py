@@ -39,16 +39,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if IN_TRIAL in os.environ:
-        return
     seconds = config.getoption("agentsensors_confirm_seconds")
     if not 0 < seconds < math.inf:
         raise pytest.UsageError(f"--agentsensors-confirm-seconds takes a number above 0, not {seconds:g}.")
-    tracer = Tracer(config)
-    config.pluginmanager.register(tracer, "agentsensors-tracer")
-    if config.getoption("agentsensors_confirm"):
+    start(config, trace=True, confirm_seconds=seconds if config.getoption("agentsensors_confirm") else None)
+
+
+def start(config: pytest.Config, *, trace: bool, confirm_seconds: float | None) -> None:
+    """Register the hooks that are not there yet. `run_tests_tool` calls this in place of giving options."""
+    if IN_TRIAL in os.environ:
+        return
+    plugins = config.pluginmanager
+    if trace and not plugins.has_plugin("agentsensors-tracer"):
+        plugins.register(Tracer(config), "agentsensors-tracer")
+    if confirm_seconds and not plugins.has_plugin("agentsensors-confirmer"):
         from agentsensors._plugin.session import Confirmer
 
-        config.pluginmanager.register(
-            Confirmer(config, tracer, _IMPORT_PATH, seconds), "agentsensors-confirmer"
-        )
+        tracer = plugins.get_plugin("agentsensors-tracer")
+        plugins.register(Confirmer(config, tracer, _IMPORT_PATH, confirm_seconds), "agentsensors-confirmer")

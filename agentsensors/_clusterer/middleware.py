@@ -1,5 +1,6 @@
-"""Folds a failing run into its root causes."""
+"""Turns a failing run into what the model needs to mend it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -7,46 +8,67 @@ import attrs
 
 from agentsensors._pipeline.context import Context
 from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
-from agentsensors._text.estimate import estimate_tokens
-from agentsensors._text.fitting import Fits
+from agentsensors._tools.specs import ToolSpec
 from agentsensors._workspace.protocol import Workspace
 from agentsensors._workspace.roots import kept_root
 
 if TYPE_CHECKING:
     from agentsensors._clusterer.cluster import Cluster
-    from agentsensors._clusterer.report.text import CauseReport
     from agentsensors._runs.model import Run, Runner
 
-# The promise is 1,000 tokens by the real tokenizer, so this leaves room for the estimate's error.
-_REPORT_TOKENS = 820
-_LAST_RUN = "last_run"
+_NO_PIPES = (
+    "Run tests without piping them through tail, head or grep: "
+    "long test output is summarised for you, with every failure."
+)
 
 
 @attrs.frozen
 class FailureClusterer:
-    """Replaces a failing test run with its root causes, upstream first, in under 1,000 tokens.
+    """Replaces a failing test run with a report: its failures in groups, upstream first, and their causes.
 
-    Any other result passes unchanged.
+    The report takes under 1,000 tokens, or under 3,500 with `source`. Any other result passes unchanged.
 
     Attributes:
         root: The project's folder, or its `Workspace`. Source is parsed, never imported. Without readable
             source, failures are clustered by their tracebacks.
+        source: Whether to add the suspect functions, the code where tests raise, and failing tests.
+        keep_under: A log of fewer tokens stays whole, and only likely or confirmed causes are added to it.
         runners: Readers of further runners' output, as for `OutputFilter`.
     """
 
     root: Path | Workspace = attrs.field(converter=kept_root)
+    source: bool = attrs.field(default=False, kw_only=True, validator=attrs.validators.instance_of(bool))
+    keep_under: int = attrs.field(default=0, kw_only=True, validator=attrs.validators.ge(0))
     runners: "tuple[Runner, ...]" = attrs.field(default=(), converter=tuple, kw_only=True)
 
     cuts: ClassVar[bool] = True
     parses: ClassVar[bool] = True
     on_fault: ClassVar[str] = "pass"
+    intercepts: ClassVar[frozenset[str]] = frozenset()
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
         run: Run | None = yield Offload(context.test_run, result)
         if run is not None:
-            result = yield Offload(self._report, call, result, run, context)
+            result = yield Offload(self._explain, call, result, run, context)
         return result
+
+    def briefing(self) -> str:
+        """Asks the agent for whole test logs, since a piped one has lost the tracebacks."""
+        return _NO_PIPES
+
+    def tools(self, offered: Sequence[ToolSpec], context: Context) -> list[ToolSpec]:
+        """Adds the briefing to the description of each shell tool."""
+        specs = list(offered)
+        for index, spec in enumerate(specs):
+            is_shell = context.catalogue.classify(ToolCall(spec.name)).kind == "shell"
+            if is_shell and _NO_PIPES not in spec.description:
+                specs[index] = attrs.evolve(spec, description=f"{spec.description} {_NO_PIPES}".lstrip())
+        return specs
+
+    def on_forget(self, context: Context) -> None:
+        """Source that the host has dropped must come again."""
+        context.state.set("shown", None)
 
     def cluster(self, run: "Run") -> "list[Cluster]":
         """A run's clusters in report order. Each of its failures is in exactly one.
@@ -63,40 +85,22 @@ class FailureClusterer:
             )
         return find_clusters(run, self.root).clusters
 
-    def _report(self, call: ToolCall, result: ToolResult, run: "Run", context: Context) -> ToolResult:
-        from agentsensors._clusterer.find import find_clusters
-        from agentsensors._clusterer.report.history import Rerun, call_words, recalled
-        from agentsensors._clusterer.report.text import CauseReport
-        from agentsensors._runs.notes import OTHER_OUTPUT, run_notes
+    def _explain(self, call: ToolCall, result: ToolResult, run: "Run", context: Context) -> ToolResult:
+        from agentsensors._pipeline.history import record
 
-        findings = find_clusters(run, self.root, call_words(call.args))
-        rerun = Rerun(run, findings.clusters, call.args)
-        before = recalled(context.state.get(_LAST_RUN))
-        context.state.set(_LAST_RUN, rerun.remembered(before))
-        # Bare names of tests give nothing to fold by.
-        if not any(cluster.locations or cluster.failures[0].message for cluster in findings.clusters):
+        progress = record(call, result, context)
+        if not run.failures and run.verdict != "error":
             return result
-        mixes_output = context.effects(call).mixes_output
-        notes = run_notes(run, keep_other_output=mixes_output)
-        other_commands = notes[-1] if mixes_output and notes and notes[-1].startswith(OTHER_OUTPUT) else ""
-        progress = rerun.progress(before)
+        from agentsensors._clusterer.report.result import explain_failures
+        from agentsensors._clusterer.report.text import since_last_run
 
-        def render(handle: str | None, fits: Fits) -> str | None:
-            return _largest_that_fits(
-                CauseReport(run, findings, notes, handle, progress), other_commands, fits
-            )
-
-        return context.shorten(result, render)
-
-
-def _largest_that_fits(report: "CauseReport", other_commands: str, fits: Fits) -> str | None:
-    """What other commands printed follows the report uncut, unless a limit further out forbids that."""
-    if other_commands:
-        own = attrs.evolve(report, notes=[note for note in report.notes if note != other_commands])
-        if (text := own.largest_that_fits(_is_short)) and fits(whole := f"{text}\n\n{other_commands}"):
-            return whole
-    return report.largest_that_fits(lambda text: _is_short(text) and fits(text))
-
-
-def _is_short(text: str) -> bool:
-    return estimate_tokens(text) <= _REPORT_TOKENS
+        return explain_failures(
+            call,
+            result,
+            run,
+            context,
+            root=self.root,
+            progress=since_last_run(progress),
+            with_source=self.source,
+            keep_under=self.keep_under,
+        )

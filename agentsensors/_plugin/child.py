@@ -51,7 +51,8 @@ def can_fork() -> bool:
     return hasattr(os, "fork") and threading.active_count() == 1
 
 
-def main(folder: Path) -> None:
+def main(path: str) -> None:
+    folder = Path(path)
     request = json.loads((folder / "request.json").read_bytes())
     if hasattr(os, "fork"):
         _end_with_parent(folder)

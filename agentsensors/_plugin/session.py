@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,7 +31,7 @@ _PROCESS_SECONDS = 0.5
 class Confirmer:
     """Runs the experiment after the tracebacks are printed, and changes nothing of the session's outcome."""
 
-    def __init__(self, config: pytest.Config, tracer: Tracer, import_path: list[str], seconds: float) -> None:
+    def __init__(self, config: pytest.Config, tracer: Tracer | None, import_path: list[str], seconds: float) -> None:
         self._config = config
         self._tracer = tracer
         self._seconds = seconds
@@ -105,7 +105,7 @@ class Confirmer:
         first = Path(next(iter(failures)).partition("::")[0])
         checkout = read_checkout(first if first.is_dir() else first.parent)
         files = [EditedFile(self._never_missing(file)) for file in checkout.files]
-        failed, passed, _ = self._tracer.coverage()
+        failed, passed, _ = self._tracer.coverage() if self._tracer else ({}, Counter(), None)
         suspects = Suspects(
             [edit for file in files for edit in file.edits],
             {test: failed.get(node_id, ()) for test, node_id in self._node_ids.items()},

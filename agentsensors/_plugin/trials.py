@@ -20,7 +20,7 @@ from agentsensors._plugin.edits import Edit, EditedFile
 _MAX_PROCESSES = 100
 _START = (
     "import sys; folder = sys.argv[1]; sys.path[:] = sys.argv[2:]; sys.argv[:] = ['pytest'];"
-    "from agentsensors._plugin import child; child.main(child.Path(folder))"
+    "from agentsensors._plugin.child import main; main(folder)"
 )
 # An edit to these reaches the tests through a build, where no read of the file can be seen.
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".so", ".pyd")

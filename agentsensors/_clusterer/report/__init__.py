@@ -1,4 +1,4 @@
-"""Tells the model what was found.
+"""Tells the model what was found in a failing run.
 
-In come a run's clusters, and what the conversation remembers of the run before. Out goes text that fits.
+`text` writes the clusters in as much detail as fits, and `source` picks the code to show below them.
 """

@@ -1,39 +1,83 @@
-"""Writes the clusters for the model, in as much detail as fits."""
+"""Writes a run's clusters for the model: every failing test and each distinct failure, as far as they fit."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from agentsensors._clusterer.cluster import Cluster, Findings, Location
-from agentsensors._clusterer.evidence.wording import headline, template
-from agentsensors._runs.excerpts import clip, excerpt
+from agentsensors._pipeline.history import Progress
+from agentsensors._runs.excerpts import excerpt
 from agentsensors._runs.failure_lines import failure_lines
+from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Run
 from agentsensors._source.files import is_test_path
+from agentsensors._text.wording import clip, listed, plural
 
 
-class _Detail(NamedTuple):
+class Verbosity(NamedTuple):
+    """How much a report says about each cluster.
+
+    Attributes:
+        in_full: How many distinct failures come with their place and whole message.
+        message: The characters of such a message.
+        lines: How many distinct failures get a line at least. Of the rest, only the tests are named.
+        names: How many test functions one list names.
+        extras: How many further suspects, callers and other messages are shown.
+    """
+
+    in_full: int
     message: int
-    """Characters of the example's message. With none, a cause takes one line."""
-    suspects: int
-    other_errors: int
-    notes: int
-    """Characters of the notes on the run as a whole."""
-    changed_lines: int = 0
+    lines: int
+    names: int
+    extras: int
 
 
-_DETAILS = (
-    _Detail(message=600, suspects=4, other_errors=3, notes=1200, changed_lines=8),
-    _Detail(message=240, suspects=4, other_errors=3, notes=600, changed_lines=6),
-    _Detail(message=120, suspects=2, other_errors=2, notes=400, changed_lines=2),
-    _Detail(message=80, suspects=1, other_errors=1, notes=300),
-    _Detail(message=0, suspects=0, other_errors=0, notes=300),
+_VERBOSITIES = (
+    Verbosity(in_full=3, message=600, lines=30, names=40, extras=4),
+    Verbosity(in_full=2, message=400, lines=30, names=40, extras=4),
+    Verbosity(in_full=1, message=300, lines=30, names=40, extras=4),
+    Verbosity(in_full=1, message=200, lines=12, names=30, extras=3),
+    Verbosity(in_full=0, message=0, lines=12, names=30, extras=2),
+    Verbosity(in_full=0, message=0, lines=4, names=30, extras=2),
+    Verbosity(in_full=0, message=0, lines=4, names=6, extras=2),
+    Verbosity(in_full=0, message=0, lines=1, names=1, extras=0),
 )
-_MAX_CAUSES_SHOWN = 40
-_MAX_CAUSES_IN_CHAIN = 5
-_MAX_KINDS = 10
+_MAX_CLUSTERS = 40
+_MAX_IN_CHAIN = 5
+_LINE_LENGTH = 160
+_BRIEF_LENGTH = 100
+_CONFIDENCE = re.compile(r"^(?:confirmed|likely|a guess): ")
+
+Stack = Callable[[Failure], Sequence[Frame]]
+"""Gives a failure's frames in the project, outermost first, with paths from the root."""
+
+
+def distinct_failures(failures: Iterable[Failure]) -> list[list[Failure]]:
+    """Failures by their exception and the line that raised it. The first one's group leads, then the largest."""
+    groups: dict[Hashable, list[Failure]] = defaultdict(list)
+    for failure in failures:
+        place = failure.line or re.sub(r"\d+", "0", _first_line(failure))
+        groups[failure.exception, failure.file, place].append(failure)
+    first, *rest = groups.values()
+    return [first, *sorted(rest, key=len, reverse=True)]
+
+
+def since_last_run(progress: Progress | None) -> str:
+    """Such as `Since earlier runs: 3 fixed, 1 new (test_total), 2 still failing.`"""
+    if progress is None or progress.is_first:
+        return ""
+    counts = {
+        "fixed": progress.fixed,
+        f"new ({listed([name.rpartition('::')[2] for name in progress.new], 3)})": progress.new,
+        "still failing": progress.left,
+        "now skipped or deleted": progress.removed,
+        "not seen in this run": progress.unknown,
+    }
+    parts = [f"{len(tests)} {label}" for label, tests in counts.items() if tests]
+    return f"Since earlier runs: {', '.join(parts)}." if parts else ""
 
 
 @attrs.frozen
@@ -42,163 +86,203 @@ class CauseReport:
 
     Attributes:
         notes: Facts about the run as a whole.
-        handle: Where `read_output` finds the log, if it was stored.
-        progress: What has changed since the run before, if there was one.
+        progress: What has changed since the runs before, or `""`.
     """
 
     run: Run
     findings: Findings
+    stack: Stack
     notes: Sequence[str]
-    handle: str | None
-    progress: str = ""
+    progress: str
 
-    def largest_that_fits(self, fits: Callable[[str], bool]) -> str | None:
-        """Detail goes first, then the smallest causes."""
-        return next(filter(fits, self._versions()), None)
+    def beside_log(self) -> str:
+        """What a log that is shown whole does not say, and is known for likely or sure."""
+        lines = [self.progress]
+        for cluster in self.findings.clusters:
+            if _is_cause(cluster):
+                tests = _TestNames().of(cluster.failures, 3)
+                lines.append(f"{cluster.confidence.capitalize()} cause of {tests}: {_cause(cluster)}")
+            lines += [note for note in cluster.notes if note not in lines]
+        return "\n".join(filter(None, lines))
 
-    def _versions(self) -> Iterator[str]:
-        count = min(len(self.findings.clusters), _MAX_CAUSES_SHOWN)
-        # With many causes, the longest messages would crowd a report that is still within its limit.
-        for detail in _DETAILS[count > 2 :]:
-            yield self._write(detail, count)
-        for fewer in range(count - 1, -1, -1):
-            yield self._write(_DETAILS[-1], fewer)
+    def versions(self, handle: str | None) -> Iterator[str]:
+        """Ever shorter reports. Detail goes first, then the smallest clusters."""
+        count = min(len(self.findings.clusters), _MAX_CLUSTERS)
+        for verbosity in _VERBOSITIES[:-2]:
+            yield self._write(verbosity, count, handle)
+        # With many small clusters, naming every test tells more than a heading for each does.
+        for fewer in (20, 10, 5):
+            if fewer < count:
+                yield self._write(_VERBOSITIES[-3], fewer, handle)
+        yield self._write(_VERBOSITIES[-2], count, handle)
+        for fewer in range(count, -1, -1):
+            yield self._write(_VERBOSITIES[-1], fewer, handle)
 
-    def _write(self, detail: _Detail, count: int) -> str:
+    def _write(self, verbosity: Verbosity, count: int, handle: str | None) -> str:
         clusters = self.findings.clusters
-        largest = {one.id for one in sorted(clusters, key=lambda one: -len(one.failures))[:count]}
-        shown = [cluster for cluster in clusters if cluster.id in largest]
-        head = [self._headline(), self.progress, excerpt("\n".join(self.notes), detail.notes)]
-        if detail.message:
-            body = ["\n".join(_paragraph(cluster, detail)) for cluster in shown]
-        else:
-            body = ["\n".join(map(_one_line, shown))]
-        return "\n\n".join(filter(None, ["\n".join(filter(None, head)), *body, self._footer(shown, detail)]))
+        by_weight = sorted(clusters, key=lambda one: (one.confidence != "confirmed", -len(one.failures)))
+        shown = {cluster.id for cluster in by_weight[:count]}
+        notes = excerpt("\n".join(self.notes), 300 + 2 * verbosity.message)
+        blocks = [[self._headline(), self.progress, notes]]
+        blocks += [list(self._paragraph(one, verbosity)) for one in clusters if one.id in shown]
+        if rest := [failure for cluster in by_weight[count:] for failure in cluster.failures]:
+            groups = plural(len(clusters) - count, "smaller group")
+            blocks.append([f"{groups}, {_unexplained(rest, _TestNames(), verbosity)}"])
+        footer = list(self.findings.caveats)
+        if handle:
+            footer.append(f'Raw log: read_output("{handle}").')
+        blocks.append([" ".join(filter(None, footer))])
+        return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in blocks)))
 
     def _headline(self) -> str:
-        run, clusters = self.run, self.findings.clusters
-        counts = {
-            "failed": run.failed if run.failed or run.errors else len(run.failures),
-            "error" if run.errors == 1 else "errors": run.errors,
-            "passed": run.passed,
-            "skipped": run.skipped,
-        }
-        parts = ["Incomplete run"] if run.verdict == "incomplete" else []
-        parts += [f"{count} {name}" for name, count in counts.items() if count]
-        text = f"{', '.join(parts)}: {_count(len(clusters), 'root cause')}"
-        if len(clusters) > 1:
+        clusters = self.findings.clusters
+        causes = list(filter(_is_cause, clusters))
+        found = []
+        if causes:
+            found.append(plural(len(causes), "root cause"))
+        if unknown := len(clusters) - len(causes):
+            found.append(f"{plural(unknown, 'group')} of failures")
+        text = f"{self.run.totals()}: {' and '.join(found)}"
+        if self.run.verdict == "incomplete":
+            text = f"Incomplete run, {text}"
+        if self.findings.is_chain:
             text += ", upstream first"
-        if self.findings.is_chain and len(clusters) <= _MAX_CAUSES_IN_CHAIN:
-            modules = [cluster.locations[0].symbol.partition(".")[0] for cluster in clusters]
-            text += f" ({' -> '.join(modules)})" if len(set(modules)) == len(modules) else ""
+            modules = {root.symbol.partition(".")[0]: None for one in causes for root in one.locations[:1]}
+            if len(modules) == len(clusters) <= _MAX_IN_CHAIN:
+                text += f" ({' -> '.join(modules)})"
+        if any(cause.confidence == "likely" for cause in causes):
+            text += '. "Likely" is not proved.'
         return text
 
-    def _footer(self, shown: Sequence[Cluster], detail: _Detail) -> str:
-        total, listed = len(self.run.failures), sum(len(cluster.failures) for cluster in shown)
-        sentences = []
-        if more := len(self.findings.clusters) - len(shown):
-            sentences.append(
-                f"{_count(more, 'smaller cause')} with {_count(total - listed, 'failure')} not shown."
-            )
-        if detail.message:
-            sentences.append(f"Evidence: {', '.join(self.findings.sources)}.")
-        sentences += filter(None, self.findings.caveats)
-        if folded := listed - len(shown) * bool(detail.message):
-            sentences.append(f"{_count(folded, 'traceback')} folded.")
-        if self.handle:
-            sentences.append(f'Full log: read_output("{self.handle}").')
-        return " ".join(sentences)
+    def _paragraph(self, cluster: Cluster, verbosity: Verbosity) -> Iterator[str]:
+        unit = "file" if cluster.failures[0].phase == "collect" else "test"
+        title = f"{cluster.id} {plural(len(cluster.failures), unit)}"
+        suspects = list(cluster.locations)
+        if _is_cause(cluster):
+            yield f"{title}, {cluster.confidence} cause: {_cause(cluster)}"
+            root = suspects.pop(0)
+            if verbosity.extras:
+                lines = cluster.change or filter(None, [root.code])
+                yield from (f"    {clip(line, _LINE_LENGTH)}" for line in lines)
+        else:
+            yield title
+        yield from (f"  {clip(note, 2 * _LINE_LENGTH)}" for note in cluster.notes)
+        names, groups = _TestNames(), distinct_failures(cluster.failures)
+        for alike in groups[: verbosity.in_full]:
+            yield f"- {names.of(alike, verbosity.names)}"
+            yield from (f"  {line}" for line in self._in_full(alike, verbosity))
+        yield from self._in_brief(groups[verbosity.in_full : verbosity.lines], names, verbosity)
+        if rest := [failure for alike in groups[verbosity.lines :] for failure in alike]:
+            yield f"- {_unexplained(rest, names, verbosity)}"
+        yield _other_suspects(cluster, suspects, verbosity)
+        if cluster.change and not _is_cause(cluster) and verbosity.extras:
+            yield "  Uncommitted edit to the first:"
+            yield from (f"    {clip(line, _LINE_LENGTH)}" for line in cluster.change)
+
+    def _in_full(self, alike: Sequence[Failure], verbosity: Verbosity) -> Iterator[str]:
+        example = alike[0]
+        frames = self.stack(example)
+        callers = list(dict.fromkeys(f"{one.file}:{one.line} {one.function}".strip() for one in frames[:-1]))
+        if len(callers) > verbosity.extras:
+            callers[1 : 1 - verbosity.extras] = ["…"]
+        if callers:
+            yield f"via {' > '.join(callers)}"
+        lines = failure_lines(example, length=verbosity.message)
+        if example.file:
+            yield f"at {self._place(example)}  {clip(example.assertion, _LINE_LENGTH)}".strip()
+            del lines[0]
+        # Two long values are cut down to where they differ, which may lose how the message starts.
+        if lines and not lines[0].startswith(_first_line(example)[:50]):
+            yield clip(_first_line(example), 60)
+        yield from lines
+        if arguments := re.findall(r"^(?!self = )\w+ = [^<].*", example.variables, re.MULTILINE):
+            yield f"with {clip(', '.join(arguments), verbosity.message // 2)}"
+        others = Counter(_first_line(one) for one in alike if _first_line(one) != _first_line(example))
+        if others:
+            counted = [f"{count}x {clip(text, _BRIEF_LENGTH)}" for text, count in others.most_common()]
+            yield f"other messages: {listed(counted, verbosity.extras - 1, separator='; ')}"
+
+    def _in_brief(
+        self, groups: Sequence[Sequence[Failure]], names: "_TestNames", verbosity: Verbosity
+    ) -> Iterator[str]:
+        """A line for each group. Tests that fail on lines of their own with one message share a line."""
+        by_text: dict[str, list[Failure]] = defaultdict(list)
+        for alike in groups:
+            text = clip(_first_line(alike[0]), _BRIEF_LENGTH) or "no message in the log"
+            if others := len(set(map(_first_line, alike))) - 1:
+                text += f" (and {plural(others, 'other message')})"
+            if not is_test_path(place := self._place(alike[0]).partition(":")[0]) and place:
+                text += f" at {self._place(alike[0])}"
+            by_text[text] += alike
+        for text, failures in by_text.items():
+            yield f"- {names.of(failures, verbosity.names)}: {text}"
+
+    def _place(self, failure: Failure) -> str:
+        return next((f"{one.file}:{one.line}" for one in reversed(self.stack(failure))), failure.file or "")
 
 
-def _paragraph(cluster: Cluster, detail: _Detail) -> Iterator[str]:
-    example, root = cluster.failures[0], next(iter(cluster.locations), None)
-    yield f"{_title(cluster)}, {cluster.evidence}"
-    where, *message = failure_lines(_with_short_path(example), length=detail.message) or [""]
-    if not example.file:
-        where, message = "", [where, *message]
-    is_at_root = root is not None and _is_at(example, root)
-    if root and (root.code or is_at_root):
-        code = example.assertion if is_at_root and example.assertion else root.code
-        yield f"  {_place(root)}  {clip(code, 120)}".rstrip()
-    yield from (f"    {clip(line, 120)}" for line in cluster.change[: detail.changed_lines])
-    if len(cluster.change) > detail.changed_lines > 0:
-        yield "    ..."
-    yield from (f"  {clip(note, 200)}" for note in cluster.notes)
-    if example.test:
-        yield f"  e.g. {clip(example.test, 140)}"
-    yield from (f"  {line}" for line in [where * (not is_at_root), *message] if line)
-    if others := _other_errors(cluster.failures, detail.other_errors):
-        yield f"  also folded here: {others}"
-    if suspects := cluster.locations[1 : 1 + detail.suspects]:
-        label = "involved" if cluster.confidence == "confirmed" else "suspect"
-        yield f"  also {label}: " + ", ".join(f"{clip(one.symbol, 60)} {_place(one)}" for one in suspects)
+class _TestNames:
+    """Lists tests by function, as `test_a.py::test_x[1] (3 cases), test_y`. A file or class is named once."""
+
+    def __init__(self) -> None:
+        self._scope = ""
+
+    def of(self, failures: Iterable[Failure], most: int) -> str:
+        cases: dict[str, list[str]] = defaultdict(list)
+        for failure in failures:
+            function = failure.test.partition("[")[0] if "::" in failure.test else failure.test
+            cases[function].append(failure.test.removeprefix(function))
+        names = list(cases)
+        for index, function in enumerate(names[:most]):
+            first, *others = cases[function]
+            names[index] = clip(self._short(function), 200, tail=150) + clip(first, 40, tail=1)
+            if others:
+                names[index] += f" ({len(others) + 1} cases)"
+        return listed(names, most)
+
+    def _short(self, function: str) -> str:
+        previous, (self._scope, _, name) = self._scope, function.rpartition("::")
+        file, _, class_name = self._scope.partition("::")
+        if self._scope == previous:
+            return name
+        if class_name and file == previous.partition("::")[0]:
+            return f"{class_name}::{name}"
+        return function
 
 
-def _with_short_path(failure: Failure) -> Failure:
-    """A native traceback has the test file's absolute path, where the test's id has one that costs less."""
-    own_file = failure.test.partition("::")[0]
-    is_longer = failure.file is not None and failure.file.endswith(f"/{own_file}")
-    return attrs.evolve(failure, file=own_file) if is_longer else failure
+def _is_cause(cluster: Cluster) -> bool:
+    return cluster.confidence != "guess" and bool(cluster.locations)
 
 
-def _is_at(failure: Failure, place: Location) -> bool:
-    file = failure.file or ""
-    is_same_file = f"/{file}".endswith(f"/{place.file}") and (file == place.file or not is_test_path(file))
-    return is_same_file and place.line == failure.line
+def _cause(cluster: Cluster) -> str:
+    return f"{_named(cluster.locations[0])} ({_CONFIDENCE.sub('', cluster.evidence)})"
 
 
-def _one_line(cluster: Cluster) -> str:
-    kinds = len({failure.exception for failure in cluster.failures})
-    more = f" (+{_count(kinds - 1, 'other kind')} of error)" if kinds > 1 else ""
-    message = clip(headline(cluster.failures[0]) or cluster.failures[0].test, 70)
-    notes = "".join(f"; {clip(note, 120)}" for note in cluster.notes)
-    return f"{_title(cluster)}, {cluster.confidence}: {message}{more}{notes}"
+def _other_suspects(cluster: Cluster, suspects: Sequence[Location], verbosity: Verbosity) -> str:
+    if not _is_cause(cluster):
+        label, most = "Cause unknown. Guesses", verbosity.extras + 1
+    elif cluster.confidence == "confirmed":
+        label, most = "Also involved", verbosity.extras
+    else:
+        label, most = "Less likely", verbosity.extras
+    places = ", ".join(map(_named, suspects[:most]))
+    return f"  {label}: {places}" if places else ""
 
 
-def _title(cluster: Cluster) -> str:
-    where = [f"{clip(root.symbol, 80)}  {_place(root)}".strip() for root in cluster.locations[:1]]
-    unit = "file" if cluster.failures[0].phase == "collect" else "test"
-    return f"{cluster.id} {'  '.join([*where, 'impacts'])} {_count(len(cluster.failures), unit)}"
+def _unexplained(failures: Sequence[Failure], names: _TestNames, verbosity: Verbosity) -> str:
+    """Says which failures have no line of their own."""
+    types = Counter(failure.exception or "other" for failure in failures)
+    counted = listed([f"{count}x {name}" for name, count in types.most_common()], verbosity.extras + 1)
+    return f"messages not shown ({counted}): {names.of(failures, verbosity.names)}"
 
 
-def _other_errors(failures: Sequence[Failure], limit: int) -> str:
-    """What differs from the example. Past `limit` messages each type is still counted, so none is hidden."""
-    example = failures[0]
-    others = [
-        one for one in failures if (one.exception, headline(one)) != (example.exception, headline(example))
-    ]
-    wording = headline
-    if len(set(map(headline, others))) > limit:
-        wording = template
-        # That many assertions fail with other values goes without saying.
-        others = [one for one in others if not one.exception == example.exception == "AssertionError"]
-    groups = defaultdict(list)
-    for failure in others:
-        groups[failure.exception, wording(failure)].append(failure)
-    # Each type gets a message before any gets a second.
-    ranked, seen = [], Counter([example.exception])
-    for (kind, _), group in sorted(groups.items(), key=lambda item: -len(item[1])):
-        ranked.append((seen[kind], group))
-        seen[kind] += 1
-    ordered = [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
-    rest = Counter(failure.exception or "other" for group in ordered[limit:] for failure in group)
-    kinds = rest.most_common()
-    parts = [*map(_counted, ordered[:limit]), *(f"{count}x {kind}" for kind, count in kinds[:_MAX_KINDS])]
-    if rare := kinds[_MAX_KINDS:]:
-        parts.append(f"{sum(count for _, count in rare)} of {_count(len(rare), 'other type')}")
-    return "; ".join(parts)
+def _named(location: Location) -> str:
+    place = clip(location.file, _LINE_LENGTH)
+    if location.line:
+        place += f":{location.line}"
+    return f"{clip(location.symbol, 80)} {place}".strip()
 
 
-def _counted(alike: Sequence[Failure]) -> str:
-    kind, message = alike[0].exception, headline(alike[0])
-    is_named = kind in message or message.startswith("assert")
-    text = clip(message if is_named else f"{kind} {message}".strip(), 70) or "other"
-    return f"{len(alike)}x {'like ' * (len(set(map(headline, alike))) > 1)}{text}"
-
-
-def _place(location: Location) -> str:
-    return clip(location.file, 160) + (f":{location.line}" if location.line else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def _first_line(failure: Failure) -> str:
+    line = failure.message[:2000].strip().partition("\n")[0]
+    return line.replace("AssertionError: assert ", "assert ", 1)
