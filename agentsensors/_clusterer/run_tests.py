@@ -170,7 +170,10 @@ def _run_locally(root: Path, words: list[str], timeout: float, archive: bytes) -
         environment, plugin, log = dict(os.environ), Path(folder, f"{_LOADER}.zip"), Path(folder, "log")
         if archive:
             plugin.write_bytes(archive)
-            for name, separator, ours in (("PYTEST_PLUGINS", ",", _LOADER), ("PYTHONPATH", os.pathsep, plugin)):
+            for name, separator, ours in (
+                ("PYTEST_PLUGINS", ",", _LOADER),
+                ("PYTHONPATH", os.pathsep, plugin),
+            ):
                 environment[name] = separator.join(filter(None, [environment.get(name), str(ours)]))
         # A file, since a pipe would stay open for as long as any server that a test left running.
         with log.open("wb") as output:

@@ -6,15 +6,13 @@ failures outside the sample are then run in bulk against those answers. What is 
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from agentsensors._plugin.edits import Edit
 from agentsensors._plugin.suspects import Suspects
-from agentsensors._plugin.trials import Result
+from agentsensors._plugin.trials import Result, Trials
 from agentsensors._sections.experiment import Kind
-
-RunTrial: TypeAlias = Callable[[Collection[Edit], Sequence[Sequence[str]]], Mapping[str, Result]]
 
 _SAMPLE = 16
 _RIDERS = 5
@@ -53,21 +51,26 @@ class Search:
 
     Attributes:
         verdicts: By test. They hold even if `run` was cut short.
-        untested: The failures that have not had their turn.
     """
 
     def __init__(
-        self, failures: Mapping[str, Failed], suspects: Suspects, run_trial: RunTrial, trial_seconds: float
+        self, failures: Mapping[str, Failed], suspects: Suspects, trials: Trials, trial_seconds: float
     ) -> None:
         self.verdicts: dict[str, Verdict] = {}
-        self.untested = dict(failures)
+        self._untested = dict(failures)
         self._failures = failures
         self._suspects = suspects
-        self._run_trial = run_trial
+        self._trials = trials
         self._trial_seconds = trial_seconds
         self._results: dict[tuple[frozenset[Edit], str], Result] = {}
         self._open: list[str] = []
+        self._unchecked: dict[str, Verdict] = {}
         self._repeats = _MIN_REPEATS
+
+    @property
+    def undone(self) -> int:
+        """How many failures have not had all of their trials."""
+        return len(self._untested) + len(self._unchecked)
 
     def run(self) -> None:
         """Fill `verdicts`.
@@ -75,20 +78,33 @@ class Search:
         Raises:
             LimitReached: From a trial.
         """
-        while self.untested:
-            known = set(self.verdicts.values())
+        while self._untested:
+            known = set((self.verdicts | self._unchecked).values())
             self._take_sample()
             while self._open:
                 self._explain(self._open[0])
-            self._extend(
-                [verdict for verdict in dict.fromkeys(self.verdicts.values()) if verdict not in known]
-            )
+            found = dict.fromkeys((self.verdicts | self._unchecked).values())
+            self._extend([verdict for verdict in found if verdict not in known])
+        self._check_in_order()
+
+    def _check_in_order(self) -> None:
+        """Clear the edits only of tests that also fail among the others. Alone, one may lack its set-up."""
+        everything = self._suspects.edits
+        source = [edit for edit in everything if edit not in self._suspects.in_tests]
+        for kind, edits in (("preexisting", everything), ("new", source)):
+            tests = [test for test, verdict in self._unchecked.items() if verdict.kind == kind]
+            for test, result in self._trials.run_in_order(edits, tests).items():
+                verdict = self._unchecked.pop(test)
+                if result.state == "passed":
+                    self.verdicts[test] = Verdict("in order")
+                elif result.state in ("failed", "missing"):
+                    self.verdicts[test] = verdict
 
     def _take_sample(self) -> None:
         """Open the most varied failures that there is time for, if they fail alone as they did before."""
         kinds: Counter[object] = Counter()
         turns = {}
-        for test, failed in self.untested.items():
+        for test, failed in self._untested.items():
             broad = (failed.error, self._suspects.ran(test))
             kinds.update([broad, (broad, failed.place)])
             turns[test] = (kinds[broad, failed.place], kinds[broad], failed.seconds > self._trial_seconds)
@@ -112,7 +128,7 @@ class Search:
 
     def _explain(self, test: str) -> None:
         """Close `test`, and every open test that has the same cause."""
-        everything = self._suspects.order(test, self.untested)
+        everything = self._suspects.order(test, self._untested)
         source = [edit for edit in everything if edit not in self._suspects.in_tests]
         # Tests are put back last, since a change to a test can make it pass without mending anything.
         # The first suspect alone is the usual answer, unless the test is known to fail without every edit.
@@ -130,14 +146,19 @@ class Search:
         before, without_source = self._result(test, everything), self._result(test, source)
         is_new = bool(needed) or (before.state == "missing" and source != everything)
         if is_new and without_source.state in ("failed", "missing"):
-            obstacle = without_source.obstacle
-            self._close(test, Verdict("undecided", obstacle=obstacle) if obstacle else Verdict("new"))
+            obstacle, verdict = without_source.obstacle, Verdict("new")
         elif before.state == "failed":
-            self._close(
-                test, Verdict("undecided" if before.obstacle else "preexisting", obstacle=before.obstacle)
-            )
+            obstacle, verdict = self._why_not_old(test, before), Verdict("preexisting")
         else:
             self._close(test, None)
+            return
+        self._close(test, Verdict("undecided", obstacle=obstacle) if obstacle else verdict)
+
+    def _why_not_old(self, test: str, before: Result) -> str:
+        """Why a failure with every edit put back does not clear the edits, or `""` if it does."""
+        if before.error != self._failures[test].error:
+            return before.obstacle or f"with another error, {before.error}"
+        return before.obstacle
 
     def _fewest(self, test: str, edits: list[Edit]) -> list[Edit]:
         """Given that `test` passes without `edits`, a part of them that is enough, and has none to spare."""
@@ -172,7 +193,7 @@ class Search:
         # The file of `test` is loaded by itself, which rules out another file's import too.
         neighbours = [one for one in tests if one.partition("::")[0] == test.partition("::")[0]]
         for group in (neighbours, [one for one in tests if one not in neighbours]):
-            self._keep_reliable(self._run_trial((), [[one] for one in group]) if group else {})
+            self._keep_reliable(self._trials.run((), [[one] for one in group]))
         if test in self._open:
             added = self._suspects.added_for(test, needed)
             for one in tests:
@@ -185,33 +206,29 @@ class Search:
         confirmed = [one for one in verdicts if one.kind == "confirmed"]
         wanted = sorted(confirmed, key=lambda one: (len(one.edits), len(one.partners)))
         wanted += [one for one in verdicts if one.kind == "preexisting"]
-        failing = self._in_bulk(list(self.untested), (), "failed") if wanted else []
+        failing = list(self._in_bulk(list(self._untested), (), "failed")) if wanted else []
         for verdict in wanted:
-            tests = [test for test in failing if test in self.untested]
+            tests = [test for test in failing if test in self._untested]
             if not (tests and verdict.edits):
-                alike = self._in_bulk(tests, self._suspects.edits, "failed")
+                before = self._in_bulk(tests, self._suspects.edits, "failed")
+                alike = [test for test, result in before.items() if not self._why_not_old(test, result)]
             else:
                 # With so few runs, a test must also have run the edit, where a trace can show that.
                 traced = {
                     edit for edit in verdict.edits if edit in self._suspects.ran(self._witness(verdict))
                 }
                 tests = [test for test in tests if traced <= self._suspects.ran(test)]
-                alike = self._in_bulk(tests, verdict.edits, "passed")
+                alike = list(self._in_bulk(tests, verdict.edits, "passed"))
             for test in alike:
-                self.verdicts[test] = verdict
-                del self.untested[test]
+                self._decide(test, verdict)
 
     def _witness(self, verdict: Verdict) -> str:
         return next(test for test, own in self.verdicts.items() if own == verdict)
 
-    def _in_bulk(self, tests: list[str], edits: Collection[Edit], state: str) -> list[str]:
+    def _in_bulk(self, tests: list[str], edits: Collection[Edit], state: str) -> dict[str, Result]:
         """The tests that end in `state` when they share a process, forwards and backwards."""
-        results = self._run_trial(edits, [tests, tests[::-1]]) if tests else {}
-        return [
-            test
-            for test, result in results.items()
-            if result.state == state and not (edits and result.obstacle)
-        ]
+        results = self._trials.run(edits, [tests, tests[::-1]])
+        return {test: result for test, result in results.items() if result.state == state}
 
     def _passes(self, test: str, edits: Collection[Edit]) -> bool:
         return self._result(test, edits).state == "passed"
@@ -235,13 +252,18 @@ class Search:
     def _alone(self, edits: Collection[Edit], tests: Sequence[str]) -> Mapping[str, Result]:
         # A test's repeats follow each other, so one that passes every other time is always caught.
         batches = [[test] for test in tests for _ in range(self._repeats)]
-        results = self._run_trial(edits, batches) if tests else {}
+        results = self._trials.run(edits, batches)
         self._results.update(((frozenset(edits), test), result) for test, result in results.items())
         return results
 
     def _close(self, test: str, verdict: Verdict | None) -> None:
         if test in self._open:
             self._open.remove(test)
-            del self.untested[test]
-            if verdict:
-                self.verdicts[test] = verdict
+            self._decide(test, verdict)
+
+    def _decide(self, test: str, verdict: Verdict | None) -> None:
+        del self._untested[test]
+        if verdict and verdict.kind in ("preexisting", "new"):
+            self._unchecked[test] = verdict
+        elif verdict:
+            self.verdicts[test] = verdict

@@ -31,7 +31,9 @@ _PROCESS_SECONDS = 0.5
 class Confirmer:
     """Runs the experiment after the tracebacks are printed, and changes nothing of the session's outcome."""
 
-    def __init__(self, config: pytest.Config, tracer: Tracer | None, import_path: list[str], seconds: float) -> None:
+    def __init__(
+        self, config: pytest.Config, tracer: Tracer | None, import_path: list[str], seconds: float
+    ) -> None:
         self._config = config
         self._tracer = tracer
         self._seconds = seconds
@@ -99,11 +101,15 @@ class Confirmer:
 
     def _experiment(self) -> Outcome:
         # A test that runs alone sets up the fixtures that it shared in the session.
-        extra = self._slowest_setup + _PROCESS_SECONDS * (not self._can_fork)
+        extra = self._slowest_setup
+        if not self._can_fork:
+            extra += _PROCESS_SECONDS
         durations = {test: self._durations[self._node_ids[test]] + extra for test in sorted(self._failures)}
         failures = {test: self._failures[test]._replace(seconds=own) for test, own in durations.items()}
         first = Path(next(iter(failures)).partition("::")[0])
         checkout = read_checkout(first if first.is_dir() else first.parent)
+        if not (checkout.files or checkout.others):
+            raise NoExperiment("nothing is uncommitted, so there is no edit to put back")
         files = [EditedFile(self._never_missing(file)) for file in checkout.files]
         failed, passed, _ = self._tracer.coverage() if self._tracer else ({}, Counter(), None)
         suspects = Suspects(
@@ -113,7 +119,7 @@ class Confirmer:
             self._is_test_file,
         )
         with Trials(self._invocation(), checkout, files, durations, self._seconds) as trials:
-            search = Search(failures, suspects, trials.run, self._seconds / _TRIALS_IN_LIMIT)
+            search = Search(failures, suspects, trials, self._seconds / _TRIALS_IN_LIMIT)
             note = _run(search, len(failures))
         tests: dict[Verdict, list[str]] = defaultdict(list)
         for test, verdict in sorted(search.verdicts.items()):
@@ -149,7 +155,7 @@ class Confirmer:
     def _invocation(self) -> Invocation:
         options, given = self._config.option, self._config.invocation_params
         # These two plugins start work before a plugin of ours could change their options.
-        ours = ["-n0"] * hasattr(options, "numprocesses") + ["--no-cov"] * hasattr(options, "no_cov")
+        ours = [flag for name, flag in (("numprocesses", "-n0"), ("no_cov", "--no-cov")) if name in options]
         arguments = list(map(os.fspath, given.args))
         end = arguments.index("--") if "--" in arguments else len(arguments)
         arguments[end:end] = ours
@@ -168,8 +174,8 @@ def _run(search: Search, total: int) -> str:
         stop = "The experiment was interrupted"
     notes = []
     if stop:
-        notes.append(f"{stop}, with {len(search.untested)} of {total} failures untested.")
-    if unclear := total - len(search.verdicts) - len(search.untested):
+        notes.append(f"{stop}, with {search.undone} of {total} failures untested.")
+    if unclear := total - len(search.verdicts) - search.undone:
         notes.append(
             f"The experiment tells nothing about {unclear} of {total} failures:"
             " when rerun they failed in another way, crashed, hung or were skipped."

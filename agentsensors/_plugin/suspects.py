@@ -17,7 +17,6 @@ from agentsensors._sections.experiment import Change
 from agentsensors._sections.trace import Place
 
 _DIFF_LINES = 8
-_DIFF_WIDTH = 120
 
 
 class _Hunk(NamedTuple):
@@ -96,7 +95,8 @@ class Suspects:
         scores = self._scores(tests[0], edit, tests)
         hunks = sorted(self._hunks[edit], key=lambda hunk: -max(scores.get(line, 0) for line in hunk.lines))
         line = max(hunks[0].lines, key=lambda line: scores.get(line, 0)) if hunks else edit.line
-        diff = [text[:_DIFF_WIDTH] for hunk in hunks for text in hunk.diff]
+        # Lines stay whole, since a redactor would not know the part of a secret that a clip left.
+        diff = [text for hunk in hunks for text in hunk.diff]
         if len(diff) > _DIFF_LINES:
             diff[_DIFF_LINES - 1 :] = [f"... {len(diff) - _DIFF_LINES + 1} more changed lines"]
         code = edit.new[line - edit.line].strip() if edit.new else ""

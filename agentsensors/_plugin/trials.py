@@ -22,8 +22,6 @@ _START = (
     "import sys; folder = sys.argv[1]; sys.path[:] = sys.argv[2:]; sys.argv[:] = ['pytest'];"
     "from agentsensors._plugin.child import main; main(folder)"
 )
-# An edit to these reaches the tests through a build, where no read of the file can be seen.
-_COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".so", ".pyd")
 
 
 class LimitReached(Exception):
@@ -99,17 +97,7 @@ class Trials:
         Raises:
             LimitReached: The time or the processes are used up.
         """
-        request = {
-            "texts": {
-                str(file.path): file.without(edits)
-                for file in self._files
-                if any(edit in edits for edit in file.edits)
-            },
-            "others": list(map(str, self._checkout.others)),
-            "expected": "passed" if edits else "failed",
-            "seconds": self._durations,
-            "needs_bytecode": sys.dont_write_bytecode,
-        }
+        request = self._request(edits)
         planned = Counter(test for batch in batches for test in batch)
         runs: dict[str, list[list[Any]]] = defaultdict(list)
         # Where it cannot fork, a process runs one batch only.
@@ -121,6 +109,31 @@ class Trials:
             rest = batches[rows.count([]) or len(batches) :]
             batches = [kept for batch in rest if (kept := [test for test in batch if test in going])]
         return {test: self._result(runs[test], count if edits else 1) for test, count in planned.items()}
+
+    def run_in_order(self, edits: Collection[Edit], tests: Sequence[str]) -> dict[str, Result]:
+        """Run the whole session up to the last of `tests`, with `edits` put back.
+
+        Raises:
+            LimitReached: The time or the processes are used up.
+        """
+        if not tests:
+            return {}
+        rows = self._start(self._request(edits) | {"batches": [tests], "in_order": True})
+        states = {row[0]: row[1] for row in rows if row}
+        return {test: Result(states.get(test, "unknown")) for test in tests}
+
+    def _request(self, edits: Collection[Edit]) -> dict[str, Any]:
+        # A file with only its comments changed has no edits, but a test may read it.
+        is_everything = all(edit in edits for file in self._files for edit in file.edits)
+        files = [file for file in self._files if is_everything or any(edit in edits for edit in file.edits)]
+        return {
+            "texts": {str(file.path): file.without(edits) for file in files},
+            "others": list(map(str, self._checkout.others)),
+            "expected": "passed" if edits else "failed",
+            "seconds": self._durations,
+            "needs_bytecode": sys.dont_write_bytecode,
+            "in_order": False,
+        }
 
     def _result(self, runs: list[list[Any]], needed: int) -> Result:
         """A pass counts only after `needed` runs, since a run that crashes leaves no row."""
@@ -134,11 +147,10 @@ class Trials:
         return Result("missing" if states == {"missing"} else "unknown")
 
     def _obstacle(self, escapes: list[str]) -> str:
-        compiled = [str(path) for path in self._checkout.others if path.suffix in _COMPILED]
-        for path in [*escapes, *compiled]:
+        for path in [*escapes, *self._checkout.unwatchable]:
             if not path:
                 return "another process that was started saw the edited files"
-            return f"your change to {Path(path).relative_to(self._checkout.root).as_posix()} stayed in effect"
+            return f"your change to {Path(path).relative_to(self._checkout.root).as_posix()} could not be put back"
         return ""
 
     def _start(self, request: dict[str, Any]) -> list[list[Any]]:
@@ -156,7 +168,9 @@ class Trials:
     def _arguments(self, folder: Path) -> list[str]:
         arguments = list(self._invocation.arguments)
         # pytest empties the base folder that it is given, and otherwise deletes those of earlier sessions.
-        ours = [f"--basetemp={folder / 'tmp'}", *["-o", f"cache_dir={folder}"] * self._invocation.has_cache]
+        ours = [f"--basetemp={folder / 'tmp'}"]
+        if self._invocation.has_cache:
+            ours += ["-o", f"cache_dir={folder}"]
         end = arguments.index("--") if "--" in arguments else len(arguments)
         return [*arguments[:end], *ours, *arguments[end:]]
 

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
-from agentsensors._sections.packing import pack, unpack
+from agentsensors._sections.packing import Readable, pack, unpack
 
 TITLE = "agentsensors confirm"
 
-Kind: TypeAlias = Literal["confirmed", "preexisting", "new", "flaky", "passes alone", "undecided"]
+Kind: TypeAlias = Literal["confirmed", "preexisting", "new", "flaky", "passes alone", "in order", "undecided"]
 
 _NAMES_SHOWN = 3
 _REMARKS = {
-    "preexisting": "they fail without your changes too",
+    "preexisting": "they fail with the last commit's code too",
     "new": "they are new or changed tests, and fail both with and without your other changes",
     "flaky": "they are flaky: reruns of the same code both passed and failed",
     "passes alone": "they pass when rerun alone, so they are flaky or another test breaks them",
+    "in order": "an uncommitted edit is the cause: without the edits they pass, if earlier tests run first",
     "undecided": "they still fail with your Python edits put back, but ",
 }
 
@@ -107,7 +108,15 @@ def write_section(outcome: Outcome) -> Iterator[str]:
             yield from (f"    {line}" for line in change.diff)
     if outcome.note:
         yield outcome.note
-    yield from pack(outcome)
+    yield from pack([outcome.root, list(map(_finding_row, outcome.findings)), Readable(outcome.note)])
+
+
+def _finding_row(finding: Finding) -> list[object]:
+    changes, partners = (
+        [[*one[:3], Readable(one.code), list(map(Readable, one.diff))] for one in edits]
+        for edits in (finding.changes, finding.partners)
+    )
+    return [finding.kind, list(map(Readable, finding.tests)), changes, partners, finding.obstacle]
 
 
 def read_sections(text: str) -> Iterator[Outcome]:

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from agentsensors._sections.packing import pack, unpack
+from agentsensors._sections.packing import Readable, pack, unpack
 
 TITLE = "agentsensors trace"
 
@@ -72,7 +72,7 @@ def summarise(failed: Mapping[str, Sequence[Place]], passed: Counter[Place], on_
 
 def write_section(trace: Trace) -> list[str]:
     blocks = [(*block[:3], f"{block.failed:x}", block.passed, int(block.on_import)) for block in trace.blocks]
-    return pack({"tests": trace.tests, "blocks": blocks, "latest": trace.latest})
+    return pack({"tests": list(map(Readable, trace.tests)), "blocks": blocks, "latest": trace.latest})
 
 
 def read_section(text: str) -> Trace | None:

@@ -43,6 +43,13 @@ def test_the_project_is_traced_wherever_pytests_root_lies(tmp_path, project, fil
     assert traced_lines(tmp_path / project, files, *arguments, folder=folder) == [("calc.py", (2,))]
 
 
+def test_a_stray_marker_far_above_does_not_widen_the_trace(tmp_path):
+    (tmp_path / "setup.py").touch()
+    (tmp_path / "other.py").write_text("def same(n):\n    return n\n")
+    calc = f"import sys\nsys.path.append({str(tmp_path)!r})\nimport other\ndouble = lambda n: other.same(n)\n"
+    assert traced_lines(tmp_path / "a/b/c/shop", {"calc.py": calc}) == [("calc.py", (4,))]
+
+
 def test_the_plugin_needs_no_type_that_pytest_6_lacks(tmp_path):
     hidden = ("Config", "CallInfo", "TestReport", "CollectReport", "Parser", "ExceptionInfo")
     older = f"import pytest; [delattr(pytest, name) for name in {hidden}]; pytest.main()"

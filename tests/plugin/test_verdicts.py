@@ -1,5 +1,6 @@
 """What the experiment concludes, in real checkouts under real pytest."""
 
+import re
 import shutil
 
 import attrs
@@ -7,6 +8,7 @@ import pytest
 
 from agentsensors import FailureClusterer, parse_run
 from agentsensors._sections.experiment import read_sections, write_section
+from agentsensors._sections.trace import read_section
 
 BREAK_TAX = ("n * RATE", "n * RATE + 1")
 BREAK_LABEL = ('"cart"', '"basket"')
@@ -66,7 +68,8 @@ def test_edits_that_only_fail_together_are_named_together(project):
 def test_a_committed_fault_is_preexisting(shop):
     shop.edit("shop.py", BREAK_LABEL)
     shop.commit({})
-    assert shop.verdicts() == {"test_label": "preexisting"}
+    assert shop.verdicts() == {"test_label": ""}
+    assert "No experiment ran: nothing is uncommitted" in shop.log
     shop.edit("shop.py", BREAK_TAX)
     shop.git("add", ".")
     assert shop.verdicts() == {"test_label": "preexisting", "test_total": ["shop.tax"]}
@@ -188,6 +191,67 @@ def test_a_change_that_cannot_be_put_back_is_never_called_preexisting(project):
     verdicts = project.verdicts()
     assert "rate.txt" in verdicts["test_data"] and "another process" in verdicts["test_script"]
     assert verdicts["test_old"] == "preexisting"
+
+
+def test_a_test_that_needs_an_earlier_one_is_not_cleared_by_failing_alone(shop):
+    tests = """
+        import shop
+        cart = []
+        def test_fill():
+            cart.append(1)
+        def test_sum():
+            assert shop.tax(sum(cart)) == 2
+    """
+    shop.commit({"test_cart.py": tests})
+    shop.edit("shop.py", BREAK_TAX)
+    assert "an uncommitted edit is the cause" in shop.verdicts("test_cart.py")["test_sum"]
+
+
+@pytest.mark.parametrize(
+    ("check", "changes"),
+    [
+        ("len(os.listdir('data')) == 2", {"data/b.txt": None}),
+        ("len(list(Path('data').glob('*'))) == 2", {"data/c.json": "{}"}),
+        ("not Path('data/lock').exists()", {"data/lock": ""}),
+        ("len(list(pkgutil.iter_modules(['data']))) == 1", {"data/a.py": None}),
+        ("'TODO' not in Path('data/a.py').read_text()", {"data/a.py": "x = 1  # TODO\n"}),
+    ],
+    ids=["deleted-file", "added-file", "added-marker", "deleted-module", "comment"],
+)
+def test_a_change_that_a_test_sees_on_the_disk_is_not_cleared(project, check, changes):
+    tests = f"import os, pkgutil\nfrom pathlib import Path\ndef test_it():\n    assert {check}\n"
+    project.commit({"data/a.py": "x = 1\n", "data/b.txt": "", "test_it.py": tests})
+    ((name, text),) = changes.items()
+    if text is None:
+        (project.root / name).unlink()
+    else:
+        project.write(changes)
+    assert f"{name} could not be put back" in project.verdicts()["test_it"]
+
+
+def test_an_old_failure_is_told_beside_new_files_but_not_if_its_error_has_changed(shop):
+    shop.edit("shop.py", BREAK_LABEL, BREAK_TAX)
+    shop.commit({})
+    shop.write({"notes.log": "", "try_it.py": "print(1)\n"})
+    shop.edit("shop.py", ('"basket"', "basket"))
+    verdicts = shop.verdicts()
+    assert verdicts["test_total"] == "preexisting" and "another error" in verdicts["test_label"]
+
+
+def test_packed_data_holds_no_source_and_no_parameters(shop):
+    tests = "import pytest, shop\n@pytest.mark.parametrize('key', ['sk-one'])\n"
+    shop.commit({"test_key.py": f"{tests}def test_key(key):\n    assert shop.tax(1) == 2\n"})
+    shop.edit("shop.py", ("n * RATE", f"'{'long ' * 22}sk-two{'x' * 30}'"))
+    shop.confirm("test_key.py")
+    run = parse_run(re.sub(r"sk-one|sk-twox{30}", "[key]", shop.log), 1)
+    carried = repr([read_section(run.trace), *read_sections(run.experiment)])
+    assert "sk-" not in carried + run.experiment and "test_key[[key]]" in carried and "long [key]" in carried
+
+
+def test_git_says_why_it_will_not_read_a_checkout(shop):
+    shop.edit("shop.py", BREAK_TAX)
+    shop.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert "dubious ownership" in shop.confirm().note
 
 
 def test_a_process_that_a_plugin_starts_as_it_loads_hides_no_old_failure(shop):

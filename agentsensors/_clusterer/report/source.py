@@ -95,7 +95,9 @@ class SnippetReader:
                 if b"\0" not in data:
                     text = decode_source(data).removesuffix("\n")
             lines, redacted = text.split("\n"), self._redact(text).split("\n")
-            if len(redacted) != len(lines):  # a secret of several lines is gone, and the numbers must stay true
+            if len(redacted) != len(
+                lines
+            ):  # a secret of several lines is gone, and the numbers must stay true
                 kept = set(redacted)
                 redacted = [line if line in kept else "[redacted]" for line in lines]
             self._read[file] = text, redacted
