@@ -32,13 +32,13 @@ class FailureClusterer:
         root: The project's folder, or its `Workspace`. Source is parsed, never imported. Without readable
             source, failures are clustered by their tracebacks.
         source: Whether to add the suspect functions, the code where tests raise, and failing tests.
-        keep_under: A log of fewer tokens stays whole, and only likely or confirmed causes are added to it.
+        whole_under: A log of fewer tokens stays whole, and only likely or confirmed causes are added to it.
         runners: Readers of further runners' output, as for `OutputFilter`.
     """
 
     root: Path | Workspace = attrs.field(converter=kept_root)
     source: bool = attrs.field(default=False, kw_only=True, validator=attrs.validators.instance_of(bool))
-    keep_under: int = attrs.field(default=0, kw_only=True, validator=attrs.validators.ge(0))
+    whole_under: int = attrs.field(default=0, kw_only=True, validator=attrs.validators.ge(0))
     runners: "tuple[Runner, ...]" = attrs.field(default=(), converter=tuple, kw_only=True)
 
     cuts: ClassVar[bool] = True
@@ -102,5 +102,5 @@ class FailureClusterer:
             root=self.root,
             progress=since_last_run(progress),
             with_source=self.source,
-            keep_under=self.keep_under,
+            whole_under=self.whole_under,
         )

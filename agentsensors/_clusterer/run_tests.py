@@ -34,7 +34,7 @@ _TIMED_OUT = 124  # as timeout(1) exits
 _GRACE_SECONDS = 5
 _ENVIRONMENTS = (".venv/bin/python", "venv/bin/python", ".venv/Scripts/python.exe", "venv/Scripts/python.exe")
 
-# Any Python 3 must be able to load this. Before 3.12, tracing is slow enough to fail a test that times itself.
+# Any Python 3 must load this. Before 3.12, tracing is slow enough to fail a test that times itself.
 _LOADER_SOURCE = """\
 import os, sys, pytest
 

@@ -147,10 +147,11 @@ class Trials:
         return Result("missing" if states == {"missing"} else "unknown")
 
     def _obstacle(self, escapes: list[str]) -> str:
-        for path in [*escapes, *self._checkout.unwatchable]:
+        for path in [*escapes, *map(str, self._checkout.unwatchable)]:
             if not path:
                 return "another process that was started saw the edited files"
-            return f"your change to {Path(path).relative_to(self._checkout.root).as_posix()} could not be put back"
+            name = Path(path).relative_to(self._checkout.root).as_posix()
+            return f"your change to {name} could not be put back"
         return ""
 
     def _start(self, request: dict[str, Any]) -> list[list[Any]]:

@@ -104,7 +104,7 @@ def explain_failures(
     root: Root,
     progress: str,
     with_source: bool,
-    keep_under: int,
+    whole_under: int,
 ) -> ToolResult:
     """The result for the model. The options are those of `FailureClusterer`."""
     words, effects, original = _call_words(call.args), context.effects(call), context.original(result)
@@ -119,9 +119,9 @@ def explain_failures(
     notes, other_output = run_notes(run, keep_other_output=effects.mixes_output), ""
     if effects.mixes_output and notes and notes[-1].startswith(OTHER_OUTPUT):
         other_output = notes.pop()
-    if keep_under and any(map(_PICKS_AN_END.search, effects.commands)):
-        keep_under = max(keep_under, _REPORT_TOKENS)  # the agent chose these lines
-    log = _whole_log(result, original, keep_under)
+    if whole_under and any(map(_PICKS_AN_END.search, effects.commands)):
+        whole_under = max(whole_under, _REPORT_TOKENS)  # the agent chose these lines
+    log = _whole_log(result, original, whole_under)
 
     snippets, unchanged = None, []
     if with_source:
@@ -172,11 +172,11 @@ def _stack_reader(run: Run, files: Files, words: Sequence[str]) -> Stack:
     return stack
 
 
-def _whole_log(result: ToolResult, original: ToolResult, keep_under: int) -> str:
+def _whole_log(result: ToolResult, original: ToolResult, whole_under: int) -> str:
     """The output without the plugin's packed data, or `""` if it is too long to keep."""
     text = result.text if original.text in result.text else original.text
-    text = _PACKED.sub("", text) if keep_under else ""
-    is_short = len(text) < 50 * keep_under and estimate_tokens(text) < keep_under
+    text = _PACKED.sub("", text) if whole_under else ""
+    is_short = len(text) < 50 * whole_under and estimate_tokens(text) < whole_under
     return text if is_short else ""
 
 

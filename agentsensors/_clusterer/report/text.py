@@ -39,13 +39,15 @@ _VERBOSITIES = (
     Verbosity(in_full=3, message=600, lines=30, names=40, extras=4),
     Verbosity(in_full=2, message=400, lines=30, names=40, extras=4),
     Verbosity(in_full=1, message=300, lines=30, names=40, extras=4),
-    Verbosity(in_full=1, message=200, lines=12, names=30, extras=3),
-    Verbosity(in_full=0, message=0, lines=12, names=30, extras=2),
-    Verbosity(in_full=0, message=0, lines=4, names=30, extras=2),
+    Verbosity(in_full=1, message=200, lines=12, names=40, extras=3),
+    Verbosity(in_full=0, message=0, lines=12, names=40, extras=2),
+    Verbosity(in_full=0, message=0, lines=4, names=40, extras=2),
     Verbosity(in_full=0, message=0, lines=4, names=6, extras=2),
     Verbosity(in_full=0, message=0, lines=1, names=1, extras=0),
 )
 _MAX_CLUSTERS = 40
+_MAX_NAMED, _NAMES_IN_A_FLOOD = 40, 6
+"""Past 40 failing test functions, nobody works through their names, so each list gives a few."""
 _MAX_IN_CHAIN = 5
 _LINE_LENGTH = 160
 _BRIEF_LENGTH = 100
@@ -56,7 +58,7 @@ Stack = Callable[[Failure], Sequence[Frame]]
 
 
 def distinct_failures(failures: Iterable[Failure]) -> list[list[Failure]]:
-    """Failures by their exception and the line that raised it. The first one's group leads, then the largest."""
+    """Failures by their exception and the line that raised it. The first's group leads, then the largest."""
     groups: dict[Hashable, list[Failure]] = defaultdict(list)
     for failure in failures:
         place = failure.line or re.sub(r"\d+", "0", _first_line(failure))
@@ -120,6 +122,8 @@ class CauseReport:
 
     def _write(self, verbosity: Verbosity, count: int, handle: str | None) -> str:
         clusters = self.findings.clusters
+        if len(set(map(_test_function, self.run.failures))) > _MAX_NAMED:
+            verbosity = verbosity._replace(names=min(verbosity.names, _NAMES_IN_A_FLOOD))
         by_weight = sorted(clusters, key=lambda one: (one.confidence != "confirmed", -len(one.failures)))
         shown = {cluster.id for cluster in by_weight[:count]}
         notes = excerpt("\n".join(self.notes), 300 + 2 * verbosity.message)
@@ -230,14 +234,21 @@ class _TestNames:
     def of(self, failures: Iterable[Failure], most: int) -> str:
         cases: dict[str, list[str]] = defaultdict(list)
         for failure in failures:
-            function = failure.test.partition("[")[0] if "::" in failure.test else failure.test
+            function = _test_function(failure)
             cases[function].append(failure.test.removeprefix(function))
-        names = list(cases)
+        # The example leads, and the others stand by file and class.
+        example, *others = cases
+        file = example.partition("::")[0]
+        names = [
+            example,
+            *sorted(others, key=lambda one: (not one.startswith(file), one.rpartition("::")[0])),
+        ]
         for index, function in enumerate(names[:most]):
-            first, *others = cases[function]
-            names[index] = clip(self._short(function), 200, tail=150) + clip(first, 40, tail=1)
-            if others:
-                names[index] += f" ({len(others) + 1} cases)"
+            names[index] = clip(self._short(function), 200, tail=150)
+            if function == example:
+                names[index] += clip(cases[function][0], 60, tail=1)
+            if len(cases[function]) > 1:
+                names[index] += f" ({len(cases[function])} cases)"
         return listed(names, most)
 
     def _short(self, function: str) -> str:
@@ -248,6 +259,11 @@ class _TestNames:
         if class_name and file == previous.partition("::")[0]:
             return f"{class_name}::{name}"
         return function
+
+
+def _test_function(failure: Failure) -> str:
+    """A pytest id without its parameters. Other runners' names may hold brackets of their own."""
+    return failure.test.partition("[")[0] if "::" in failure.test else failure.test
 
 
 def _is_cause(cluster: Cluster) -> bool:
