@@ -92,7 +92,6 @@ class FailureClusterer:
         if not run.failures and run.verdict != "error":
             return result
         from agentsensors._clusterer.report.result import explain_failures
-        from agentsensors._clusterer.report.text import since_last_run
 
         return explain_failures(
             call,
@@ -100,7 +99,7 @@ class FailureClusterer:
             run,
             context,
             root=self.root,
-            progress=since_last_run(progress),
+            progress=progress,
             with_source=self.source,
             whole_under=self.whole_under,
         )

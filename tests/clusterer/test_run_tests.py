@@ -33,17 +33,18 @@ def root(request, project):
     return ShellWorkspace(lambda line: subprocess.run(["sh", "-c", line], capture_output=True), project.root)
 
 
-def test_a_cause_is_confirmed_in_an_environment_without_agentsensors(project, root, tmp_path):
+def test_a_cause_is_confirmed_in_an_environment_without_agentsensors(project, root):
     project.write({".gitignore": ".venv\n"}).commit()
     project.replace("shop.py", "* 2", "* 3")
     venv.create(project.root / ".venv", symlinks=True)
     (packages,) = project.root.glob(".venv/lib/*/site-packages")
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py.py"):
-        (packages / name).symlink_to(Path(pytest.__file__).parents[1] / name)
+    for pattern in ("pytest", "_pytest", "pluggy*", "iniconfig", "packaging", "pygments", "py.py"):
+        for path in Path(pytest.__file__).parents[1].glob(pattern):
+            (packages / path.name).symlink_to(path)
     result = Pipeline(FailureClusterer(root)).bind([run_tests_tool(root, confirm=True)])(
         ToolCall("run_tests")
     )
-    assert result.exit_code == 1 and "confirmed cause: shop.tax shop.py:2" in result.text
+    assert result.exit_code == 1 and "shop.py:2  impacts 1 test, confirmed" in result.text
 
 
 def test_it_traces_only_where_that_is_fast_and_tests_see_the_usual_environment(project, root):

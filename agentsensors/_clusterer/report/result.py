@@ -1,6 +1,7 @@
 """Puts together what the model reads after a failing run: the log or its report, and then source."""
 
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -19,8 +20,9 @@ from agentsensors._clusterer.report.source import (
     wanted_places,
     within,
 )
-from agentsensors._clusterer.report.text import CauseReport, Stack
+from agentsensors._clusterer.report.text import CauseReport, Stack, since_last_run
 from agentsensors._pipeline.context import Context
+from agentsensors._pipeline.history import Progress
 from agentsensors._protocol import ToolCall, ToolResult
 from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Run
@@ -102,7 +104,7 @@ def explain_failures(
     context: Context,
     *,
     root: Root,
-    progress: str,
+    progress: Progress | None,
     with_source: bool,
     whole_under: int,
 ) -> ToolResult:
@@ -130,10 +132,30 @@ def explain_failures(
         snippets = [one for one in new if one.key not in known]
         unchanged = [one for one in new if one.key in known]
 
-    report = CauseReport(run, findings, stack, notes, progress)
+    report = CauseReport(
+        run, findings, stack, notes, since_last_run(_against_old_state(progress, run, context))
+    )
     parts = FailingResult(context, report, log, other_output, snippets, unchanged)
     context.on_delivery(parts.remember)
     return context.shorten(result, parts.render)
+
+
+def _against_old_state(progress: Progress | None, run: Run, context: Context) -> Progress | None:
+    """State from 0.2.0 has the failures of its last run under `last_run`, as hashes of `file.py::name`."""
+    saved = context.state.get("last_run")
+    context.state.discard("last_run")
+    match saved:
+        case {"causes": list(causes)} if progress and progress.is_first:
+            old, left, new = {test for _, tests in causes for test in tests}, {}, []
+            for failure in run.failures:
+                key = zlib.crc32(re.sub(r"^[^:]*/(?=[^/]*::)", "", failure.test).encode(errors="replace"))
+                if key in old:
+                    left[key] = failure.test
+                else:
+                    new.append(failure.test)
+            unknown = tuple(map(str, old - set(left)))
+            progress = Progress(new=tuple(new), left=tuple(left.values()), unknown=unknown)
+    return progress
 
 
 def _call_words(args: Mapping[str, Any]) -> list[str]:

@@ -75,7 +75,7 @@ def since_last_run(progress: Progress | None) -> str:
         "fixed": progress.fixed,
         f"new ({listed([name.rpartition('::')[2] for name in progress.new], 3)})": progress.new,
         "still failing": progress.left,
-        "now skipped or deleted": progress.removed,
+        "perhaps skipped or deleted": progress.removed,
         "not seen in this run": progress.unknown,
     }
     parts = [f"{len(tests)} {label}" for label, tests in counts.items() if tests]
@@ -102,8 +102,10 @@ class CauseReport:
         lines = [self.progress]
         for cluster in self.findings.clusters:
             if _is_cause(cluster):
-                tests = _TestNames().of(cluster.failures, 3)
-                lines.append(f"{cluster.confidence.capitalize()} cause of {tests}: {_cause(cluster)}")
+                tests, root = _TestNames().of(cluster.failures, 3), _named(cluster.locations[0])
+                lines.append(
+                    f"{cluster.confidence.capitalize()} cause of {tests}: {root} ({_reason(cluster)})"
+                )
             lines += [note for note in cluster.notes if note not in lines]
         return "\n".join(filter(None, lines))
 
@@ -160,16 +162,16 @@ class CauseReport:
 
     def _paragraph(self, cluster: Cluster, verbosity: Verbosity) -> Iterator[str]:
         unit = "file" if cluster.failures[0].phase == "collect" else "test"
-        title = f"{cluster.id} {plural(len(cluster.failures), unit)}"
+        size = plural(len(cluster.failures), unit)
         suspects = list(cluster.locations)
         if _is_cause(cluster):
-            yield f"{title}, {cluster.confidence} cause: {_cause(cluster)}"
             root = suspects.pop(0)
+            yield f"{cluster.id} {_named(root)}  impacts {size}, {cluster.confidence}: {_reason(cluster)}"
             if verbosity.extras:
                 lines = cluster.change or filter(None, [root.code])
                 yield from (f"    {clip(line, _LINE_LENGTH)}" for line in lines)
         else:
-            yield title
+            yield f"{cluster.id} {size}, cause unknown"
         yield from (f"  {clip(note, 2 * _LINE_LENGTH)}" for note in cluster.notes)
         names, groups = _TestNames(), distinct_failures(cluster.failures)
         for alike in groups[: verbosity.in_full]:
@@ -270,18 +272,18 @@ def _is_cause(cluster: Cluster) -> bool:
     return cluster.confidence != "guess" and bool(cluster.locations)
 
 
-def _cause(cluster: Cluster) -> str:
-    return f"{_named(cluster.locations[0])} ({_CONFIDENCE.sub('', cluster.evidence)})"
+def _reason(cluster: Cluster) -> str:
+    return _CONFIDENCE.sub("", cluster.evidence)
 
 
 def _other_suspects(cluster: Cluster, suspects: Sequence[Location], verbosity: Verbosity) -> str:
     if not _is_cause(cluster):
-        label, most = "Cause unknown. Guesses", verbosity.extras + 1
+        label, most = "Guesses", verbosity.extras + 1
     elif cluster.confidence == "confirmed":
         label, most = "Also involved", verbosity.extras
     else:
         label, most = "Less likely", verbosity.extras
-    places = ", ".join(map(_named, suspects[:most]))
+    places = ", ".join(map(_named, suspects[:most])).replace("  ", " ")
     return f"  {label}: {places}" if places else ""
 
 
@@ -296,7 +298,7 @@ def _named(location: Location) -> str:
     place = clip(location.file, _LINE_LENGTH)
     if location.line:
         place += f":{location.line}"
-    return f"{clip(location.symbol, 80)} {place}".strip()
+    return f"{clip(location.symbol, 80)}  {place}".strip()
 
 
 def _first_line(failure: Failure) -> str:
