@@ -33,5 +33,5 @@ def read_run(result: ToolResult, effects: Effects, runners: Sequence[Runner]) ->
 
 
 def _could_be_any_build(run: Run) -> bool:
-    """Code that does not compile looks the same under `cargo test`, `build` and `clippy`."""
-    return run.runner == "cargo" and run.verdict == "error" and run.passed is None
+    """Code that does not compile or start looks the same under `cargo build` or `manage.py migrate`."""
+    return run.runner in ("cargo", "django") and run.verdict == "error" and run.passed is None
