@@ -34,7 +34,9 @@ PARTS = {
     "verify": Part("_progress.verify_gate", "VerifyGate", takes_root=True),
     # Outside the gate, so that it also sees a refusal that keeps coming.
     "loops": Part("_progress.loop_breaker", "LoopBreaker"),
-    "gate": Part("_gate.middleware", "PlanLockGate", takes_root=True, options={"explore": "audit"}),
+    "gate": Part(
+        "_gate.middleware", "PlanLockGate", takes_root=True, options={"explore": "audit", "strict": False}
+    ),
     "repeats": Part("_budget.repeat_filter", "RepeatFilter"),
     # Agents edit what they read, so code is cut late. They narrow a long search, so that is cut early.
     "budget": Part(

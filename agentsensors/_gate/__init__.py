@@ -1,8 +1,8 @@
-"""The parts of `PlanLockGate`. A call comes in; it goes on, perhaps confined or with a note, or is refused.
+"""`PlanLockGate`. In `middleware` a call takes one of two ways.
 
-- A plan: `submission` reads it, and `review` checks it against the project and the `reads`.
-- A call that may write: `guard` takes it through `scope`, which judges what `targets` says it writes,
-  and then through `sandbox` and `audit` for what could not be seen.
-- `throwaway` and `edit_scripts` tell an experiment from a first edit, and `protection` knows what is locked.
-- `record` keeps what the gate knows in the conversation's state.
+- A plan goes to `submission`, which checks it against the project and answers it.
+- A call that may write goes to `guard`, which asks `scope` whether each path may be written. For what cannot
+  be seen in the call, it uses `scripts`: the audit, and the sandbox with its launcher `landlock`.
+
+`reads` notes which files each result showed, and `record` keeps the gate's part of the state.
 """

@@ -1,95 +1,91 @@
 """Takes a call that may write through the gate: check it, run it, and look at what it did."""
 
-import logging
 import posixpath
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
 from typing_extensions import TypedDict
 
+from agentsensors._effects.catalogue import Catalogue
 from agentsensors._effects.effects import Effects
-from agentsensors._gate import audit, edit_scripts, record, sandbox, targets
-from agentsensors._gate.options import Options
+from agentsensors._effects.targets import WriteTarget
+from agentsensors._gate import record, scripts
 from agentsensors._gate.record import Plan
-from agentsensors._gate.scope import WriteScope
+from agentsensors._gate.scope import GateOptions, StatCache, Write, WriteScope
 from agentsensors._gate.submission import SUBMIT
 from agentsensors._pipeline.context import Context
 from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
+from agentsensors._text.wording import listed
+from agentsensors._workspace import git
+from agentsensors._workspace.changes import ABSENT
+from agentsensors._workspace.paths import glob
 from agentsensors._workspace.protocol import WorkspaceError
-
-logger = logging.getLogger("agentsensors")
 
 # Claude Code's sub-agents that have no editing tools. They do have a shell, so they are audited.
 _LOOKING_AGENTS = ("Explore", "Plan")
 # These run lines that their arguments do not show: a skill's own, and what is typed into a process.
 _HIDDEN_LINES = ("Skill", "write_stdin")
+_MAX_PATCH_BYTES = 1 << 24
 
 
-class _Clearance(TypedDict, total=False):
+class _Refusal(Exception):
+    """Why the call may not run, and the next step."""
+
+
+class _Clearance(TypedDict):
     """What the check before a call found. It is JSON data, since the call may end in another process.
 
     Attributes:
-        refusal: Why the call may not run. Then there is nothing else.
-        released: The files that an audit held, and no longer does.
-        made: The throw-away paths that the call makes.
-        scripts: For each Python file that it writes before a plan, the project's file that this rewrites.
-        folders: The other folders that it makes without a plan.
-        known: The files that it may write, and that are as the agent last saw them.
-        before: The project, if the call is audited.
+        updates: What to keep in the state, by prefix and path.
+        fresh: The files that it may write, and that are as the agent last saw them.
+        protected: The checksums of the protected files, if the call is audited.
         launcher: The words that confine it, if it is sandboxed.
     """
 
-    refusal: str
-    released: list[str]
-    made: list[str]
-    scripts: dict[str, str | None]
-    folders: list[str]
-    known: list[str]
-    before: audit.Before
+    updates: dict[str, dict[str, Any]]
+    fresh: list[str]
+    protected: dict[str, str]
     launcher: list[str]
 
 
 @attrs.frozen
-class Guard:
+class WriteGuard:
     """One call that is not known to only read."""
 
-    options: Options
+    options: GateOptions
     call: ToolCall
     effects: Effects
     context: Context
 
     def run(self) -> Flow:
-        state = self.context.state
-        if refusal := self._refusal_on_sight():
-            return self._refused(refusal)
-        if not (self.effects.reason or self._is_audited):  # a plain test run, and nothing to watch
-            plain: ToolResult = yield self.call
-            return plain
+        call, scope = self.call, self._scope()
         try:
-            clearance: _Clearance = yield Offload(self._clear)
+            if not scope.plan:
+                self._check_before_a_plan(scope)
+            if not (self.effects.reason or self._is_audited):  # a plain test run, and nothing to watch
+                return (yield from pass_on(call))
+            clearance: _Clearance = yield Offload(self._check_writes, scope)
+            if words := clearance["launcher"]:
+                call = scripts.confine(call, self.effects.commands, words)
+                if not scripts.is_confined(self.context.effects(call).commands, words):
+                    raise self._locked("its command could not be put in the sandbox")
+        except _Refusal as refusal:
+            return self._refused(str(refusal))
         except WorkspaceError as error:
             return self._refused(
                 f"The gate could not look at the project: {error} Try again, or tell the user."
             )
-        if "refusal" in clearance:
-            return self._refused(clearance["refusal"])
-        call = self.call
-        if words := clearance.get("launcher"):
-            call = sandbox.confine(call, self.effects.commands, words)
-            if not sandbox.is_confined(self.context.effects(call).commands, words):
-                return self._refused(self._locked("its command could not be put in the sandbox"))
-        record.release(state, clearance["released"])
-        record.add_throwaways(state, clearance["made"])
-        record.set_edit_scripts(state, clearance["scripts"])
-        # While the call runs, a parallel one must not take its change for someone else's.
-        record.set_seen(state, dict.fromkeys(clearance["known"]))
+        for prefix, values in clearance["updates"].items():
+            record.put(scope.state, prefix, values)
         try:
             result: ToolResult = yield call
         except Exception:  # a script that timed out may still have written
-            yield from self._look_back(clearance)
+            yield from self._look_back(clearance, None)
             raise
-        notes = (yield from self._look_back(clearance)) + (sandbox.advice(result) if words else [])
+        notes = yield from self._look_back(clearance, result)
+        if words and scripts.DENIED.search(result.text):
+            notes.append(scripts.SANDBOX_ADVICE)
         if not notes:
             return result
         from agentsensors._text.json_text import add_note  # a hook should not pay for it on each call
@@ -99,143 +95,212 @@ class Guard:
     @property
     def _is_audited(self) -> bool:
         """A tool that names its paths needs no audit. A line does, since its shell may be in any folder."""
-        is_watching = self.options.explore != "refuse" or bool(self.options.protect)
-        return is_watching and (self.effects.kind != "write" or self.effects.opaque)
+        return self.options.audits and (self.effects.kind != "write" or self.effects.opaque)
 
     def _scope(self) -> WriteScope:
         return WriteScope(self.options, self.context.state, self.call.turn)
 
-    def _refusal_on_sight(self) -> str | None:
-        """Why the call must wait for a plan, whatever the project holds."""
+    def _check_before_a_plan(self, scope: WriteScope) -> None:
+        """Refuse a call that must wait for a plan, whatever the project holds."""
         effects, explore = self.effects, self.options.explore
-        if Plan.in_force(self.context.state, self.call.turn):
-            return None
         if effects.runs_tests and not self.options.allow_tests:
-            return self._locked(effects.reason or "tests may not run before then")
+            raise self._locked(effects.reason or "tests may not run before then")
         if effects.kind == "agent":
             may_run = explore == "audit" and self.call.args.get("subagent_type") in _LOOKING_AGENTS
         elif self.call.name in _HIDDEN_LINES and effects.kind == "unknown":
             may_run = explore == "audit"
+        elif explore == "refuse":  # even this gate must let a held file be put back
+            may_run = bool(effects.writes) and not effects.opaque and scope.held.keys() >= set(effects.writes)
         else:
-            can_be_judged = bool(effects.commands or effects.writes)
-            may_run = can_be_judged and (explore != "refuse" or self._puts_back())
-        return self._locked(effects.reason) if effects.reason and not may_run else None
+            may_run = bool(effects.commands or effects.writes)
+        if effects.reason and not may_run:
+            raise self._locked(effects.reason)
 
-    def _puts_back(self) -> bool:
-        """Whether it writes only files that an audit holds, which even a locked gate must let be mended."""
-        held = record.held(self.context.state)
-        return not self.effects.opaque and all(path in held for path in self.effects.writes) and bool(held)
-
-    def _clear(self) -> _Clearance:
-        scope, state, effects = self._scope(), self.context.state, self.effects
-        writes = targets.expand(effects.targets, scope.locator)
-        if violations := scope.violations(writes):
-            return {"refusal": self._straying(violations, scope)}
-        held = audit.still_held(scope)
+    def _check_writes(self, scope: WriteScope) -> _Clearance:
+        """Refuse a call whose writes stray from the plan, or could lose someone else's work."""
+        effects = self.effects
+        writes = _expand(effects.targets, scope.stats)
+        if violations := list(dict.fromkeys(filter(None, map(scope.violation, writes)))):
+            raise self._straying(violations, scope)
+        held = scripts.still_held(scope)
         if held and effects.opaque:
-            return {"refusal": f"An earlier call changed files outside any plan. {audit.demand(scope, held)}"}
+            raise _Refusal(f"Files changed outside any plan. {scripts.demand(scope, held)}")
 
-        places = [(write.how, write.place(scope.locator)) for write in writes]
-        named = [place.relative for how, place in places if place.relative and how in ("content", "entry")]
-        scripts = {} if scope.plan else self._scripts_written(scope, named)
-        if not scope.plan and (reason := self._edit_by_script(scripts)):
-            return {"refusal": self._locked(reason)}
-        planned = scope.plan.opened if scope.plan else {}
-        known, stale = self._sort_by_freshness([*named, *(planned if effects.opaque else ())], planned)
-        if overwritten := [name for name in stale if name in named and name not in held]:
-            return {
-                "refusal": f"{audit.named(overwritten)} changed after you last read it. Someone else may "
-                "have edited it. Read it again, and then make your change to what is there now."
-            }
-        new_folders = [place.relative for how, place in places if how == "folder" and place.kind == "missing"]
-        clearance: _Clearance = {
-            "released": [name for name in record.held(state) if name not in held],
-            "made": list(dict.fromkeys(scope.made)),
-            "scripts": scripts,
-            "folders": [] if scope.plan or scope.made else [name for name in new_folders if name],
-            "known": known,
+        named = _files_written(writes, scope)
+        edit_scripts = {}
+        if not scope.plan:
+            edit_scripts = scripts.edit_scripts_in(self.call, effects, named, scope)
+            if reason := scripts.edit_by_script(effects, edit_scripts, scope):
+                raise self._locked(reason)
+        fresh = self._check_for_lost_work(named, held, scope)
+        updates: dict[str, dict[str, Any]] = {
+            record.HELD: dict.fromkeys(scope.held.keys() - held.keys()),
+            record.THROWAWAY: dict.fromkeys(scope.made, True),
+            record.EDIT_SCRIPT: edit_scripts,
+            # While the call runs, a parallel one must not take its change for someone else's.
+            record.SEEN: dict.fromkeys(fresh),
         }
+        clearance: _Clearance = {"updates": updates, "fresh": fresh, "protected": {}, "launcher": []}
         if self._is_audited:
-            clearance["before"] = audit.before(scope)
+            clearance["protected"] = scripts.protected_checksums(scope)
         may_write_unseen = effects.commands and (effects.opaque or effects.runs_tests)
         if self.options.explore == "sandbox" and not scope.plan and may_write_unseen:
-            clearance["launcher"] = sandbox.launcher(scope, writes)
+            clearance["launcher"] = scripts.launcher(scope, writes)
         return clearance
 
-    def _scripts_written(self, scope: WriteScope, names: list[str]) -> dict[str, str | None]:
-        """Each Python file among `names`, with a file of the project that the call's own text rewrites."""
-        scripts = [name for name in names if name.endswith(".py")]
-        edited = scope.first_own_file(edit_scripts.written_by(self.call)) if scripts else None
-        return dict.fromkeys(scripts, edited)
-
-    def _edit_by_script(self, written_now: dict[str, str | None]) -> str | None:
-        """Why the call is an edit, if it runs a script of the agent's that rewrites a file of the project."""
-        started = edit_scripts.run_by(self.effects.commands) if self.effects.opaque else set()
-        for script, edited in (record.edit_scripts(self.context.state) | written_now).items():
-            if edited and posixpath.basename(script) in started:
-                return f"{script} would rewrite {edited}"
-        return None
-
-    def _sort_by_freshness(self, names: list[str], planned: Iterable[str]) -> tuple[list[str], list[str]]:
-        """Of the planned files among `names`: those that are as the agent last saw them, and the others."""
-        names = sorted(set(names).intersection(planned))
-        now = self.options.workspace.checksums(names) if names else {}
+    def _check_for_lost_work(
+        self, named: dict[str, str], held: dict[str, str], scope: WriteScope
+    ) -> list[str]:
+        """Refuse to replace what the agent has not seen. Returns the files that are as it last saw them."""
+        state = scope.state
+        for name, before in held.items():
+            if named.get(name) == "entry" and before != ABSENT and not state.get(record.COMMITTED + name):
+                raise _Refusal(f"{name} holds work that git does not have. Undo the change by an edit.")
+        watched = set(held)
+        if scope.plan:
+            watched.update(scope.plan.opened)
+        if not self.effects.opaque:
+            watched.intersection_update(named)
         # A file that is gone, or whose earlier contents are not known, holds nothing that could be lost.
-        stale = [name for name in now if record.seen(self.context.state, name) not in (None, now[name])]
-        return [name for name in names if name not in stale], stale
-
-    def _look_back(self, clearance: _Clearance) -> Generator[Offload, Any, list[str]]:
-        """Record what the call did, and return what the model should be told of it."""
-        state = self.context.state
-        findings = audit.Findings({}, [], [])
-        try:
-            if clearance["known"]:
-                record.set_seen(state, (yield Offload(self.options.workspace.checksums, clearance["known"])))
-            if "before" in clearance:
-                findings = yield Offload(audit.after, self._scope(), clearance["before"])
-        except WorkspaceError as error:  # the call has run, so a refusal would be a lie
-            logger.warning("The gate could not check what %s changed: %s", self.call.name, error)
-            return [f"The gate could not check what this call changed: {error}"]
-        record.hold(state, findings.strays)
-        record.add_throwaways(state, findings.made)
-        notes = findings.notes
-        if made := [path for path in clearance["made"] + findings.made if not path.startswith("/")]:
-            notes.append(
-                f"Taken as throw-away: {audit.named(made)}. Delete it before you finish, or plan it."
+        now = self.options.workspace.checksums(sorted(watched))
+        stale = [name for name in now if state.get(record.SEEN + name) not in (None, now[name])]
+        if overwritten := [name for name in stale if name in named]:
+            raise _Refusal(
+                f"{listed(overwritten)} changed after you last read it. Someone else may have edited it. "
+                "Read it again, and then make your change to what is there now."
             )
-        if clearance["folders"]:
-            notes.append(f"Made {audit.named(clearance['folders'])}. Files in it need a plan.")
+        return sorted(watched.difference(stale))
+
+    def _look_back(
+        self, clearance: _Clearance, result: ToolResult | None
+    ) -> Generator[Offload, Any, list[str]]:
+        """Record what the call did, and return what the model should be told of it."""
+        notes: list[str] = []
+        made = [path for path in clearance["updates"][record.THROWAWAY] if not path.startswith("/")]
+        try:
+            if clearance["fresh"]:
+                checksums = yield Offload(self.options.workspace.checksums, clearance["fresh"])
+                record.put(self.context.state, record.SEEN, checksums)
+            if self._is_audited:
+                audit = scripts.Audit(self._scope(), self.call, self.effects, notes, made)
+                changes = yield Offload(self.context.changes, result)
+                yield Offload(audit.judge, changes, clearance["protected"])
+        except WorkspaceError as error:  # the call has run, so a refusal would be a lie
+            notes.append(f"The gate could not check what this call changed: {error}")
+        if made:
+            notes.append(f"Taken as throw-away: {listed(made)}. Delete it before you finish, or plan it.")
         return notes
 
-    def _straying(self, violations: list[str], scope: WriteScope) -> str:
+    def _straying(self, violations: list[str], scope: WriteScope) -> _Refusal:
         if not scope.plan:
-            return self._locked("; ".join(violations[:3]))
-        return (
-            f"It does not keep to the plan:\n{listed(violations)}Relative paths start at the project's root. "
-            f"To change another file of the project, read it and call {SUBMIT} with the whole amended plan."
+            return self._locked(listed(violations, 3, separator="; "))
+        step = "with only that file, and this call after it in the same reply"
+        if self.options.strict:
+            step = "with the whole amended plan"
+        lines = listed(violations, 10, separator="\n- ")
+        return _Refusal(
+            f"It does not keep to the plan:\n- {lines}\nRelative paths start at the project's root. To "
+            f"change another file of the project, once you have read it, call {SUBMIT} {step}."
         )
 
-    def _locked(self, reason: str) -> str:
+    def _locked(self, reason: str) -> _Refusal:
+        options = self.options
         if Plan.load(self.context.state):
-            return "The plan was accepted only in this turn. Send this call again in your next."
-        required = self.options.required_modules
-        covering = f", covering {', '.join(required)}" if required else ""
-        if self.options.explore == "refuse":
-            hint = " To only look, use plain commands such as cat, grep and ls." * (
-                self.effects.kind == "shell"
-            )
-        else:
-            name = ", or name it repro_*" if self.options.explore == "audit" else ""
-            hint = f" To try something out first, put a new file in a temporary folder{name}."
-        return (
-            f"Editing is locked until a plan is accepted, and {reason}. Read the files that you will change "
-            f"and the modules that import them, then call {SUBMIT}{covering}.{hint}"
-        )
+            return _Refusal("The plan was accepted only in this turn. Send this call again in your next.")
+        text = f"Editing is locked until a plan is accepted, and {reason}. Once you have read the files that "
+        text += f"you will change, call {SUBMIT}"
+        if options.required_modules:
+            text += f", covering {', '.join(options.required_modules)}"
+        text += "." if options.strict else ", and this call after it in the same reply."
+        if self.effects.kind == "unknown":
+            declaration = f'Catalogue(tools={{"{self.call.name}": "search"}})'
+            text += f" If this tool only reads, the user can declare it: {declaration}."
+        elif options.explore == "audit":
+            text += " To try something out first, put a new file in a temporary folder, or name it repro_*."
+        elif options.explore == "sandbox":
+            text += " To try something out first, put a new file in a temporary folder."
+        elif self.effects.kind == "shell":
+            text += " To only look, use plain commands such as cat, grep and ls."
+        return _Refusal(text)
 
     def _refused(self, reason: str) -> ToolResult:
         return ToolResult(f"Refused: {self.call.name} was not run. {reason}", is_error=True)
 
 
-def listed(sentences: Iterable[str]) -> str:
-    """One sentence on each line, as a list."""
-    return "".join(f"- {sentence}.\n" for sentence in sentences)
+def pass_on(call: ToolCall) -> Flow:
+    result: ToolResult = yield call
+    return result
+
+
+def _files_written(writes: Iterable[Write], scope: WriteScope) -> dict[str, str]:
+    """How each file of the project is written, those inside a folder that is moved or removed too."""
+    found: dict[str, str] = {}
+    for write in writes:
+        place = scope.stats.written(write)
+        if place.relative and write.how in ("content", "entry"):
+            names = scope.files_in(place.relative) if place.kind == "folder" else [place.relative]
+            found |= dict.fromkeys(names, write.how)
+    return found
+
+
+def _expand(targets: Sequence[WriteTarget], stats: StatCache) -> list[Write]:
+    """What `targets` come to, with wildcards matched, copies placed, patches read and git asked."""
+    # The root is always asked for, so that no script runs while the workspace cannot be reached.
+    stats.fetch([".", *(path for one in targets if not one.is_pattern for path in (one.path, *one.sources))])
+    writes = list(dict.fromkeys(write for target in targets for write in _writes(target, stats)))
+    stats.fetch(write.path for write in writes)
+    return writes
+
+
+def _writes(target: WriteTarget, stats: StatCache) -> Iterator[Write]:
+    def matches(path: str) -> list[str]:
+        if not target.is_pattern:
+            return [path]
+        if path.startswith("~/"):
+            path = f"{stats.target('~').real}/{path[2:]}"
+        found = glob(stats.workspace, path, recursive=True)
+        stats.fetch(found)
+        return found
+
+    sources = [found for source in target.sources for found in matches(source)]
+    paths = matches(target.path)
+    if not paths or (target.sources and not sources):
+        # Nothing matches yet, but an earlier part of the line may make something that does.
+        yield Write(posixpath.dirname(target.path.partition("*")[0]) or ".", "some")
+    for path in paths:
+        if target.how in ("changed", "untracked", "unversioned"):
+            yield from _picked_by_git(path, target.how, stats)
+        elif target.how == "patch":
+            # Git and `patch -p1` take a patch's paths from the top of the project, wherever the patch is.
+            patch = (
+                stats.workspace.read([path], limit=_MAX_PATCH_BYTES).get(path, b"").decode(errors="replace")
+            )
+            names = Catalogue().classify(ToolCall("apply_patch", {"input": patch})).paths
+            yield from [Write(name, "content") for name in names] or [Write(".", "some")]
+        elif target.sources:
+            yield from (Write(copy, target.how) for copy in _copies(sources, path, stats))
+        else:
+            yield Write(path, target.how)
+
+
+def _copies(sources: list[str], destination: str, stats: StatCache) -> Iterator[str]:
+    for source in sources:
+        copy = destination
+        if destination.endswith("/") or stats.target(destination).kind == "folder":
+            copy = posixpath.join(destination, posixpath.basename(source.rstrip("/")))
+        # Outside the project one folder is as good as all its files, and a whole checkout may be copied.
+        if stats.target(source).kind != "folder" or stats.target(copy).relative is None:
+            yield copy
+        else:
+            entries = stats.workspace.walk(str(stats.target(source).real))
+            yield from (f"{copy}/{path}" for path in entries if entries[path] != "folder")
+
+
+def _picked_by_git(path: str, how: str, stats: StatCache) -> Iterator[Write]:
+    place = stats.target(path)
+    if place.relative is None:
+        yield Write(path, "some")
+    elif (names := git.listed(stats.workspace, how, place.relative)) is not None:
+        yield from (Write(name, "entry") for name in names)
+    elif how == "changed" and place.kind != "missing":  # git cannot say which, so it could be all
+        yield Write(path, "entry")

@@ -1,12 +1,12 @@
 """What the gate keeps in a conversation's state. Whatever is damaged reads as absent, so as locked."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeAlias
 
 import attrs
 
-from agentsensors._gate.submission import is_no_change
 from agentsensors._pipeline.state import State
 
 logger = logging.getLogger("agentsensors")
@@ -14,13 +14,35 @@ logger = logging.getLogger("agentsensors")
 Turn: TypeAlias = str | int | None
 
 _PLAN = "plan"
-_SHELL_MOVED = "shell moved"
+SHELL_MOVED = "shell moved"  # whether an earlier line changed its folder, which lasts on some hosts
 # Each of these is followed by a path. With one key a file, the changes of parallel calls merge.
-_READ = "read:"  # the turn in which the model was first shown it
-_SEEN = "seen:"  # its checksum when the agent last read or wrote it
-_HELD = "held:"  # its checksum before a call changed it without leave
-_THROWAWAY = "throwaway:"
-_EDIT_SCRIPT = "edit script:"  # the project's file that this throw-away script rewrites
+READ = "read:"  # the turn in which the model was first shown it
+SEEN = "seen:"  # its checksum when the agent last read or wrote it
+HELD = "held:"  # its fingerprint before an unplanned change, which stops scripts until it is settled
+COMMITTED = "committed:"  # whether git holds a held file as it was before that change
+REPORTED = "reported:"  # the model has been told of an unplanned change to it that stops nothing
+THROWAWAY = "throwaway:"  # the agent made this file or folder to try something out
+EDIT_SCRIPT = "edit script:"  # the project's file that this throw-away script rewrites
+
+# A description that is one of the usual phrases for "no change", with at most a reason after it.
+_NO_CHANGE = re.compile(
+    r"\W*(?:no[ _-](?:code )?(?:changes?|edits?|modifications?)|(?:stays |remains |left )?unchanged"
+    r"|(?:leave|keep)(?: it)? (?:as is|unchanged)|(?:does|will) not change"
+    r"|none(?=\W*\Z| needed| required)|n/a)"
+    r"(?: (?:is|are|here|needed|required|necessary|expected|planned|(?:to|in|for) this (?:file|module)))*"
+    r"\s*(?:\Z|(?!-[\w>])[^\w\s]|(?:because|since|as)\b)",
+    re.IGNORECASE,
+)
+# What turns "no change" into a change after all: an exception to it, or a clause that orders an edit.
+_EXCEPTION = re.compile(
+    r"\b(?:but|except|besides|apart from|other than|beyond)\b|[^\w\s]\s+(?:(?:only|just|then|also) )?"
+    r"(?:add|fix|rename|remove|delete|update|replace|move|rewrite|refactor|extract|reformat) ",
+    re.IGNORECASE,
+)
+
+
+def is_no_change(change: str) -> bool:
+    return bool(_NO_CHANGE.match(change)) and not _EXCEPTION.search(change)
 
 
 def is_same_turn(one: Turn, other: Turn) -> bool:
@@ -29,12 +51,12 @@ def is_same_turn(one: Turn, other: Turn) -> bool:
 
 @attrs.frozen
 class Plan:
-    """An accepted plan.
+    """An accepted plan. A turn of `None` means that it held at once.
 
     Attributes:
         changes: What will change, by path.
-        opened: The turn in which each file that will change became writable.
-        turn: The turn in which the gate was unlocked. An amendment keeps it.
+        opened: For each file that will change, the turn after which it is writable.
+        turn: The turn after which the gate is unlocked. An amendment keeps it.
     """
 
     changes: Mapping[str, str]
@@ -60,105 +82,50 @@ class Plan:
         logger.warning("The saved plan is damaged, so the gate is locked: %.200r", saved)
         return None
 
-    @classmethod
-    def in_force(cls, state: State, turn: Turn) -> Self | None:
-        """The plan, unless it unlocked the gate only in `turn`."""
-        plan = cls.load(state)
-        return None if plan is None or is_same_turn(plan.turn, turn) else plan
 
-
-def accept(state: State, changes: Mapping[str, str], turn: Turn) -> None:
-    """Make `changes` the plan. What the standing plan had opened stays open in this turn too."""
+def accept(state: State, changes: Mapping[str, str], turn: Turn, *, strict: bool) -> None:
+    """Add `changes` to the plan, at once. If `strict`, they replace it, and open new files after `turn`."""
     with state.atomic():
+        if not strict:
+            turn = None
         standing = Plan.load(state) or Plan({}, {}, turn)
+        if not strict:
+            changes = {**standing.changes, **changes}
         opened = {
             path: standing.opened.get(path, turn) for path in changes if not is_no_change(changes[path])
         }
-        state.set(_PLAN, {"changes": dict(changes), "opened": opened, "turn": standing.turn})
+        state.set(_PLAN, {"changes": changes, "opened": opened, "turn": standing.turn})
 
 
 def add_reads(state: State, paths: Iterable[str], turn: Turn) -> None:
     """Keep the turn in which each file was first shown. Paths are resolved only when a plan needs them."""
     for path in paths:
-        if not _is_read(state.get(_READ + path)):  # parallel calls share their turn, so a race is harmless
-            state.set(_READ + path, {"turn": turn})
+        if not _is_read(state.get(READ + path)):  # parallel calls share their turn, so a race is harmless
+            state.set(READ + path, {"turn": turn})
 
 
 def reads(state: State) -> dict[str, Turn]:
     """The turn in which each file was first shown."""
-    return {path: read["turn"] for path, read in _by_path(state, _READ).items() if _is_read(read)}
+    return {path: read["turn"] for path, read in get(state, READ).items() if _is_read(read)}
 
 
-def forget_reads(state: State) -> None:
-    for path in _by_path(state, _READ):
-        state.set(_READ + path, None)
+def get(state: State, prefix: str) -> dict[str, Any]:
+    """The values under one of the prefixes above, by path."""
+    return {key.removeprefix(prefix): state.get(key) for key in state.keys() if key.startswith(prefix)}  # noqa: SIM118
 
 
-def seen(state: State, name: str) -> object:
-    """A file's checksum when the agent last read or wrote it, or `None` if that is not known."""
-    return state.get(_SEEN + name)
-
-
-def set_seen(state: State, checksums: Mapping[str, str | None]) -> None:
-    for name, checksum in checksums.items():
-        state.set(_SEEN + name, checksum)
-
-
-def held(state: State) -> dict[str, str]:
-    """The files that an audit has reported, each with the checksum that would put it back."""
-    return {name: str(checksum) for name, checksum in _by_path(state, _HELD).items()}
-
-
-def hold(state: State, checksums: Mapping[str, str]) -> None:
-    for name, checksum in checksums.items():
-        state.set(_HELD + name, checksum)
-
-
-def release(state: State, names: Iterable[str]) -> None:
-    for name in names:
-        state.set(_HELD + name, None)
-
-
-def throwaways(state: State) -> list[str]:
-    """The throw-away files and folders that the agent has made, from the root or absolute."""
-    return list(_by_path(state, _THROWAWAY))
-
-
-def add_throwaways(state: State, paths: Iterable[str]) -> None:
-    for path in paths:
-        state.set(_THROWAWAY + path, True)
-
-
-def edit_scripts(state: State) -> dict[str, str]:
-    """The throw-away scripts that would edit the project, each with a file that it rewrites."""
-    return {script: str(name) for script, name in _by_path(state, _EDIT_SCRIPT).items()}
-
-
-def set_edit_scripts(state: State, scripts: Mapping[str, str | None]) -> None:
-    for script, name in scripts.items():
-        if name or state.get(_EDIT_SCRIPT + script):
-            state.set(_EDIT_SCRIPT + script, name)
-
-
-def shell_has_moved(state: State) -> bool:
-    """Whether an earlier line changed its folder, which lasts on some hosts."""
-    return bool(state.get(_SHELL_MOVED))
-
-
-def note_shell_move(state: State) -> None:
-    state.set(_SHELL_MOVED, True)
+def put(state: State, prefix: str, values: Mapping[str, object]) -> None:
+    """Keep values under a prefix, by path. `None` removes one."""
+    for path, value in values.items():
+        state.set(prefix + path, value)
 
 
 def clear(state: State) -> None:
     """Forget the task. The shell is still where it was, and the throw-away files are still the agent's."""
     with state.atomic():
         for key in state.keys():  # noqa: SIM118
-            if not key.startswith((_SHELL_MOVED, _THROWAWAY)):
+            if not key.startswith((SHELL_MOVED, THROWAWAY)):
                 state.set(key, None)
-
-
-def _by_path(state: State, prefix: str) -> dict[str, Any]:
-    return {key.removeprefix(prefix): state.get(key) for key in state.keys() if key.startswith(prefix)}  # noqa: SIM118
 
 
 def _is_read(saved: object) -> bool:

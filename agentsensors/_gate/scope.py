@@ -1,26 +1,83 @@
 """Where the agent may write at this moment, and why not elsewhere."""
 
+import fnmatch
 import posixpath
-from collections.abc import Sequence
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import islice
 from pathlib import PurePath
+from typing import Literal, NamedTuple, TypeAlias
 
 import attrs
 
 from agentsensors._gate import record
-from agentsensors._gate.locator import Locator
-from agentsensors._gate.options import Options
-from agentsensors._gate.protection import Protection
-from agentsensors._gate.record import Plan, Turn
-from agentsensors._gate.targets import Write
+from agentsensors._gate.record import Plan, Turn, is_same_turn
 from agentsensors._pipeline.state import State
-from agentsensors._workspace.paths import OutOfBounds, project_path
-from agentsensors._workspace.protocol import PathInfo
-from agentsensors._workspace.snapshots import CACHE_FOLDERS, is_cache
+from agentsensors._workspace.paths import SKIP_CACHES, OutOfBounds, is_cache, project_path
+from agentsensors._workspace.protocol import PathInfo, Workspace
 from agentsensors._workspace.throwaway import is_temporary, throwaway_names
 
-_MAX_NAMED = 10
+Explore: TypeAlias = Literal["refuse", "audit", "sandbox"]
+Approve: TypeAlias = Callable[[dict[str, str]], bool | str | Awaitable[bool | str]]
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+class GateOptions(NamedTuple):
+    """As the attributes of `PlanLockGate`, with its `root` as a workspace."""
+
+    workspace: Workspace
+    strict: bool
+    explore: Explore
+    protect: Sequence[str]
+    required_modules: Sequence[str]
+    approve: Approve | None
+    scratch: Sequence[str]
+    allow_tests: bool
+    max_importers: int
+
+    @property
+    def audits(self) -> bool:
+        """Under `explore="refuse"`, only the protected files are watched."""
+        return self.explore != "refuse" or bool(self.protect)
+
+
+class Write(NamedTuple):
+    """One path that a call would write. Its `how` is as for `WriteTarget`."""
+
+    path: str
+    how: Literal["content", "entry", "folder", "some"]
+
+
+class StatCache:
+    """Where paths lead, asked of the workspace in batches and once each."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._known: dict[str, PathInfo] = {}
+
+    def fetch(self, paths: Iterable[str]) -> None:
+        """Ask about all of `paths` in one round trip, ahead of the single questions."""
+        if new := [path for path in dict.fromkeys(paths) if path not in self._known]:
+            self._known.update(zip(new, self.workspace.stat(new), strict=True))
+
+    def target(self, path: str) -> PathInfo:
+        """What `path` leads to, through any link."""
+        self.fetch([path])
+        return self._known[path]
+
+    def entry(self, path: str) -> PathInfo:
+        """What has that name. If it is a link, that is the link itself, as a file."""
+        if not self.target(path).is_link:
+            return self.target(path)
+        folder, name = posixpath.split(path)
+        above = self.target(folder or ".")
+        relative = above.relative and posixpath.normpath(f"{above.relative}/{name}")
+        return PathInfo(above.real / name, relative, "file", is_link=True)
+
+    def written(self, write: Write) -> PathInfo:
+        """What a write lands on: removing a link removes the link, and writing to it changes its target."""
+        return self.entry(write.path) if write.how == "entry" else self.target(write.path)
 
 
 @attrs.define(slots=False)
@@ -31,83 +88,47 @@ class WriteScope:
         made: The throw-away files and folders that the writes judged so far would make.
     """
 
-    options: Options
+    options: GateOptions
     state: State
     turn: Turn
     made: list[str] = attrs.Factory(list)
 
     @cached_property
     def plan(self) -> Plan | None:
-        """The plan, if one was accepted before this turn."""
-        return Plan.in_force(self.state, self.turn)
+        """The plan, if it holds in this turn."""
+        plan = Plan.load(self.state)
+        return None if plan and is_same_turn(plan.turn, self.turn) else plan
 
     @cached_property
-    def locator(self) -> Locator:
-        return Locator(self.options.workspace)
+    def stats(self) -> StatCache:
+        return StatCache(self.options.workspace)
 
     @cached_property
-    def protection(self) -> Protection:
-        return Protection(self.options.protect, self.locator)
+    def root(self) -> PurePath:
+        return self.stats.target(".").real
 
     @cached_property
     def scratch(self) -> list[PurePath]:
         """The scratch folders, with their links followed."""
-        self.locator.fetch(self.options.scratch)
-        return [self.locator.target(folder).real for folder in self.options.scratch]
-
-    def violations(self, writes: Sequence[Write]) -> list[str]:
-        """Why each of the first few writes that may not be made may not."""
-        return list(dict.fromkeys(islice(filter(None, map(self._violation, writes)), _MAX_NAMED)))
-
-    def is_scratch(self, real: PurePath) -> bool:
-        """Whether an absolute path is in a scratch folder."""
-        return self._is_in(real, self.scratch)
-
-    def is_free(self, real: PurePath) -> bool:
-        """Whether an absolute path needs no plan: it is in a scratch folder, or is the agent's throw-away."""
-        return self._is_in(real, [*self.scratch, *self._throwaways])
-
-    def first_own_file(self, paths: Sequence[str]) -> str | None:
-        """The first of `paths` that is an existing file of the project, and not free, by its own name."""
-        self.locator.fetch(paths)
-        places = (place for place in map(self.locator.target, paths) if place.kind == "file")
-        names = (place.relative for place in places if place.relative and not self._may_write(place.relative))
-        return next(names, None)
-
-    def _is_in(self, real: PurePath, folders: Sequence[PurePath]) -> bool:
-        # A folder that holds the project, such as `/tmp`, does not make the project's own files free.
-        return any(
-            real.is_relative_to(folder)
-            and not self._root.is_relative_to(real)
-            and not (self._root.is_relative_to(folder) and real.is_relative_to(self._root))
-            and ".git" not in real.relative_to(folder).parts
-            for folder in folders
-        )
+        return [self.stats.target(folder).real for folder in self.options.scratch]
 
     @cached_property
-    def _root(self) -> PurePath:
-        return self.locator.target(".").real
+    def held(self) -> dict[str, str]:
+        """The files with an unplanned change, each with the fingerprint that would put it back."""
+        return record.get(self.state, record.HELD)
 
-    @cached_property
-    def _throwaways(self) -> list[PurePath]:
-        return [self._root / path for path in record.throwaways(self.state)]
-
-    @cached_property
-    def _held(self) -> dict[str, str]:
-        return record.held(self.state)
-
-    def _violation(self, write: Write) -> str | None:
-        place = write.place(self.locator)
-        name = place.relative
-        if name and (protected := self._protected(name, place, write)):
-            return protected
-        if (self.is_free(place.real) and place.kind != "invalid") or (
-            write.how == "folder" and place.kind == "folder"
-        ):
+    def violation(self, write: Write) -> str | None:
+        """Why a write may not be made, if it may not."""
+        place = self.stats.written(write)
+        if protected := self._protected_file(write, place):
+            return f"{protected} is protected, so nothing may change it"
+        if place.kind != "invalid" and self.is_free(place.real):
+            return None
+        if write.how == "folder" and place.kind == "folder":
             return None
         if write.how == "some":
             return self._unseen(write.path, place)
-        if name is None and place.kind != "invalid" and self._is_throwaway_outside(place):
+        if place.relative is None and place.kind != "invalid" and self._is_throwaway_outside(place):
             return None
         try:
             name = project_path(write.path, place)
@@ -118,73 +139,93 @@ class WriteScope:
             return f"{write.path} is a link to {name}, and {reason}"
         return reason
 
-    def _protected(self, name: str, place: PathInfo, write: Write) -> str | None:
-        if not self.options.protect or write.how == "folder":
-            return None
-        if place.kind != "folder":
-            found = name if self.protection.covers(name) else None
-        elif write.how == "some" and name == ".":
-            found = None  # `black .` most likely leaves them alone, and the audit tells if it does not
-        else:
-            found = next(filter(self.protection.covers, self.files_in(name)), None)
-        # Putting back what a script has changed is the one write that a protected file may get.
-        return (
-            f"{found} is protected, so nothing may change it" if found and found not in self._held else None
-        )
-
     def _unseen(self, path: str, place: PathInfo) -> str | None:
         """Under a plan, a write whose files cannot be seen runs like any script. Before one, it waits."""
-        if self.plan or (place.relative is None and is_temporary(place.real)):
+        name = place.relative
+        if self.plan or (name is None and (is_temporary(place.real) or self._is_throwaway_outside(place))):
             return None
-        if place.relative is None:
-            return None if self._is_throwaway_outside(place) else f"it writes in {path}"
-        if ".git" in place.relative.split("/"):
+        if name is None:
+            return f"it writes in {path}"
+        if ".git" in name.split("/"):
             return "it changes the git repository"
-        if self._is_throwaway(place.relative, is_folder=True):
+        if self._is_throwaway(name, is_folder=True):
             return None
-        return f"it writes files in {'the project' if place.relative == '.' else place.relative}"
+        return f"it writes files in {'the project' if name == '.' else name}"
 
     def _unplanned(self, name: str, place: PathInfo, write: Write) -> str | None:
-        if self._may_write(name) or (self.plan and is_cache(name)):
+        plan = self.plan
+        if self.may_write(name) or (plan and is_cache(name)):
             return None
-        if self.plan and name in self.plan.opened:
+        if plan and name in plan.opened:
             return f"{name} was planned only in this turn, so write it in your next"
-        if self.plan and name in self.plan.changes:
+        if plan and name in plan.changes:
             return f'{name} is planned as "no change"'
         if place.kind == "folder":
             files = self.files_in(name)
-            if stray := next((file for file in files if not self._may_write(file)), None):
+            if stray := next((file for file in files if not self.may_write(file)), None):
                 return f"{name}/ holds {stray}, which is not planned to change"
-            return None if files or self.plan else f"{name}/ is the project's"
+            if files or plan:
+                return None
         if place.kind == "missing":
-            is_planned_parent = self.plan and any(one.startswith(f"{name}/") for one in self.plan.opened)
+            is_planned_parent = plan and any(one.startswith(f"{name}/") for one in plan.opened)
             if is_planned_parent or self._is_throwaway(name, is_folder=write.how == "folder"):
                 return None
             if write.how == "folder" and self.options.explore == "audit":  # an empty folder changes no file
                 return None
-        return f"{name} is not in the plan" if self.plan else f"{name} would be a change to the project"
+        return f"{name} is not in the plan" if plan else f"{name} would be a change to the project"
 
-    def _may_write(self, name: str) -> bool:
+    def may_write(self, name: str) -> bool:
         """Whether it is planned to change, is free, or has to be put back after an audit."""
         is_planned = self.plan is not None and self.plan.opens(name, self.turn)
-        return is_planned or name in self._held or self.is_free(self._root / name)
+        return is_planned or name in self.held or self.is_free(self.root / name)
+
+    def files_in(self, folder: str) -> list[str]:
+        """The paths from the root of all that a folder of the project holds, but for caches."""
+        entries = self.options.workspace.walk(folder, skip=SKIP_CACHES)
+        paths = (posixpath.normpath(f"{folder}/{path}") for path in entries if entries[path] != "folder")
+        return [path for path in paths if not is_cache(path)]
+
+    # What needs no plan: scratch folders and throw-away files.
+
+    def is_scratch(self, real: PurePath) -> bool:
+        """Whether an absolute path is in a scratch folder."""
+        return self._is_in(real, self.scratch)
+
+    def is_free(self, real: PurePath) -> bool:
+        """Whether an absolute path is in a scratch folder, or is the agent's throw-away."""
+        return self._is_in(real, [*self.scratch, *self._throwaways])
+
+    @cached_property
+    def _throwaways(self) -> list[PurePath]:
+        return [self.root / path for path in record.get(self.state, record.THROWAWAY)]
+
+    def _is_in(self, real: PurePath, folders: Sequence[PurePath]) -> bool:
+        # A folder that holds the project, such as `/tmp`, does not make the project's own files free.
+        return any(
+            real.is_relative_to(folder)
+            and not self.root.is_relative_to(real)
+            and not (self.root.is_relative_to(folder) and real.is_relative_to(self.root))
+            and ".git" not in real.relative_to(folder).parts
+            for folder in folders
+        )
 
     def _is_throwaway(self, name: str, *, is_folder: bool) -> bool:
         """Whether a path in the project is, or is in, something new with a throw-away name. Notes that."""
         if self.options.explore == "refuse" or (self.options.explore == "sandbox" and not self.plan):
             return False
         for candidate in throwaway_names(name, is_folder=is_folder):
-            if self.locator.entry(candidate).kind == "missing":
+            if self.stats.entry(candidate).kind == "missing":
                 self.made.append(candidate)
                 return True
         return False
 
     def _is_throwaway_outside(self, place: PathInfo) -> bool:
         """Outside the project, what is new or in a temporary folder is. A new dotfile is a setting."""
-        real = place.real
+        real = top = place.real
         # A repository that the agent makes to try something is its own. One around the project is not.
-        top = PurePath(*real.parts[: real.parts.index(".git")]) if ".git" in real.parts else real
-        if self.options.explore == "refuse" or self._root.is_relative_to(top):
+        if ".git" in real.parts:
+            top = PurePath(*real.parts[: real.parts.index(".git")])
+        if self.options.explore == "refuse" or self.root.is_relative_to(top):
             return False
         if is_temporary(real):
             return True
@@ -193,8 +234,53 @@ class WriteScope:
         self.made.append(str(real))
         return True
 
-    def files_in(self, folder: str) -> list[str]:
-        """The paths from the root of all that a folder of the project holds, but for caches."""
-        entries = self.options.workspace.walk(folder, skip=[f"*/{name}" for name in CACHE_FOLDERS])
-        paths = (posixpath.normpath(f"{folder}/{path}") for path in entries if entries[path] != "folder")
-        return [path for path in paths if not is_cache(path)]
+    # What no plan can open: the files that `protect` matches.
+
+    def is_protected(self, name: str) -> bool:
+        """Whether a path from the root is protected. Caches are not, or no protected test could run."""
+        # Case is ignored, since many file systems take `spec.md` for `SPEC.md`.
+        parts = name.casefold().split("/")
+        globs = (posixpath.normpath(f"{start}/{rest}").casefold().split("/") for start, rest in self._globs)
+        return any(_starts_with(parts, glob) for glob in globs) and not is_cache(name)
+
+    def protected_files(self) -> list[str]:
+        """The protected files, whether or not git ignores them."""
+        names = [name for start, _ in self._globs for name in self.files_in(start) or [start]]
+        return list(filter(self.is_protected, names))
+
+    def _protected_file(self, write: Write, place: PathInfo) -> str | None:
+        """A protected file that the write would change. Putting back what a script changed is allowed."""
+        name = place.relative
+        # `black .` most likely leaves them alone, and the audit tells if it does not.
+        if not (name and self.options.protect) or write.how == "folder" or (write.how, name) == ("some", "."):
+            return None
+        names = self.files_in(name) if place.kind == "folder" else [name]
+        return next((name for name in names if self.is_protected(name) and name not in self.held), None)
+
+    @cached_property
+    def _globs(self) -> list[tuple[str, str]]:
+        """Each as its fixed start and the rest. One that starts with a link also covers where that leads."""
+        return [
+            (name, rest)
+            for start, rest in map(split_glob, self.options.protect)
+            for name in {self.stats.entry(start).relative, self.stats.target(start).relative}
+            if name
+        ]
+
+
+def split_glob(pattern: str) -> tuple[str, str]:
+    """The whole names before the first wildcard, and the rest: `("tests", "**/*.py")`."""
+    parts = pattern.rstrip("/").split("/")
+    at = next((number for number, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+    return "/".join(parts[:at]) or ".", "/".join(parts[at:])
+
+
+def _starts_with(names: list[str], wanted: list[str]) -> bool:
+    """Whether a glob matches a path or a folder above it. `**` stands for any folders."""
+    if not wanted or wanted == ["."]:
+        return True
+    if wanted[0] == "**":
+        return any(_starts_with(names[skipped:], wanted[1:]) for skipped in range(len(names)))
+    # A name such as `[id]` stands for itself too.
+    is_same = bool(names) and (names[0] == wanted[0] or fnmatch.fnmatchcase(names[0], wanted[0]))
+    return is_same and _starts_with(names[1:], wanted[1:])

@@ -67,13 +67,82 @@ def test_ignored_files_and_the_users_earlier_work_do_not_count(agent, root):
     assert agent.really(NOTHING).text == ""
 
 
-def test_git_checkout_is_offered_only_where_it_loses_nothing(agent, root):
-    assert "`git checkout`" in agent.really(hidden("echo >> alone.py")).text
-    agent.really("git checkout alone.py")
+def test_git_may_put_a_file_back_only_where_that_loses_nothing(agent, root):
+    agent.really(hidden("echo >> alone.py"))
+    assert not agent.really("git checkout alone.py").is_error
     (root / "notes.md").write_text("The user's draft.\n")
-    told = agent.really(hidden("echo >> notes.md")).text
-    assert "Changed: notes.md" in told
-    assert "checkout" not in told
+    assert "Changed: notes.md" in agent.really(hidden("echo >> notes.md")).text
+    for line in ("git checkout notes.md", "git checkout .", "rm notes.md"):
+        assert "holds work that git does not have" in agent.really(line).text
+    assert agent.reaches("edit_file", path="notes.md")
+
+
+def saves_during(agent, line, names):
+    """What the agent is told of a line during which the user saves some files."""
+    pending = agent.dispatch.begin(ToolCall("bash", {"command": line}))
+    for name in names:
+        (agent.root / name).parent.mkdir(exist_ok=True)
+        (agent.root / name).write_text("SAVED = 'in an editor'\n")
+    return pending.finish("done").text
+
+
+@pytest.mark.parametrize("line", ["pytest", "./build.sh"])
+def test_what_the_user_saves_during_a_call_cannot_be_discarded(agent, line):
+    told = saves_during(agent, line, ["alone.py", "drafts/idea.py", "tmp_notes.md"])
+    assert "someone else" in told
+    assert "Delete" not in told and "checkout" not in told
+    for undo in (
+        "git checkout alone.py",
+        "rm -r drafts",
+        "git clean -fd",
+        "rm tmp_notes.md",
+        "echo > alone.py",
+    ):
+        assert not agent.reaches("bash", command=undo)
+
+
+def test_a_change_during_a_test_run_is_told_once_and_stops_nothing(agent):
+    assert "alone.py" in saves_during(agent, "pytest", ["alone.py"])
+    assert agent.reaches("bash", command=NOTHING)
+    (agent.root / "alone.py").write_text("")
+    assert saves_during(agent, "pytest", ["alone.py"]) == "done"
+
+
+def test_a_file_that_the_call_does_not_name_can_be_put_back_once_it_is_read(agent):
+    saves_during(agent, "./build.sh", ["out.txt"])
+    assert "Read it again" in agent.really("rm out.txt").text
+    agent.read("out.txt")
+    agent.really("rm out.txt")
+    assert agent.reaches("bash", command=NOTHING)
+
+
+def test_a_file_that_git_no_longer_ignores_is_not_new(agent, root):
+    run_in(root, "echo .env > .gitignore; git add -A; git commit -qm Ignore; echo KEY=1 > .env")
+    assert "(new)" not in agent.really(hidden("echo > .gitignore")).text
+    assert not agent.reaches("bash", command="rm .env")
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("ln -s pay shortcut", "shortcut (new)"),
+        ("chmod +x alone.py", "Changed: alone.py"),
+        ("git branch -qD feature", "feature (was "),
+    ],
+)
+def test_links_modes_and_branches_are_seen(agent, root, line, told):
+    run_in(root, "git branch feature")
+    assert told in agent.really(hidden(line)).text
+
+
+@pytest.mark.parametrize("line", ["echo >> library/core.py", "rm library/core.py"])
+def test_a_file_of_a_submodule_is_seen_and_can_be_put_back(agent, root, line):
+    commit = "git -c user.name=T -c user.email=t@example.com commit -qm Library"
+    run_in(root.parent, f"git init -q library; cd library; echo x = 1 > core.py; git add .; {commit}")
+    run_in(root, f"git -c protocol.file.allow=always submodule add ../library; {commit}").check_returncode()
+    assert "Changed: library/core.py." in agent.really(hidden(line)).text
+    run_in(root / "library", "git checkout core.py")
+    assert agent.reaches("bash", command=NOTHING)
 
 
 def test_a_checkout_that_converts_line_endings_puts_a_file_back(agent, root):
@@ -95,7 +164,7 @@ def test_a_change_of_branch_is_told_and_holds_nothing(agent, root):
 
 def test_a_test_run_that_writes_is_reported(agent, root):
     (root / "run_tests.sh").write_text("echo new > tests/test_fees.py\n")
-    assert "Changed: tests/test_fees.py" in agent.really("sh run_tests.sh").text
+    assert "tests/test_fees.py" in agent.really("sh run_tests.sh").text
 
 
 def test_a_script_that_timed_out_is_still_audited(repository):

@@ -20,6 +20,10 @@ def test_other_tools_are_refused_with_the_way_forward(start, name):
     assert agent.tool.calls == []
 
 
+def test_an_unknown_tool_is_refused_with_the_way_to_declare_it(agent):
+    assert 'Catalogue(tools={"lookup": "search"})' in agent.call("lookup").text
+
+
 def test_a_refused_line_names_its_culprit(agent):
     text = agent.call("bash", command="ls && sed -i 1d alone.py").text
     assert "`sed -i` can write" in text

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -76,10 +77,30 @@ def test_a_rejection_lists_all_that_is_missing(start):
     assert agent.submit({"pay/fees.py": "round up", "new.py": ""}).text.splitlines()[1:-1] == [
         "- pay/fees.py has not been read.",
         '- new.py has no description: say what will change, or "no change".',
-        "- alone.py is required, but is not in the plan and has not been read.",
-        "- pay/__init__.py imports pay/fees.py, but is not in the plan and has not been read.",
-        "- shop.py imports pay/fees.py, but is not in the plan and has not been read.",
+        "- alone.py is required, but is not in the plan. alone.py has not been read.",
+        "- pay/__init__.py imports pay/fees.py, but is not in the plan:",
+        "    pay/__init__.py:1: from pay.fees import fee",
+        "- shop.py imports pay/fees.py, but is not in the plan:",
+        "    shop.py:3: TOTAL = fee(500)",
     ]
+
+
+def test_the_lines_in_a_rejection_count_as_reading_their_files(agent):
+    agent.read("pay/fees.py")
+    plan = {"pay/fees.py": "fee rounds up"}
+    assert agent.submit(plan, turn=1).is_error
+    plan |= {"pay/__init__.py": "no change", "shop.py": "pass cents"}
+    assert "only in this turn" in agent.submit(plan, turn=1).text
+    assert not agent.submit(plan, turn=2).is_error
+
+
+def test_only_the_real_users_of_a_method_are_asked_for(agent, root):
+    (root / "docs").mkdir()
+    (root / "jobs.py").write_text("class Job:\n    def tags(self): ...\n    def pause(self): ...\n")
+    for name, method in [("page.py", "tags"), ("admin.py", "pause"), ("docs/intro.py", "tags")]:
+        (root / name).write_text(f"from jobs import Job\n\nJob().{method}()\n")
+    text = agent.submit({"jobs.py": "rename tags to labels"}).text
+    assert re.findall(r"- (\S+) imports", text) == ["page.py"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from agentsensors import PlanLockGate
-from tests.gate.conftest import Agent, hidden
+from tests.gate.conftest import Agent, hidden, run_in
 
 
 @pytest.fixture(params=["refuse", "audit"])
@@ -35,6 +35,13 @@ def test_a_script_that_does_is_reported_and_no_plan_excuses_it(agent):
     agent.really("git checkout tests/test_fees.py && rm tests/conftest.py")
     assert agent.reaches("bash", command=hidden("true"))
     assert not agent.reaches("write_file", path="tests/test_fees.py")
+
+
+def test_one_that_git_ignores_is_reported_and_stops_nothing(agent, root):
+    run_in(root, "git rm -q --cached notes.md; git add -A; git commit -qm Ignore")
+    agent.unlock("alone.py")
+    assert "notes.md (protected)" in agent.really(hidden("echo ran >> notes.md")).text
+    assert agent.reaches("bash", command=hidden("true"))
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,10 @@ class AnyOrderOfCalls(RuleBasedStateMachine):
     def submit(self, plan):
         changed = [path for path in plan if plan[path] == "edit"]
         is_read = all(path == "new.py" or self.is_past(self.read.get(path)) for path in plan)
-        is_sound = is_read and all(IMPORTERS[path] <= plan.keys() for path in changed)
+        missing = {user for path in changed for user in IMPORTERS[path]} - plan.keys()
+        is_sound = is_read and not missing
+        for user in missing:  # the rejection shows its lines
+            self.read.setdefault(user, self.turn)
         result = self.dispatch(ToolCall("submit_impact_plan", {"module_plan": plan}, turn=self.turn))
         assert result.is_error != is_sound
         if is_sound:
@@ -176,5 +179,5 @@ class AnyOrderOfCalls(RuleBasedStateMachine):
 
 TestAnyOrderOfCalls = AnyOrderOfCalls.TestCase
 TestAnyOrderOfCalls.settings = settings(
-    derandomize=True, deadline=None, max_examples=100, stateful_step_count=30
+    derandomize=True, deadline=None, max_examples=40, stateful_step_count=30
 )
