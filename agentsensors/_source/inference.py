@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import attrs
 
-from agentsensors._source.names import BUILTINS, Index, Meaning, enclosing
+from agentsensors._source.names import BUILTINS, Index, Meaning, bindings, enclosing
 from agentsensors._source.outline import Definition, Dotted, parse_definition, split_attributes
 
 CALL = "()"
@@ -23,6 +23,7 @@ _UNKNOWN = ("",)
 _MAX_DEPTH = 30
 # Signs that a module has names which no statement of its top level binds.
 _DYNAMIC_MODULE = re.compile(r"globals\(\)|locals\(\)|sys\.modules|\bexec\(|__getattr__")
+_DYNAMIC_CLASS = re.compile(r"def __getattr|setattr\(self|__dict__\.update|metaclass=(?!(?:abc\.)?ABCMeta)")
 
 
 class Reference(NamedTuple):
@@ -73,10 +74,10 @@ class Inference:
         """The definitions or the module that the last name of `path` refers to."""
         name = path[-1]
         if len(path) == 1:
-            return [] if self._assigned(path, scope) else self.index.lookup(name, scope)
+            return [] if self._assigned(path, scope) else bindings(self.index.lookup(name, scope))
         owner = self.value(path[:-1], scope)
         if owner and isinstance(owner.meaning, str):
-            return self.index.export(owner.meaning, name).meanings
+            return bindings(self.index.export(owner.meaning, name).meanings)
         return self.index.member(owner.classes, name) if owner else []
 
     def value(self, path: Dotted, scope: Definition) -> Value | None:
@@ -100,12 +101,14 @@ class Inference:
         owner = self.value(path[:-1], scope)
         if owner and isinstance(owner.meaning, str):
             return self.lacks(owner.meaning, name)
-        return bool(owner and owner.classes and not self.index.member(owner.classes, "__getattr__"))
+        return bool(owner and owner.classes) and not any(
+            _DYNAMIC_CLASS.search(one.source) for one in _parts(owner)
+        )
 
     def lacks(self, module: str, name: str, *, is_attribute: bool = True) -> bool:
         """Whether a module surely has no such name."""
         meanings, trail = self.index.export(module, name, is_attribute=is_attribute)
-        return not meanings and not any(self._may_bind(*step) for step in trail)
+        return not bindings(meanings) and not any(self._may_bind(*step) for step in trail)
 
     def _may_bind(self, module: str, name: str) -> bool:
         """Whether a module can have a name in a way that the index does not follow."""
@@ -121,7 +124,8 @@ class Inference:
         )
 
     def _possible_values(self, path: Dotted, scope: Definition) -> set[Value | None]:
-        if path in (("self",), ("cls",), ("Self", CALL), ("super", CALL)) and scope.owner:
+        is_receiver = path in (("self",), ("cls",)) and _has_receiver(path[0], scope)
+        if scope.owner and (is_receiver or path in (("Self", CALL), ("super", CALL))):
             # The scope may come from another version of the file than this index has.
             twins = self.index.outline(scope.file).definitions
             return {
@@ -162,15 +166,24 @@ class Inference:
             places = [(name, one) for one in scopes if name in body_of(one.source).values][:1]
         else:
             owner = self.value(path[:-1], scope)
-            classes = owner.classes if owner else ()
-            methods = [one for cls in classes for found in cls.members.values() for one in found]
-            places = [(name, cls) for cls in classes] + [(f"self.{name}", one) for one in methods]
+            places = [(name if one.kind == "class" else f"self.{name}", one) for one in _parts(owner)]
         return [
             (value, one)
             for key, one in places
             if name in one.source
             for value in body_of(one.source).values.get(key, ())
         ]
+
+
+def _parts(owner: Value | None) -> list[Definition]:
+    """The classes of a value, and their methods."""
+    classes = owner.classes if owner else ()
+    return [*classes, *(one for cls in classes for found in cls.members.values() for one in found)]
+
+
+def _has_receiver(name: str, scope: Definition) -> bool:
+    """Whether `self` or `cls` is a method's first parameter, and not some other variable."""
+    return any(re.search(rf"def \w+\(\s*{name}\b", one.source) for one in enclosing(scope))
 
 
 @lru_cache(maxsize=4096)

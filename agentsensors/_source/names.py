@@ -148,7 +148,7 @@ class Index:
             source, wanted, how = pending.pop()
             if how == "attribute" and source.endswith("__init__.py"):
                 submodules += self.modules(f".{wanted}", source)
-            if (source, wanted) in trail or (how == "star" and found and not self._takes_all):
+            if (source, wanted) in trail or (how == "star" and self._is_settled(found)):
                 continue
             trail.append((source, wanted))
             top = self.outline(source).module
@@ -162,9 +162,12 @@ class Index:
                     pending += [(other, one.name, "attribute") for other in modules]
                 else:
                     found += modules
-        if self._takes_all or not found:
+        if not self._is_settled(found):
             found += submodules
         return Export(list(dict.fromkeys(found)), trail)
+
+    def _is_settled(self, found: list[Meaning]) -> bool:
+        return not self._takes_all and bool(bindings(found))
 
 
 class Names(Index):
@@ -215,6 +218,11 @@ class Names(Index):
     def _is_spent(self) -> bool:
         self.was_limited |= self.work > self.limit
         return self.work > self.limit
+
+
+def bindings(meanings: Iterable[Meaning]) -> list[Meaning]:
+    """The meanings that give a name its value, without the statements that only alter it."""
+    return [one for one in meanings if isinstance(one, str) or not one.only_alters]
 
 
 def enclosing(definition: Definition) -> Iterable[Definition]:

@@ -55,6 +55,7 @@ class Definition:
         members: The definitions nested in it, by name. A name may be defined more than once.
         imports: Its own imports, by the name that they bind. `"*"` has the star imports.
         bases: A class's bases.
+        only_alters: Whether it changes a variable's value in place, as `x[key] = f` and `x.register(f)` do.
     """
 
     kind: Literal["function", "class", "variable", "module"]
@@ -69,6 +70,7 @@ class Definition:
     members: "dict[str, list[Definition]]" = attrs.Factory(dict)
     imports: dict[str, list[Import]] = attrs.Factory(dict)
     bases: tuple[Dotted, ...] = ()
+    only_alters: bool = False
 
     @property
     def short_name(self) -> str:
@@ -126,11 +128,10 @@ def cut(file: str, lines: list[str], tree: ast.Module) -> tuple[Outline, dict[De
     for statement in statements:
         if isinstance(statement, Scope):
             _add_scope(statement, module, lines, nodes)
-        line = statement.lineno
-        for name in _changed_names(statement):
-            variable = Definition(
-                "variable", file, name, line, line, _end(statement), _text(lines, statement)
-            )
+        line, end = statement.lineno, _end(statement)
+        for name, is_bound in _changed_names(statement).items():
+            source = _text(lines, statement)
+            variable = Definition("variable", file, name, line, line, end, source, only_alters=not is_bound)
             module.members.setdefault(name, []).append(variable)
             nodes[variable] = statement
     return Outline(module, list(nodes)), nodes
@@ -253,8 +254,8 @@ def _imports(statements: list[ast.stmt]) -> dict[str, list[Import]]:
     return found
 
 
-def _changed_names(statement: ast.stmt) -> list[str]:
-    """The variables that a statement sets or alters: `x = 1`, `x[key] = f`, `x.register(f)`."""
+def _changed_names(statement: ast.stmt) -> dict[str, bool]:
+    """The variables that a statement sets or alters, each with whether it is set."""
     match statement:
         case ast.Assign(targets=targets):
             pending = list(targets)
@@ -263,17 +264,17 @@ def _changed_names(statement: ast.stmt) -> list[str]:
         case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
             pending = [method]
         case _:
-            return []
-    names = []
+            return {}
+    names = {}
     for node in pending:
         match node:
             case ast.Name(id=name):
-                names.append(name)
+                names[name] = isinstance(node.ctx, ast.Store)
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 pending += items
             case ast.Attribute(value=inner) | ast.Subscript(value=inner) | ast.Starred(value=inner):
                 pending.append(inner)
-    return list(dict.fromkeys(names))
+    return names
 
 
 def _parsable_blocks(lines: list[str]) -> Iterator[ast.stmt]:

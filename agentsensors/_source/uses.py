@@ -76,7 +76,6 @@ class Uses:
         if not names:
             wanted[path] = module_name(path)
         words = [one.short_name if isinstance(one, Definition) else wanted[one] for one in wanted]
-        words = [word for word in words if not word.startswith("__")]
         unique = {
             one.short_name: one.name for one in wanted if isinstance(one, Definition) and self._is_unique(one)
         }
@@ -144,7 +143,7 @@ def search(
     those with the most mentions.
     """
     words, seen, size = set(words), set(), 0
-    new = set(words)
+    new = {word for word in words if not word.startswith("__") and word != "cls"}  # those are in every file
     while new:
         spelt = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(new)))})(?<!\w(?=\w))")
         texts = {file: index.files.text(file) for file in index.files.containing(new) if among(file)}
@@ -182,11 +181,14 @@ def sites_in(index: Index, file: str, words: set[str]) -> list[Site]:
 
 
 def _aliases(index: Index, file: str, words: set[str]) -> set[str]:
-    """The names under which a file imports any of some words."""
-    outline = index.outline(file)
-    return {
-        bound
-        for scope in [outline.module, *outline.definitions]
-        for bound, imports in scope.imports.items()
-        if any(one.name in words for one in imports)
-    }
+    """The names under which a file imports any of some words, or subclasses one and keeps its constructor."""
+    outline, found = index.outline(file), set()
+    for scope in [outline.module, *outline.definitions]:
+        found |= {
+            bound for bound, imports in scope.imports.items() if any(one.name in words for one in imports)
+        }
+        if "__init__" in words - scope.members.keys() and any(
+            base[-1] in words | found for base in scope.bases
+        ):
+            found.add(scope.short_name)
+    return found
