@@ -5,6 +5,7 @@ from agentsensors._budget.repeat_filter import RepeatFilter as RepeatFilter
 from agentsensors._clusterer.cluster import Cluster as Cluster
 from agentsensors._clusterer.cluster import Location as Location
 from agentsensors._clusterer.middleware import FailureClusterer as FailureClusterer
+from agentsensors._clusterer.run_tests import run_tests_tool as run_tests_tool
 from agentsensors._effects.catalogue import Action as Action
 from agentsensors._effects.catalogue import Catalogue as Catalogue
 from agentsensors._effects.catalogue import ToolRule as ToolRule

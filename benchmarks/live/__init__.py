@@ -1,0 +1,1 @@
+"""A real model works on real projects, with and without the pipeline."""
