@@ -44,8 +44,13 @@ PARTS = {
         "TokenBudget",
         options={"per_kind": {"file": 10_000, "diff": 8_000, "search": 2_500}, "compact": True},
     ),
-    "clusterer": Part("_clusterer.middleware", "FailureClusterer", takes_root=True),
-    "filter": Part("_filter.middleware", "OutputFilter"),
+    "clusterer": Part(
+        "_clusterer.middleware",
+        "FailureClusterer",
+        takes_root=True,
+        options={"source": True, "whole_under": 1_000},
+    ),
+    "filter": Part("_filter.middleware", "OutputFilter", options={"whole_under": 1_000}),
     "recap": Part("_progress.recap", "Recap"),
 }
 
