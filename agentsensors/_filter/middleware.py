@@ -1,4 +1,4 @@
-"""Replaces a test run's log with its verdict and its failures."""
+"""Replaces a test run's log with its verdict and its failures, and folds a checker's output."""
 
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
@@ -9,15 +9,17 @@ from agentsensors._pipeline.context import Context
 from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
 
 if TYPE_CHECKING:
-    from agentsensors._runs.model import Run, Runner
+    from agentsensors._runs.model import Runner
+
+_FEWEST_CHARACTERS = 1000  # nothing shorter is folded, so a hook need not load the readers of diagnostics
 
 
 @attrs.frozen(kw_only=True)
 class OutputFilter:
-    """Turns the output of a test run into compact JSON, and passes every other result unchanged.
+    """Turns the output of a test run into compact JSON, and folds that of compilers and linters.
 
-    The log is kept for `read_output`. One that is shorter than its JSON passes too, with a warning if it
-    could be mistaken for a good run.
+    Every other result passes unchanged. The log is kept for `read_output`. One that is shorter than its JSON
+    passes too, with a warning if it could be mistaken for a good run.
 
     Attributes:
         runners: Readers for your own test runners, in any order. They read before the built-in ones.
@@ -37,14 +39,25 @@ class OutputFilter:
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
-        run: Run | None = yield Offload(context.test_run, result)
-        if run is None or context.original(result) is not result:  # a report from further in says more
+        if context.original(result) is not result:  # a report from further in says more
             return result
-        from agentsensors._filter.json_report import short_form
-
-        mixes_output = context.effects(call).mixes_output
-        render = partial(
-            short_form, run, result.text, whole_under=self.whole_under, mixes_output=mixes_output
-        )
-        short: ToolResult = yield Offload(context.shorten, result, render)
+        short: ToolResult = yield Offload(self._shorten, call, result, context)
         return short
+
+    def _shorten(self, call: ToolCall, result: ToolResult, context: Context) -> ToolResult:
+        if run := context.test_run(result):
+            from agentsensors._filter.json_report import short_form
+
+            mixes_output = context.effects(call).mixes_output
+            render = partial(
+                short_form, run, result.text, whole_under=self.whole_under, mixes_output=mixes_output
+            )
+            return context.shorten(result, render)
+        if len(result.text) > _FEWEST_CHARACTERS and (checked := context.checker_run(result)):
+            from agentsensors._runs.folding import FOLD_OVER, Folding, checker_report, is_within
+
+            if checked.diagnostics and not is_within(result.text, max(FOLD_OVER, self.whole_under)):
+                return context.shorten(
+                    result, partial(checker_report, checked, Folding(checked.diagnostics), result.text)
+                )
+        return result

@@ -18,83 +18,69 @@ Rows follow the file's name for eslint:
 import json
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from agentsensors._effects.effects import Effects
 from agentsensors._protocol import ToolResult
+from agentsensors._runs.cleaning import clean
 from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity
 from agentsensors._runs.model import CompilerOutput, Run
 from agentsensors._runs.streams import streams
 from agentsensors._tools.returns import find_log
 
-# Every shape holds one of these, which spares most texts the reading line by line.
-_PLACE = re.compile(r":\d++[: ]|\(\d++,\d++\): |:\d++\n|:\[\d")
-_FILE = r"(?P<file>(?:[A-Za-z]:)?[^\s:\"'](?:[^:\"\n]{0,400}?)\.[\w+]{1,8})"
-_LINE = r"(?P<line>\d{1,9})"
-_SEVERITY = r"(?:fatal )?(?P<severity>error|warning|note|information)"
-_AT = rf"{_FILE}[:(]{_LINE}(?:[:,](?P<column>\d{{1,9}}))?(?::\d++:\d++)?\)?"
-_WITH_COLUMN = rf"{_FILE}:{_LINE}:(?P<column>\d{{1,9}})"
-_RULE = r"(?P<code>[A-Z]{1,6}\d{1,4}|[a-z]++(?:-[a-z]++)++(?=:)):? (?:\[\*\] )?"
-
-# What follows a heading: indented lines, a line of source with carets under it, a numbered snippet.
-_CARETS = r"\n[ \t]*+[~^][ ~^]*+(?=\n)"
-_BODY = re.compile(rf"[ \t].*+|.++(?={_CARETS})|[~^][ ~^]*+(?=\n)|\d++ \|.*+|help: .*+")
-_UP_TO_A_BLANK_LINE = re.compile(r".++")
-_BLANK_LINES_TOO = re.compile(r"(?:[ \t].*+|\d++(?: .*+)?|\.\.\.|)(?=\n)")
-_NO_BODY = re.compile(r"(?!)")
-
 
 class _Shape(NamedTuple):
-    """A heading, the lines that belong to it, and the checker, unless the file's name has to tell."""
+    """A heading, a line that belongs to it, and the checker, unless the file's suffix has to tell."""
 
-    heading: re.Pattern[str]
-    body: re.Pattern[str] = _BODY
+    heading: str
+    body: str
     checker: str = ""
 
 
+_FILE = r"(?P<file>(?:[A-Za-z]:)?[^\s:\"'][^:\"\n]{0,400}?\.[\w+]{1,8})"
+_PLACE = rf"{_FILE}[:(](?P<line>\d{{1,9}})(?:[:,](?P<column>\d{{1,9}}))?(?::\d++:\d++)?\)?"
+_SEVERITY = r"(?:fatal )?(?P<severity>error|warning|note|information)(?:\[(?P<code>[\w-]++)\])?"
+_TYPESCRIPT = r"(?P<severity>error|warning) (?P<code>TS\d++): (?P<message>.*+)"
+_RULE = r"(?P<code>[A-Z]{1,6}\d{1,4}|[a-z]++(?:-[a-z]++)++(?=:)):? (?:\[\*\] )?(?P<message>.*+)"
+# Under --pretty, mypy wraps a message. It ends with the code, above the source and its carets.
+_WRAPPED = r"(?:.*+\n(?! |\S++ (?:error|note):)){1,20}?.*+(?<=\])(?=\n {4}.*+\n ++\^)"
+# A line of source with carets under it, the carets, or a line of a numbered snippet.
+_SNIPPET = r".++\n[ \t]*+[~^][ ~^]*+\n|[ \t]*+[~^][ ~^]*+\n|[ \d]++\|| ++= help: "
+_INDENTED = rf"\t|  |{_SNIPPET}"
 _SHAPES = (
+    _Shape(rf"{_PLACE}: {_TYPESCRIPT}", _INDENTED, "tsc"),
+    _Shape(rf"{_PLACE} - {_TYPESCRIPT}", r"[ \t\n]|\d++[ \n]|\.\.\.", "tsc"),  # --pretty has blank lines
+    _Shape(rf" *+{_PLACE} - {_SEVERITY}: (?P<message>.*+)", _INDENTED, "pyright"),
+    _Shape(rf"{_PLACE}: {_SEVERITY}:(?: |(?=\n))(?P<message>{_WRAPPED}|.*+)", _INDENTED),
+    # Without a severity, only the suffix and a column tell a heading from a logger's line.
+    _Shape(rf"(?=.{{1,400}}\.pyi?:\d++:\d){_PLACE}: {_RULE}", _SNIPPET, "ruff"),
+    _Shape(rf"(?:vet: )?(?=\S{{1,400}}\.go:\d++:\d){_PLACE}: (?P<message>\S.*+)", r"\t"),
+    _Shape(rf"{_SEVERITY}: (?P<message>.*+)\n *+--> {_PLACE}", r"."),
+    _Shape(rf"{_RULE}\n *+--> {_PLACE}", r".", "ruff"),
     _Shape(
-        re.compile(rf"{_WITH_COLUMN} - {_SEVERITY} (?P<code>TS\d++): (?P<message>.*+)"),
-        _BLANK_LINES_TOO,
-        "tsc",
-    ),
-    _Shape(re.compile(rf"{_AT}: {_SEVERITY} (?P<code>TS\d++): (?P<message>.*+)"), checker="tsc"),
-    _Shape(re.compile(rf" *+{_WITH_COLUMN} - {_SEVERITY}: (?P<message>.*+)"), checker="pyright"),
-    _Shape(re.compile(rf"{_AT}: {_SEVERITY}(?:\[(?P<code>[\w-]++)\])?:(?: |(?=\n))(?P<message>.*+)")),
-    _Shape(
-        re.compile(rf"(?=.{{1,400}}\.(?:pyi?|ipynb):){_WITH_COLUMN}: {_RULE}(?P<message>.*+)"), checker="ruff"
-    ),
-    _Shape(re.compile(rf"(?:vet: )?(?=\S++(?<=\d:) )(?=\S+\.go:){_WITH_COLUMN}: (?P<message>\S.*+)")),
-    _Shape(
-        re.compile(rf"{_SEVERITY}(?:\[(?P<code>[\w-]++)\])?: (?P<message>.*+)\n *+--> {_WITH_COLUMN}"),
-        _UP_TO_A_BLANK_LINE,
-    ),
-    _Shape(re.compile(rf"{_RULE}(?P<message>.*+)\n *+--> {_WITH_COLUMN}"), _UP_TO_A_BLANK_LINE, "ruff"),
-    _Shape(
-        re.compile(
-            rf" ++{_LINE}:(?P<column>\d{{1,9}}) ++{_SEVERITY}  ++(?P<message>\S++(?: \S++)*)"
-            r"(?:  ++(?P<code>\S++))?(?=\n)"
-        ),
-        _NO_BODY,
+        r" ++(?P<line>\d{1,9}):(?P<column>\d{1,9}) ++(?P<severity>error|warning)  ++"
+        r"(?P<message>\S++(?: \S++)*)(?:  ++(?P<code>\S++))?(?=\n)",
+        r"(?!)",
         "eslint",
     ),
 )
-# What stands above a heading and belongs to it: a file's name alone, or gcc's way to the place.
-_FILE_ALONE = re.compile(r"(?:[A-Za-z]:)?[^\s:][^:\n]{0,400}\.\w{1,8}(?=\n +\S)")
+# Every heading matches this, which spares most texts and most lines the search for each shape.
+_MAY_BE_HEADING = re.compile(r"\n(?:(?:vet: |[A-Z]:)?[^:\n]{0,420}+(?::\d|(?<=\d\)):)|.*+\n *+--> )")
+# What stands above a heading: a file's name alone, or gcc's way to the place.
+_FILE_ALONE = re.compile(r"(?:[A-Za-z]:)?[^\s:][^:\n]{0,400}\.\w{1,8}(?=\n ++\S*\d:\d)")
 _LEAD_IN = re.compile(
-    r"\S++ (?:note: )?(?:In|At) .*:$|In file included from | ++from \S++$|\S++:? {3}required "
+    r"(?:(?:\S++ (?:note: )?(?:In|At) .*:|(?:In file included| ++) ?from \S++|\S++ {3}required .*+)\n){0,50}"
 )
 # The rule at the end of a message, as mypy, gcc and pyright put it, or at its start, as javac does.
-_CODE = re.compile(
-    r"(?:  \[([a-z][\w-]++)\]| \[(-W[^\]\s]++)\]| \((report\w++)\))$|^\[([a-z-]++)\] ", re.MULTILINE
-)
+_CODE = re.compile(r"(?m)(?:  ?\[([a-z][\w-]++|-W[^\]\s]++)\]| \((report\w++)\))$|^\[([a-z-]++)\] ")
 # What tells two findings with one heading apart: rustc's label, javac's symbol, or tsc's first reason.
 _DETAIL = re.compile(
-    r"\n[ \d]*+\|[ |_-]*+\^++[ -]*+(\w.*+)|\n  symbol: ++(.*+)|\A.*+\n  ([A-Z].*+)(?!\n[ \t]*+[~^])"
+    r"\n[ \d]*+\|[ |_-]*+\^++[ -]*+(?!help:)(\w.*+)|\n  symbol: ++(.*+)|\A.*+\n  ([A-Z].*+)(?!\n[ \t]*+[~^])"
 )
-# By a file's suffix: the checker, then those that do its work and more, or the same work.
-_CHECKERS = {
+# The checkers that print alike, by suffix or by shape. The first stands unless the command names another.
+_ALIKE = {
     ".py": ("mypy",),
     ".pyi": ("mypy",),
     ".rs": ("cargo build", "cargo clippy", "cargo test"),
@@ -204,7 +190,7 @@ def _without_flags(command: str) -> list[str]:
 
 def _is_partial(line: str, text: str) -> bool:
     """Whether the checker gave up, or `head`, `tail` or a redirection may have kept findings from us."""
-    if _HIDES_OUTPUT.search(line) and not _PLACE.search(text):
+    if _HIDES_OUTPUT.search(line) and not _MAY_BE_HEADING.search(f"\n{text}"):
         return True
     limits = [int(count or 10) for count in _KEEPS_AN_END.findall(line)]
     return any(text.count("\n") + 1 >= limit for limit in limits) or _GAVE_UP.search(text) is not None
@@ -217,94 +203,81 @@ def read_diagnostics(text: str, named: Collection[str] = ()) -> tuple[list[Diagn
         text: The output as it came, with any colour and line prefixes.
         named: The checkers that are known to have run, which tells apart those that print alike.
     """
-    diagnostics, other = [], []
-    for stream in streams(text).values():
-        if not _PLACE.search(stream + "\n"):
-            other.append(stream)
+    own, *others = streams(text).values()
+    if others:  # the label of each package stays, since its paths mean nothing without it
+        own = clean(text)
+    text = f"\n{own}\n"
+    if not _MAY_BE_HEADING.search(text):
+        return [], text.strip("\n")
+    diagnostics: list[Diagnostic] = []
+    other: list[str] = []
+    start, file = 1, ""
+    while start < len(text):
+        if found := _heading_at(text, start, file):
+            shape, heading = found
+            end = _end_of_body(text, shape, heading)
+            diagnostics.append(_diagnostic(shape, heading, text[start:end].rstrip(), file, named))
+            start = end + 1
             continue
-        for item in _items(stream + "\n", named):
-            if isinstance(item, Diagnostic):
-                diagnostics.append(item)
-            elif item:
-                other.append(item)
+        end = text.index("\n", start)
+        if _FILE_ALONE.match(text, start) and _heading_at(text, end + 1, text[start:end]):
+            file = text[start:end]
+        elif start < end or other[-1:] != [""]:  # of the blank lines between diagnostics, one is enough
+            other.append(text[start:end])
+        start = end + 1
     return diagnostics, "\n".join(other).strip("\n")
 
 
-def _items(text: str, named: Collection[str]) -> Iterator[Diagnostic | str]:
-    """Each diagnostic, and each line that is part of none."""
-    position, file = 0, ""
-    above: list[str] = []
-    while position < len(text):
-        end = text.index("\n", position)
-        shape, heading = _heading_at(text, position)
-        if shape and heading and (file or "file" in heading.re.groupindex):
-            end = _end_of_body(text, shape, heading)
-            lead_in = [line for line in above if line != file]
-            yield _diagnostic(shape, heading, text[position:end].rstrip(), lead_in, file, named)
-            above = []
-        elif _FILE_ALONE.match(text, position):
-            yield from above
-            file = text[position:end]
-            above = [file]
-        elif _LEAD_IN.match(line := text[position:end]):
-            above.append(line)
-        else:
-            yield from [*above, line]
-            above = []
-        position = end + 1
-    yield from above
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
 
 
-def _heading_at(text: str, position: int) -> tuple[_Shape | None, re.Match[str] | None]:
-    if _MAY_BE_HEADING.match(text, position):
+def _heading_at(text: str, start: int, file: str) -> tuple[_Shape, re.Match[str]] | None:
+    """The heading on the line at `start` or below its lead-in. A row of eslint's needs a `file` above it."""
+    if lead_in := _LEAD_IN.match(text, start):
+        start = lead_in.end()
+    if _MAY_BE_HEADING.match(text, start - 1):
         for shape in _SHAPES:
-            if heading := shape.heading.match(text, position):
+            if (heading := _compiled(shape.heading).match(text, start)) and (
+                file or shape.checker != "eslint"
+            ):
                 return shape, heading
-    return None, None
-
-
-_MAY_BE_HEADING = re.compile(r"[^:\n]{0,420}+(?::[\d\\/]|(?<=\d\)):|: \S++:\d)|.*+\n *+--> ")
+    return None
 
 
 def _end_of_body(text: str, shape: _Shape, heading: re.Match[str]) -> int:
     """Where the last line ends that belongs to a heading. The notes that follow it are part of it."""
     end = text.index("\n", heading.end())
     while end + 1 < len(text):
-        _, following = _heading_at(text, end + 1)
-        if following and not _is_note_on(following, heading):
-            break
-        if not (following or shape.body.match(text, end + 1)) or _LEAD_IN.match(text, end + 1):
+        if found := _heading_at(text, end + 1, ""):
+            note = found[1]
+            if note.groupdict().get("severity") != "note" or found[0] is not shape:
+                break
+            # In Python, a note on another line stands by itself, as a revealed type does.
+            if ".py" in note["file"] and note.group("file", "line") != heading.group("file", "line"):
+                break
+            end = note.start()
+        elif not _compiled(shape.body).match(text, end + 1):
             break
         end = text.index("\n", end + 1)
     return end
 
 
-def _is_note_on(note: re.Match[str], heading: re.Match[str]) -> bool:
-    """A note of mypy's on another line, such as a revealed type, stands by itself."""
-    if note.groupdict().get("severity") != "note":
-        return False
-    return not note["file"].endswith((".py", ".pyi")) or note.group("file", "line") == heading.group(
-        "file", "line"
-    )
-
-
 def _diagnostic(
-    shape: _Shape, heading: re.Match[str], text: str, lead_in: list[str], file: str, named: Collection[str]
+    shape: _Shape, heading: re.Match[str], text: str, file: str, named: Collection[str]
 ) -> Diagnostic:
     fields = heading.groupdict("")
-    message, code = fields["message"], fields.get("code", "")
+    message, code = fields["message"].replace("\n", " ").strip(), fields.get("code", "")
     if not code and (found := _CODE.search(message) or _CODE.search(text)):
         code, message = found[found.lastindex or 0], message.replace(found[0], "")
     if detail := _DETAIL.search(text):
         message = f"{message.rstrip('.:')}: {detail[detail.lastindex or 0]}"
     if "file" not in fields:
-        text = f"{file}\n{text}"
+        text = f"{file} {' '.join(text.split())}"
     file = fields.get("file", file).replace("\\", "/").removeprefix("./")
-    kind = shape.checker or posixpath.splitext(file)[1]
-    alike = _CHECKERS.get(kind, (shape.checker or "cc",))
+    alike = _ALIKE.get(shape.checker or posixpath.splitext(file)[1], (shape.checker or "cc",))
     checker = next((name for name in reversed(alike) if name in named), alike[0])
-    column = int(fields["column"]) if fields["column"] else None
     severity = _SEVERITIES.get(fields.get("severity", ""), "error")
-    return Diagnostic(
-        checker, file, int(fields["line"]), column, severity, code, message, "\n".join([*lead_in, text])
-    )
+    line, column = int(fields["line"]), int(fields["column"] or 0)
+    return Diagnostic(checker, file, line, column or None, severity, code, message, text)

@@ -3,8 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
 from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity
@@ -66,6 +65,11 @@ class Folding:
         severities = Counter(one.severity for one in diagnostics)
         counts = ", ".join(plural(severities[name], name) for name in get_args(Severity) if severities[name])
         self._heading = f"{counts} with {plural(len(groups), 'distinct message')}:"
+        self._folder = _common_folder(one.file for one in diagnostics)
+        if posixpath.isabs(self._folder):  # pyright and eslint print whole paths
+            self._heading = f"In {self._folder}, {self._heading}"
+        else:
+            self._folder = ""
 
     def largest_that_fits(self, fits: Fits) -> str | None:
         """The fullest rendering that `fits`, within the limits of a report."""
@@ -85,7 +89,7 @@ class Folding:
             if key[1] != last_cause:
                 last_cause = key[1]
                 parts.append(f"\n{last_cause or 'The others:'}")
-            parts.append(_entry(self._groups[key], key in with_snippet, places))
+            parts.append(_entry(self._groups[key], key in with_snippet, places).replace(self._folder, ""))
         if missing := len(self._groups) - len(shown):
             count = self._count - sum(len(self._groups[key]) for key in shown)
             parts.append(f"[Not shown: {plural(missing, 'more message')} in {plural(count, 'place')}]")
@@ -97,7 +101,7 @@ def _entry(group: list[Diagnostic], with_snippet: bool, places: int) -> str:
     text = f"{first.file}:{first.line}: {first.severity}: " + f"{first.code} {first.message}".strip()
     text = clip(text, _MESSAGE_LENGTH, tail=_MESSAGE_LENGTH // 4)
     if with_snippet:
-        text = excerpt(first.text, _SNIPPET_LENGTH)
+        text = excerpt(first.text.lstrip(" "), _SNIPPET_LENGTH)
     if len(group) == 1:
         return text
     others = group[1 : places + 1]
@@ -109,17 +113,19 @@ def _entry(group: list[Diagnostic], with_snippet: bool, places: int) -> str:
 
 
 def _places(diagnostics: Sequence[Diagnostic]) -> str:
-    """Such as `in src/: cart.ts:3,9; tax.ts:12`."""
-    files = {
-        file: ",".join(dict.fromkeys(str(one.line) for one in same))
-        for file, same in groupby(sorted(diagnostics, key=lambda one: one.file), lambda one: one.file)
-    }
-    folder = posixpath.commonprefix(list(files)).rpartition("/")[0]
-    if len(files) == 1 or not folder:
-        return "at " + "; ".join(f"{file}:{lines}" for file, lines in files.items())
-    return f"in {folder}/ at " + "; ".join(
-        f"{file[len(folder) + 1 :]}:{lines}" for file, lines in files.items()
-    )
+    """Such as `in src/ at cart.ts:3,9; tax.ts:12`."""
+    lines: dict[str, dict[str, None]] = {}
+    for one in diagnostics:
+        lines.setdefault(one.file, {})[str(one.line)] = None
+    places = [f"{file}:{','.join(numbers)}" for file, numbers in lines.items()]
+    if len(lines) > 2 and (folder := _common_folder(lines)) and not posixpath.isabs(folder):
+        return f"in {folder} at " + "; ".join(place.removeprefix(folder) for place in places)
+    return "at " + "; ".join(places)
+
+
+def _common_folder(files: Iterable[str]) -> str:
+    """With its final slash, or `""` if the files share none but the root."""
+    return re.sub(r"^/?[^/]*+$|[^/]*+$", "", posixpath.commonprefix(list(files)))
 
 
 def checker_report(

@@ -122,6 +122,7 @@ class Run:
         partial: Whether tests were deselected or the run stopped early.
         trace: The calls that `agentsensors.pytest_plugin` recorded, as it printed them.
         experiment: What that plugin printed under `--agentsensors-confirm`.
+        crash: The error that ended the run before any test, such as a settings file that does not load.
         runs: How many times a test command ran in this output. The counts are the sums over all of them.
     """
 
@@ -140,6 +141,7 @@ class Run:
     partial: bool = attrs.field(default=False, kw_only=True)
     trace: str = attrs.field(default="", kw_only=True, repr=False)
     experiment: str = attrs.field(default="", kw_only=True, repr=False)
+    crash: Failure | None = attrs.field(default=None, kw_only=True, repr=False)
     runs: int = attrs.field(default=1, kw_only=True)
 
     @property

@@ -86,6 +86,11 @@ def describe(failure: Failure) -> str:
     return "\n".join([failure.message, *(f"at {place}" for place in list(places)[:3]), *causes])
 
 
+def crashed(runner: str, error: Failure) -> Run:
+    """The run of a runner that `error` kept from starting."""
+    return Run(runner, "error", notes=describe(error), crash=attrs.evolve(error, phase="collect"))
+
+
 def is_green(run: Run) -> bool:
     """Whether the verdict says that nothing went wrong."""
     return run.verdict in ("passed", "empty")
@@ -125,6 +130,7 @@ def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
         partial=any(run.partial for run in runs),
         trace="\n".join(run.trace for run in runs if run.trace),
         experiment="\n".join(run.experiment for run in runs if run.experiment),
+        crash=next((run.crash for run in runs if run.crash), None),
         runs=sum(run.runs for run in runs),
     )
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from agentsensors._runs.model import Run, Runner
-from agentsensors._runs.outcomes import combine, is_green
+from agentsensors._runs.model import Run, Runner, python_failure
+from agentsensors._runs.outcomes import combine, crashed, is_green
 from agentsensors._runs.runners import reader
 from agentsensors._runs.signs import signs
 from agentsensors._runs.streams import streams
@@ -28,6 +28,15 @@ _WRAPPER_FAILED = re.compile(
 )
 # Python prints the same above an error that it ignores as it shuts down.
 _TRACEBACK = re.compile(r"^(?!Exception ignored).*\n(Traceback \(most recent call last\):)", re.MULTILINE)
+_LAUNCHER = re.compile(
+    r'\n(?:  File "[^"\n]{0,400}?(?:(?P<pytest>_pytest.config)|(?P<unittest>unittest.(?:loader|main)\.py)'
+    r"|django.(?:core.management|test.runner|__init__))|SystemCheckError: )"
+)
+# All the tracebacks of a chain, or the report of Django's system checks.
+_FATAL_ERROR = re.compile(
+    r"\nSystemCheckError: (?s:.*?)(?:\nSystem check identified \d.*+|\Z)"
+    r"|\nTraceback \(most recent call last\):(?s:.*)\n  File .*+(?:\n.++)*"
+)
 # What agents' hosts put in place of the output that they drop, such as "[312 lines truncated]".
 _CUT_WORDS = ("truncated", "elided")
 _CUT_MARK = re.compile(
@@ -60,7 +69,7 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         around.append("\n".join(f"{label} {line}" for line in rest.split("\n") if line) if label else rest)
         readings.append((stream, [name for name, _ in built_in], rest))
     if not runs:
-        return None
+        return _crash_at_start("\n" + "\n".join(around))
     read = combine(runs, around)
     run = _held_against(_noting_gaps(read, text, unread), exit_code)
     if is_green(read):
@@ -69,6 +78,14 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         if lines and (is_green(run) or not all(line in run.other_output for line in lines[:100])):
             return None
     return run
+
+
+def _crash_at_start(text: str) -> Run | None:
+    """The run of a Python runner that died before it printed anything of its own."""
+    if (launcher := _LAUNCHER.search(text)) and (error := _FATAL_ERROR.search(text)):
+        run = crashed(launcher.lastgroup or "django", python_failure(error[0], ""))
+        return combine([run], [text[: error.start()], text[error.end() :]])
+    return None
 
 
 def _read_with(runners: Sequence[Runner], text: str, exit_code: int | None) -> tuple[list[Run], str]:

@@ -13,14 +13,14 @@ _SIGNS = {
         r"[.FEsxXRu,-]++ ++\[[ \d]{3}%\]",  # progress under -q
         r"[.FEsxX]*Fatal Python error|INTERNALERROR>",
         # Its reasons not to start.
-        r"ImportError while loading conftest|ERROR: usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)",
+        r"(?:Import)?Error while loading (?:conftest|plugin)",
+        r"ERROR: usage: (?:py\.?test|__main__\.py|python[\d.]* -m pytest)",
         r"ERROR: (?:file or directory not found|Error importing plugin|Missing required plugins)",
         r"ERROR: .{0,400}'minversion' requires",
     ),
     "unittest": (
         r"Ran \d+ tests? in [\d.]+s\n|FAILED \((?:failures|errors)=\d",
         r"={70}\n(?:FAIL|ERROR): \w+ \(|test\w*+ \([\w.]++\) \.\.\.",
-        r'  File ".{0,400}unittest.loader\.py", line',  # a crash while it loads the tests
     ),
     "sympy": (r"=+ test process starts =|=* ?tests finished: \d+ passed, ",),
     "nextest": (r" Nextest run ID |(?:-{12}|─{12})\n ++Summary \[[ \d.]++s\] \d",),

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from agentsensors import Failure, OutputFilter, Pipeline, Run, TokenBudget, ToolCall, ToolResult
+from agentsensors import Failure, OutputFilter, Pipeline, Run, TokenBudget, ToolCall, ToolResult, parse_run
 from agentsensors.testing import RecordingTool
 from benchmarks.score_logs import CASES, load
 
@@ -184,5 +184,6 @@ def test_what_another_command_printed_follows_a_summary_as_text():
 @pytest.mark.parametrize("name", ["pytest-default", "go-plain", "cargo-default"])
 def test_runs_that_are_added_up_are_counted(name):
     log = load(CASES / name)[0]
-    assert "runs" not in json.loads(shown(log))["summary"]
-    assert json.loads(shown(log * 3))["summary"]["runs"] == 3
+    assert (parse_run(log).runs, parse_run(log * 3).runs) == (1, 3)
+    assert parse_run(log * 3).totals().endswith(" in 3 runs")
+    assert json.loads(shown(log * 9))["summary"]["runs"] == 9

@@ -35,7 +35,7 @@ _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecatio
 def read(text: str, exit_code: int | None) -> Run | None:
     text = _GLUED.sub(r"\n\g<0>", text)
     run = read_each(text, _START, _SUMMARY, _read_one)
-    return with_refusal("jest", _REFUSAL, run, text)
+    return with_refusal("jest", _REFUSAL, run, text, read_error)
 
 
 def without_expected(text: str) -> str:

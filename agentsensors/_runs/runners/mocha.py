@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from agentsensors._runs.model import Failure, Phase, Run
 from agentsensors._runs.outcomes import combine, printed, unfinished, verdict_of
 from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
-from agentsensors._runs.stacks.javascript import describe_error, read_error
+from agentsensors._runs.stacks.javascript import read_error
 
 # It has no banner. After a blank line come its dots, or the titles of suites and then a test.
 # The test's line may follow output that did not end its own.
@@ -36,9 +36,9 @@ _OWN_DIFF = re.compile(r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*")
 
 def read(text: str, exit_code: int | None) -> Run | None:
     run = read_each(text, _START, _SUMMARY, _read_one)
-    run = with_refusal("mocha", _NOT_LOADED, run, text, describe_error)
+    run = with_refusal("mocha", _NOT_LOADED, run, text, read_error)
     if run is None and "Mocha.loadFiles" in text:  # older versions print only the error
-        return with_refusal("mocha", _BARE_LOAD_ERROR, run, text, describe_error)
+        return with_refusal("mocha", _BARE_LOAD_ERROR, run, text, read_error)
     if run is None and (found := _NO_FILES.search(text)):
         empty = Run("mocha", "empty", passed=0, failed=0, notes=found[1])
         return combine([empty], [text[: found.start()], text[found.end() :]])

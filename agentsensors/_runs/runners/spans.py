@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import attrs
 
-from agentsensors._runs.model import Run
-from agentsensors._runs.outcomes import combine
+from agentsensors._runs.model import Failure, Run
+from agentsensors._runs.outcomes import combine, crashed
 
 ReadOne: TypeAlias = Callable[[str, re.Match[str] | None], Run]
 """Reads one run from its text up to its summary, and that summary, which is `None` if the log has none."""
@@ -58,14 +58,14 @@ def read_each(
 
 
 def with_refusal(
-    runner: str, refusal: re.Pattern[str], run: Run | None, text: str, describe: Callable[[str], str] = str
+    runner: str, refusal: re.Pattern[str], run: Run | None, text: str, read: Callable[[str, str], Failure]
 ) -> Run | None:
     """`run`, which was read from `text`, and an error if `refusal` finds why the runner would not start."""
     rest = f"\n{run.other_output}" if run else text
     found = refusal.search(rest)
     if found is None:
         return run
-    refused = Run(runner, "error", notes=describe(found[1]))
+    refused = crashed(runner, read(found[1], ""))
     return combine([run, refused] if run else [refused], [rest[: found.start()], rest[found.end() :]])
 
 

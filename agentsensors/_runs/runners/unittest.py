@@ -3,8 +3,8 @@
 import re
 
 from agentsensors._runs.model import Failure, Phase, Run, python_failure
-from agentsensors._runs.outcomes import describe, output_tail, printed, requested, unfinished, verdict_of
-from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
+from agentsensors._runs.outcomes import output_tail, printed, requested, unfinished, verdict_of
+from agentsensors._runs.runners.spans import blocks, read_each
 
 # Django prints these to standard output and the tests to standard error, so in a pipe they come out of
 # order, even after the summary. They tell nothing of where a run starts or ends.
@@ -39,11 +39,6 @@ _PROGRESS = re.compile(
 _PASSED = re.compile(rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b")
 _MARKS = re.compile(r"\n([.FEsxu]++)\Z")
 _VERBOSE_PASS = re.compile(r"(?:\n| \.\.\. )ok$", re.MULTILINE)
-# The loader turns only some errors into failed tests. Others end the process.
-_REFUSAL = re.compile(
-    r"(\nTraceback \(most recent call last\):(?:\n  .*+){1,40}?"
-    r"\n  File .*unittest.loader\.py.*+(?:\n  .*+)*\n.++)"
-)
 _BUFFERED = re.compile(r"\n\nStd(?:out|err):\n")
 _FIXTURES: dict[str, Phase] = {
     "setUpClass": "setup",
@@ -54,9 +49,7 @@ _FIXTURES: dict[str, Phase] = {
 
 
 def read(text: str, exit_code: int | None) -> Run | None:
-    text = _DJANGO.sub("", text)
-    run = read_each(text, _START, _SUMMARY, _read_one)
-    return with_refusal("unittest", _REFUSAL, run, text, lambda error: describe(python_failure(error, "")))
+    return read_each(_DJANGO.sub("", text), _START, _SUMMARY, _read_one)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:

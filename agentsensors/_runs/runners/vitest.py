@@ -39,7 +39,7 @@ def read(text: str, exit_code: int | None) -> Run | None:
     if _BENCHMARKS.search(text) and "\n Test Files  " not in text:
         return None  # `vitest bench` prints only its tables, and no summary
     run = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
-    return with_refusal("vitest", _REFUSAL, run, text, describe_error)
+    return with_refusal("vitest", _REFUSAL, run, text, read_error)
 
 
 def without_expected(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.frames import is_library_path
-from agentsensors._runs.model import Failure, Run
+from agentsensors._runs.model import Failure, Run, python_failure
 from agentsensors._runs.outcomes import combine, cut_off, printed, requested, verdict_of
 from agentsensors._runs.runners.pytest.failures import read_failures
 from agentsensors._runs.runners.pytest.printed import passing_output
@@ -38,7 +38,7 @@ _REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
 _GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
 # The first two kinds go on to a blank line, and the last is one line.
 _REFUSAL = re.compile(
-    r"\n(?:ImportError while loading conftest.*+(?:\n.++)*"
+    r"\n(?:(?:Import)?Error while loading (?:conftest|plugin).*+(?:\n.++)*"
     r"|ERROR: (?:usage: |file or directory not found|not found: |Wrong expression|Unknown config).*+"
     r"(?:\n.++)*|ERROR: (?:Error importing plugin|Missing required plugins|.*'minversion' requires).*+)"
 )
@@ -65,7 +65,8 @@ def read(text: str, exit_code: int | None) -> Run | None:
     around.append(text[position:])
     for index, part in enumerate(around):
         if errors := _refusals(part) + _internal_errors(part):
-            runs.append(Run("pytest", "error", notes=errors))
+            crash = python_failure("\n" + errors[0], "", "collect")
+            runs.append(Run("pytest", "error", notes=errors, crash=crash))
             around[index] = _INTERNAL_ERROR.sub("", _REFUSAL.sub("", part))
     return combine(runs, around) if runs else None
 
