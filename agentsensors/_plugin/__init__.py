@@ -1,11 +1,10 @@
-"""Proves by experiment which uncommitted edit made a test fail. Standard library and pytest only.
+"""What runs inside pytest: the trace, and the experiment that proves which uncommitted edit made a test fail.
 
-A failing pytest session and its git checkout come in, and a section of the log goes out.
+A pytest session comes in, and sections of its log go out. Only the standard library and pytest are needed.
 
-In the user's test process, `session` notes the failures, `checkout` and `edits` find what has changed,
-`suspects` orders the edits, and `search` decides which trials to run. `trials` starts a process for each.
-In that process, `loading` gives Python the committed text in place of the edited, and `child` runs the tests.
-`section` is the outcome as the log carries it, and the only module that the clusterer reads.
+In the user's test process, `tracer` records what each test runs, `session` notes the failures, `edits` finds
+what has changed, and `search` decides which trials to run. `trials` starts a process for each, in which
+`child` gives Python the committed text in place of the edited, and runs the tests.
 """
 
 IN_TRIAL = "AGENTSENSORS_IN_TRIAL"

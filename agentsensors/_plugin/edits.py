@@ -1,204 +1,234 @@
-"""Splits a changed file into edits that can be put back one by one.
+"""The uncommitted edits, which a trial can put back one by one, and how suspect each is for a failing test.
 
-An edit is all that changed under one name: a function, a method, a constant or a class's header.
-Statements without a name, such as imports, make one edit for each run of them. A file that was added or
-deleted, or does not parse, is a single edit. Changes of layout and comments are no edits.
+Git is only read: its index, stash and files stay as they are.
 """
 
-import ast
-import warnings
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+import os
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
+from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
-from agentsensors._plugin.checkout import ChangedFile
+from agentsensors._sections.experiment import Change
+from agentsensors._sections.trace import Place
+from agentsensors._source.diff import ChangedDefinition, changed_definitions, revert
+from agentsensors._workspace.git import LocalGit, Status, committed, status
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_MAX_FILES = 1_000
+_DIFF_LINES = 8
+_PROSE = (".md", ".rst", ".txt")
+_COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".so", ".pyd")
+
+
+class NoExperiment(Exception):
+    """The message says why no experiment can run."""
 
 
 @dataclass(eq=False)
-class Edit:
-    """One change to a file.
+class UncommittedEdit(ChangedDefinition):
+    """A changed definition, with its file."""
 
-    Attributes:
-        name: Such as `Batch.total`. For code without a name, its class or `""`.
-        line: Where the code starts in the current file, or where it was.
-        old: The committed lines. Empty if the code was added.
-        new: The current lines. Empty if the code was deleted.
-    """
-
-    path: Path
-    name: str
-    line: int
-    old: list[str] = field(default_factory=list, repr=False)
-    new: list[str] = field(default_factory=list, repr=False)
-    is_function: bool = False
-    is_whole_file: bool = False
-
-    @property
-    def lines(self) -> range:
-        return range(self.line, self.line + len(self.new))
-
-
-class _Statement(NamedTuple):
-    """A statement of a module or a class, or a class's header.
-
-    Attributes:
-        meaning: Its syntax tree, as text.
-        lines: Its source, after `lead` lines of comments and blanks.
-        end: The number of its last line.
-    """
-
-    scope: tuple[str, ...]
-    name: str
-    meaning: str
-    lines: list[str]
-    lead: int
-    end: int
-    is_function: bool
-
-    @property
-    def key(self) -> tuple[tuple[str, ...], str]:
-        return self.scope, self.name or self.meaning
+    path: Path = Path()
 
 
 class EditedFile:
-    """A file's edits, and its text without any of them."""
+    """A Python file's edits. A text is `None` if the file does not exist on that side."""
 
-    def __init__(self, file: ChangedFile) -> None:
-        self.path = file.path
-        self.edits: list[Edit] = []
-        self._committed = file.committed
-        # The file from top to bottom: the edit that a stretch belongs to, its committed and current lines.
-        self._stretches: list[tuple[Edit | None, list[str], list[str]]] = []
-        old, new = ([] if text is None else text.split("\n") for text in (file.committed, file.current))
-        before, after = _parse(file.committed), _parse(file.current)
-        if before and after:
-            classes = set(_classes(before.body, old)) & set(_classes(after.body, new))
-            self._compare(list(_split(before.body, old, classes)), list(_split(after.body, new, classes)))
-        elif file.committed != file.current:
-            self.edits.append(Edit(file.path, "", 1, old, new, is_whole_file=True))
+    def __init__(self, path: Path, before: str | None, current: str | None) -> None:
+        self.path = path
+        self.edits = [UncommittedEdit(**vars(one), path=path) for one in changed_definitions(before, current)]
+        self._committed = before
+        self._current = current or ""
 
-    def without(self, edits: Collection[Edit]) -> str | None:
+    def without(self, edits: Collection[UncommittedEdit]) -> str | None:
         """The text with `edits` put back, or `None` if the file then does not exist."""
-        if all(edit in edits for edit in self.edits):
-            return self._committed
-        lines = (line for edit, old, new in self._stretches for line in (old if edit in edits else new))
-        return "\n".join(lines) + "\n"
-
-    def _compare(self, before: list[_Statement], after: list[_Statement]) -> None:
-        edits: dict[object, Edit] = {}
-        line = 1
-        for run, old, new in _pairs(before, after):
-            edit, statement = None, new or old
-            assert statement
-            if not (old and new and old.meaning == new.meaning):
-                name = ".".join(filter(None, [*statement.scope, statement.name]))
-                start = new.end - len(new.lines) + new.lead + 1 if new else line
-                edit = edits.setdefault((name, statement.name or run), Edit(self.path, name, start))
-                edit.is_function = statement.is_function
-                if old:
-                    edit.old += old.lines[old.lead :]
-                if new and not edit.new:
-                    edit.line, edit.new = start, new.lines[new.lead :]
-                elif new and start - new.lead == edit.lines.stop:  # a setter after its getter, or an import
-                    edit.new += new.lines
-            self._stretches.append((edit, old.lines if old else [], new.lines if new else []))
-            line = new.end if new else line
-        self.edits = list(edits.values())
+        own = [edit for edit in self.edits if edit in edits]
+        return self._committed if own == self.edits else revert(self._current, own)
 
 
-def _pairs(
-    before: list[_Statement], after: list[_Statement]
-) -> Iterator[tuple[int, _Statement | None, _Statement | None]]:
-    """The two sides' statements, matched by name, each with the number of the run that it lies in."""
-    matcher = SequenceMatcher(None, [one.key for one in before], [one.key for one in after], autojunk=False)
-    for run, (tag, old_start, old_stop, new_start, new_stop) in enumerate(matcher.get_opcodes()):
-        old, new = before[old_start:old_stop], after[new_start:new_stop]
-        if tag == "equal":
-            yield from ((run, *pair) for pair in zip(old, new, strict=True))
+class Uncommitted(NamedTuple):
+    """How a checkout differs from its last commit.
+
+    Attributes:
+        others: Changed files and folders that are not Python source, and so cannot be put back.
+        unwatchable: Those of them that may reach a test unseen, as through a build or a library in C.
+    """
+
+    root: Path
+    files: list[EditedFile]
+    others: list[Path]
+    unwatchable: list[Path]
+
+
+def read_checkout(folder: Path, is_test_file: Callable[[Path], bool]) -> Uncommitted:
+    """The changes in the checkout that holds `folder`, staged or not, with untracked files and submodules.
+
+    Raises:
+        NoExperiment: There is no commit to compare with, or there are no changes or too many.
+    """
+    root, state = _status(folder)
+    found, sources = Uncommitted(root, [], [], []), []
+    # A virtual environment in the checkout that nobody told git to ignore is no edit.
+    environment = Path(sys.prefix).resolve()
+    for name in state.paths:
+        path, is_new = root / name, name in state.untracked
+        if path.suffix == ".pyc" or (is_new and root in environment.parents and environment in path.parents):
             continue
-        # Both sides finish the class that is open before either goes on, or a method that is put back
-        # would land in whatever follows its class.
-        old_tail, new_tail = _leading_members(old), _leading_members(new)
-        for deleted, added in ((old[:old_tail], new[:new_tail]), (old[old_tail:], new[new_tail:])):
-            yield from ((run, one, None) for one in deleted)
-            yield from ((run, None, one) for one in added)
-
-
-def _leading_members(statements: list[_Statement]) -> int:
-    return next((index for index, one in enumerate(statements) if not one.scope), len(statements))
-
-
-def _parse(source: str | None) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return None if source is None else ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-
-
-def _classes(
-    body: list[ast.stmt], lines: list[str], scope: tuple[str, ...] = ()
-) -> Iterator[tuple[str, ...]]:
-    """The classes whose members stand on lines of their own."""
-    for node in body:
-        if isinstance(node, ast.ClassDef) and _starts_a_line(node.body[0], lines):
-            yield (*scope, node.name)
-            yield from _classes(node.body, lines, (*scope, node.name))
-
-
-def _split(
-    body: list[ast.stmt],
-    lines: list[str],
-    classes: Collection[tuple[str, ...]],
-    scope: tuple[str, ...] = (),
-    done: int = 0,
-) -> Iterator[_Statement]:
-    """The statements that make up the lines after `done`. Only `classes` are split into their members."""
-    for nodes in _by_line(body, lines):
-        node, name = nodes[0], _name_of(nodes[0])
-        lead, end = _first_line(node) - done - 1, nodes[-1].end_lineno or 0
-        if isinstance(node, ast.ClassDef) and (*scope, name) in classes:
-            header = [*node.decorator_list, *node.bases, *node.keywords, *getattr(node, "type_params", ())]
-            stop = _first_line(node.body[0]) - 1
-            yield _Statement(scope, name, _meaning(header), lines[done:stop], lead, stop, False)
-            yield from _split(node.body, lines, classes, (*scope, name), stop)
+        if path.suffix == ".py" and not path.is_symlink():
+            sources.append(name)
+            continue
+        found.others.append(path)
+        if path.suffix in _COMPILED or not (is_new or path.suffix in _PROSE):
+            found.unwatchable.append(path)
+    if len(sources) > _MAX_FILES:
+        raise NoExperiment(f"{len(sources):,} Python files are uncommitted, and the limit is {_MAX_FILES:,}")
+    if not (sources or found.others):
+        raise NoExperiment("nothing is uncommitted, so there is no edit to put back")
+    old = _committed(found, state, sources)
+    for name in sources:
+        path = root / name
+        # pytest finds its own files on the disk, so one that was added is put back as empty.
+        if path.name == "conftest.py" or is_test_file(path):
+            old.setdefault(name, b"")
+        try:
+            before = decode_source(old[name]) if name in old else None
+            after = decode_source(path.read_bytes()) if path.exists() else None
+        except (OSError, SyntaxError, ValueError):
+            found.others.append(path)
         else:
-            yield _Statement(
-                scope, name, _meaning(nodes), lines[done:end], lead, end, type(node) in _FUNCTIONS
+            found.files.append(EditedFile(path, before, after))
+    return found
+
+
+def _committed(found: Uncommitted, state: Status, names: list[str]) -> dict[str, bytes]:
+    """The files' bytes at the last commit. A submodule that stands at another commit cannot be put back."""
+    git, old = LocalGit(found.root), dict[str, bytes]()
+    for inner, head in sorted(state.heads.items()):
+        old |= committed(git, [name for name in names if name.startswith(inner)], "HEAD", inner)
+        if inner and git.git([("rev-parse", f"HEAD:{inner[:-1]}")]) != [f"{head}\n".encode()]:
+            found.unwatchable.append(found.root / inner)
+    return old
+
+
+def _status(folder: Path) -> tuple[Path, Status]:
+    top, ignored = LocalGit(folder).git([("rev-parse", "--show-toplevel"), ("check-ignore", ".")])
+    if not top and any((above / ".git").exists() for above in (folder, *folder.parents)):
+        raise NoExperiment(f"git is missing or will not read {folder}, as when another user owns it")
+    root = Path(os.fsdecode(top or b"").removesuffix("\n")).resolve()
+    # An ignored folder shows no changes, so every failure in it would look like an old one.
+    if not top or ignored or not (state := status(LocalGit(root))) or not state.head:
+        raise NoExperiment(f"git finds no commit of {folder} to compare with")
+    return root, state
+
+
+class EditRanking:
+    """Orders the edits by what the session's tests ran of them.
+
+    The order only saves trials. An edit that no test seems to run can still be the cause, through a cache, a
+    signature or a default, so no edit is ever ruled out here.
+
+    Args:
+        failed: The lines that each failing test ran.
+        passed: How many passing tests ran each line.
+    """
+
+    def __init__(
+        self,
+        edits: Sequence[UncommittedEdit],
+        failed: Mapping[str, Sequence[Place]],
+        passed: Counter[Place],
+        is_test_file: Callable[[Path], bool],
+    ) -> None:
+        self.edits = edits
+        self.in_source = [edit for edit in edits if not is_test_file(edit.path)]
+        self._hunks = {edit: list(_hunks(edit)) for edit in edits}
+        self._ran: dict[str, dict[UncommittedEdit, set[int]]] = defaultdict(dict)
+        self._passes: Counter[tuple[UncommittedEdit, int]] = Counter()
+        places = {place for own in failed.values() for place in own}
+        # The trace names a file from pytest's root, or from site-packages.
+        by_file = {
+            file: [edit for edit in edits if f"/{edit.path.as_posix()}".endswith(f"/{file.lstrip('/')}")]
+            for file in {place[0] for place in places}
+        }
+        owners = {place: edit for place in places for edit in by_file[place[0]] if place[2] in edit.lines}
+        for place, edit in owners.items():
+            self._passes[edit, place[2]] += passed[place]
+        for test, own in failed.items():
+            for place in owners.keys() & own:
+                self._ran[test].setdefault(owners[place], set()).add(place[2])
+
+    def ran(self, test: str) -> frozenset[UncommittedEdit]:
+        return frozenset(self._ran[test])
+
+    def order(self, test: str, unexplained: Collection[str]) -> list[UncommittedEdit]:
+        """Every edit, the most suspect for `test` first. Failures whose cause is known have no say."""
+
+        def suspicion(edit: UncommittedEdit) -> tuple[bool, bool, float, bool]:
+            scores = self._scores(test, edit, unexplained)
+            score = max((scores[line] for lines, _ in self._hunks[edit] for line in lines), default=0)
+            # Taking away added code mostly breaks its callers. No trace shows the use of a constant.
+            return (
+                edit in self.in_source,
+                bool(edit.old),
+                score,
+                edit in self._ran[test] or edit.kind != "function",
             )
-        done = end
+
+        return sorted(self.edits, key=suspicion, reverse=True)
+
+    def is_a_test(self, edit: UncommittedEdit) -> bool:
+        """Whether the edit is to a test itself, and not to a fixture or a helper beside it."""
+        is_named_so = edit.name.rpartition(".")[2].lower().startswith("test")
+        return edit not in self.in_source and (edit.kind == "file" or is_named_so)
+
+    def added_for(self, test: str, edits: Sequence[UncommittedEdit]) -> list[UncommittedEdit]:
+        """Added code that `edits` name. No trial can tell it from its caller, which cannot run alone."""
+        words = {word for edit in edits for word in re.findall(r"\w+", "\n".join(edit.new))}
+        return [
+            edit
+            for edit in self.edits
+            if not edit.old and edit not in edits
+            if edit in self._ran[test] or edit.kind not in ("function", "file")
+            if edit.kind == "file" or edit.name.rpartition(".")[2] in words
+        ]
+
+    def culprit(self, tests: Sequence[str], edit: UncommittedEdit, root: Path) -> Change:
+        """The edit for the report, with the changed lines that tell most about `tests` first."""
+        score = self._scores(tests[0], edit, tests).__getitem__
+        hunks = sorted(self._hunks[edit], key=lambda hunk: -max(map(score, hunk[0])))
+        line = max(hunks[0][0], key=score) if hunks else edit.line
+        # Lines stay whole, since a redactor would not know the part of a secret that a clip left.
+        diff = [text for _, texts in hunks for text in texts]
+        if len(diff) > _DIFF_LINES:
+            diff[_DIFF_LINES - 1 :] = [f"... {len(diff) - _DIFF_LINES + 1} more changed lines"]
+        code = edit.new[line - edit.line].strip() if edit.new else ""
+        return Change(edit.path.relative_to(root).as_posix(), line, edit.name, code, diff)
+
+    def _scores(self, test: str, edit: UncommittedEdit, failing: Collection[str]) -> dict[int, float]:
+        """Ochiai's measure for each line of `edit` that `test` ran, less the factor that all lines share."""
+        scores: dict[int, float] = defaultdict(float)
+        for line in self._ran[test].get(edit, ()):
+            count = sum(line in self._ran[one].get(edit, ()) for one in failing)
+            scores[line] = count / math.sqrt(count + self._passes[edit, line] or 1)
+        return scores
 
 
-def _by_line(body: list[ast.stmt], lines: list[str]) -> list[list[ast.stmt]]:
-    """Statements that semicolons join stay together."""
-    groups: list[list[ast.stmt]] = []
-    for node in body:
-        if not groups or _starts_a_line(node, lines):
-            groups.append([])
-        groups[-1].append(node)
-    return groups
+def _hunks(edit: UncommittedEdit) -> Iterator[tuple[range, list[str]]]:
+    """Each run of changed lines: their numbers now, or the line that follows a deletion, and their diff."""
+    for tag, old_start, old_stop, start, stop in SequenceMatcher(None, edit.old, edit.new).get_opcodes():
+        removed, added = _code("-", edit.old[old_start:old_stop]), _code("+", edit.new[start:stop])
+        if tag != "equal" and (removed or added):
+            first = edit.line + min(start, max(len(edit.new) - 1, 0))
+            # A long removal must not crowd out the lines that stand there now.
+            room = max(_DIFF_LINES - 1 - len(added), _DIFF_LINES // 2 - 1)
+            yield range(first, first + max(stop - start, 1)), [*removed[:room], *added, *removed[room:]]
 
 
-def _starts_a_line(node: ast.stmt, lines: list[str]) -> bool:
-    return not lines[node.lineno - 1][: node.col_offset].strip()
-
-
-def _first_line(node: ast.stmt) -> int:
-    return min(one.lineno for one in [node, *getattr(node, "decorator_list", ())])
-
-
-def _name_of(node: ast.stmt) -> str:
-    match node:
-        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
-            return name
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return name
-    return ""
-
-
-def _meaning(nodes: Sequence[ast.AST]) -> str:
-    return ";".join(map(ast.dump, nodes))
+def _code(sign: str, lines: list[str]) -> list[str]:
+    return [f"{sign} {line.strip()}" for line in lines if line.strip()[:1] not in ("", "#")]

@@ -9,8 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from agentsensors._plugin.edits import Edit
-from agentsensors._plugin.suspects import Suspects
+from agentsensors._plugin.edits import EditRanking, UncommittedEdit
 from agentsensors._plugin.trials import Result, Trials
 from agentsensors._sections.experiment import Kind
 
@@ -38,8 +37,8 @@ class Verdict(NamedTuple):
     """What was shown about a test. The fields are those of `Finding`."""
 
     kind: Kind
-    edits: tuple[Edit, ...] = ()
-    partners: tuple[Edit, ...] = ()
+    edits: tuple[UncommittedEdit, ...] = ()
+    partners: tuple[UncommittedEdit, ...] = ()
     obstacle: str = ""
 
 
@@ -54,7 +53,7 @@ class Search:
     """
 
     def __init__(
-        self, failures: Mapping[str, Failed], suspects: Suspects, trials: Trials, trial_seconds: float
+        self, failures: Mapping[str, Failed], suspects: EditRanking, trials: Trials, trial_seconds: float
     ) -> None:
         self.verdicts: dict[str, Verdict] = {}
         self._untested = dict(failures)
@@ -62,7 +61,7 @@ class Search:
         self._suspects = suspects
         self._trials = trials
         self._trial_seconds = trial_seconds
-        self._results: dict[tuple[frozenset[Edit], str], Result] = {}
+        self._results: dict[tuple[frozenset[UncommittedEdit], str], Result] = {}
         self._open: list[str] = []
         self._unchecked: dict[str, Verdict] = {}
         self._repeats = _MIN_REPEATS
@@ -89,9 +88,7 @@ class Search:
 
     def _check_in_order(self) -> None:
         """Clear the edits only of tests that also fail among the others. Alone, one may lack its set-up."""
-        everything = self._suspects.edits
-        source = [edit for edit in everything if edit not in self._suspects.in_tests]
-        for kind, edits in (("preexisting", everything), ("new", source)):
+        for kind, edits in (("preexisting", self._suspects.edits), ("new", self._suspects.in_source)):
             tests = [test for test, verdict in self._unchecked.items() if verdict.kind == kind]
             for test, result in self._trials.run_in_order(edits, tests).items():
                 verdict = self._unchecked.pop(test)
@@ -129,12 +126,15 @@ class Search:
     def _explain(self, test: str) -> None:
         """Close `test`, and every open test that has the same cause."""
         everything = self._suspects.order(test, self._untested)
-        source = [edit for edit in everything if edit not in self._suspects.in_tests]
+        source = [edit for edit in everything if edit in self._suspects.in_source]
         # Tests are put back last, since a change to a test can make it pass without mending anything.
         # The first suspect alone is the usual answer, unless the test is known to fail without every edit.
         known = self._results.get((frozenset(everything), test))
         needed = []
-        for edits in (source[:1], source, everything)[bool(known and known.state == "failed") :]:
+        attempts = [source, everything]
+        if not (known and known.state == "failed"):
+            attempts.insert(0, source[:1])
+        for edits in attempts:
             if test in self._passing(self._open, edits):
                 needed = self._fewest(test, edits)
                 break
@@ -160,9 +160,9 @@ class Search:
             return before.obstacle or f"with another error, {before.error}"
         return before.obstacle
 
-    def _fewest(self, test: str, edits: list[Edit]) -> list[Edit]:
+    def _fewest(self, test: str, edits: list[UncommittedEdit]) -> list[UncommittedEdit]:
         """Given that `test` passes without `edits`, a part of them that is enough, and has none to spare."""
-        needed: list[Edit] = []
+        needed: list[UncommittedEdit] = []
         while edits and not self._passes(test, needed):
             # The shortest prefix that is enough ends in an edit that is needed. The edits are in order of
             # suspicion, so the prefix is grown by doubling before it is halved.
@@ -176,12 +176,12 @@ class Search:
             needed, edits = [edits[enough - 1], *needed], edits[: enough - 1]
         return needed
 
-    def _confirm(self, test: str, needed: list[Edit], source: list[Edit]) -> None:
+    def _confirm(self, test: str, needed: list[UncommittedEdit], source: list[UncommittedEdit]) -> None:
         tests = self._passing(self._open, needed)
         for spared in needed:  # a test that needs only some of these edits has another cause
             simpler = self._passing([one for one in tests if one != test], set(needed) - {spared})
             tests = [one for one in tests if one not in simpler]
-        partners: dict[str, list[Edit]] = {one: [] for one in tests}
+        partners: dict[str, list[UncommittedEdit]] = {one: [] for one in tests}
         others = [edit for edit in source if edit not in needed]
         # If the test also passes with only `needed` left in, those edits do no harm by themselves.
         while others and self._passes(test, others):
@@ -225,22 +225,22 @@ class Search:
     def _witness(self, verdict: Verdict) -> str:
         return next(test for test, own in self.verdicts.items() if own == verdict)
 
-    def _in_bulk(self, tests: list[str], edits: Collection[Edit], state: str) -> dict[str, Result]:
+    def _in_bulk(self, tests: list[str], edits: Collection[UncommittedEdit], state: str) -> dict[str, Result]:
         """The tests that end in `state` when they share a process, forwards and backwards."""
         results = self._trials.run(edits, [tests, tests[::-1]])
         return {test: result for test, result in results.items() if result.state == state}
 
-    def _passes(self, test: str, edits: Collection[Edit]) -> bool:
+    def _passes(self, test: str, edits: Collection[UncommittedEdit]) -> bool:
         return self._result(test, edits).state == "passed"
 
-    def _result(self, test: str, edits: Collection[Edit]) -> Result:
+    def _result(self, test: str, edits: Collection[UncommittedEdit]) -> Result:
         if (frozenset(edits), test) not in self._results:
             # A process costs more than a test, so other open tests ride along.
             riders = [one for one in self._open if one != test]
             self._passing([test, *(riders if len(edits) == 1 else riders[:_RIDERS])], edits)
         return self._results[frozenset(edits), test]
 
-    def _passing(self, tests: Sequence[str], edits: Collection[Edit]) -> list[str]:
+    def _passing(self, tests: Sequence[str], edits: Collection[UncommittedEdit]) -> list[str]:
         tests, key = list(tests), frozenset(edits)
         for test, result in self._alone(
             key, [one for one in tests if (key, one) not in self._results]
@@ -249,7 +249,7 @@ class Search:
                 self._close(test, Verdict("flaky"))
         return [test for test in tests if self._results[key, test].state == "passed"]
 
-    def _alone(self, edits: Collection[Edit], tests: Sequence[str]) -> Mapping[str, Result]:
+    def _alone(self, edits: Collection[UncommittedEdit], tests: Sequence[str]) -> Mapping[str, Result]:
         # A test's repeats follow each other, so one that passes every other time is always caught.
         batches = [[test] for test in tests for _ in range(self._repeats)]
         results = self._trials.run(edits, batches)

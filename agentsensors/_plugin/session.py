@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from agentsensors._plugin.checkout import ChangedFile, NoExperiment, read_checkout
 from agentsensors._plugin.child import can_fork, key_of
-from agentsensors._plugin.edits import EditedFile
+from agentsensors._plugin.edits import EditRanking, NoExperiment, read_checkout
 from agentsensors._plugin.search import Failed, Search, Verdict
-from agentsensors._plugin.suspects import Suspects
 from agentsensors._plugin.trials import Invocation, LimitReached, Trials
 from agentsensors._sections.experiment import TITLE, Finding, Outcome, write_section
 
@@ -107,18 +105,15 @@ class Confirmer:
         durations = {test: self._durations[self._node_ids[test]] + extra for test in sorted(self._failures)}
         failures = {test: self._failures[test]._replace(seconds=own) for test, own in durations.items()}
         first = Path(next(iter(failures)).partition("::")[0])
-        checkout = read_checkout(first if first.is_dir() else first.parent)
-        if not (checkout.files or checkout.others):
-            raise NoExperiment("nothing is uncommitted, so there is no edit to put back")
-        files = [EditedFile(self._never_missing(file)) for file in checkout.files]
+        checkout = read_checkout(first if first.is_dir() else first.parent, self._is_test_file)
         failed, passed, _ = self._tracer.coverage() if self._tracer else ({}, Counter(), None)
-        suspects = Suspects(
-            [edit for file in files for edit in file.edits],
+        suspects = EditRanking(
+            [edit for file in checkout.files for edit in file.edits],
             {test: failed.get(node_id, ()) for test, node_id in self._node_ids.items()},
             passed,
             self._is_test_file,
         )
-        with Trials(self._invocation(), checkout, files, durations, self._seconds) as trials:
+        with Trials(self._invocation(), checkout, durations, self._seconds) as trials:
             search = Search(failures, suspects, trials, self._seconds / _TRIALS_IN_LIMIT)
             note = _run(search, len(failures))
         tests: dict[Verdict, list[str]] = defaultdict(list)
@@ -128,8 +123,8 @@ class Confirmer:
             Finding(
                 verdict.kind,
                 [self._as_printed(self._node_ids[test]) for test in own],
-                [suspects.change(own, edit, checkout.root) for edit in verdict.edits],
-                [suspects.change(own, edit, checkout.root) for edit in verdict.partners],
+                [suspects.culprit(own, edit, checkout.root) for edit in verdict.edits],
+                [suspects.culprit(own, edit, checkout.root) for edit in verdict.partners],
                 verdict.obstacle,
             )
             for verdict, own in sorted(tests.items(), key=lambda item: (not item[0].edits, -len(item[1])))
@@ -141,12 +136,6 @@ class Confirmer:
         path, separator, name = node_id.partition("::")
         relative = os.path.relpath(self._config.rootpath / path, self._config.invocation_params.dir)
         return f"{Path(relative).as_posix()}{separator}{name}"
-
-    def _never_missing(self, file: ChangedFile) -> ChangedFile:
-        """pytest finds its own files on the disk, so one that was added is put back as empty."""
-        if file.committed is None and (file.path.name == "conftest.py" or self._is_test_file(file.path)):
-            return file._replace(committed="")
-        return file
 
     def _is_test_file(self, path: Path) -> bool:
         is_named_so = any(map(path.match, self._config.getini("python_files")))

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from agentsensors._plugin import IN_TRIAL
-from agentsensors._plugin.checkout import Checkout
-from agentsensors._plugin.edits import Edit, EditedFile
+from agentsensors._plugin.edits import Uncommitted, UncommittedEdit
 
 _MAX_PROCESSES = 100
 _START = (
@@ -68,14 +67,13 @@ class Trials:
     def __init__(
         self,
         invocation: Invocation,
-        checkout: Checkout,
-        files: Sequence[EditedFile],
+        checkout: Uncommitted,
         durations: Mapping[str, float],
         seconds: float,
     ) -> None:
         self._invocation = invocation
         self._checkout = checkout
-        self._files = files
+        self._files = checkout.files
         self._durations = durations
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
@@ -88,7 +86,7 @@ class Trials:
     def __exit__(self, *_: object) -> None:
         self._scratch.cleanup()
 
-    def run(self, edits: Collection[Edit], batches: Sequence[Sequence[str]]) -> dict[str, Result]:
+    def run(self, edits: Collection[UncommittedEdit], batches: Sequence[Sequence[str]]) -> dict[str, Result]:
         """Run each batch of tests in a process of its own, with `edits` put back.
 
         A test is expected to fail if nothing is put back, and otherwise to pass. Once it does not, its
@@ -110,7 +108,7 @@ class Trials:
             batches = [kept for batch in rest if (kept := [test for test in batch if test in going])]
         return {test: self._result(runs[test], count if edits else 1) for test, count in planned.items()}
 
-    def run_in_order(self, edits: Collection[Edit], tests: Sequence[str]) -> dict[str, Result]:
+    def run_in_order(self, edits: Collection[UncommittedEdit], tests: Sequence[str]) -> dict[str, Result]:
         """Run the whole session up to the last of `tests`, with `edits` put back.
 
         Raises:
@@ -122,7 +120,7 @@ class Trials:
         states = {row[0]: row[1] for row in rows if row}
         return {test: Result(states.get(test, "unknown")) for test in tests}
 
-    def _request(self, edits: Collection[Edit]) -> dict[str, Any]:
+    def _request(self, edits: Collection[UncommittedEdit]) -> dict[str, Any]:
         # A file with only its comments changed has no edits, but a test may read it.
         is_everything = all(edit in edits for file in self._files for edit in file.edits)
         files = [file for file in self._files if is_everything or any(edit in edits for edit in file.edits)]

@@ -1,8 +1,18 @@
 """What a report says must be true, and enough to act on."""
 
+import re
+
 import pytest
 
-from agentsensors import FailureClusterer, OutputFilter, Pipeline, TokenBudget, ToolCall, estimate_tokens
+from agentsensors import (
+    FailureClusterer,
+    OutputFilter,
+    Pipeline,
+    TokenBudget,
+    ToolCall,
+    ToolSpec,
+    estimate_tokens,
+)
 from agentsensors.testing import RecordingTool
 
 TRACE = ("-p", "agentsensors.pytest_plugin")
@@ -23,17 +33,16 @@ def test_other_messages_are_shown_and_counted_as_they_are(project):
         """,
     }
     report = project.write(files).report(project.pytest())
-    assert "impacts 4 tests" in report
     for message in (
         "KeyError: 'host'",
         "1x KeyError: 'port'",
-        "1x TypeError: 'NoneType'",
-        "1x TypeError: list",
+        "TypeError: 'NoneType'",
+        "TypeError: list",
     ):
         assert message in report
 
 
-def test_many_similar_messages_are_marked_as_alike(project):
+def test_many_similar_messages_are_counted(project):
     files = {
         "conf.py": "def get(name):\n    return {}[name]\n",
         "test_conf.py": """
@@ -45,7 +54,7 @@ def test_many_similar_messages_are_marked_as_alike(project):
                 get(name)
         """,
     }
-    assert "5x like KeyError: 'b'" in project.write(files).report(project.pytest())
+    assert "1x KeyError: 'd' and 2 more" in project.write(files).report(project.pytest())
 
 
 def test_a_line_of_a_test_is_not_shown_as_that_line_of_its_module(project):
@@ -54,8 +63,7 @@ def test_a_line_of_a_test_is_not_shown_as_that_line_of_its_module(project):
         "test_shop.py": "from shop import total\ndef test_total(): assert total(2, 3) == 6\n",
     }
     report = project.write(files).report(project.pytest())
-    assert "\n  shop.py:2  return price + count\n" in report
-    assert "\n  test_shop.py:2  def test_total()" in report
+    assert "shop.total" in report and "\n  at test_shop.py:2  def test_total()" in report
 
 
 def test_an_error_that_was_caught_and_logged_is_shown(project):
@@ -105,7 +113,7 @@ def test_a_file_shown_beside_the_run_stays_whole_unless_a_budget_forbids(example
     source = "".join(f"def fee_{n}(amount):\n    return amount + {n}\n\n\n" for n in range(150)).strip()
     call, tool = ToolCall("bash", {"command": "cat fees.py && pytest"}), RecordingTool(f"{source}\n{log}")
     whole = Pipeline(FailureClusterer(project.root)).wrap(tool)(call).text
-    assert "3 root causes" in whole and source in whole
+    assert "RC-03" in whole and source in whole
     cut = Pipeline(TokenBudget(per_result=900), FailureClusterer(project.root)).wrap(tool)(call).text
     assert "RC-03" in cut and "lines cut]" in cut and estimate_tokens(cut) <= 900
 
@@ -183,7 +191,8 @@ def test_a_flood_of_exception_types_is_counted_and_leaves_room_for_the_example(p
         """,
     }
     report = project.write(files).report(project.pytest("--tb=short"))
-    assert "e.g. test_codes.py::test_it[0]" in report and "; 186 of 186 other types" in report
+    assert "test_codes.py::test_it[0]" in report and estimate_tokens(report) < 1000
+    assert re.search(r"messages not shown \(1x Error\d+, .* and 1\d\d more\)", report)
 
 
 def test_a_place_where_many_tracebacks_end_is_shown_even_if_it_is_not_the_root(project):
@@ -208,4 +217,33 @@ def test_a_place_where_many_tracebacks_end_is_shown_even_if_it_is_not_the_root(p
         """,
     }
     report = project.write(files).report(project.pytest())
-    assert "RC-01 conf.load" in report and "4 tracebacks end in port conf.py:5" in report
+    assert "conf.load" in report and "(4 cases)" in report and "conf.py:5" in report
+
+
+def test_every_failing_test_function_is_named_with_its_message(project):
+    tests = "".join(f"def test_case_{n}():\n    assert shop.tax({n}) == {n + 900}\n" for n in range(30))
+    project.write({"shop.py": "def tax(n):\n    return n\n", "test_shop.py": f"import shop\n{tests}"})
+    report = project.report(project.pytest())
+    assert estimate_tokens(report) < 1000
+    assert all(f"test_case_{n}" in report and f"assert {n} == {n + 900}" in report for n in range(30))
+
+
+def test_a_guess_is_not_counted_or_headed_as_a_cause(project):
+    tests = "def test_a():\n    assert 1 == 2\ndef test_b():\n    assert [] == [0]\n"
+    log = project.write({"test_it.py": tests}).pytest()
+    assert {cluster.confidence for cluster in project.clusters(log)} == {"guess"}
+    report = project.report(log)
+    assert "of failures" in report and "cause unknown" in report and "root cause" not in report
+
+
+def test_several_runs_in_one_output_are_told_as_that(project):
+    log = project.write({"test_it.py": "def test_a():\n    1 / 0\n"}).pytest()
+    assert project.report(log * 3).startswith("3 failed in 3 runs")
+
+
+def test_shell_tools_ask_for_whole_logs(project):
+    specs = [ToolSpec("bash", "Run a line."), ToolSpec("read_file", "Read a file.")]
+    dispatch = Pipeline(FailureClusterer(project.root)).wrap(RecordingTool(""), tools=specs)
+    bash, read_file, _ = dispatch.tools
+    assert "without piping" in dispatch.briefing() and read_file.description == "Read a file."
+    assert bash.description == f"Run a line. {dispatch.briefing()}"

@@ -85,6 +85,5 @@ def test_without_a_commit_the_log_says_why_nothing_ran(project, outer):
         project.commit(outer)
     project.write({"inner/test_it.py": "def test_it():\n    assert False\n"})
     experiment = project.confirm(folder="inner")
-    assert experiment.note.startswith("No experiment ran: git ")
-    assert "finds no commit of" in experiment.note or "not a git repository" in experiment.note
+    assert experiment.note.startswith("No experiment ran: git finds no commit of")
     assert [group.preexisting for group in experiment.groups] == [False]

@@ -251,7 +251,7 @@ def test_packed_data_holds_no_source_and_no_parameters(shop):
 def test_git_says_why_it_will_not_read_a_checkout(shop):
     shop.edit("shop.py", BREAK_TAX)
     shop.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
-    assert "dubious ownership" in shop.confirm().note
+    assert "another user owns it" in shop.confirm().note
 
 
 def test_a_process_that_a_plugin_starts_as_it_loads_hides_no_old_failure(shop):
