@@ -26,7 +26,8 @@ _NO_PIPES = (
 class FailureClusterer:
     """Replaces a failing test run with a report: its failures in groups, upstream first, and their causes.
 
-    The report takes under 1,000 tokens, or under 3,500 with `source`. Any other result passes unchanged.
+    The report takes under 1,000 tokens, or under 3,500 with `source`. A checker's errors are grouped by
+    cause too. Any other result passes unchanged.
 
     Attributes:
         root: The project's folder, or its `Workspace`. Source is parsed, never imported. Without readable
@@ -51,6 +52,11 @@ class FailureClusterer:
         run: Run | None = yield Offload(context.test_run, result)
         if run is not None:
             result = yield Offload(self._explain, call, result, run, context)
+        checked = yield Offload(context.checker_run, result)
+        if checked is not None:
+            from agentsensors._clusterer.diagnostics import explain_diagnostics
+
+            result = yield Offload(explain_diagnostics, result, checked, context, self.root)
         return result
 
     def briefing(self) -> str:

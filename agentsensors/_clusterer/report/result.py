@@ -93,7 +93,7 @@ class FailingResult:
                 break
             chosen.pop()
         shown = {file: list(lines.values()) for file, lines in by_file(chosen).items()}
-        self.context.scratch.setdefault("shown_source", {}).update(shown)
+        self.context.scratch["shown_source"] = shown
         return whole
 
 
