@@ -85,7 +85,9 @@ def exchange(run: Callable[[str], object], script: str) -> bytes:
     for piece in _pieces(_escaped(sent)):
         _call(run, f"(umask 077; printf %b '{piece}' >>{file})")
     # Half a script must never run, and `run` may hide that a piece failed.
-    return _decoded(_call(run, f"[ $(wc -c <{file}) = {len(sent)} ] && sh {file}"))
+    # It is read as a string, since bash 3.2 takes the byte 255 in a script's file for its end.
+    start = f"""sh -c 'eval "$(cat "$0")"' {file}"""
+    return _decoded(_call(run, f"[ $(wc -c <{file}) = {len(sent)} ] && {start}"))
 
 
 def _escaped(data: bytes) -> str:
