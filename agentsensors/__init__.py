@@ -5,6 +5,7 @@ from importlib import import_module
 # Names load on first use, so that the pytest plugin brings nothing else into a user's test process.
 # Type checkers read `__init__.pyi`.
 _PUBLIC = {
+    "_impact.check": ("ImpactCheck",),
     "_clusterer.run_tests": ("run_tests_tool",),
     "_budget.middleware": ("BudgetExhausted", "TokenBudget"),
     "_budget.outline_tool": ("outline_tool",),

@@ -13,6 +13,7 @@ from agentsensors._effects.effects import Effects as Effects
 from agentsensors._effects.targets import WriteTarget as WriteTarget
 from agentsensors._filter.middleware import OutputFilter as OutputFilter
 from agentsensors._gate.middleware import PlanLockGate as PlanLockGate
+from agentsensors._impact.check import ImpactCheck as ImpactCheck
 from agentsensors._impact.selection import AffectedTests as AffectedTests
 from agentsensors._impact.selection import affected_tests as affected_tests
 from agentsensors._impact.tool import affected_tests_tool as affected_tests_tool

@@ -5,7 +5,7 @@ import logging
 import os
 import posixpath
 import shlex
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, get_args
@@ -31,7 +31,9 @@ _FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory", "working_directo
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    if isinstance(names, str):
+        return (names,)
+    return tuple(names)
 
 
 @attrs.frozen
@@ -93,7 +95,9 @@ class ToolRule:
             return list(names[:3])
         # The usual names are alternatives. Those that the user chose should all be there.
         chosen = {*names, *self.cwd} - {*_PATH_ARGUMENTS, *_SOURCES, *_DESTINATIONS, *_COMMAND_ARGUMENTS}
-        return sorted(chosen.difference(arguments)) if are_all else []
+        if are_all:
+            return sorted(chosen.difference(arguments))
+        return []
 
 
 Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
@@ -108,10 +112,19 @@ def _paths(value: object) -> list[str]:
     return [value]
 
 
+def items_of(value: object) -> Sequence[Any]:
+    """An argument that may be one item or a list of them, as a list."""
+    if isinstance(value, list | tuple):
+        return value
+    return [value]
+
+
 def _listed_paths(value: object) -> Iterator[str]:
-    for item in value if isinstance(value, list | tuple) else [value]:
-        held = [item[key] for key in item if key in _PATH_ARGUMENTS] if isinstance(item, Mapping) else [item]
-        yield from (str(path) for path in held if isinstance(path, str) or hasattr(path, "__fspath__"))
+    for item in items_of(value):
+        held = [item]
+        if isinstance(item, Mapping):
+            held = [item[key] for key in item if key in _PATH_ARGUMENTS]
+        yield from (str(path) for path in held if isinstance(path, str | os.PathLike))
 
 
 def _lines(argument: str, value: object) -> list[str]:
@@ -140,16 +153,20 @@ def _editor(args: Mapping[str, Any]) -> Action:
     """Anthropic's editor, whose `command` is a verb. Without arguments it could be either kind."""
     if not args:
         return _UNKNOWN
-    return _READ(args) if args.get("command") == "view" else _MOVE(args)
+    if args.get("command") == "view":
+        return _READ(args)
+    return _MOVE(args)
 
 
 def _edit_file(args: Mapping[str, Any]) -> Action:
     # Only the MCP server's tool of this name, which takes `edits`, has a dry run.
-    return Action("search") if "edits" in args and args.get("dryRun") is True else _WRITE(args)
+    if "edits" in args and args.get("dryRun") is True:
+        return Action("search")
+    return _WRITE(args)
 
 
 def _patch(args: Mapping[str, Any]) -> Action:
-    items = [item for value in args.values() for item in (value if isinstance(value, list) else [value])]
+    items = [item for value in args.values() for item in items_of(value)]
     paths = [path for item in items if isinstance(item, str) for path in patch_paths(item)]
     operations = _paths(args.get("operation"))  # as OpenAI's built-in tool sends it
     return Action("write", paths=dict.fromkeys([*_WRITE(args).paths, *operations, *paths]))
@@ -157,14 +174,18 @@ def _patch(args: Mapping[str, Any]) -> Action:
 
 def _bash(args: Mapping[str, Any]) -> Action:
     action = _SHELL(args)
-    return Action("bookkeeping") if args.get("restart") is True and not any(action.commands) else action
+    if args.get("restart") is True and not any(action.commands):
+        return Action("bookkeeping")
+    return action
 
 
 def _terminal(args: Mapping[str, Any]) -> Action:
     """LangChain's shell runs its list as one script, so a `cd` holds for the lines after it."""
     action = _SHELL(args)
     moves = any(line.startswith("cd ") for line in action.commands)
-    return attrs.evolve(action, commands=("\n".join(action.commands),)) if moves else action
+    if moves:
+        return attrs.evolve(action, commands=("\n".join(action.commands),))
+    return action
 
 
 def _read_many(args: Mapping[str, Any]) -> Action:

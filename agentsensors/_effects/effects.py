@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from agentsensors._effects.catalogue import Action, Catalogue, Kind
+from agentsensors._effects.catalogue import Action, Catalogue, Kind, items_of
 from agentsensors._effects.targets import How, Step, WriteTarget
 from agentsensors._protocol import ToolCall
 
@@ -99,11 +99,9 @@ def effects_of(call: ToolCall, catalogue: Catalogue, root: str | None = None) ->
 def _how(call: ToolCall) -> How:
     if _MAKES_FOLDER.search(call.name):
         return "folder"
-    return (
-        "entry"
-        if _REMOVES.search(call.name) or call.args.get("command") in ("delete", "rename")
-        else "content"
-    )
+    if _REMOVES.search(call.name) or call.args.get("command") in ("delete", "rename"):
+        return "entry"
+    return "content"
 
 
 def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue, root: str | None) -> Effects:
@@ -149,7 +147,7 @@ def _runner_arguments(call: ToolCall, action: Action) -> list[str]:
     """A test tool may hand its arguments to the runner, as in `args="-u"` or `update_snapshots=True`."""
     words = [f"--{name}" for name, value in call.args.items() if value is True]
     for value in call.args.values():
-        for item in value if isinstance(value, list | tuple) else [value]:
+        for item in items_of(value):
             if isinstance(item, str) and item not in action.commands:
                 try:
                     words += shlex.split(item)

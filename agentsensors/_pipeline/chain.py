@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import attrs
 
@@ -38,6 +38,10 @@ class LayerRecord:
     passed_inward: bool = False
     received: ToolResult | None = None
     returned: ToolResult | None = None
+
+    @property
+    def has_refused(self) -> bool:
+        return not self.passed_inward and self.returned is not None and self.returned.is_error
 
     @property
     def has_changed_text(self) -> bool:
@@ -101,7 +105,7 @@ class Chain:
         inner_raised = False
         try:
             made = record.layer.middleware(call, self.context_for(record.layer, call))
-            flow = made if isinstance(made, Generator) else _misuse("is not a generator: it returned", made)
+            flow = _generator(made)
             step = next(flow)
             while True:
                 try:
@@ -109,8 +113,10 @@ class Chain:
                         record.passed_inward = inner_raised = True
                         value = record.received = yield from self.descend(depth + 1, step)
                         inner_raised = False
+                    elif isinstance(step, Offload):
+                        value = yield step
                     else:
-                        value = yield step if isinstance(step, Offload) else _misuse("yielded", step)
+                        raise TypeError(f"the middleware yielded {step!r:.60}")
                 except self.signals:
                     raise
                 except Exception as error:
@@ -174,5 +180,7 @@ def observe(chain: Chain, call: ToolCall) -> Generator[Any, Any, tuple[ToolResul
     return (yield from chain.redacted(call, result, chain.layers)), next(answered, would_be)
 
 
-def _misuse(what: str, value: object) -> NoReturn:
-    raise TypeError(f"the middleware {what} {value!r:.60}")
+def _generator(made: object) -> Flow:
+    if not isinstance(made, Generator):
+        raise TypeError(f"the middleware is not a generator: it returned {made!r:.60}")
+    return made

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("agentsensors")
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Context:
     """What a middleware may use while it handles one call. The built-in middleware use nothing else.
 
@@ -127,7 +127,9 @@ class Context:
         if text is None:
             return result
         self._exchange.offer(text, partial(render, handle))
-        return result if text == result.text else attrs.evolve(result, text=text)
+        if text == result.text:
+            return result
+        return attrs.evolve(result, text=text)
 
     def refit(self, result: ToolResult, fits: Fits) -> ToolResult | None:
         """Ask whoever shortened `result` for its fullest form that `fits`. They know best what to drop.
@@ -141,7 +143,9 @@ class Context:
         except Exception:  # the fault of another middleware, which the caller can do without
             logger.exception("The result of %s could not shorten itself", self._call.name)
             return None
-        return None if text is None else attrs.evolve(result, text=text)
+        if text is None:
+            return None
+        return attrs.evolve(result, text=text)
 
     def on_delivery(self, listener: Callable[[ToolResult], None]) -> None:
         """Call `listener` with the result that the model gets, once the outermost middleware has returned."""

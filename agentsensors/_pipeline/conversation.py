@@ -64,6 +64,7 @@ class Conversation:
         self.parts = parts
         self._layers = stack.layers
         self._handles = Handles(stack.store, parts[_OUTPUTS], parts[_CUTTERS])
+        self._outputs = {layer: Outputs(self._handles, layer.name) for layer in stack.layers}
 
     def flow(
         self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None, pauses: Pauses = ()
@@ -118,16 +119,18 @@ class Conversation:
             raise ValueError(f"More than one tool is named {', '.join(twice)}. Rename yours.")
         return specs
 
-    def announce(self, member: str, *, with_context: bool = True) -> str:
+    def announce(self, member: str) -> str:
         """Call a member, such as `on_forget`, of each middleware that has it, and join what they say."""
         lines = []
         for layer in self._layers:
-            if callable(listener := getattr(layer.middleware, member, None)):
-                arguments = [self._context(self.new_exchange(), layer, _NO_CALL)] if with_context else []
-                try:
-                    lines.append(listener(*arguments))
-                except Exception:
-                    logger.exception("%s failed in %s", layer.name, member)
+            if not callable(listener := getattr(layer.middleware, member, None)):
+                continue
+            if member.startswith("on_"):
+                listener = partial(listener, self._context(self.new_exchange(), layer, _NO_CALL))
+            try:
+                lines.append(listener())
+            except Exception:
+                logger.exception("%s failed in %s", layer.name, member)
         if self.stack.observes:
             return ""
         return "\n".join(str(line).strip() for line in lines if line)
@@ -153,7 +156,7 @@ class Conversation:
         return read_ledger(self.parts.counters(_LEDGER))
 
     def _context(self, exchange: Exchange, layer: Layer, call: ToolCall) -> Context:
-        return Context(self.parts[layer.name], Outputs(self._handles, layer.name), call, exchange)
+        return Context(self.parts[layer.name], self._outputs[layer], call, exchange)
 
     def _end(self, innermost: Callable[[ToolCall], Flow], exchange: Exchange, call: ToolCall) -> Flow:
         if call.name == READ_OUTPUT and self.stack.cuts and not self.stack.observes:

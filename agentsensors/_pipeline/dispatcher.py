@@ -112,7 +112,7 @@ class Dispatcher:
 
     def briefing(self) -> str:
         """What the middleware want the model to know, for the start of a conversation. It may be empty."""
-        return self._conversation.announce("briefing", with_context=False)
+        return self._conversation.announce("briefing")
 
     def objection(self) -> str | None:
         """Why the agent may not finish yet, by each middleware that has an `objection`, or `None`.

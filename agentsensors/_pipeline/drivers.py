@@ -33,7 +33,7 @@ def drive(flow: Steps[T], handler: Handler | None = None, pauses: Pauses = ()) -
                 value = function(*args)
                 if inspect.isawaitable(value):
                     value = _wait_for(value)
-                resume, value = flow.send, value if isinstance(step, Offload) else to_result(value)
+                resume, value = flow.send, _answer(step, value)
             except Exception as error:
                 # A StopIteration thrown through generators would come out as a RuntimeError.
                 if isinstance(error, pauses) or (
@@ -58,7 +58,7 @@ async def adrive(flow: Steps[T], handler: Handler | None = None, pauses: Pauses 
                 return result
             try:
                 value = await _off_the_loop(*_as_work(step, handler))
-                resume, value = flow.send, value if isinstance(step, Offload) else to_result(value)
+                resume, value = flow.send, _answer(step, value)
             except Exception as error:
                 if isinstance(error, pauses):
                     raise
@@ -74,13 +74,21 @@ def _as_work(step: ToolCall | Offload, handler: Handler | None) -> tuple[Callabl
     return handler, (step,)
 
 
+def _answer(step: ToolCall | Offload, value: Any) -> Any:
+    if isinstance(step, Offload):
+        return value
+    return to_result(value)
+
+
 async def _off_the_loop(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     import asyncio  # as slow to import as the whole core, and sync hosts never need it
 
     if is_async(function):
         return await function(*args)
     value = await asyncio.to_thread(_call_for_future, function, args)
-    return await value if inspect.isawaitable(value) else value
+    if inspect.isawaitable(value):
+        return await value
+    return value
 
 
 def _call_for_future(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:

@@ -63,7 +63,9 @@ class Exchange:
 
     @property
     def root(self) -> str | None:
-        return self.workspace.root.as_posix() if self.workspace else None
+        if not self.workspace:
+            return None
+        return self.workspace.root.as_posix()
 
     def effects(self, call: ToolCall) -> Effects:
         for known, effects in self._effects:
@@ -141,7 +143,9 @@ class Exchange:
                     call.name,
                 )
         run = self._runs[key]
-        return attrs.evolve(run, notes=(*run.notes, *additions)) if run and additions else run
+        if run and additions:
+            return attrs.evolve(run, notes=(*run.notes, *additions))
+        return run
 
     def checker_run(self, call: ToolCall, result: ToolResult) -> "CheckerRun | None":
         effects = self.effects(call)

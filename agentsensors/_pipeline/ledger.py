@@ -5,6 +5,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import attrs
@@ -34,6 +35,7 @@ class Tally:
 
 
 _COLUMNS = tuple(attrs.fields_dict(Tally))
+_UNTOUCHED_COLUMNS = {"calls": ("calls",), "tokens": ("tokens_in", "tokens_out")}
 _ADDED, _READ_BACK = "added", "read_back"
 
 
@@ -111,32 +113,42 @@ def entries(
         cutter: If the call reads back a cut, the name of the middleware that made it.
     """
     tool = call.name
-    measured: dict[str, int] = {"": 0}
+    to_model = _measure(delivered.text, count)
+    logger.debug("%s: %d tokens to the model", tool, to_model)
+    if not cutter and all(one.received is delivered and one.returned is delivered for one in records):
+        # Most results pass untouched, and count once, under their tool and every middleware.
+        route = _route(tool, *[record.layer.name for record in records])
+        return [(f"untouched:calls:{route}", 1), (f"untouched:tokens:{route}", to_model)]
+    measured = {delivered.text: to_model}
 
     def tokens(result: ToolResult | None) -> int:
-        # What a limit leaves off a page is on the next page, so it is no saving.
-        text = (delivered if tool == READ_OUTPUT else result).text if result else ""
-        if text not in measured:
-            measured[text] = _measure(text, count)
-        return measured[text]
+        if result is None:
+            return 0
+        if tool == READ_OUTPUT:  # what a limit leaves off a page is on the next, so it is no saving
+            return to_model
+        if result.text not in measured:
+            measured[result.text] = _measure(result.text, count)
+        return measured[result.text]
 
     amounts: list[tuple[str, int]] = []
-    tokens_in = to_model = tokens(delivered)
-    any_refused = False
+    tokens_in = to_model
     for record in records:
         name = record.layer.name
         tokens_out, tokens_in = tokens(record.returned), tokens(record.received)
-        refused = not record.passed_inward and record.returned is not None and record.returned.is_error
-        any_refused |= refused
-        amounts += _row("middleware", name, 1, refused, tokens_in, tokens_out)
+        amounts += _row("middleware", name, 1, int(record.has_refused), tokens_in, tokens_out)
         if tokens_out > tokens_in:
             amounts.append((f"middleware:{_ADDED}:{name}", tokens_out - tokens_in))
         if record.returned and record.returned is not record.received:
             _log_decision(call, record, record.returned, f"{tokens_in} tokens in, {tokens_out} out")
     if cutter:
         amounts.append((f"middleware:{_READ_BACK}:{cutter}", to_model))
-    logger.debug("%s: %d tokens in, %d out", tool, tokens_in, to_model)
-    return amounts + _row("tools", tool, 1, any_refused, tokens_in, to_model)
+    was_refused = any(record.has_refused for record in records)
+    return amounts + _row("tools", tool, 1, int(was_refused), tokens_in, to_model)
+
+
+@lru_cache(maxsize=256)
+def _route(*names: str) -> str:
+    return json.dumps(names)
 
 
 def _log_decision(call: ToolCall, record: LayerRecord, returned: ToolResult, sizes: str) -> None:
@@ -163,12 +175,12 @@ def _tally(row: Mapping[str, int]) -> Tally:
 def _cells(counter: str) -> Iterator[tuple[str, str, str]]:
     """The table, column and row of each cell to which a counter adds."""
     match counter.split(":", 2):
-        # Release 0.1.0 counted a result that nothing touched once, under its tool and every middleware.
         case ["untouched", unit, route]:
-            columns = ("tokens_in", "tokens_out") if unit == "tokens" else (unit,)
             with suppress(ValueError, TypeError):  # a damaged name counts nowhere
-                for position, name in enumerate(json.loads(route)):
-                    yield from (("middleware" if position else "tools", one, str(name)) for one in columns)
+                tool, *names = map(str, json.loads(route))
+                for column in _UNTOUCHED_COLUMNS.get(unit, ()):
+                    yield "tools", column, tool
+                    yield from (("middleware", column, name) for name in names)
         case [table, column, name]:
             yield table, column, name
 

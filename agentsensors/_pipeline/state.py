@@ -44,7 +44,9 @@ class State:
     def get(self, key: str, default: Any = None) -> Any:
         """A copy of the value under `key`, or `default`."""
         entry = self._values.get(key)
-        return default if entry is None or entry[1] == "null" else json.loads(entry[1])
+        if entry is None or entry[1] == "null":
+            return default
+        return json.loads(entry[1])
 
     def set(self, key: str, value: Any) -> None:
         """Keep a copy of `value` under `key`. `None` removes the key.

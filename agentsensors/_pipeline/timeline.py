@@ -217,7 +217,9 @@ def _stash_after(steps: Iterable[Step], stash: str | None) -> str | None:
 
 
 def _or_unknown(fingerprint: str | None, moment: int) -> str:
-    return f"unknown at {moment}" if fingerprint is None else fingerprint
+    if fingerprint is None:
+        return f"unknown at {moment}"
+    return fingerprint
 
 
 def _throwaway_parts(path: str) -> list[str]:

@@ -67,7 +67,9 @@ def convert(annotation: Any, value: Any, where: str) -> Any:
     if (choices := choices_of(annotation)) is not None:
         chosen = value.value if isinstance(value, enum.Enum) else value
         _expect(chosen in choices, where, "one of " + ", ".join(map(repr, choices)), value)
-        return members[choices.index(chosen)] if origin is Literal else annotation(chosen)
+        if origin is Literal:
+            return members[choices.index(chosen)]
+        return annotation(chosen)
     if origin in ARRAYS:
         return _array(annotation, value, where)
     if origin in OBJECTS:
@@ -77,7 +79,9 @@ def convert(annotation: Any, value: Any, where: str) -> Any:
     if (fields := record_fields(annotation)) is not None:
         return _record(annotation, fields, value, where)
     if form := text_form_of(annotation):
-        return value if isinstance(value, annotation) else _from_text(form, value, where)
+        if isinstance(value, annotation):
+            return value
+        return _from_text(form, value, where)
     return _scalar(annotation, value, where)
 
 

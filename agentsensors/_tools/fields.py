@@ -144,20 +144,26 @@ def choices_of(annotation: Any) -> tuple[Any, ...] | None:
     """The JSON values of a `Literal` or an enum, or `None` for any other annotation."""
     if get_origin(annotation) is Literal:
         return tuple(one.value if isinstance(one, enum.Enum) else one for one in get_args(annotation))
-    return tuple(member.value for member in annotation) if _is_subclass(annotation, enum.Enum) else None
+    if not _is_subclass(annotation, enum.Enum):
+        return None
+    return tuple(member.value for member in annotation)
 
 
 def positions_of(annotation: Any) -> tuple[Any, ...] | None:
     """The type at each position of a tuple of fixed length, or `None` for any other annotation."""
     members = get_args(annotation)
-    return members if get_origin(annotation) is tuple and members and ... not in members else None
+    if get_origin(annotation) is tuple and members and ... not in members:
+        return members
+    return None
 
 
 def text_form_of(annotation: Any) -> TextForm | None:
     """How a path, date, time, UUID or decimal is written, or `None` for any other annotation."""
     if _is_subclass(annotation, PurePath):
         return TextForm(annotation, "src/main.py")
-    return _TEXT_FORMS.get(annotation) if isinstance(annotation, type) else None
+    if not isinstance(annotation, type):
+        return None
+    return _TEXT_FORMS.get(annotation)
 
 
 def _parameter_field(parameter: inspect.Parameter) -> Field:

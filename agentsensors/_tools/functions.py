@@ -30,9 +30,11 @@ def as_function(
 
     # Not functools.wraps: a framework that followed __wrapped__ would go around the pipeline.
     function: Any = arun if spec.function and is_async(spec.function) else run
-    own_doc = inspect.getdoc(getattr(spec.function, "func", spec.function)) if spec.function else None
     function.__name__ = function.__qualname__ = spec.name
-    function.__doc__ = own_doc if own_doc and own_doc.startswith(spec.description) else spec.description
+    function.__doc__ = spec.description
+    own_doc = spec.function and inspect.getdoc(getattr(spec.function, "func", spec.function))
+    if own_doc and own_doc.startswith(spec.description):
+        function.__doc__ = own_doc
     function.__signature__ = signature
     function.__annotations__ = {
         name: one.annotation for name, one in signature.parameters.items() if one.annotation is not one.empty

@@ -28,8 +28,9 @@ def to_result(value: object) -> ToolResult:
         return ToolResult(value, value=value)
     if isinstance(value, bytes | bytearray):
         text = decode(bytes(value))
-        is_binary = "\0" in text[:1024]
-        return ToolResult(f"[{len(value)} bytes of binary data]" if is_binary else text, value=value)
+        if "\0" in text[:1024]:
+            text = f"[{len(value)} bytes of binary data]"
+        return ToolResult(text, value=value)
     if _is_from_subprocess(value, "CompletedProcess"):
         return _process_result(value)
     if value is None:
@@ -162,7 +163,9 @@ def _json_object(text: str) -> dict[str, Any]:
 def _json_text(value: object) -> str:
     try:
         data = value if isinstance(value, dict | list | tuple | int | float) else _plain(value)
-        return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False, default=_plain)
+        if isinstance(data, str):
+            return data
+        return json.dumps(data, ensure_ascii=False, default=_plain)
     except (TypeError, ValueError, RecursionError):
         return str(value)
 
@@ -215,7 +218,9 @@ def read_content(value: object) -> Content | None:
 def _as_mapping(item: Any) -> Any:
     """The MCP SDK's blocks are pydantic models."""
     is_model = hasattr(type(item), "model_dump") and hasattr(item, "type")
-    return item.model_dump(exclude_none=True, by_alias=True) if is_model else item
+    if is_model:
+        return item.model_dump(exclude_none=True, by_alias=True)
+    return item
 
 
 def _is_text(block: object) -> bool:

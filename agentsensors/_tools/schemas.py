@@ -51,7 +51,9 @@ def _schema(annotation: Any, enclosing: tuple[Any, ...]) -> Schema:
     """An annotation that JSON cannot express allows any value."""
     origin, members = get_origin(annotation) or annotation, get_args(annotation)
     if (meant := alias_of(annotation)) is not None:
-        return {} if annotation in enclosing else _schema(meant, (*enclosing, annotation))
+        if annotation in enclosing:
+            return {}
+        return _schema(meant, (*enclosing, annotation))
     if origin is Annotated:
         return _annotated(_schema(members[0], enclosing), annotation)
     if origin in UNIONS:
@@ -68,11 +70,18 @@ def _schema(annotation: Any, enclosing: tuple[Any, ...]) -> Schema:
         values = _schema(members[1], enclosing) if members else {}
         return {"type": "object", "additionalProperties": values or True}
     if (fields := record_fields(annotation)) is not None:
-        is_recursive = annotation in enclosing
-        return {"type": "object"} if is_recursive else object_schema(fields, (*enclosing, annotation))
+        return _record(annotation, fields, enclosing)
     if form := text_form_of(annotation):
         return {"type": "string"} | ({"format": form.format} if form.format else {})
-    return {"type": SCALARS[annotation]} if annotation in SCALARS else {}
+    if annotation in SCALARS:
+        return {"type": SCALARS[annotation]}
+    return {}
+
+
+def _record(annotation: Any, fields: dict[str, Field], enclosing: tuple[Any, ...]) -> Schema:
+    if annotation in enclosing:  # it holds itself
+        return {"type": "object"}
+    return object_schema(fields, (*enclosing, annotation))
 
 
 def _tuple(positions: list[Schema]) -> Schema:
@@ -94,7 +103,9 @@ def _annotated(schema: Schema, annotation: Any) -> Schema:
 
 
 def _described(description: str) -> Schema:
-    return {"description": description} if description else {}
+    if description:
+        return {"description": description}
+    return {}
 
 
 def split_docstring(docstring: str) -> tuple[str, dict[str, str]]:

@@ -131,7 +131,9 @@ def _call(run: Callable[[str], object], line: str) -> str:
 
 
 def _text(stream: str | bytes | None) -> str:
-    return stream.decode("utf-8", "replace") if isinstance(stream, bytes) else stream or ""
+    if isinstance(stream, bytes):
+        return stream.decode("utf-8", "replace")
+    return stream or ""
 
 
 def _decoded(output: str) -> bytes:
@@ -140,7 +142,9 @@ def _decoded(output: str) -> bytes:
         body = "".join(body.split())
         data = body.encode("ascii", "replace")
         if digest == checksum(data).split()[0] or digest == md5(data, usedforsecurity=False).hexdigest():
-            return base64.b64decode(body) if code == "base64" else bytes.fromhex(body)
+            if code == "base64":
+                return base64.b64decode(body)
+            return bytes.fromhex(body)
     if lacking := re.search(r"agentsensors:lacks (\w+)", output):
         raise WorkspaceError(f"The workspace's machine has no `{lacking[1]}`. Install coreutils there.")
     if "agentsensors:" in output:

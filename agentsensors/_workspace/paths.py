@@ -53,7 +53,9 @@ def glob(workspace: Workspace, pattern: str, *, recursive: bool = False) -> list
     parts = pattern.split("/")
     first = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), None)
     if first is None:
-        return [pattern] if workspace.stat([pattern])[0].kind not in ("missing", "invalid") else []
+        if workspace.stat([pattern])[0].kind not in ("missing", "invalid"):
+            return [pattern]
+        return []
     folder = "".join(f"{part}/" for part in parts[:first])
     wanted = [part for part in parts[first:] if part]
     is_deep = recursive and "**" in wanted

@@ -35,7 +35,9 @@ def kept_root(root: Root) -> Path | Workspace:
             workspace.root,
             _ELSEWHERE,
         )
-    return Path(root).expanduser().absolute() if isinstance(root, str | os.PathLike) else workspace
+    if isinstance(root, str | os.PathLike):
+        return Path(root).expanduser().absolute()
+    return workspace
 
 
 def existing_root(root: Root) -> Path | Workspace:

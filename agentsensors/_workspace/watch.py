@@ -86,22 +86,24 @@ def changes_since(workspace: Workspace, old: Snapshot) -> Changes:
         WorkspaceError: As for `take_snapshot`.
     """
     status, paths = _list_files(workspace, old["named"], old["is_whole"], old["heads"])
-    was_listed, is_listed = old["stamps"].keys() | old["fingerprints"].keys(), set(paths)
+    listed_then, listed_now = old["stamps"].keys() | old["fingerprints"].keys(), set(paths)
     moved = {
         path
         for folder in old["heads"].keys() & status.heads.keys()
         for path in git.changed_between(workspace, old["heads"][folder], status.heads[folder], folder)
     }
-    suspects = was_listed | is_listed | moved
+    suspects = listed_then | listed_now | moved
     stamps = _stamps(workspace, list(suspects))
     suspects = {path for path in suspects if not (_is_untouched(path, old, stamps) or is_cache(path))}
     suspects -= {folder[:-1] for folder in old["heads"]}  # a repository is known by its files
 
-    from_commit = _committed(workspace, old["heads"], suspects - was_listed)
+    from_commit = _committed(workspace, old["heads"], suspects - listed_then)
     before = old["fingerprints"] | from_commit
-    before |= {path: ABSENT for path in suspects - was_listed - before.keys() if _was_seen(path, old, status)}
+    before |= {
+        path: ABSENT for path in suspects - listed_then - before.keys() if _was_seen(path, old, status)
+    }
     # Git may convert line endings as it checks a file out, so a clean file is known by its commit.
-    to_commit = _committed(workspace, status.heads, suspects - is_listed)
+    to_commit = _committed(workspace, status.heads, suspects - listed_now)
     after = to_commit | _current(workspace, suspects - to_commit.keys(), stamps)
 
     files, rewritten = {}, []
@@ -111,7 +113,7 @@ def changes_since(workspace: Workspace, old: Snapshot) -> Changes:
             files[path] = Change(before.get(path), after[path], path in from_commit)
         elif was_rewritten:
             rewritten.append(path)
-    checked_out = (moved - is_listed) & files.keys()
+    checked_out = (moved - listed_now) & files.keys()
     if checked_out and not git.last_move(workspace).startswith(_CHECKOUTS):
         checked_out = set()
     refs = {name: (old["refs"].get(name), status.refs.get(name)) for name in old["refs"] | status.refs}
@@ -158,7 +160,9 @@ def _list_files(
 
 
 def _stamps(workspace: Workspace, paths: list[str]) -> dict[str, list[int]]:
-    return workspace.stamps(paths) if isinstance(workspace, LocalWorkspace) else {}
+    if isinstance(workspace, LocalWorkspace):
+        return workspace.stamps(paths)
+    return {}
 
 
 def _affordable(stamps: Mapping[str, list[int]]) -> list[str]:

@@ -67,6 +67,7 @@ PUBLIC = """
     estimate_tokens
     outline_tool
     parse_run
+    ImpactCheck
     run_tests_tool
     standard_pipeline
 """

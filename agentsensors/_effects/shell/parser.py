@@ -45,8 +45,9 @@ class Parser(Scanner):
         self.skip_lines()
         while self.position < len(self.text) and not self._closer():
             pipe, separator = self._pipe(conditional), self.take(_SEPARATOR)
-            is_background = separator is not None and separator[0] == "&"
-            line.append(Pipe([Block("subshell", (pipe,))], conditional) if is_background else pipe)
+            if separator and separator[0] == "&":
+                pipe = Pipe([Block("subshell", (pipe,))], conditional)
+            line.append(pipe)
             conditional = separator is not None and separator[0] in ("&&", "||")
             self.skip_lines()
             if not self._awaiting_text:
@@ -103,7 +104,9 @@ class Parser(Scanner):
     def _value(self, *, appends: bool) -> Word:
         if not self.skip("("):
             value = self.rest_of_word()
-            return (Expansion("other", quoted=True, inner=value),) if appends else value
+            if appends:
+                return (Expansion("other", quoted=True, inner=value),)
+            return value
         items = self._words()
         if not self.skip(")"):
             raise self.unexpected()

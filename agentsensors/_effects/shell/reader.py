@@ -247,10 +247,14 @@ class _Reader:
                 self._spend(len(value))
                 return value
             case "trimmed":
-                return NAME if is_plain(self.session.value(expansion.name)) else ANYTHING
+                if is_plain(self.session.value(expansion.name)):
+                    return NAME
+                return ANYTHING
             case "output":
                 output = self._subshell(expansion.script, OTHER)
-                return output.as_word if output.text is None else output.text.rstrip("\n")
+                if output.text is None:
+                    return output.as_word
+                return output.text.rstrip("\n")
             case "process":
                 self._subshell(expansion.script, OTHER)
         return ANYTHING if expansion.form == "other" else NAME
@@ -259,7 +263,9 @@ class _Reader:
         with self._inside(self.session.copy()):
             output = self.script(script, stdin)
         # A command that may not run, or a loop, leaves the exact text in doubt.
-        return output if len(script) == 1 else attrs.evolve(output, text=None)
+        if len(script) == 1:
+            return output
+        return attrs.evolve(output, text=None)
 
     def _block(self, block: Block, words: Words, stdin: Stream) -> Stream:
         if block.form == "subshell":
@@ -338,4 +344,6 @@ class _Reader:
             with self._inside(Session.for_script(self.session.folder, parameters)):
                 outputs.append(self.script(Parser(line, self.depth).pipes(), stdin))
         output = _together(outputs)
-        return attrs.evolve(output, text=None) if use.commands or use.script else output
+        if use.commands or use.script:
+            return attrs.evolve(output, text=None)
+        return output

@@ -216,7 +216,9 @@ def runs(command: Words, *folders: str) -> Use:
 
 def doubt(arguments: Arguments) -> Use | None:
     """The answer for arguments among which an expansion could be an option that writes."""
-    return Use("unknown", "with an expansion that could be an option") if arguments.is_doubtful else None
+    if not arguments.is_doubtful:
+        return None
+    return Use("unknown", "with an expansion that could be an option")
 
 
 def contents(operands: Words, stdin: Stream) -> Stream:
@@ -271,10 +273,13 @@ class Program:
 
     def _objection(self, arguments: Arguments) -> Use | None:
         outputs = [path for path in arguments.values(self.outputs) if path != "-" and not is_device(path)]
-        is_lacking = self.needs and not arguments.has(self.needs)
-        culprit = arguments.find(self.unsafe) or (f"without {self.needs.split()[0]}" if is_lacking else "")
+        culprit = arguments.find(self.unsafe)
+        if not culprit and self.needs and not arguments.has(self.needs):
+            culprit = f"without {self.needs.split()[0]}"
         if culprit:
-            use = rewrites(arguments.operands, culprit) if self.rewrites else Use("unknown", culprit)
+            use = Use("unknown", culprit)
+            if self.rewrites:
+                use = rewrites(arguments.operands, culprit)
             return attrs.evolve(use, targets=writes(outputs).targets + use.targets)
         if outputs:
             return writes(outputs, arguments.find(self.outputs) or "")
@@ -286,7 +291,9 @@ class Program:
             further = arguments.operands[self.operands :]
             if further != ["-"] and not (further and all(map(is_device, further))):
                 culprit = "with an output file"
-                return writes(further, culprit) if further else Use("unknown", culprit)
+                if further:
+                    return writes(further, culprit)
+                return Use("unknown", culprit)
         is_picky = self.unsafe or self.outputs or self.needs or self.operands is not None
         return doubt(arguments) if is_picky else None
 

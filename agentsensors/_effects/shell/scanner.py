@@ -258,12 +258,16 @@ class Scanner(ABC):
                 break
             lines.append(f"{line}\n")
         text = "".join(lines)
-        return (Text(text, quoted=True),) if is_literal else type(self)(text, self._depth)._enclosed("")
+        if is_literal:
+            return (Text(text, quoted=True),)
+        return type(self)(text, self._depth)._enclosed("")
 
     def _line(self, *, joined: bool) -> str:
         found = self.take(_JOINED_LINE if joined else _LINE)
         assert found, "both patterns match anywhere"
-        return found[1].replace("\\\n", "") if joined else found[1]
+        if joined:
+            return found[1].replace("\\\n", "")
+        return found[1]
 
 
 def _c_string(body: str) -> Text | Expansion:

@@ -85,9 +85,9 @@ class Session:
 
     @staticmethod
     def objection_to(name: str, value: str) -> str | None:
-        return (
-            None if is_harmless(name, value) else f"setting {spelled(name)[:80]} can change what programs do"
-        )
+        if is_harmless(name, value):
+            return None
+        return f"setting {spelled(name)[:80]} can change what programs do"
 
     def copy(self) -> Self:
         return attrs.evolve(self, variables=dict(self.variables), functions=dict(self.functions))

@@ -80,12 +80,16 @@ def expand(word: Word, value_of: Callable[[Expansion], str]) -> list[str]:
     if SEVERAL + "[" in text and "]" not in text:  # as in `[ -f a ]`, where it is no wildcard
         text = text.replace(SEVERAL + "[", "[")
     fields = [field for choice in _choices(text) for field in choice.split(_BREAK) if field]
-    return fields or [""] * any(part.quoted for part in word)
+    if not fields and any(part.quoted for part in word):
+        return [""]
+    return fields
 
 
 def _expanded(part: Text | Expansion, value_of: Callable[[Expansion], str]) -> str:
     if isinstance(part, Text):
-        return part.text if part.quoted else wild(part.text).translate(_BRACES_IN)
+        if part.quoted:
+            return part.text
+        return wild(part.text).translate(_BRACES_IN)
     value = value_of(part)
     if part.quoted and part.name != "@":
         return value
@@ -122,12 +126,16 @@ def _alternatives(inside: str) -> list[str]:
         return inside.split(_COMMA)
     if ".." not in inside:
         return [f"{{{inside}}}"]
-    return [SEVERAL + NAME] if re.fullmatch(r"\w+\.\.\w+(\.\.\d+)?", inside) else [ANYTHING, ANYTHING]
+    if re.fullmatch(r"\w+\.\.\w+(\.\.\d+)?", inside):
+        return [SEVERAL + NAME]
+    return [ANYTHING, ANYTHING]
 
 
 def under(folder: str, path: str) -> str:
     """`path` as seen from outside `folder`. `..` is kept, since it may follow a link."""
-    return path if path.startswith("~") else posixpath.join(folder, path)
+    if path.startswith("~"):
+        return path
+    return posixpath.join(folder, path)
 
 
 def moved_under(folder: str, target: WriteTarget) -> WriteTarget:

@@ -41,8 +41,9 @@ class _Changes:
 
 def _chmod(words: Words, stdin: Stream) -> Use:
     arguments = split(words)
-    has_mode = not arguments.has("-r -w -x --reference")  # `chmod -x FILE` has its mode among the options
-    return writes(arguments.operands[has_mode:])
+    if arguments.has("-r -w -x --reference"):  # `chmod -x FILE` has its mode among the options
+        return writes(arguments.operands)
+    return writes(arguments.operands[1:])
 
 
 def _mktemp(words: Words, stdin: Stream) -> Use:
@@ -71,8 +72,9 @@ def _ends(words: Words) -> tuple[list[str], str]:
 
 def _copy(words: Words, stdin: Stream) -> Use:
     sources, destination = _ends(words)
-    targets = () if is_device(destination) else (WriteTarget(destination, sources=tuple(sources)),)
-    return Use("write", targets=targets)
+    if is_device(destination):
+        return Use("write")
+    return Use("write", targets=(WriteTarget(destination, sources=tuple(sources)),))
 
 
 def _link(words: Words, stdin: Stream) -> Use:
@@ -93,7 +95,9 @@ def _dd(words: Words, stdin: Stream) -> Use:
     reads = ("if", "of", "bs", "ibs", "obs", "count", "skip", "status", "conv", "iflag")
     if use.targets:
         return use
-    return LOOK if all(word.partition("=")[0] in reads for word in words) else UNKNOWN
+    if all(word.partition("=")[0] in reads for word in words):
+        return LOOK
+    return UNKNOWN
 
 
 def patching(files: Words, stdin: Stream, culprit: str = "") -> Use:
@@ -101,7 +105,9 @@ def patching(files: Words, stdin: Stream, culprit: str = "") -> Use:
     if stdin.text is not None and not files:
         return writes(patch_paths(stdin.text), culprit)
     patches = files or stdin.files
-    return writes(patches, culprit, "patch") if patches else writes_some(culprit)
+    if patches:
+        return writes(patches, culprit, "patch")
+    return writes_some(culprit)
 
 
 def _apply_patch(words: Words, stdin: Stream) -> Use:
@@ -123,10 +129,12 @@ def _patch(words: Words, stdin: Stream) -> Use:
 
 def _tar(words: Words, stdin: Stream) -> Use:
     if words and words[0].isalpha():  # the old style, in which `tar tfv a.tar` is `tar -t -f a.tar -v`
-        rest = list(words[1:])
-        flags = [f"-{letter}" for letter in words[0]]
-        pairs = [[flag, rest.pop(0)] if rest and flag in _TAR_VALUED.split() else [flag] for flag in flags]
-        words = [word for pair in pairs for word in pair] + rest
+        rest, flags = list(words[1:]), []
+        for letter in words[0]:
+            flags.append(f"-{letter}")
+            if rest and flags[-1] in _TAR_VALUED.split():
+                flags.append(rest.pop(0))
+        words = flags + rest
     arguments = split(words, _TAR_VALUED)
     archive = writes(path for path in arguments.values("-f --file") if path != "-")
     if archive.targets and arguments.has("-c -r -u --create --append --update --delete"):
@@ -134,7 +142,9 @@ def _tar(words: Words, stdin: Stream) -> Use:
     if flag := arguments.other_than(f"{_TAR_SAFE} {_TAR_VALUED}"):
         return doubt(arguments) or Use("unknown", flag)
     lists = arguments.has("-c -t -d -O --list --diff --compare --to-stdout")
-    return LOOK if lists else writes_some("without -t", *arguments.values("-C --directory")[-1:])
+    if lists:
+        return LOOK
+    return writes_some("without -t", *arguments.values("-C --directory")[-1:])
 
 
 def _unzip(words: Words, stdin: Stream) -> Use:
@@ -152,7 +162,9 @@ def _compressor(words: Words, stdin: Stream) -> Use:
     if arguments.operands and not arguments.has("-c -l -t --stdout --to-stdout --list --test"):
         # Each file gets a packed or unpacked twin beside it, whose name depends on the program.
         twins = [file + NAME for file in arguments.operands]
-        return writes(twins if arguments.has("-k --keep") else [*arguments.operands, *twins], "without -c")
+        if arguments.has("-k --keep"):
+            return writes(twins, "without -c")
+        return writes([*arguments.operands, *twins], "without -c")
     return doubt(arguments) or LOOK
 
 

@@ -1,7 +1,6 @@
 """git and GitHub's client. A subcommand that is not listed is not known to only read."""
 
 import re
-from typing import Literal
 
 import attrs
 
@@ -82,19 +81,25 @@ def _history(words: Words, stdin: Stream) -> Use:
     formats = {word.rpartition("=")[2].rpartition(":")[2] for word in words if word.startswith("--")}
     if use == LOOK and formats & {"--name-only", "%H", "%h"}:
         return looks(NAMES)
-    return looks(KEYED) if use == LOOK and "--oneline" in words else use
+    if use == LOOK and "--oneline" in words:
+        return looks(KEYED)
+    return use
 
 
 def _show(words: Words, stdin: Stream) -> Use:
     """`git show REVISION:PATH` prints a file, which need not be as it is on disk."""
     use = _history(words, stdin)
     files = [NAME + word.partition(":")[2] for word in words if ":" in word and not word.startswith("-")]
-    return looks(Stream(tuple(files))) if files and use == LOOK else use
+    if files and use == LOOK:
+        return looks(Stream(tuple(files)))
+    return use
 
 
 def _grep(words: Words, stdin: Stream) -> Use:
-    prints: Literal["names", "other"] = "names" if "-l" in words or "--name-only" in words else "other"
-    return Program(prints, valued="-e -f -A -B -C -m", unsafe="-O --open-files-in-pager")(words, stdin)
+    use = Program(valued="-e -f -A -B -C -m", unsafe="-O --open-files-in-pager")(words, stdin)
+    if use == LOOK and ("-l" in words or "--name-only" in words):
+        return looks(NAMES)
+    return use
 
 
 def _listing(arguments: Arguments, safe: str, lists: str) -> Use:
@@ -125,7 +130,9 @@ def _config(words: Words, stdin: Stream) -> Use:
     if flag := arguments.other_than(f"{gets} {safe}"):
         return doubt(arguments) or records(flag)
     is_one_key = not arguments.has_more_operands_than(1) and "." in "".join(arguments.operands)
-    return LOOK if arguments.has(gets) or is_one_key else records("with a value")
+    if arguments.has(gets) or is_one_key:
+        return LOOK
+    return records("with a value")
 
 
 def _reflog(words: Words, stdin: Stream) -> Use:
@@ -150,7 +157,9 @@ def _format_patch(words: Words, stdin: Stream) -> Use:
 
 def _alone(words: Words, stdin: Stream) -> Use:
     """For a subcommand that lists when it is given no verb."""
-    return LOOK if set(words) <= {"-v", "--verbose"} else Use("unknown", words[0])
+    if set(words) <= {"-v", "--verbose"}:
+        return LOOK
+    return Use("unknown", words[0])
 
 
 def _puts_back(paths: Words, revision: str = "HEAD") -> Use:
@@ -166,7 +175,9 @@ def _puts_back(paths: Words, revision: str = "HEAD") -> Use:
 
 def _moves_head(*, discards: bool) -> Use:
     """Which files differ between two commits cannot be seen. With `--force`, uncommitted work goes too."""
-    return attrs.evolve(_puts_back(["."]), kind="unknown") if discards else UNKNOWN
+    if discards:
+        return attrs.evolve(_puts_back(["."]), kind="unknown")
+    return UNKNOWN
 
 
 def _checkout(words: Words, stdin: Stream) -> Use:
@@ -200,18 +211,18 @@ def _switch(words: Words, stdin: Stream) -> Use:
 def _reset(words: Words, stdin: Stream) -> Use:
     if "--hard" in words:
         return _moves_head(discards=True)
-    return UNKNOWN if "--merge" in words or "--keep" in words else records()
+    if "--merge" in words or "--keep" in words:
+        return UNKNOWN
+    return records()
 
 
 def _restore(words: Words, stdin: Stream) -> Use:
     arguments = split(words, "-s --source")
     if arguments.has("-S --staged") and not arguments.has("-W --worktree"):
         return records()
-    return (
-        _puts_back(arguments.operands, *arguments.values("-s --source")[-1:])
-        if arguments.operands
-        else UNKNOWN
-    )
+    if arguments.operands:
+        return _puts_back(arguments.operands, *arguments.values("-s --source")[-1:])
+    return UNKNOWN
 
 
 def _stash(words: Words, stdin: Stream) -> Use:
@@ -239,12 +250,16 @@ def _rm(words: Words, stdin: Stream) -> Use:
     arguments = split(words)
     if arguments.has("-n --dry-run"):
         return doubt(arguments) or LOOK
-    return records() if arguments.has("--cached") else writes(arguments.operands, how="entry")
+    if arguments.has("--cached"):
+        return records()
+    return writes(arguments.operands, how="entry")
 
 
 def _mv(words: Words, stdin: Stream) -> Use:
     arguments = split(words)
-    return doubt(arguments) or LOOK if arguments.has("-n --dry-run") else move(words, stdin)
+    if arguments.has("-n --dry-run"):
+        return doubt(arguments) or LOOK
+    return move(words, stdin)
 
 
 def _apply(words: Words, stdin: Stream) -> Use:

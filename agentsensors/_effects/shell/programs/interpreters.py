@@ -63,7 +63,9 @@ def _python(words: Words, stdin: Stream) -> Use:
             return _python_code(stdin.text)
         case [script, *rest] if script.endswith(_SANDBOX_LAUNCHER) and "--" in rest:
             return runs(rest[rest.index("--") + 1 :])
-    return test_script(words, stdin) or Use("unknown", " ".join(words[: 2 if "-m" in words[:1] else 1]))
+        case ["-m", module, *_]:
+            return Use("unknown", f"-m {module}")
+    return test_script(words, stdin) or Use("unknown", " ".join(words[:1]))
 
 
 def _python_code(code: str) -> Use:
@@ -77,7 +79,9 @@ def _perl(words: Words, stdin: Stream) -> Use:
     arguments = split(words, "-e -E -I", attached="-i -F -M -m -x", in_order=True)
     scripts = arguments.values("-e -E")
     if arguments.has("-i"):
-        files, suffix = arguments.operands[not scripts :], arguments.values("-i")[-1]
+        files, suffix = arguments.operands, arguments.values("-i")[-1]
+        if not scripts:
+            files = files[1:]
         return writes([*files, *(file + suffix for file in files if SEVERAL not in file)], "-i")
     if list(words) == ["-v"]:
         return LOOK

@@ -56,7 +56,9 @@ def kind_of(code: str) -> Literal["look", "test", "unknown"]:
         return "look"
     attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
     asked = {one.value.id for one in attributes if isinstance(one.value, ast.Name)}
-    return "test" if all(_asks_version(node, asked) for node in nodes) else "unknown"
+    if all(_asks_version(node, asked) for node in nodes):
+        return "test"
+    return "unknown"
 
 
 def _asks_version(node: ast.AST, asked: set[str]) -> bool:

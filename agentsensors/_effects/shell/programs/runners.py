@@ -88,7 +88,9 @@ _JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u 
 
 def test_script(words: Words, stdin: Stream) -> Use | None:
     """The use of a project's own test runner, if `words` start with one."""
-    return Runner("-k -v -p")(words[1:], stdin) if words and _OWN_RUNNER.fullmatch(words[0]) else None
+    if words and _OWN_RUNNER.fullmatch(words[0]):
+        return Runner("-k -v -p")(words[1:], stdin)
+    return None
 
 
 def _script(words: Words, stdin: Stream, runner: Runner = _JAVASCRIPT) -> Use:
@@ -143,12 +145,16 @@ def _build_tool(words: Words, stdin: Stream) -> Use:
 
 def _with_init(words: Words, stdin: Stream) -> Use:
     """A runner whose subcommand `init` writes the files of a new setup."""
-    return writes_some("init") if "init" in words else _JAVASCRIPT(words, stdin)
+    if "init" in words:
+        return writes_some("init")
+    return _JAVASCRIPT(words, stdin)
 
 
 def _task(words: Words, stdin: Stream) -> Use:
     """A task runner, given a task whose name says that it tests. `-run` may be Go's, and is no `-u`."""
-    return _script(words, stdin, Runner(clusters=False)) if words else UNKNOWN
+    if words:
+        return _script(words, stdin, Runner(clusters=False))
+    return UNKNOWN
 
 
 def _cargo(words: Words, stdin: Stream) -> Use:

@@ -92,7 +92,8 @@ def _find_command(rest: Iterator[str], pattern: str) -> Iterator[str]:
     previous = ""
     for word in rest:
         if word == ";" or (word == "+" and previous == "{}"):
-            yield from [SEVERAL + NAME] * (word == "+" and not pattern)
+            if word == "+" and not pattern:
+                yield SEVERAL + NAME
             return
         yield pattern if word == "{}" and pattern else word.replace("{}", NAME)
         previous = word

@@ -155,7 +155,9 @@ def _awk_objection(program: str) -> Use | None:
             depth += 1 if token == "(" else -1
         elif depth is not None and depth <= 0 and token in (">", ">>"):
             outputs.append(operand[1:-1] if is_whole else ANYTHING)
-    return None if all(map(is_device, outputs)) else writes(outputs, "with a redirect")
+    if all(map(is_device, outputs)):
+        return None
+    return writes(outputs, "with a redirect")
 
 
 def _awk(words: Words, stdin: Stream) -> Use:
@@ -177,7 +179,9 @@ def _awk_output(program: str, files: Words, stdin: Stream) -> Stream:
     if program and _LISTING.fullmatch(program):
         return contents(files, stdin)
     is_key = stdin.is_keyed and not files and program == "{print$1}"
-    return NAMES if is_key or _LINE_NUMBERS.fullmatch(program) else OTHER
+    if is_key or _LINE_NUMBERS.fullmatch(program):
+        return NAMES
+    return OTHER
 
 
 TABLE = table({"awk, mawk, nawk": _awk, "sed": _sed})

@@ -101,7 +101,9 @@ def _cargo_check(words: Words, stdin: Stream) -> Use:
 
 
 def _version(words: Words, stdin: Stream) -> Use:
-    return LOOK if list(words) in (["-v"], ["-V"], ["-version"]) else Use("unknown", " ".join(words[:1]))
+    if list(words) in (["-v"], ["-V"], ["-version"]):
+        return LOOK
+    return Use("unknown", " ".join(words[:1]))
 
 
 TABLE = table(

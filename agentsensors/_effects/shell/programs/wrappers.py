@@ -40,7 +40,9 @@ class _Wrapper:
         arguments = split(words, f"{self.valued} {self.folder}", in_order=True, abbreviates=False)
         use = runs(arguments.operands[self.own :], *arguments.values(self.folder))
         flag = arguments.other_than(f"{self.flags} {self.valued} {self.folder}")
-        return attrs.evolve(use, kind="unknown", culprit=flag) if flag else use
+        if flag:
+            return attrs.evolve(use, kind="unknown", culprit=flag)
+        return use
 
 
 def _env(words: Words, stdin: Stream) -> Use:
@@ -52,7 +54,9 @@ def _env(words: Words, stdin: Stream) -> Use:
     use = attrs.evolve(use, commands=runs(command[len(settings) :]).commands)
     if unsafe := [name for name, _, value in settings if not is_harmless(name, value)]:
         return attrs.evolve(use, kind="unknown", culprit=f"{unsafe[0]}=")
-    return use if use.commands or use.kind != "look" else LOOK
+    if use.commands or use.kind != "look":
+        return use
+    return LOOK
 
 
 def _command(words: Words, stdin: Stream) -> Use:
@@ -107,7 +111,9 @@ def _shell(words: Words, stdin: Stream) -> Use:
     if flag := arguments.other_than("-c -l -e -u -x -v -n -s -o --login --noprofile --norc --posix"):
         return Use("unknown", flag)
     if arguments.has("-n"):  # checks the syntax and runs nothing
-        return UNKNOWN if any(word.startswith("+") for word in arguments.operands) else LOOK
+        if any(word.startswith("+") for word in arguments.operands):
+            return UNKNOWN
+        return LOOK
     if arguments.has("-c") and arguments.operands:
         return Use("look", output=SILENCE, script=arguments.operands)
     if stdin.text is not None and not arguments.operands:
@@ -130,7 +136,9 @@ def _trap(words: Words, stdin: Stream) -> Use:
 
 def _source(words: Words, stdin: Stream) -> Use:
     is_activation = words and _ACTIVATION.search(words[0])
-    return looks(SILENCE) if is_activation else Use("unknown", " ".join(words[:1]))
+    if is_activation:
+        return looks(SILENCE)
+    return Use("unknown", " ".join(words[:1]))
 
 
 def _eval(words: Words, stdin: Stream) -> Use:
