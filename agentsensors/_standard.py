@@ -22,13 +22,20 @@ class Part(NamedTuple):
     options: Mapping[str, Any] = {}
 
     def make(self, root: Root, options: Mapping[str, Any]) -> Middleware:
-        """The middleware, with `options` in place of the standard ones."""
+        """The middleware, with `options` over the standard ones. A mapping among them is merged too."""
+        merged = {**self.options, **options}
+        for name, standard in self.options.items():
+            if isinstance(standard, Mapping):
+                merged[name] = {**standard, **merged[name]}
+        if self.takes_root:
+            merged["root"] = root
         make = getattr(import_module(f"agentsensors.{self.module}"), self.class_name)
-        arguments = [root] if self.takes_root else []
-        middleware: Middleware = make(*arguments, **{**self.options, **options})
+        middleware: Middleware = make(**merged)
         return middleware
 
 
+# Agents edit what they read, so code is cut late. They narrow a long search, so that is cut early.
+_LIMITS = {"range": 10_000, "file": 8_000, "diff": 8_000, "search": 1_500}
 # The first is outermost.
 PARTS = {
     "verify": Part("_progress.verify_gate", "VerifyGate", takes_root=True),
@@ -38,12 +45,8 @@ PARTS = {
         "_gate.middleware", "PlanLockGate", takes_root=True, options={"explore": "audit", "strict": False}
     ),
     "repeats": Part("_budget.repeat_filter", "RepeatFilter"),
-    # Agents edit what they read, so code is cut late. They narrow a long search, so that is cut early.
-    "budget": Part(
-        "_budget.middleware",
-        "TokenBudget",
-        options={"per_kind": {"file": 10_000, "diff": 8_000, "search": 2_500}, "compact": True},
-    ),
+    "impact": Part("_impact.check", "ImpactCheck", takes_root=True),
+    "budget": Part("_budget.middleware", "TokenBudget", options={"per_kind": _LIMITS, "compact": True}),
     "clusterer": Part(
         "_clusterer.middleware",
         "FailureClusterer",
@@ -62,6 +65,7 @@ def standard_pipeline(
     loops: Choice = True,
     gate: Choice = True,
     repeats: Choice = False,
+    impact: Choice = True,
     budget: Choice = True,
     clusterer: Choice = True,
     filter: Choice = True,
@@ -79,6 +83,7 @@ def standard_pipeline(
         loops: `LoopBreaker`, which points out calls that get nowhere.
         gate: `PlanLockGate`, which makes the agent read and plan before it edits.
         repeats: `RepeatFilter`, which leaves out text that the model has been shown.
+        impact: `ImpactCheck`, which names the callers that an edit broke.
         budget: `TokenBudget`, which cuts long results.
         clusterer: `FailureClusterer`, which reports a failing test run by cause.
         filter: `OutputFilter`, which shortens other test runs.

@@ -1,5 +1,5 @@
-"""The helpers of `TokenBudget`.
+"""`TokenBudget`, `RepeatFilter` and the tool `read_outline`.
 
-A call and its result come in. `sources` says what kind of text the result is, `clues` what the conversation
-has pointed to, and `allowance` how much of the total is left. `shortener` gives the text for the model.
+`middleware` measures a result, and hands a long one to `shortener`. That asks `sources` what kind of text it
+is, and picks the cut: `outlines` for source, `by_file` for a diff or a search, `data` for JSON, or `logs`.
 """

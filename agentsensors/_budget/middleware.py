@@ -1,29 +1,27 @@
 """A hard allowance for tool results."""
 
-import logging
 from collections.abc import Generator, Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal
 
 import attrs
 
-from agentsensors._budget.allowance import Allowance
-from agentsensors._budget.clues import note_clues
-from agentsensors._budget.sources import ResultKind, is_page, source_of
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.dispatcher import Dispatcher
+from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._pipeline.state import State
 from agentsensors._protocol import Flow, Halt, Offload, ToolCall, ToolResult
 from agentsensors._text.characters import encodable
 from agentsensors._text.estimate import estimate_tokens, is_surely_within
-from agentsensors._text.meter import Count, Meter
+from agentsensors._text.fitting import Count, Meter
 
-logger = logging.getLogger("agentsensors")
-
+_KINDS = ("range", "file", "diff", "search")
 # Counting less than this takes less time than handing it to a thread.
 _QUICK_LENGTH = 16_000
-# Compacting less than this saves nothing worth having.
-_SHORT_LENGTH = 400
+# Compacting a smaller result saves little.
+SMALL_TOKENS = 1_000
+# Counters, so that what parallel calls spend from one checkpoint adds up.
+_SPENT, _SPENT_ON_PAGES = "spent", "spent_on_pages"
 
 
 class BudgetExhausted(Halt):
@@ -41,6 +39,48 @@ class BudgetExhausted(Halt):
 
     def __str__(self) -> str:
         return f"The token budget has no room for the result of {self.call.name}. Reset it, or raise total=."
+
+
+@attrs.define
+class Allowance:
+    """A conversation's total as one call sees it. Only a page of `read_output` may spend the reserve."""
+
+    _state: State
+    _total: int
+    _reserve: int
+    _low: float
+    _for_page: bool
+
+    def unspent(self) -> int:
+        return max(self._total - self._state.total(_SPENT), 0)
+
+    def left(self) -> int:
+        """What this call may spend."""
+        if self._for_page:
+            return self.unspent()
+        with self._state.atomic():
+            held_back = max(self._reserve - self._state.total(_SPENT_ON_PAGES), 0)
+            return max(self.unspent() - held_back, 0)
+
+    def needs_warning(self, left: int) -> bool:
+        """Whether a result that leaves `left` must say so. A page never does: its last line has a job."""
+        return left < self._low and not self._for_page
+
+    def spend(self, tokens: int, *, unless_low: bool = False) -> bool:
+        """Spend `tokens` if that many are left, and say whether they were spent."""
+        with self._state.atomic():
+            left = self.left() - tokens
+            if left < 0 or (unless_low and self.needs_warning(left)):
+                return False
+            self._state.add(_SPENT, tokens)
+            if self._for_page:
+                self._state.add(_SPENT_ON_PAGES, tokens)
+            return True
+
+    def reset(self, spent: int) -> None:
+        with self._state.atomic():
+            self._state.add(_SPENT, spent - self._state.total(_SPENT))
+            self._state.add(_SPENT_ON_PAGES, -self._state.total(_SPENT_ON_PAGES))
 
 
 def _check_tokens(name: str, value: object) -> None:
@@ -61,10 +101,11 @@ class TokenBudget:
     Attributes:
         per_result: The most tokens in one result, its marker included.
         per_tool: Other limits for one result, by tool name.
-        per_kind: Other limits for a result that is a `"file"`, a `"diff"` or a `"search"`, whichever tool
-            gave it. A listing counts as a search. `per_tool` comes first.
-        compact: Whether to save on results within the limit too. Searches and listings are grouped by
-            file, line numbers lose their padding, and progress meters their middle frames.
+        per_kind: Other limits for a result that is a `"range"` of lines that the agent named, a `"file"`, a
+            `"diff"` or a `"search"`, whichever tool gave it. A listing counts as a search. `per_tool` comes
+            first, and then the kinds in this order.
+        compact: Whether a whole source file of over 1,000 tokens loses the padding of the line numbers that
+            its tool added, even within the limit.
         total: The most tokens in all of a conversation's results.
         reserve: The share of `total` that only `read_output` may spend.
         warn_below: The share of `total` that is left when results start to carry a warning.
@@ -86,6 +127,7 @@ class TokenBudget:
     name: str = "TokenBudget"
 
     cuts: ClassVar[bool] = True
+    intercepts: ClassVar[frozenset[str]] = frozenset()
     on_fault: ClassVar[str] = "refuse"
 
     def __attrs_post_init__(self) -> None:
@@ -93,8 +135,8 @@ class TokenBudget:
         for tool, limit in self.per_tool.items():
             _check_tokens(f"per_tool[{tool!r}]", limit)
         for kind, limit in self.per_kind.items():
-            if kind not in get_args(ResultKind):
-                raise ValueError(f"per_kind takes 'file', 'diff' and 'search', not {kind!r}.")
+            if kind not in _KINDS:
+                raise ValueError(f"per_kind takes 'range', 'file', 'diff' and 'search', not {kind!r}.")
             _check_tokens(f"per_kind[{kind!r}]", limit)
         if self.total is not None:
             _check_tokens("total", self.total)
@@ -110,32 +152,32 @@ class TokenBudget:
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
-        limit = self.per_tool.get(call.name, self.per_result)
-        try:
-            note_clues(call, result, context)
-            if self._depends_on_kind(call, result.text, limit):
-                result, limit = yield Offload(self._by_kind, call, result, context)
-        except Exception:  # both only improve a result, which must not be withheld for their sake
-            logger.exception("Could not look into the result of %s", call.name)
-        if self.total is None and self.count is estimate_tokens and is_surely_within(result.text, limit):
+        text = result.text
+        # What is within the lowest limit needs no look at its kind.
+        limit = self.per_tool.get(call.name) or min([self.per_result, *self.per_kind.values()])
+        if self.compact:
+            limit = min(limit, SMALL_TOKENS)
+        is_quick = self.count is estimate_tokens and len(text) <= _QUICK_LENGTH
+        if is_quick and self.total is None and is_surely_within(text, limit):
             return result
         meter = Meter(self.count)
-        if self.count is estimate_tokens and len(result.text) <= _QUICK_LENGTH:
-            tokens = meter.within(result.text, limit)
+        if is_quick:
+            tokens = meter.within(text, limit)
         else:
-            tokens = yield Offload(meter.within, result.text, limit)
-        allowance = self._allowance(context.state, for_page=is_page(call))
-        if tokens is not None and (allowance is None or allowance.spend(tokens, unless_low=True)):
-            text = result.text
-        else:
-            text = yield from self._shorten(call, result, context, meter, limit, allowance)
+            tokens = yield Offload(meter.within, text, limit)
+        allowance = self._allowance(context.state, for_page=call.name == READ_OUTPUT)
+        if tokens is None or (allowance and not allowance.spend(tokens, unless_low=True)):
+            text = yield from self._shorten(call, result, context, meter, allowance)
         text = encodable(text)
-        return result if text is result.text else attrs.evolve(result, text=text)
+        if text is result.text:
+            return result
+        return attrs.evolve(result, text=text)
 
     def remaining(self, dispatch: Dispatcher) -> int | None:
         """The tokens that a conversation has left, the reserve included, or `None` without a `total`."""
-        allowance = self._allowance(dispatch.state_of(self))
-        return None if allowance is None else allowance.unspent()
+        if allowance := self._allowance(dispatch.state_of(self)):
+            return allowance.unspent()
+        return None
 
     def reset(self, dispatch: Dispatcher, *, spent: int = 0) -> None:
         """Give a conversation its total back, less `spent` for the results that its history keeps."""
@@ -151,45 +193,12 @@ class TokenBudget:
             state, self.total, int(self.total * self.reserve), self.total * self.warn_below, for_page
         )
 
-    def _depends_on_kind(self, call: ToolCall, text: str, limit: int) -> bool:
-        """Most results are too short for their kind to matter, and a page is never reshaped."""
-        if is_page(call) or not (self.compact or self.per_kind):
-            return False
-        lowest = min([limit, *self.per_kind.values()])
-        return (
-            len(text) > _SHORT_LENGTH
-            or not is_surely_within(text, lowest)
-            or self.count is not estimate_tokens
-        )
-
-    def _by_kind(self, call: ToolCall, result: ToolResult, context: Context) -> tuple[ToolResult, int]:
-        """The result, compacted if that is asked for, and the limit for its kind."""
-        from agentsensors._budget import compacting
-
-        source = source_of(call, result, context)
-        kind = compacting.kind_of(result.text, source)
-        limit = self.per_tool.get(call.name) or self.per_kind.get(kind or "", self.per_result)
-        if not self.compact:
-            return result, limit
-        if kind is None and source.kind == "log":
-            return compacting.without_progress(result, context), limit
-        text = compacting.tightened(result.text, kind)
-        # What is still too long stays as the tool gave it, so that this is what the store keeps.
-        is_better = text is not result.text and Meter(self.count).fits(text, limit)
-        return attrs.evolve(result, text=text) if is_better else result, limit
-
     def _shorten(
-        self,
-        call: ToolCall,
-        result: ToolResult,
-        context: Context,
-        meter: Meter,
-        limit: int,
-        allowance: Allowance | None,
+        self, call: ToolCall, result: ToolResult, context: Context, meter: Meter, allowance: Allowance | None
     ) -> Generator[Offload, Any, str]:
-        from agentsensors._budget.shortener import Shortener  # the cutters load with the first cut
+        from agentsensors._budget.shortener import Shortener  # the cutters load with the first long result
 
-        shortener = Shortener(call, result, context, meter, limit, self.compact)
+        shortener = Shortener(self, call, result, context, meter)
         if allowance is None:
             return str((yield Offload(shortener.within_limit)))
         # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.
@@ -199,4 +208,4 @@ class TokenBudget:
                 return str(text)
         if self.on_exhausted == "raise":
             raise BudgetExhausted(call, result)
-        return (yield from shortener.notice(allowance))
+        return str((yield Offload(shortener.notice, allowance)))

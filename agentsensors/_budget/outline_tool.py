@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable
 from typing import Any
 
-from agentsensors._budget.cutting.blocks import find_blocks, interface, language_of, opens_a_block
+from agentsensors._budget.outlines import find_blocks, interface, language_of, opens_a_block
 from agentsensors._protocol import ToolResult
 from agentsensors._source.files import MAX_FILE_BYTES, decode_source
 from agentsensors._workspace.paths import OutOfBounds, project_path

@@ -1,78 +1,260 @@
-"""What a `TokenBudget` gives the model in place of a result that it cannot simply pass."""
+"""What a `TokenBudget` gives the model in place of a long result: chooses the cut, and words its marker."""
 
+import json
 import logging
-from collections.abc import Generator
 from functools import cached_property, partial
-from typing import Any
 
 import attrs
 
-from agentsensors._budget.allowance import Allowance
-from agentsensors._budget.clues import current_focus
-from agentsensors._budget.cutting.cut import Source
-from agentsensors._budget.cutting.cutter import Cutter
-from agentsensors._budget.sources import exit_code, is_page, source_of
+from agentsensors._budget.by_file import DiffCut, SearchCut
+from agentsensors._budget.data import Cut, DataCut
+from agentsensors._budget.logs import DiagnosticsCut, LogCut
+from agentsensors._budget.middleware import SMALL_TOKENS, Allowance, TokenBudget
+from agentsensors._budget.outlines import Language, OutlineCut, language_of
+from agentsensors._budget.sources import ResultSource, source_of, without_padding, wrapped_exit_code
 from agentsensors._pipeline.context import Context
-from agentsensors._protocol import Offload, ToolCall, ToolResult
-from agentsensors._runs.model import Run
-from agentsensors._text.fitting import Fits
-from agentsensors._text.json_text import add_note
-from agentsensors._text.meter import Meter
+from agentsensors._pipeline.read_output import READ_OUTPUT
+from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._text.characters import count_lines, range_end
+from agentsensors._text.fitting import Fits, Meter, largest_that_fits
+from agentsensors._text.json_text import add_note, add_to_json, parse_json
 from agentsensors._tools.returns import with_exit_code
 
 logger = logging.getLogger("agentsensors")
 
 _NOTICE_TOKENS = 60
 _LONGEST_REASON = 80
+# Outlines, searches and diffs hold an object for each line, and logs and plain ranges do not.
+_LONGEST_STRUCTURED = 4_000_000
+# Runs of spaces and rules of dashes take the fewest tokens, and even they seldom take fewer than this.
+_MOST_CHARACTERS_PER_TOKEN = 12
+_SIZES_TRIED = 256
 
 
 @attrs.frozen(slots=False)
 class Shortener:
-    """Fits one result to `limit`, and to what is left of the total. All but `notice` are slow work."""
+    """Fits one result to its limit, and to what is left of the total. Every method may be slow."""
 
+    budget: TokenBudget
     call: ToolCall
     result: ToolResult
     context: Context
     meter: Meter
-    limit: int
-    compact: bool
 
     def within_limit(self) -> str:
-        """The result, which is over the limit, cut to it."""
-        return self._cut(partial(self._fits, self.limit)) or self._stub(self.limit)
+        if self.meter.fits(self._whole, self._limit):
+            return self._whole
+        return self._shortened(partial(self._fits, self._limit)) or self._stub(self._limit)
 
     def within_allowance(self, allowance: Allowance) -> tuple[str, int] | None:
         """The text to give and its tokens, or `None` if the allowance leaves room for none of the result."""
         left = allowance.left()
-        room = min(self.limit, left)
-        whole = self.meter.within(self.result.text, room)
-        after = left - (room if whole is None else whole)
-        warn = partial(self._with_warning, after) if allowance.needs_warning(after) else str
-        if whole is not None:
+        room = min(self._limit, left)
+        tokens = self.meter.within(self._whole, room)
+        warn = partial(self._with_warning, allowance, left - (room if tokens is None else tokens))
+        if tokens is not None:
             # What fits is never cut to make room for the warning.
-            text = self._first_within([warn(self.result.text), self.result.text], room)
-        elif left < min(self.limit, _NOTICE_TOKENS):
+            text = self._first_within([warn(self._whole), self._whole], room)
+        elif left < min(self._limit, _NOTICE_TOKENS):
             return None
-        elif cut := self._cut(lambda text: self._fits(room, warn(text))):
+        elif cut := self._shortened(lambda text: self._fits(room, warn(text))):
             text = warn(cut)
-        elif cut := self._cut(partial(self._fits, room)):
+        elif cut := self._shortened(partial(self._fits, room)):
             text = cut
-        elif left < self.limit:
+        elif left < self._limit:
             return None
         else:
             text = self._stub(room)
         return text, min(self.meter.tokens(text), room)
 
-    def notice(self, allowance: Allowance) -> Generator[Offload, Any, str]:
+    def notice(self, allowance: Allowance) -> str:
         """Says that the total is spent, and how the tool fared."""
         logger.info("The token budget is spent, so the result of %s is withheld", self.call.name)
+        if self.call.name == READ_OUTPUT:
+            notices = ["[Token budget spent: no more output can be read.]", "[Budget spent]"]
+        else:
+            outcome, detail = self._outcome()
+            way_back = ""
+            if allowance.unspent() >= _NOTICE_TOKENS and self._handle:
+                way_back = f' Search it with {READ_OUTPUT}("{self._handle}").'
+            notices = [
+                f"[Token budget spent, output withheld. Outcome: {outcome}{detail}.{way_back}]",
+                f"[Token budget spent, output withheld. Outcome: {outcome}.{way_back}]",
+                f"[Budget spent: {outcome}]",
+                outcome.partition(",")[0],
+            ]
+        return self._first_within(notices, min(self._limit, _NOTICE_TOKENS))
+
+    @cached_property
+    def _source(self) -> ResultSource:
+        return source_of(self.call, self.result, self.context)
+
+    @cached_property
+    def _by_file(self) -> Cut | None:
+        """The cut for a result that is a checker's findings, a diff or a search."""
+        if self._source.kind == "file" or self.call.name == READ_OUTPUT:
+            return None
         try:
-            run = yield Offload(self.context.test_run, self.result)
+            run = self.context.checker_run(self.result)
+        except Exception:  # a result must not be withheld for the sake of a finer cut
+            logger.exception("Could not read the result of %s as a checker's", self.call.name)
+            run = None
+        if run and sum(len(one.text) for one in run.diagnostics) > len(run.other_output):
+            return DiagnosticsCut(run)
+        return self._by_file_of(self.result.text)
+
+    @cached_property
+    def _limit(self) -> int:
+        kinds = {
+            "range": self._source.is_range,
+            "file": self._source.kind == "file",
+            "diff": isinstance(self._by_file, DiffCut),
+            "search": isinstance(self._by_file, SearchCut),
+        }
+        per_kind = self.budget.per_kind
+        limits = (per_kind[kind] for kind in kinds if kinds[kind] and kind in per_kind)
+        return self.budget.per_tool.get(self.call.name) or next(limits, self.budget.per_result)
+
+    @cached_property
+    def _whole(self) -> str:
+        """The result with every line, compacted if that is asked for."""
+        text = self.result.text
+        may_compact = self.budget.compact and self._language and not self._source.is_range
+        if may_compact and len(text) <= _LONGEST_STRUCTURED and not self.meter.fits(text, SMALL_TOKENS):
+            return without_padding(text)
+        return text
+
+    @cached_property
+    def _language(self) -> Language | None:
+        """That of the result's files, if they are source and share one."""
+        languages = set(map(language_of, self._source.paths))
+        return languages.pop() if len(languages) == 1 else None
+
+    @cached_property
+    def _handle(self) -> str | None:
+        return self.context.store.save(self.result.text)
+
+    @cached_property
+    def _most(self) -> int:
+        """The most characters that a cut could be given."""
+        return min(self._limit * _MOST_CHARACTERS_PER_TOKEN, 2 * len(self.result.text))
+
+    @cached_property
+    def _cut(self) -> Cut | None:
+        """How the result is cut, or `None` for a file of which only the start can be kept."""
+        if not self._source.is_verbatim and (data := parse_json(self.result.text)) is not None:
+            return DataCut(data, self._most, self._cut_of, keeps_order=self._source.kind == "file")
+        return self._by_file or self._cut_of(self._whole)
+
+    def _cut_of(self, text: str) -> Cut | None:
+        """The cut for the whole result, or for a long string in its JSON."""
+        if self._source.kind != "file":
+            return self._by_file_of(text) or LogCut(text, self._most)
+        if self._language and len(text) <= _LONGEST_STRUCTURED:
+            outline = OutlineCut(text, self._language)
+            if outline.is_recognised:
+                return outline
+        return None
+
+    def _by_file_of(self, text: str) -> DiffCut | SearchCut | None:
+        if len(text) > _LONGEST_STRUCTURED:
+            return None
+        if (diff := DiffCut(text)).is_recognised:
+            return diff
+        if self._source.kind == "lookup" and (search := SearchCut(text)).is_recognised:
+            return search
+        return None
+
+    def _shortened(self, fits: Fits) -> str | None:
+        """The fullest form that fits. Whoever wrote the result knows best what to drop, so they go first."""
+        if refitted := self.context.refit(self.result, fits):
+            return refitted.text
+        if self.call.name == READ_OUTPUT:
+            return None
+        if self.context.original(self.result) is not self.result:
+            # The gaps count the lines of this short form, so it is what their handle must give.
+            return self._fullest(self._handle, fits)
+        # A tighter budget further out can then cut the original again, and not our cut of it.
+        short = self.context.shorten(
+            self.result, lambda handle, outer: self._fullest(handle, lambda text: fits(text) and outer(text))
+        )
+        return None if short is self.result else short.text
+
+    def _fullest(self, handle: str | None, fits: Fits) -> str | None:
+        if isinstance(self._cut, SearchCut) and fits(grouped := self._cut.grouped()):
+            return grouped
+        sizes = range(1, self._most + 1, self._most // _SIZES_TRIED + 1)
+        return largest_that_fits(partial(self._render, handle), sizes, fits)
+
+    def _render(self, handle: str | None, size: int) -> str:
+        text, cut = self.result.text, self._cut
+        if cut is None:
+            return self._start_of_file(handle, size)
+        body, kept = cut.render(size)
+        marker = f"{max(len(text) - kept, 0):,} of {len(text):,} characters cut."
+        if self._source.kind == "file":
+            marker += " The file is intact."
+        if isinstance(cut, OutlineCut):
+            marker = f"Outline: {marker}"
+            if not cut.is_numbered:
+                marker += " Line 1 is the first that the tool gave."
+            if handle:
+                marker += f' Read any with {READ_OUTPUT}("{handle}") and their start_line and end_line.'
+        elif handle:
+            marker += f' Read them with {READ_OUTPUT}("{handle}").'
+        if isinstance(cut, DataCut):
+            return add_to_json(body, "_cut", marker)
+        return f"{body}\n[{marker}]"
+
+    def _start_of_file(self, handle: str | None, size: int) -> str:
+        text = self.result.text
+        end = range_end(text, 0, min(size, len(text) - 1))
+        shown = text[:end]
+        if shown.endswith("\n"):
+            count = count_lines(shown)
+            extent, onward = f"{count:,} of {count_lines(text):,} lines", f"start_line={count + 1}"
+        else:
+            extent, onward = f"{end:,} of {len(text):,} characters", f"offset={end}"
+            shown += "\n"
+        step = f'Go on with {READ_OUTPUT}("{handle}", {onward})' if handle else "Read a later range"
+        return f"{shown}[First {extent} shown. The file is intact. {step}.]"
+
+    def _stub(self, limit: int) -> str:
+        """A marker alone, for a limit that leaves room for no text."""
+        if self.call.name == READ_OUTPUT:
+            return self._first_within(["[The token limit is too small for a page.]", "[cut]"], limit)
+        stubs = ["[withheld]", "[cut]", "…"]
+        if handle := self._handle:
+            stubs[:0] = [f'[Output withheld. See {READ_OUTPUT}("{handle}")]', f"[{READ_OUTPUT} {handle}]"]
+        if isinstance(self._cut, DataCut):
+            stubs = [*map(json.dumps, stubs[:-1]), "[]"]
+        return self._first_within(stubs, limit)
+
+    def _with_warning(self, allowance: Allowance, left: int, text: str) -> str:
+        if not allowance.needs_warning(left):
+            return text
+        note = f"Token budget low: about {left:,} tokens left for tool results."
+        return add_note(text, "_budget", note, verbatim=self._source.is_verbatim)
+
+    def _outcome(self) -> tuple[str, str]:
+        """How the tool fared, and a detail to add if there is room."""
+        code = self.result.exit_code
+        if code is None:
+            code = wrapped_exit_code(self.result.text)
+        status = "" if code is None else f", exit code {code}"
+        try:
+            if run := self.context.test_run(self.result):
+                return f"test run {run.verdict}{status}", f" ({run.totals()})"
         except Exception:
             logger.exception("Could not read the result of %s as a test run", self.call.name)
-            run = None
-        text: str = yield Offload(self._notice, run, allowance)
-        return text
+        if code == 0 and not self.result.is_error:
+            return f"succeeded{status}", ""
+        if status:
+            return f"failed{status}", ""
+        if self.result.is_error:
+            reason = self.result.text[:_LONGEST_REASON].partition("\n")[0]
+            return "failed", reason and f" ({reason})"
+        return "returned normally", ""
 
     def _fits(self, limit: int, text: str) -> bool:
         # Where a host can pass on only text, a failing exit code is added to it.
@@ -80,61 +262,3 @@ class Shortener:
 
     def _first_within(self, texts: list[str], limit: int) -> str:
         return next((text for text in texts if self.meter.fits(text, limit)), "")
-
-    def _cut(self, fits: Fits) -> str | None:
-        """The fullest form that fits. Whoever wrote the result knows best what to drop, so they go first."""
-        if refitted := self.context.refit(self.result, fits):
-            return refitted.text
-        return None if is_page(self.call) else self._cutter.cut(self._handle, fits)
-
-    def _stub(self, limit: int) -> str:
-        too_small = ["[The token limit is too small for a page.]", "[cut]"]
-        return self._first_within(
-            too_small if is_page(self.call) else self._cutter.stubs(self._handle), limit
-        )
-
-    def _with_warning(self, left: int, text: str) -> str:
-        note = f"Token budget low: about {left:,} tokens left for tool results."
-        return add_note(text, "_budget", note, verbatim=self._source.is_verbatim)
-
-    def _notice(self, run: Run | None, allowance: Allowance) -> str:
-        if is_page(self.call):
-            notices = ["[Token budget spent: no more output can be read.]", "[Budget spent]"]
-        else:
-            outcome, detail = _outcome(self.result, run)
-            handle = self._handle if allowance.unspent() >= _NOTICE_TOKENS else None
-            way_back = f' Search it with read_output("{handle}").' if handle else ""
-            notices = [
-                f"[Token budget spent, output withheld. Outcome: {outcome}{detail}.{way_back}]",
-                f"[Token budget spent, output withheld. Outcome: {outcome}.{way_back}]",
-                f"[Budget spent: {outcome}]",
-                outcome.partition(",")[0],
-            ]
-        return self._first_within(notices, min(self.limit, _NOTICE_TOKENS))
-
-    @cached_property
-    def _handle(self) -> str | None:
-        return self.context.store.save(self.result.text)
-
-    @cached_property
-    def _source(self) -> Source:
-        return source_of(self.call, self.result, self.context)
-
-    @cached_property
-    def _cutter(self) -> Cutter:
-        focus = current_focus(self.context)
-        return Cutter(self.result.text, self._source, self.limit, focus=focus, compact=self.compact)
-
-
-def _outcome(result: ToolResult, run: Run | None) -> tuple[str, str]:
-    """How a tool fared, and a detail to add if there is room."""
-    code = exit_code(result)
-    status = "" if code is None else f", exit code {code}"
-    if run:
-        counts = {"failed": run.failed, "errors": run.errors, "passed": run.passed}
-        known = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
-        return f"test run {run.verdict}{status}", f" ({known})" if known else ""
-    if code or result.is_error:
-        reason = result.text[:_LONGEST_REASON].partition("\n")[0]
-        return f"failed{status}", f" ({reason})" if reason and code is None else ""
-    return f"succeeded{status}" if status else "returned normally", ""

@@ -9,8 +9,7 @@ from agentsensors import TokenBudget, estimate_tokens
 FILE = "".join(f"{n:6}\t{'def f():' if n % 20 == 1 else f'    x = g({n})'}\n" for n in range(1, 401))
 SEARCH = "".join(f"src/part_{n // 9}.py:{n}:    rate = {n}\n" for n in range(400))
 DIFF = "--- a/a.py\n+++ b/a.py\n@@ -0,0 +1,500 @@\n" + "".join(f"+rate = {n}\n" for n in range(500))
-METER = "".join(f"Receiving objects: {n:3}% ({n}/100)\r" for n in range(101)) + "done.\n"
-RESULTS = {"cat -n a.py": FILE, "grep -rn rate .": SEARCH, "git diff": DIFF, "./build": METER + FILE}
+RESULTS = {"cat -n a.py": FILE, "grep -rn rate .": SEARCH, "git diff": DIFF, "./build": FILE}
 
 
 def by_command(call):
@@ -22,19 +21,40 @@ def test_line_numbers_lose_their_padding_and_nothing_else(session):
     assert text.split("\n") == [line.lstrip(" ") for line in FILE.split("\n")]
 
 
-def test_a_files_own_numbers_keep_their_indentation(session):
-    data = "".join(f"    {n}: 'row {n}',\n" for n in range(100))
-    assert session(data, compact=True).text("read_file", path="table.py") == data
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("table.py", "".join(f"    {n}: 'row {n}',\n" for n in range(400))),
+        ("golden.py", f'EXPECTED = """\\\n{FILE}"""\n'),
+        ("golden.txt", FILE),
+    ],
+    ids=["dict", "string", "data"],
+)
+def test_a_files_own_numbers_keep_their_spaces(session, path, text):
+    assert session(text, compact=True, per_result=9000).text("read_file", path=path) == text
 
 
-def test_a_progress_meter_keeps_its_first_and_last_frames(session):
-    text = session(METER, compact=True).text("bash", command="git clone x")
-    assert text.startswith("Receiving objects:   0% [99 updates cut] 100% (100/100)\rdone.\n")
+def test_a_small_file_and_a_range_are_never_compacted(session):
+    small = FILE[: FILE.index("    61\t")]
+    assert session(small, compact=True).text("read_file", path="a.py") == small
+    assert session(FILE, compact=True, per_result=9000).text("read_file", path="a.py", limit=400) == FILE
 
 
-def test_a_message_between_frames_stays(session):
-    meter = METER.replace("(50/100)\r", "(50/100) warning: slow link\r")
-    assert "warning: slow link" in session(meter, compact=True).text("bash", command="git clone x")
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [
+        ("read_file", {"path": "a.py", "offset": 1, "limit": 400}),
+        ("str_replace_editor", {"command": "view", "path": "a.py", "view_range": [1, 400]}),
+        ("bash", {"command": "nl -ba a.py | sed -n '1,400p'"}),
+        ("bash", {"command": "git show HEAD:a.py | head -n 400"}),
+        ("bash", {"command": "tail -400 server.log"}),
+        ("bash", {"command": "awk 'NR<=400' a.py"}),
+    ],
+)
+def test_a_range_that_the_agent_named_has_its_own_limit(session, tool, args):
+    talk = session(FILE, per_result=300, per_kind={"range": 9000, "file": 300})
+    assert talk.text(tool, **args) == FILE
+    assert estimate_tokens(talk.text("read_file", path="a.py")) <= 300
 
 
 def test_each_kind_has_its_own_limit(session):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentsensors import ToolResult, estimate_tokens
+from agentsensors import TokenBudget, ToolResult, estimate_tokens
 
 PIECES = [
     "\n",
@@ -267,16 +267,24 @@ def test_tail_from_a_line_on_asks_for_that_line(session, long_log):
     assert "The file is intact" in session(long_log).text("bash", command="tail -n +20 notes.txt")
 
 
-@pytest.mark.parametrize(
-    ("usual", "odd"),
-    [
-        ("crate {0} stowed in bay {1}", "crate 2345 left on the quay, seal does not match the manifest"),
-        ("10.0.0.{1} GET /items/{0} served from cache", "configuration reloaded by operator"),
-        ("\x1b[32mINFO\x1b[0m job a{0:x} done in {1} ms", "INFO switching to the replica"),
-    ],
-)
-def test_a_line_unlike_all_the_others_is_kept(session, usual, odd):
-    lines = [usual.format(number, number % 17) for number in range(4000)]
-    lines[2345] = odd
-    text = session("\n".join(lines), per_result=500).text()
-    assert odd in text and estimate_tokens(text) <= 500
+def test_a_checkers_findings_are_kept_whole_and_every_code_is_shown(session):
+    def finding(number, heading):
+        return f"{heading}\n  --> cart.py:{number}:1\n   |\n{number} | total_{number}\n   | ^^^^^\n   |"
+
+    findings = [finding(number, f"F821 Undefined name `total_{number}`") for number in range(10, 99)]
+    findings.insert(50, finding(60, "B018 Found useless expression"))
+    output = "\n\n".join(findings) + "\n\nFound 90 errors.\n"
+    talk = session(ToolResult(output, exit_code=1), per_result=600, per_kind={"search": 100})
+    text = talk.text("bash", command="ruff check")
+    shown = [one for one in findings if one in text]
+    assert findings[50] in shown and len(shown) == text.count("-->") > 5
+    assert f"[{90 - len(shown)} more findings cut]\nFound 90 errors." in text
+
+
+def test_a_tighter_budget_further_out_cuts_the_original(session, long_log):
+    talk = session(long_log, TokenBudget(name="wide"), per_result=300)
+    text = talk.text()
+    ((first, last),) = re.findall(r"\[lines (\d+)-(\d+) cut\]", text)
+    assert f"unit {int(first) - 1} of the project\n[lines" in text
+    assert f"cut]\ncompiling unit {int(last) + 1} of" in text
+    assert "".join(talk.pages(talk.handle(text))) == long_log

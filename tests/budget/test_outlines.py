@@ -30,18 +30,6 @@ def with_gutter(source, gutter, first=1):
     return "".join(gutter.format(*pair) + "\n" for pair in enumerate(source.split("\n")[:-1], first))
 
 
-@pytest.fixture
-def outline_after(session):
-    """The outline of SOURCE in a conversation that began with one other call."""
-
-    def outline(tool, args, reply="ok"):
-        talk = session(lambda call: SOURCE if call.name == "read_file" else reply, per_result=1200)
-        talk.text(tool, **args)
-        return talk.text("read_file", path="src/fees.py")
-
-    return outline
-
-
 def test_a_long_file_becomes_its_interface(session):
     text = session(SOURCE, per_result=1000).text("read_file", path="fees.py")
     assert text.startswith(
@@ -49,32 +37,6 @@ def test_a_long_file_becomes_its_interface(session):
     )
     assert all(f"def {name}(total):" in text for name in NAMES) and "combine" not in text
     assert "The file is intact." in text
-
-
-@pytest.mark.parametrize(
-    ("tool", "args", "reply"),
-    [
-        ("grep", {"pattern": r"\bfee_cx\b"}, "no hits"),
-        ("bash", {"command": "rg -n 'FEE_CX_3' src/"}, "no hits"),
-        ("bash", {"command": "python app.py"}, '  File "/app/src/fees.py", line 263, in <lambda>'),
-        ("bash", {"command": "make"}, "src/fees.py:263: error: bad operand"),
-        ("edit_file", {"path": "src/fees.py", "new": "total = combine(total, FEE_CX_2, 62)"}, "Edited."),
-    ],
-    ids=["its name", "a name in it", "traceback", "compiler", "edit"],
-)
-def test_the_body_that_the_conversation_points_to_stays_whole(outline_after, tool, args, reply):
-    text = outline_after(tool, args, reply)
-    assert [name for name in NAMES if body(name) in text] == ["fee_cx"]
-
-
-def test_a_name_that_every_body_uses_points_to_none(outline_after):
-    assert "combine" not in outline_after("grep", {"pattern": "combine"})
-
-
-def test_clues_are_kept_without_their_text(session):
-    talk = session("ok")
-    talk.text("bash", command="curl -H token_swordfish")
-    assert talk.dispatch.state()["parts"]["TokenBudget"] and "swordfish" not in str(talk.dispatch.state())
 
 
 def test_a_merge_conflict_stays(session):
@@ -125,6 +87,10 @@ def test_python_goes_by_syntax_and_not_by_indentation(session):
         ("fees.rs", "impl Table {\n", "  pub fn NAME(&self) -> u32 {", "  }"),
         ("Fees.java", "public class Fees {\n", "  int NAME(int total,\n      int rate) {", "  }"),
         ("fees.ts", "", "export const NAME = (total: number) => {", "};"),
+        ("fees.ts", "", "function NAME(fee: {\n  rate: number;\n}, days: number): NAME {", "}"),
+        ("fees.ts", "", "function NAME({\n  rate,\n}: Fee): Promise<{\n  NAME: number;\n}> {", "}"),
+        ("fees.js", "", 'it("NAME", async () => {', "});"),
+        ("fees.go", "", "func NAME(fee struct {\n\trate int\n}) (int, error) {", "}"),
         ("fees.c", "#include <stdio.h>\n", "static int NAME(int total)\n{", "}"),
         ("fees.rb", "module Fees\n", "  def NAME(total)", "  end"),
         ("fees.md", "# Fees\n", "## NAME", ""),
@@ -133,7 +99,7 @@ def test_python_goes_by_syntax_and_not_by_indentation(session):
 def test_other_languages_keep_their_signatures(session, path, opening, signature, closing):
     signatures = [signature.replace("NAME", name) for name in NAMES]
     source = opening + "".join(f"{one}\n{STEPS}{closing}\n\n" for one in signatures)
-    text = session(source, per_result=1000).text("bash", command=f"cat {path}")
+    text = session(source, per_result=1100).text("bash", command=f"cat {path}")
     assert all(one in text for one in signatures) and "combine" not in text
 
 

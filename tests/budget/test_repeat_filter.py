@@ -126,6 +126,21 @@ def test_the_hits_of_a_search_are_not_hidden_among_its_context(talk):
     assert found[39] in talk(plain(found), shell("grep -n -C 60 rate_40 fees.py"))
 
 
+@pytest.mark.parametrize("row", ["{}\tpaid\tby bank transfer", "{}|paid|EUR|by bank transfer"])
+def test_rows_that_differ_only_in_their_ids_are_news(talk, row):
+    for first in (501, 701):
+        rows = plain(row.format(number) for number in range(first, first + 60))
+        assert talk(rows) == rows
+
+
+def test_a_call_that_is_answered_again_has_lost_its_answer_and_all_later_ones(talk):
+    first, second = (attrs.evolve(READ, id=name) for name in "ab")
+    talk(plain(LINES), first)
+    talk(plain(LINES[:90]), second)
+    talk.edit()
+    assert talk(plain(LINES), first) == plain(LINES)
+
+
 def test_a_command_that_writes_is_not_offered_again(talk):
     talk(plain(LINES), shell("./migrate"))
     text = talk(plain(LINES), shell("./migrate"))
@@ -222,7 +237,8 @@ def test_state_stops_growing():
         talk(text)
         last = talk(text)
         if number % 120 == 0:
-            sizes.append(len(json.dumps(talk.dispatch.state())))
+            parts = talk.dispatch.state()["parts"]
+            sizes.append(len(json.dumps([parts["RepeatFilter"], parts[".outputs"]])))
     assert sizes[1] < 1.02 * sizes[0]
     assert talk.read_back(last) == text
 

@@ -27,11 +27,21 @@ def ungrouped(text):
     return lines
 
 
-def test_a_search_that_fits_is_grouped_only_on_request(session):
-    text = hits(PATHS[0], 30)
-    assert session(text).text("bash", **GREP) == text
-    grouped = session(text, compact=True).text("bash", **GREP)
-    assert grouped.splitlines()[:3] == [PATHS[0], "1:    rate = table[1]", "2:    rate = table[2]"]
+def just_over(session, text, command=GREP["command"]):
+    """What is shown of a search that is one token over its limit."""
+    return session(text, per_result=estimate_tokens(text) - 1).text("bash", command=command)
+
+
+def test_a_search_is_grouped_only_if_it_is_over_its_limit(session):
+    text = hits(PATHS[0], 150)
+    assert session(text, compact=True).text("bash", **GREP) == text
+    assert just_over(session, text).splitlines()[:2] == [PATHS[0], "1:    rate = table[1]"]
+
+
+@pytest.mark.parametrize("time", ["2024-01-01T12:{:02}:30", "[01/Jan/2024:12:{:02}:30", "I0101.12:{:02}:30"])
+def test_the_times_of_a_log_are_no_files_name(session, time):
+    lines = [f"{time.format(minute)} job {minute} done" for minute in range(60)]
+    assert just_over(session, "\n".join(lines), "grep job logs/*").startswith(f"{lines[0]}\n{lines[1]}\n")
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -41,7 +51,7 @@ def test_a_search_that_fits_is_grouped_only_on_request(session):
             st.sampled_from(PATHS[:4]),
             st.sampled_from(":-"),
             st.sampled_from(["", "x = 1\r", "see a.py:3: here", "  12:00", "--", "\tb-2-c"]),
-            st.integers(1, 12),
+            st.integers(4, 12),
         ),
         min_size=3,
         max_size=12,
@@ -51,14 +61,14 @@ def test_grouping_loses_nothing(session, blocks):
     lines = [
         f"{path}{mark}{n}{mark}{text}" for path, mark, text, count in blocks for n in range(1, count + 1)
     ]
-    assert ungrouped(session("\n".join(lines), compact=True).text("bash", **GREP)) == lines
+    assert ungrouped(just_over(session, "\n".join(lines))) == lines
 
 
 def test_a_listing_is_grouped_by_folder(session):
     listing = "".join(
         f"./src/billing/{folder}/part_{n}.py\n" for folder in ("fees", "tax") for n in range(20)
     )
-    lines = session(listing, compact=True).text("bash", command="find . -name '*.py'").splitlines()
+    lines = just_over(session, listing, "find . -name '*.py'").splitlines()
     assert lines[:2] == ["./src/billing/fees/", "  part_0.py"]
     assert lines[21:24] == ["", "./src/billing/tax/", "  part_0.py"]
 
@@ -87,5 +97,4 @@ def test_a_hit_in_a_minified_file_does_not_crowd_out_the_rest(session):
 
 
 def test_the_output_of_a_program_is_never_taken_for_a_search(session):
-    errors = hits(PATHS[0], 30)
-    assert session(errors, compact=True).text("bash", command="./lint") == errors
+    assert just_over(session, hits(PATHS[0], 30), "./report").startswith(hits(PATHS[0], 2))

@@ -1,4 +1,4 @@
-"""Finds the parts of a source file that an outline may fold: bodies, long comments and sections.
+"""Outlines a source file: finds its bodies, long comments and sections, and folds them.
 
 It works on text that no parser would accept, since a result is often a range of a file or ends in a tool's
 own note. Python's statements are found by its lexical rules, and other languages' by indentation.
@@ -11,6 +11,8 @@ from pathlib import PurePath
 from typing import Literal
 
 import attrs
+
+from agentsensors._budget.sources import split_lines
 
 Language = Literal["python", "markdown", "other"]
 
@@ -54,13 +56,21 @@ _COMMENT = re.compile(r"\s*(?:#(?![\[a-z])|//|/\*|\*(?:\s|/|$)|-- )")
 _GOES_ON = re.compile(r"\s*(?:[{)\]}]|end\b|where\b|\w+:\s*$|#\s*(?:if|el|endif)|[<=>|]{7})")
 _CLOSER = re.compile(r"\s*(?:[)\]}]+[;,]?|end)\s*$")
 _DEFINITION = re.compile(r"\s*(?:(?:async )?def|class|func|fn|function|module|##+) ")
+# A body that opens inside a call's parentheses, as in `it("adds", () => {` and `t.Run(name, func() {`.
+_OPENS_A_CALLBACK = re.compile(r"(?:=>|\)[^(){}:,]*|\|) ?\{$")
+# A return type that is an object, as in `): Promise<{`.
+_RETURNS_AN_OBJECT = re.compile(r"\) ?: ?(?:[\w.]+<)*\{$")
 _HEADING = re.compile(r"#{1,6} ")
-_LONGEST_SIGNATURE = 12
+_LONGEST_SIGNATURE = 40
 _DEEPEST = 8
+_GAP_LENGTH = 22
+_CONFLICT = ("<<<<<<< ", ">>>>>>> ")
+# For their size, recorded agents edit short bodies, comments and tables far more often than long bodies.
+_SMALL_LINES = {"body": 5, "comment": 12, "data": 12}
 
 
 @attrs.frozen
-class Block:
+class Fold:
     """Lines that are shown or folded together, by their places in the result.
 
     Attributes:
@@ -74,12 +84,75 @@ class Block:
     lines: range
 
 
+class OutlineCut:
+    """A source file, or a range of one, as its interface and the bodies that fit, all verbatim."""
+
+    def __init__(self, text: str, language: Language) -> None:
+        self._lines = split_lines(text)
+        texts = [line.text for line in self._lines]
+        blocks = find_blocks(texts, language)
+        self.is_recognised = any(block.kind == "body" for block in blocks)
+        self.is_numbered = any(line.number is not None for line in self._lines)
+        conflicts: list[range] = []
+        small: list[range] = []
+        self._large: list[range] = []
+        for block in blocks:
+            whole = range(block.head, block.lines.stop)
+            if any(texts[at].startswith(_CONFLICT) for at in whole):
+                conflicts.append(whole)
+            elif len(block.lines) <= _SMALL_LINES[block.kind]:
+                small.append(whole)
+            else:
+                self._large.append(whole)
+        signatures_first = sorted(interface(texts, blocks), key=lambda at: not opens_a_block(texts[at]))
+        self._wanted = [*conflicts, *(range(at, at + 1) for at in signatures_first), *small]
+
+    def render(self, size: int) -> tuple[str, int]:
+        taken: set[int] = set()
+        room = self._take(self._wanted, taken, size)
+        # Where half of the rest fits, the agent may well be spared a turn. A small sample spares none.
+        if 2 * room >= self._length(set(range(len(self._lines))) - taken):
+            self._take(self._large, taken, room)
+        shown: list[str] = []
+        kept = 0
+        for is_taken, run in groupby(range(len(self._lines)), taken.__contains__):
+            places = list(run)
+            if is_taken or self._length(places) <= _GAP_LENGTH:
+                shown += [self._lines[at].raw for at in places]
+                kept += self._length(places)
+            else:
+                shown.append(self._gap(places[0], places[-1]))
+        return "\n".join(shown), kept
+
+    def _take(self, spans: list[range], taken: set[int], room: int) -> int:
+        """Add each span that fits, with the marker for any gap that it opens. Returns the room left."""
+        for span in spans:
+            cost = self._length(set(span) - taken)
+            if taken.isdisjoint((span.start - 1, span.start)):
+                cost += _GAP_LENGTH
+            if cost <= room:
+                room -= cost
+                taken.update(span)
+        return room
+
+    def _length(self, places: Iterable[int]) -> int:
+        return sum(len(self._lines[at].raw) + 1 for at in places)
+
+    def _gap(self, first: int, last: int) -> str:
+        """`read_output` counts the result's lines, which are not the file's if the tool began further on."""
+        in_result = f"{first + 1}-{last + 1}"
+        start, end = self._lines[first].number, self._lines[last].number
+        if start is None or end is None or f"{start}-{end}" == in_result:
+            return f"[lines {in_result} cut]"
+        return f"[lines {start}-{end} cut: {in_result} of the output]"
+
+
 def language_of(path: str) -> Language | None:
     """How a file's blocks are found, or `None` if it is not source."""
     return _LANGUAGES.get(PurePath(path).suffix.lower())
 
 
-def find_blocks(lines: Sequence[str], language: Language) -> list[Block]:
+def find_blocks(lines: Sequence[str], language: Language) -> list[Fold]:
     """The blocks in `lines`, in order. None overlaps another, and every other line is interface."""
     if language == "markdown":
         blocks = _sections(lines)
@@ -90,7 +163,7 @@ def find_blocks(lines: Sequence[str], language: Language) -> list[Block]:
     return [block for block in blocks if block.lines]
 
 
-def interface(lines: Sequence[str], blocks: Iterable[Block]) -> list[int]:
+def interface(lines: Sequence[str], blocks: Iterable[Fold]) -> list[int]:
     """The places of the lines that are left when every block is folded, blank ones aside."""
     folded = {at for block in blocks for at in block.lines}
     return [at for at, line in enumerate(lines) if at not in folded and line.strip()]
@@ -116,14 +189,14 @@ def _after_summary(lines: Sequence[str], comment: range) -> int:
     return next((at + 1 for at in comment if re.search(r"\w\w", lines[at])), comment.stop)
 
 
-def _sections(lines: Sequence[str]) -> Iterator[Block]:
+def _sections(lines: Sequence[str]) -> Iterator[Fold]:
     headings, in_fence = [], False
     for at, line in enumerate(lines):
         in_fence ^= line.startswith(("```", "~~~"))
         if not in_fence and _HEADING.match(line):
             headings.append(at)
     for head, stop in pairwise([*headings, len(lines)]):
-        yield Block("body", head, _trimmed(lines, head + 1, stop))
+        yield Fold("body", head, _trimmed(lines, head + 1, stop))
 
 
 def _python_statements(lines: Sequence[str]) -> Iterator[range]:
@@ -132,7 +205,10 @@ def _python_statements(lines: Sequence[str]) -> Iterator[range]:
     for token in _PYTHON_TOKEN.findall("\n".join(lines) + "\n"):
         at += token.count("\n")
         # A range of a file may start inside brackets, and so close more than it opens.
-        depth = max(depth + (token in "([{") - (token in ")]}"), 0)
+        if token in "([{":
+            depth += 1
+        elif token in ")]}":
+            depth = max(depth - 1, 0)
         # No definition starts inside brackets, so one that is left open must not swallow the file.
         if token == "\n" and (depth == 0 or at == len(lines) or _PYTHON_FUNCTION.match(lines[at])):
             if lines[start].strip():
@@ -140,7 +216,7 @@ def _python_statements(lines: Sequence[str]) -> Iterator[range]:
             start, depth = at, 0
 
 
-def _python_blocks(lines: Sequence[str]) -> Iterator[Block]:
+def _python_blocks(lines: Sequence[str]) -> Iterator[Fold]:
     statements = list(_python_statements(lines))
     at = 0
     while at < len(statements):
@@ -159,7 +235,7 @@ def _python_blocks(lines: Sequence[str]) -> Iterator[Block]:
                 at += 1
             while statements[at - 1].start >= stop:  # those after the body belong to what follows
                 at -= 1
-            yield Block("body", statement.start, range(start, stop))
+            yield Fold("body", statement.start, range(start, stop))
         elif _is_python_comment(first):
             stop = statement.stop
             while at < len(statements) and statements[at].start == stop and _is_python_comment(lines[stop]):
@@ -168,15 +244,15 @@ def _python_blocks(lines: Sequence[str]) -> Iterator[Block]:
         elif _DOCSTRING.match(first):
             yield _comment(lines, statement)
         elif not first.lstrip().startswith(("class ", "from ", "import ", "@")):
-            yield Block("data", statement.start, statement[1:-1])
+            yield Fold("data", statement.start, statement[1:-1])
 
 
 def _is_python_comment(line: str) -> bool:
     return line.lstrip().startswith("#")
 
 
-def _comment(lines: Sequence[str], span: range) -> Block:
-    return Block("comment", span.start, range(_after_summary(lines, span), span.stop))
+def _comment(lines: Sequence[str], span: range) -> Fold:
+    return Fold("comment", span.start, range(_after_summary(lines, span), span.stop))
 
 
 def _indented_statements(lines: Sequence[str], span: range) -> Iterator[range]:
@@ -200,7 +276,7 @@ def _goes_on(line: str, margin: int) -> bool:
     return _indent(line) > margin or bool(_GOES_ON.match(line))
 
 
-def _indented_blocks(lines: Sequence[str], span: range, depth: int) -> Iterator[Block]:
+def _indented_blocks(lines: Sequence[str], span: range, depth: int) -> Iterator[Fold]:
     statements = _indented_statements(lines, span)
     for is_comment, group in groupby(statements, lambda one: bool(_COMMENT.match(lines[one.start]))):
         if is_comment:
@@ -211,20 +287,27 @@ def _indented_blocks(lines: Sequence[str], span: range, depth: int) -> Iterator[
             first = lines[statement.start]
             inside = range(_after_signature(lines, statement), statement.stop)
             if _CONTAINER.match(first) and depth < _DEEPEST:
-                is_closed = _CLOSER.match(lines[statement.stop - 1])
-                yield from _indented_blocks(lines, inside[:-1] if is_closed else inside, depth + 1)
+                if _CLOSER.match(lines[statement.stop - 1]):
+                    inside = inside[:-1]
+                yield from _indented_blocks(lines, inside, depth + 1)
+            elif "=" in first.partition("(")[0] and not re.search(r"=>|\bfunc(?:tion)?\b", first):
+                yield Fold("data", statement.start, inside)
             else:
-                is_data = "=" in first.partition("(")[0] and not re.search(r"=>|\bfunc(?:tion)?\b", first)
-                yield Block("data" if is_data else "body", statement.start, inside)
+                yield Fold("body", statement.start, inside)
 
 
 def _after_signature(lines: Sequence[str], statement: range) -> int:
-    """The place after the line that opens a body. Parameters may take several lines."""
-    depth = 0
-    for at in statement[:_LONGEST_SIGNATURE]:
+    """The place after the line that opens a body. Parameters may take several lines, and hold braces."""
+    parentheses = 0
+    in_return_type = False
+    for at in statement[:-1][:_LONGEST_SIGNATURE]:
         line = lines[at].rstrip()
-        depth += line.count("(") - line.count(")")
-        brace_follows = at + 1 < statement.stop and lines[at + 1].strip() == "{"
-        if line.endswith("{") or (depth <= 0 and not brace_follows):
-            return at + 1 if at + 1 < statement.stop or at == statement.start else statement.start + 1
+        parentheses += line.count("(") - line.count(")")
+        if _RETURNS_AN_OBJECT.search(line):
+            in_return_type = True
+        elif in_return_type:
+            if _indent(line) <= _indent(lines[statement.start]):
+                return at + 1
+        elif _OPENS_A_CALLBACK.search(line) or (parentheses <= 0 and lines[at + 1].strip() != "{"):
+            return at + 1
     return statement.start + 1

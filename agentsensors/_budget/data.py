@@ -3,11 +3,11 @@
 import json
 from collections.abc import Callable, Container, Iterator
 from functools import cache
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, Protocol
 
-from agentsensors._budget.cutting.cut import Cut, StartCut
-from agentsensors._budget.cutting.trouble import is_error
+from agentsensors._budget.logs import is_error
+from agentsensors._text.characters import range_end
 from agentsensors._text.json_text import NumberText
 
 _DEEPEST = 40
@@ -16,18 +16,25 @@ _SHORT_FIELD = 200
 _MOST_FAILURES = 50
 
 
+class Cut(Protocol):
+    """A text that has been read once, and can be rendered at any size."""
+
+    def render(self, size: int) -> tuple[str, int]:
+        """About `size` characters, and how many of the text's own they keep."""
+
+
 class DataCut:
     """Renders parsed JSON at any size.
 
     Args:
         data: What `parse_json` gave.
         most: The largest size that will be asked for.
-        cut_of: Gives the cut for a long string.
+        cut_of: Gives the cut for a long string, or `None` to keep its start.
         keeps_order: Whether an array keeps only its first items, as the lines of a file must. Otherwise
             those that report an error come first.
     """
 
-    def __init__(self, data: Any, most: int, cut_of: Callable[[str], Cut], *, keeps_order: bool) -> None:
+    def __init__(self, data: Any, most: int, cut_of: Callable[[str], Cut | None], keeps_order: bool) -> None:
         self._data = data
         self._most = most
         self._cut_of = cache(cut_of)
@@ -44,13 +51,17 @@ class DataCut:
     def _value(self, value: Any, room: int, depth: int) -> str:
         if self._size(value) <= room:
             room *= 2  # sizes are rough, and what fits must stay whole
+        if depth >= _DEEPEST:
+            room = 0
         if isinstance(value, dict):
-            return "{" + ",".join(self._fields(value, room if depth < _DEEPEST else 0, depth + 1)) + "}"
+            return "{" + ",".join(self._fields(value, room, depth + 1)) + "}"
         if isinstance(value, list):
-            return "[" + ",".join(self._items(value, room if depth < _DEEPEST else 0, depth + 1)) + "]"
+            return "[" + ",".join(self._items(value, room, depth + 1)) + "]"
+        if isinstance(value, NumberText):
+            return value
         if isinstance(value, str) and len(value) > max(room, _LEAST_ROOM):
             return _quoted(self._string(value, room))
-        return value if isinstance(value, NumberText) else _quoted(value)
+        return _quoted(value)
 
     def _size(self, value: Any) -> int:
         if id(value) not in self._sizes:
@@ -59,11 +70,15 @@ class DataCut:
 
     def _string(self, text: str, room: int) -> str:
         # In so little room, the markers of a finer cut would leave none for the text.
-        cut = StartCut(text) if room < _SHORT_FIELD else self._cut_of(text)
-        return cut.render(room)[0]
+        if room >= _SHORT_FIELD and (cut := self._cut_of(text)):
+            return cut.render(room)[0]
+        end = range_end(text, 0, max(room, 0))
+        return f"{text[:end]}[{len(text) - end:,} more characters cut]"
 
     def _items(self, items: list[Any], room: int, depth: int) -> Iterator[str]:
-        shown = self._failed_items(items, room // 2, depth) if self._size(items) > room else {}
+        shown = {}
+        if self._size(items) > room and not self._keeps_order:
+            shown = self._failed_items(items, room // 2, depth)
         room -= sum(len(text) + _LEAST_ROOM for text in shown.values())
         shown = self._first_items(items, room, depth, shown) | shown
         expected = 0
@@ -78,7 +93,7 @@ class DataCut:
         """The items that report an error, by place."""
         if id(items) not in self._failures:
             places = (place for place, item in enumerate(items) if _reports_error(item))
-            self._failures[id(items)] = [] if self._keeps_order else list(islice(places, _MOST_FAILURES))
+            self._failures[id(items)] = list(islice(places, _MOST_FAILURES))
         shown = {}
         for place in self._failures[id(items)]:
             if room < min(self._size(items[place]), _SHORT_FIELD):
@@ -96,8 +111,10 @@ class DataCut:
             size = self._size(items[place])
             if size > room and (room < _LEAST_ROOM or size < whole_room // 2):
                 break
-            is_giant = size > room and place + 1 < len(items)
-            shown[place] = self._value(items[place], room * 3 // 4 if is_giant else room, depth)
+            share = room
+            if size > room and place + 1 < len(items):
+                share = room * 3 // 4
+            shown[place] = self._value(items[place], share, depth)
             room -= min(size, len(shown[place])) + 1
         return shown
 
@@ -131,7 +148,7 @@ def _fair_share(sizes: list[int], room: int) -> int:
         if size > (share := room // (len(sizes) - place)):
             return share
         room -= size
-    return sizes[-1] if sizes else 0
+    return max(sizes, default=0)
 
 
 def _compact_length(value: Any, enough: int) -> int:
@@ -139,12 +156,16 @@ def _compact_length(value: Any, enough: int) -> int:
     size, waiting = 0, [value]
     while waiting and size <= enough:
         value = waiting.pop()
-        if isinstance(value, dict | list):
+        if isinstance(value, dict):
             size += 2 + len(value)
-            if size <= enough:
-                waiting += [*value, *value.values()] if isinstance(value, dict) else value
+            waiting += islice(chain(value, value.values()), 2 * enough)
+        elif isinstance(value, list):
+            size += 2 + len(value)
+            waiting += value[:enough]
+        elif isinstance(value, str):
+            size += 2 + len(value)
         else:
-            size += len(value) + 2 if isinstance(value, str) else 5
+            size += 5
     return size
 
 
