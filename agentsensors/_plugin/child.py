@@ -65,15 +65,14 @@ def main(path: str) -> None:
     overlay = Overlay(request["texts"], request["others"])
     overlay.install()
     if request["needs_bytecode"]:
-        cache_bytecode_in(folder.parent / "bytecode")
+        cache_bytecode_in(folder / "bytecode")
     import pytest
 
     trial = _Trial(request, folder / "results", overlay)
-    pytest.hookimpl(tryfirst=True)(_Trial.pytest_load_initial_conftests)
-    pytest.hookimpl(tryfirst=True)(_Trial.pytest_cmdline_main)
-    pytest.hookimpl(tryfirst=True)(_Trial.pytest_runtestloop)
-    pytest.hookimpl(hookwrapper=True)(_Trial.pytest_make_collect_report)
-    pytest.hookimpl(hookwrapper=True)(_Trial.pytest_runtest_makereport)
+    for hook in (_Trial.pytest_load_initial_conftests, _Trial.pytest_cmdline_main, _Trial.pytest_runtestloop):
+        pytest.hookimpl(tryfirst=True)(hook)
+    for wrapper in (_Trial.pytest_make_collect_report, _Trial.pytest_runtest_makereport):
+        pytest.hookimpl(hookwrapper=True)(wrapper)
     pytest.main(request["arguments"], plugins=[trial])
 
 
@@ -81,17 +80,15 @@ def _end_with_parent(folder: Path) -> None:
     """Leave a process that kills this group when standard input closes, as it does if the parent dies."""
     if os.fork() == 0:
         os.read(0, 1)
-        shutil.rmtree(folder.parent, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
         os.killpg(0, signal.SIGKILL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
 
 class _Trial:
     def __init__(self, request: dict[str, Any], results: Path, overlay: Overlay) -> None:
-        self._batches: list[list[str]] = request["batches"]
-        self._expected: str = request["expected"]
-        self._seconds: dict[str, float] = request["seconds"]
-        self._in_order: bool = request["in_order"]
+        self._request = request
+        self._in_order = "in_order" in request
         self._overlay = overlay
         self._writer = os.open(results, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._reader = results.open("rb")
@@ -110,7 +107,7 @@ class _Trial:
         config.option.log_file = os.devnull
         config.option.tbstyle = "native"  # pytest's own styles parse each file of a traceback
         if not self._in_order:
-            files = [test.partition("::")[0] for batch in self._batches for test in batch]
+            files = [test.partition("::")[0] for batch in self._request["batches"] for test in batch]
             config.args = list(dict.fromkeys(files))
 
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -128,7 +125,7 @@ class _Trial:
         items = {key_of(item): item for item in session.items}
         settled: set[str] = set()
         gc.freeze()  # or each fork's first collection would copy all of memory
-        for batch in self._batches:
+        for batch in self._request["batches"]:
             tests = [test for test in batch if test not in settled]
             for test in tests:
                 if test not in items:  # a file that had failed to load, or a test that is not there
@@ -144,7 +141,7 @@ class _Trial:
                 self._run_in_fork(chosen)
             # Repeats are there to doubt the expected result. Any other result stands at once.
             rows = [row for row in map(json.loads, self._reader.readlines()) if row]
-            settled |= set(tests) - {test for test, state, *_ in rows if state == self._expected}
+            settled |= set(tests) - {test for test, state, *_ in rows if state == self._request["expected"]}
             _write(self._writer, b"[]\n")
             if is_last:
                 break
@@ -158,7 +155,7 @@ class _Trial:
         try:
             # Half of a change can loop for ever where neither side does.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(round(10 + 10 * sum(map(self._seconds.__getitem__, items))))
+            signal.alarm(round(10 + 10 * sum(map(self._request["seconds"].get, items))))
             self._run(items)
         finally:
             os._exit(0)
@@ -201,10 +198,9 @@ class Overlay:
         self._contents = {path: Path(path).read_bytes() for path in texts if Path(path).exists()}
         self._watched = {*texts, *others}
         self._folders = tuple(path + os.sep for path in others if Path(path).is_dir())
-        # Putting a text back does not change whether a file is on the disk.
-        gone_or_new = [path for path, text in texts.items() if text is None or path not in self._contents]
-        self._visible = {*others, *gone_or_new}
-        self._listed = {_nearest_folder(path): path for path in sorted(self._visible)}
+        # An added module is hidden from imports, but is still on the disk.
+        self._visible = {*others, *(path for path, text in texts.items() if text is None)}
+        self._listed = {str(Path(path).parent): path for path in sorted(self._visible)}
         self._is_busy = False
 
     def install(self) -> None:
@@ -308,10 +304,6 @@ class Overlay:
 def _real_path(path: object) -> str:
     """Nothing for a file descriptor."""
     return os.path.realpath(os.fsdecode(path)) if isinstance(path, str | bytes | os.PathLike) else ""
-
-
-def _nearest_folder(path: str) -> str:
-    return str(next(filter(Path.is_dir, Path(path).parents)))
 
 
 def _is_asked_by_project() -> bool:

@@ -57,7 +57,8 @@ class Uncommitted(NamedTuple):
 
     Attributes:
         others: Changed files and folders that are not Python source, and so cannot be put back.
-        unwatchable: Those of them that may reach a test unseen, as through a build or a library in C.
+        unwatchable: Changes that may reach a test unseen: through a build or a library in C, or by which
+            files pytest finds on the disk.
     """
 
     root: Path
@@ -80,11 +81,12 @@ def read_checkout(folder: Path, is_test_file: Callable[[Path], bool]) -> Uncommi
         path, is_new = root / name, name in state.untracked
         if path.suffix == ".pyc" or (is_new and root in environment.parents and environment in path.parents):
             continue
-        if path.suffix == ".py" and not path.is_symlink():
+        if is_source := path.suffix == ".py" and not path.is_symlink():
             sources.append(name)
-            continue
-        found.others.append(path)
-        if path.suffix in _COMPILED or not (is_new or path.suffix in _PROSE):
+        else:
+            found.others.append(path)
+        is_watchable = is_source or path.suffix in _PROSE or (is_new and path.suffix not in _COMPILED)
+        if not (is_watchable and path.exists()) or (is_new and path.name == "__init__.py"):
             found.unwatchable.append(path)
     if len(sources) > _MAX_FILES:
         raise NoExperiment(f"{len(sources):,} Python files are uncommitted, and the limit is {_MAX_FILES:,}")

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from agentsensors._plugin.edits import EditRanking, UncommittedEdit
-from agentsensors._plugin.trials import Result, Trials
+from agentsensors._plugin.trials import TrialResult, Trials
 from agentsensors._sections.experiment import Kind
 
 _SAMPLE = 16
@@ -33,7 +33,7 @@ class Failed(NamedTuple):
     seconds: float
 
 
-class Verdict(NamedTuple):
+class Conclusion(NamedTuple):
     """What was shown about a test. The fields are those of `Finding`."""
 
     kind: Kind
@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
     obstacle: str = ""
 
 
-class Search:
+class EditSearch:
     """One experiment.
 
     Args:
@@ -55,15 +55,15 @@ class Search:
     def __init__(
         self, failures: Mapping[str, Failed], suspects: EditRanking, trials: Trials, trial_seconds: float
     ) -> None:
-        self.verdicts: dict[str, Verdict] = {}
+        self.verdicts: dict[str, Conclusion] = {}
         self._untested = dict(failures)
         self._failures = failures
         self._suspects = suspects
         self._trials = trials
         self._trial_seconds = trial_seconds
-        self._results: dict[tuple[frozenset[UncommittedEdit], str], Result] = {}
+        self._results: dict[tuple[frozenset[UncommittedEdit], str], TrialResult] = {}
         self._open: list[str] = []
-        self._unchecked: dict[str, Verdict] = {}
+        self._unchecked: dict[str, Conclusion] = {}
         self._repeats = _MIN_REPEATS
 
     @property
@@ -93,7 +93,7 @@ class Search:
             for test, result in self._trials.run_in_order(edits, tests).items():
                 verdict = self._unchecked.pop(test)
                 if result.state == "passed":
-                    self.verdicts[test] = Verdict("in order")
+                    self.verdicts[test] = Conclusion("in order")
                 elif result.state in ("failed", "missing"):
                     self.verdicts[test] = verdict
 
@@ -115,11 +115,11 @@ class Search:
         self._open = sample
         self._keep_reliable(self._alone((), sample))
 
-    def _keep_reliable(self, results: Mapping[str, Result]) -> None:
+    def _keep_reliable(self, results: Mapping[str, TrialResult]) -> None:
         """Close the tests that did not fail, with nothing put back, as they had in the session."""
         for test, result in results.items():
             if result.state in ("passed", "flaky"):
-                self._close(test, Verdict("flaky" if result.state == "flaky" else "passes alone"))
+                self._close(test, Conclusion("flaky" if result.state == "flaky" else "passes alone"))
             elif (result.state, result.error) != ("failed", self._failures[test].error):
                 self._close(test, None)
 
@@ -146,15 +146,15 @@ class Search:
         before, without_source = self._result(test, everything), self._result(test, source)
         is_new = bool(needed) or (before.state == "missing" and source != everything)
         if is_new and without_source.state in ("failed", "missing"):
-            obstacle, verdict = without_source.obstacle, Verdict("new")
+            obstacle, verdict = without_source.obstacle, Conclusion("new")
         elif before.state == "failed":
-            obstacle, verdict = self._why_not_old(test, before), Verdict("preexisting")
+            obstacle, verdict = self._why_not_old(test, before), Conclusion("preexisting")
         else:
             self._close(test, None)
             return
-        self._close(test, Verdict("undecided", obstacle=obstacle) if obstacle else verdict)
+        self._close(test, Conclusion("undecided", obstacle=obstacle) if obstacle else verdict)
 
-    def _why_not_old(self, test: str, before: Result) -> str:
+    def _why_not_old(self, test: str, before: TrialResult) -> str:
         """Why a failure with every edit put back does not clear the edits, or `""` if it does."""
         if before.error != self._failures[test].error:
             return before.obstacle or f"with another error, {before.error}"
@@ -198,10 +198,10 @@ class Search:
             added = self._suspects.added_for(test, needed)
             for one in tests:
                 self._close(
-                    one, Verdict("confirmed", tuple(needed), tuple(dict.fromkeys(partners[one] + added)))
+                    one, Conclusion("confirmed", tuple(needed), tuple(dict.fromkeys(partners[one] + added)))
                 )
 
-    def _extend(self, verdicts: list[Verdict]) -> None:
+    def _extend(self, verdicts: list[Conclusion]) -> None:
         """Give each verdict to the untested failures that behave alike when they run in bulk."""
         confirmed = [one for one in verdicts if one.kind == "confirmed"]
         wanted = sorted(confirmed, key=lambda one: (len(one.edits), len(one.partners)))
@@ -222,10 +222,12 @@ class Search:
             for test in alike:
                 self._decide(test, verdict)
 
-    def _witness(self, verdict: Verdict) -> str:
+    def _witness(self, verdict: Conclusion) -> str:
         return next(test for test, own in self.verdicts.items() if own == verdict)
 
-    def _in_bulk(self, tests: list[str], edits: Collection[UncommittedEdit], state: str) -> dict[str, Result]:
+    def _in_bulk(
+        self, tests: list[str], edits: Collection[UncommittedEdit], state: str
+    ) -> dict[str, TrialResult]:
         """The tests that end in `state` when they share a process, forwards and backwards."""
         results = self._trials.run(edits, [tests, tests[::-1]])
         return {test: result for test, result in results.items() if result.state == state}
@@ -233,7 +235,7 @@ class Search:
     def _passes(self, test: str, edits: Collection[UncommittedEdit]) -> bool:
         return self._result(test, edits).state == "passed"
 
-    def _result(self, test: str, edits: Collection[UncommittedEdit]) -> Result:
+    def _result(self, test: str, edits: Collection[UncommittedEdit]) -> TrialResult:
         if (frozenset(edits), test) not in self._results:
             # A process costs more than a test, so other open tests ride along.
             riders = [one for one in self._open if one != test]
@@ -246,22 +248,22 @@ class Search:
             key, [one for one in tests if (key, one) not in self._results]
         ).items():
             if result.state == "flaky":
-                self._close(test, Verdict("flaky"))
+                self._close(test, Conclusion("flaky"))
         return [test for test in tests if self._results[key, test].state == "passed"]
 
-    def _alone(self, edits: Collection[UncommittedEdit], tests: Sequence[str]) -> Mapping[str, Result]:
+    def _alone(self, edits: Collection[UncommittedEdit], tests: Sequence[str]) -> Mapping[str, TrialResult]:
         # A test's repeats follow each other, so one that passes every other time is always caught.
         batches = [[test] for test in tests for _ in range(self._repeats)]
         results = self._trials.run(edits, batches)
         self._results.update(((frozenset(edits), test), result) for test, result in results.items())
         return results
 
-    def _close(self, test: str, verdict: Verdict | None) -> None:
+    def _close(self, test: str, verdict: Conclusion | None) -> None:
         if test in self._open:
             self._open.remove(test)
             self._decide(test, verdict)
 
-    def _decide(self, test: str, verdict: Verdict | None) -> None:
+    def _decide(self, test: str, verdict: Conclusion | None) -> None:
         del self._untested[test]
         if verdict and verdict.kind in ("preexisting", "new"):
             self._unchecked[test] = verdict

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Generator
 from pathlib import Path
@@ -12,8 +13,8 @@ import pytest
 
 from agentsensors._plugin.child import can_fork, key_of
 from agentsensors._plugin.edits import EditRanking, NoExperiment, read_checkout
-from agentsensors._plugin.search import Failed, Search, Verdict
-from agentsensors._plugin.trials import Invocation, LimitReached, Trials
+from agentsensors._plugin.search import Conclusion, EditSearch, Failed
+from agentsensors._plugin.trials import LimitReached, Trials
 from agentsensors._sections.experiment import TITLE, Finding, Outcome, write_section
 
 if TYPE_CHECKING:
@@ -35,8 +36,7 @@ class Confirmer:
         self._config = config
         self._tracer = tracer
         self._seconds = seconds
-        self._import_path = import_path
-        self._environment = dict(os.environ)
+        self._start = config, dict(os.environ), import_path
         self._failures: dict[str, Failed] = {}
         self._node_ids: dict[str, str] = {}
         self._durations: dict[str, float] = defaultdict(float)
@@ -113,10 +113,11 @@ class Confirmer:
             passed,
             self._is_test_file,
         )
-        with Trials(self._invocation(), checkout, durations, self._seconds) as trials:
-            search = Search(failures, suspects, trials, self._seconds / _TRIALS_IN_LIMIT)
+        with tempfile.TemporaryDirectory(prefix="agentsensors-", ignore_cleanup_errors=True) as folder:
+            trials = Trials(self._start, Path(folder), checkout, durations, self._seconds)
+            search = EditSearch(failures, suspects, trials, self._seconds / _TRIALS_IN_LIMIT)
             note = _run(search, len(failures))
-        tests: dict[Verdict, list[str]] = defaultdict(list)
+        tests: dict[Conclusion, list[str]] = defaultdict(list)
         for test, verdict in sorted(search.verdicts.items()):
             tests[verdict].append(test)
         findings = [
@@ -141,18 +142,8 @@ class Confirmer:
         is_named_so = any(map(path.match, self._config.getini("python_files")))
         return is_named_so or any(test.partition("::")[0] == str(path) for test in self._failures)
 
-    def _invocation(self) -> Invocation:
-        options, given = self._config.option, self._config.invocation_params
-        # These two plugins start work before a plugin of ours could change their options.
-        ours = [flag for name, flag in (("numprocesses", "-n0"), ("no_cov", "--no-cov")) if name in options]
-        arguments = list(map(os.fspath, given.args))
-        end = arguments.index("--") if "--" in arguments else len(arguments)
-        arguments[end:end] = ours
-        has_cache = hasattr(self._config, "cache")
-        return Invocation(arguments, Path(given.dir), self._environment, self._import_path, has_cache)
 
-
-def _run(search: Search, total: int) -> str:
+def _run(search: EditSearch, total: int) -> str:
     """Run the search, and say what it left open."""
     stop = ""
     try:

@@ -6,12 +6,11 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from agentsensors._plugin import IN_TRIAL
 from agentsensors._plugin.edits import Uncommitted, UncommittedEdit
@@ -27,21 +26,7 @@ class LimitReached(Exception):
     """The message names the limit."""
 
 
-class Invocation(NamedTuple):
-    """How the session was started.
-
-    Attributes:
-        has_cache: Whether pytest's cache is on, and so needs another folder.
-    """
-
-    arguments: Sequence[str]
-    folder: Path
-    environment: Mapping[str, str]
-    import_path: Sequence[str]
-    has_cache: bool
-
-
-class Result(NamedTuple):
+class TrialResult(NamedTuple):
     """How one test did in all its runs of a trial.
 
     Attributes:
@@ -60,33 +45,31 @@ class Trials:
     """Runs the trials of one experiment.
 
     Args:
+        start: The session's pytest config, and its environment and import path as they were at first.
+        folder: For the trials' files.
         durations: The seconds that each test took in the session.
         seconds: The limit on all trials together.
     """
 
     def __init__(
         self,
-        invocation: Invocation,
+        start: tuple[Any, ...],
+        folder: Path,
         checkout: Uncommitted,
         durations: Mapping[str, float],
         seconds: float,
     ) -> None:
-        self._invocation = invocation
+        self._config, self._environment, self._import_path = start
+        self._folder = folder
         self._checkout = checkout
-        self._files = checkout.files
         self._durations = durations
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
         self._processes = 0
-        self._scratch = tempfile.TemporaryDirectory(prefix="agentsensors-", ignore_cleanup_errors=True)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._scratch.cleanup()
-
-    def run(self, edits: Collection[UncommittedEdit], batches: Sequence[Sequence[str]]) -> dict[str, Result]:
+    def run(
+        self, edits: Collection[UncommittedEdit], batches: Sequence[Sequence[str]]
+    ) -> dict[str, TrialResult]:
         """Run each batch of tests in a process of its own, with `edits` put back.
 
         A test is expected to fail if nothing is put back, and otherwise to pass. Once it does not, its
@@ -108,7 +91,9 @@ class Trials:
             batches = [kept for batch in rest if (kept := [test for test in batch if test in going])]
         return {test: self._result(runs[test], count if edits else 1) for test, count in planned.items()}
 
-    def run_in_order(self, edits: Collection[UncommittedEdit], tests: Sequence[str]) -> dict[str, Result]:
+    def run_in_order(
+        self, edits: Collection[UncommittedEdit], tests: Sequence[str]
+    ) -> dict[str, TrialResult]:
         """Run the whole session up to the last of `tests`, with `edits` put back.
 
         Raises:
@@ -118,31 +103,35 @@ class Trials:
             return {}
         rows = self._start(self._request(edits) | {"batches": [tests], "in_order": True})
         states = {row[0]: row[1] for row in rows if row}
-        return {test: Result(states.get(test, "unknown")) for test in tests}
+        return {test: TrialResult(states.get(test, "unknown")) for test in tests}
 
     def _request(self, edits: Collection[UncommittedEdit]) -> dict[str, Any]:
         # A file with only its comments changed has no edits, but a test may read it.
-        is_everything = all(edit in edits for file in self._files for edit in file.edits)
-        files = [file for file in self._files if is_everything or any(edit in edits for edit in file.edits)]
+        is_everything = all(edit in edits for file in self._checkout.files for edit in file.edits)
+        files = [
+            file
+            for file in self._checkout.files
+            if is_everything or any(edit in edits for edit in file.edits)
+        ]
         return {
             "texts": {str(file.path): file.without(edits) for file in files},
             "others": list(map(str, self._checkout.others)),
             "expected": "passed" if edits else "failed",
             "seconds": self._durations,
             "needs_bytecode": sys.dont_write_bytecode,
-            "in_order": False,
+            "arguments": self._arguments(),
         }
 
-    def _result(self, runs: list[list[Any]], needed: int) -> Result:
+    def _result(self, runs: list[list[Any]], needed: int) -> TrialResult:
         """A pass counts only after `needed` runs, since a run that crashes leaves no row."""
         states = {state for state, _, _ in runs}
         if states == {"passed", "failed"}:
-            return Result("flaky")
+            return TrialResult("flaky")
         if states == {"failed"}:
-            return Result("failed", runs[0][1], self._obstacle(runs[0][2]))
+            return TrialResult("failed", runs[0][1], self._obstacle(runs[0][2]))
         if states == {"passed"}:
-            return Result("passed" if len(runs) >= needed else "unknown")
-        return Result("missing" if states == {"missing"} else "unknown")
+            return TrialResult("passed" if len(runs) >= needed else "unknown")
+        return TrialResult("missing" if states == {"missing"} else "unknown")
 
     def _obstacle(self, escapes: list[str]) -> str:
         for path in [*escapes, *map(str, self._checkout.unwatchable)]:
@@ -156,36 +145,38 @@ class Trials:
         self._processes += 1
         if self._processes > _MAX_PROCESSES:
             raise LimitReached(f"{_MAX_PROCESSES} processes")
-        folder = Path(self._scratch.name, str(self._processes))
-        folder.mkdir()
-        (folder / "results").touch()
-        (folder / "request.json").write_text(json.dumps(request | {"arguments": self._arguments(folder)}))
-        self._wait_for_process(folder)
+        results = self._folder / "results"
+        results.write_bytes(b"")
+        (self._folder / "request.json").write_text(json.dumps(request))
+        self._wait_for_process()
         # A process that dies while it writes leaves half a line.
-        return [json.loads(line) for line in (folder / "results").read_bytes().split(b"\n")[:-1]]
+        return [json.loads(line) for line in results.read_bytes().split(b"\n")[:-1]]
 
-    def _arguments(self, folder: Path) -> list[str]:
-        arguments = list(self._invocation.arguments)
+    def _arguments(self) -> list[str]:
         # pytest empties the base folder that it is given, and otherwise deletes those of earlier sessions.
-        ours = [f"--basetemp={folder / 'tmp'}"]
-        if self._invocation.has_cache:
-            ours += ["-o", f"cache_dir={folder}"]
-        end = arguments.index("--") if "--" in arguments else len(arguments)
-        return [*arguments[:end], *ours, *arguments[end:]]
+        ours = [f"--basetemp={self._folder / 'tmp'}"]
+        if hasattr(self._config, "cache"):
+            ours.append(f"--override-ini=cache_dir={self._folder / str(self._processes)}")
+        # These two plugins start work before a plugin of ours could change their options.
+        early = {"numprocesses": "-n0", "no_cov": "--no-cov"}
+        ours += [flag for name, flag in early.items() if name in self._config.option]
+        arguments = [*map(os.fspath, self._config.invocation_params.args), "--"]
+        end = arguments.index("--")
+        return [*arguments[:end], *ours, *arguments[end:-1]]
 
-    def _wait_for_process(self, folder: Path) -> None:
+    def _wait_for_process(self) -> None:
         flags = [*["-O"] * sys.flags.optimize, *(f"-W{option}" for option in sys.warnoptions)]
         environment = {
             # With one seed for all trials, the order of a set cannot pass for the effect of an edit.
             "PYTHONHASHSEED": "0",
-            **self._invocation.environment,
+            **self._environment,
             "PYTHONDONTWRITEBYTECODE": "1",
-            "HYPOTHESIS_STORAGE_DIRECTORY": str(folder),
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(self._folder / str(self._processes)),
             IN_TRIAL: "1",
         }
         with subprocess.Popen(
-            [sys.executable, *flags, "-c", _START, str(folder), *self._invocation.import_path],
-            cwd=self._invocation.folder,
+            [sys.executable, *flags, "-c", _START, str(self._folder), *self._import_path],
+            cwd=self._config.invocation_params.dir,
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

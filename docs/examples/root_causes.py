@@ -1,4 +1,4 @@
-"""A hand-rolled agent loop: a scripted model runs a suite, and reads three causes for its 222 failures."""
+"""A hand-rolled agent loop: a scripted model runs a suite, and reads one report of its 222 failures."""
 
 import subprocess
 import sys

@@ -229,6 +229,13 @@ def test_a_change_that_a_test_sees_on_the_disk_is_not_cleared(project, check, ch
     assert f"{name} could not be put back" in project.verdicts()["test_it"]
 
 
+def test_a_deleted_conftest_is_not_cleared(project):
+    conftest = "import pytest\n@pytest.fixture\ndef size():\n    return 1\n"
+    project.commit({"conftest.py": conftest, "test_it.py": "def test_size(size):\n    assert size\n"})
+    (project.root / "conftest.py").unlink()
+    assert "conftest.py could not be put back" in project.verdicts()["test_size"]
+
+
 def test_an_old_failure_is_told_beside_new_files_but_not_if_its_error_has_changed(shop):
     shop.edit("shop.py", BREAK_LABEL, BREAK_TAX)
     shop.commit({})

@@ -92,8 +92,10 @@ class FailingResult:
             if not chosen or fits(whole):
                 break
             chosen.pop()
-        shown = {file: list(lines.values()) for file, lines in by_file(chosen).items()}
-        self.context.scratch["shown_source"] = shown
+        shown = self.context.scratch.setdefault("shown_source", {})
+        for snippet in self.snippets or ():  # a longer text may have been offered before
+            shown.pop(snippet.file, None)
+        shown |= {file: list(lines.values()) for file, lines in by_file(chosen).items()}
         return whole
 
 
