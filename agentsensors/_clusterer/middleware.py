@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agentsensors._clusterer.cluster import Cluster
     from agentsensors._runs.model import Run, Runner
 
+_SHORTEST_DIAGNOSTIC = 16
 _NO_PIPES = (
     "Run tests without piping them through tail, head or grep: "
     "long test output is summarised for you, with every failure."
@@ -49,14 +50,8 @@ class FailureClusterer:
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
-        run: Run | None = yield Offload(context.test_run, result)
-        if run is not None:
-            result = yield Offload(self._explain, call, result, run, context)
-        checked = yield Offload(context.checker_run, result)
-        if checked is not None:
-            from agentsensors._clusterer.diagnostics import explain_diagnostics
-
-            result = yield Offload(explain_diagnostics, result, checked, context, self.root)
+        if context.effects(call).kind not in ("read", "search", "write", "bookkeeping"):
+            result = yield Offload(self._explain, call, result, context)
         return result
 
     def briefing(self) -> str:
@@ -91,7 +86,23 @@ class FailureClusterer:
             )
         return find_clusters(run, self.root).clusters
 
-    def _explain(self, call: ToolCall, result: ToolResult, run: "Run", context: Context) -> ToolResult:
+    def _explain(self, call: ToolCall, result: ToolResult, context: Context) -> ToolResult:
+        report = noted = result
+        if run := context.test_run(result):
+            report = self._explain_tests(call, result, run, context)
+        # A checker that prints next to nothing matters only if it had errors before.
+        may_matter = len(result.text) >= _SHORTEST_DIAGNOSTIC or context.state.keys()
+        if may_matter and (checked := context.checker_run(result)):
+            from agentsensors._clusterer.diagnostics import explain_diagnostics
+
+            noted = explain_diagnostics(result, checked, context, self.root)
+        if report is result:
+            return noted
+        # Beside a test run, a checker gets only a note at the end.
+        note = noted.text.partition(result.text)[2].strip()
+        return attrs.evolve(report, text=f"{report.text}\n{note}") if note else report
+
+    def _explain_tests(self, call: ToolCall, result: ToolResult, run: "Run", context: Context) -> ToolResult:
         from agentsensors._pipeline.history import record
 
         progress = record(call, result, context)
@@ -99,13 +110,4 @@ class FailureClusterer:
             return result
         from agentsensors._clusterer.report.result import explain_failures
 
-        return explain_failures(
-            call,
-            result,
-            run,
-            context,
-            root=self.root,
-            progress=progress,
-            with_source=self.source,
-            whole_under=self.whole_under,
-        )
+        return explain_failures(call, result, run, context, progress, self)

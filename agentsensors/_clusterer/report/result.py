@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -31,7 +31,9 @@ from agentsensors._source.files import Files, is_test_path
 from agentsensors._text.estimate import estimate_tokens
 from agentsensors._text.fitting import Fits
 from agentsensors._text.json_text import add_to_json, parse_json
-from agentsensors._workspace.roots import Root
+
+if TYPE_CHECKING:
+    from agentsensors._clusterer.middleware import FailureClusterer
 
 # The promises are 1,000 and 3,500 tokens by a real tokenizer, so these leave room for the estimate's error.
 _ALONE_TOKENS, _TOTAL_TOKENS = 820, 3_000
@@ -104,13 +106,11 @@ def explain_failures(
     result: ToolResult,
     run: Run,
     context: Context,
-    *,
-    root: Root,
     progress: Progress | None,
-    with_source: bool,
-    whole_under: int,
+    options: "FailureClusterer",
 ) -> ToolResult:
-    """The result for the model. The options are those of `FailureClusterer`."""
+    """The result for the model, or `result` itself if there is nothing to tell."""
+    root, whole_under = options.root, options.whole_under
     words, effects, original = _call_words(call.args), context.effects(call), context.original(result)
     findings, files = find_clusters(run, root, words), Files(root)
     has_clues = any(cluster.locations or cluster.failures[0].message for cluster in findings.clusters)
@@ -128,7 +128,7 @@ def explain_failures(
     log = _whole_log(result, original, whole_under)
 
     snippets, unchanged = None, []
-    if with_source:
+    if options.source:
         found = SnippetReader(files, context.redact).snippets(wanted_places(findings.clusters, stack))
         known, new = _shown_keys(context), [one for one in found if not _is_test_in(log, one)]
         snippets = [one for one in new if one.key not in known]
