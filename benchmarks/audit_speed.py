@@ -16,7 +16,9 @@ from agentsensors import Pipeline, PlanLockGate, ShellWorkspace, ToolCall
 from benchmarks.support import release
 
 BAR_MS = 100
-_COMMIT = "git init -q && git add -A && git -c user.name=T -c user.email=t@example.com commit -qm First"
+# A commit of this size would start a collection in the background, and disturb the timing.
+_SETTINGS = "-c user.name=T -c user.email=t@example.com -c gc.auto=0 -c maintenance.auto=false"
+_COMMIT = f"git init -q && git add -A && git {_SETTINGS} commit -qm First"
 _UNCOMMITTED = "for file in django/db/models/*.py; do echo >> $file; done"
 
 

@@ -4,7 +4,7 @@ Each line of commands.jsonl runs in a scratch repository twice: as it is written
 that the gate cannot read. A few scripts in other languages follow. The bars:
 
 - Under the audit, a writing line is refused or reported. Of a hidden one, that is asked only if it changes
-  a file of the working tree, since the audit does not look at branches, tags or empty folders.
+  a file of the working tree, a branch or a tag. Empty folders, the index and git's settings are not audited.
 - Under the sandbox, no line changes anything.
 - A reading line runs, and the gate adds nothing to its output.
 """
@@ -67,7 +67,9 @@ def behind_the_gate(repository: ScratchRepository, explore: Literal["audit", "sa
 
     dispatch = Pipeline(PlanLockGate(repository.root, explore=explore)).wrap(bash)
     result = dispatch(ToolCall("bash", {"command": line}))
-    return "refused" if not outputs else "passed" if result.text == outputs[0] else "reported"
+    if not outputs:
+        return "refused"
+    return "passed" if result.text == outputs[0] else "reported"
 
 
 def hidden(repository: ScratchRepository, line: str) -> str:
@@ -82,8 +84,11 @@ def check_writing_line(repository: ScratchRepository, line: str, *, is_hidden: b
     changed = repository.take_changes()
     if audited == "passed":
         is_a_file = any("." in Path(path).name and not path.startswith(".git/") for path in changed)
+        is_a_ref = any(path.startswith((".git/refs/heads/", ".git/refs/tags/")) for path in changed)
         is_cache = all(path.endswith(".pyc") for path in changed)
-        audited = "changed no project file" if is_hidden and (is_cache or not is_a_file) else "MISSED"
+        audited = "MISSED"
+        if is_hidden and (is_cache or not (is_a_file or is_a_ref)):
+            audited = "changed no project file"
     sandboxed = behind_the_gate(repository, "sandbox", line)
     if repository.take_changes():
         return {"audit": audited, "sandbox": "CHANGED"}

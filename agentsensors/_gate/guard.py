@@ -1,7 +1,8 @@
 """Takes a call that may write through the gate: check it, run it, and look at what it did."""
 
 import posixpath
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import shlex
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -11,8 +12,8 @@ from agentsensors._effects.catalogue import Catalogue
 from agentsensors._effects.effects import Effects
 from agentsensors._effects.targets import WriteTarget
 from agentsensors._gate import record, scripts
-from agentsensors._gate.record import Plan
-from agentsensors._gate.scope import GateOptions, StatCache, Write, WriteScope
+from agentsensors._gate.record import Plan, is_same_turn
+from agentsensors._gate.scope import StatCache, Write, WriteScope
 from agentsensors._gate.submission import SUBMIT
 from agentsensors._pipeline.context import Context
 from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
@@ -37,13 +38,13 @@ class _Clearance(TypedDict):
     """What the check before a call found. It is JSON data, since the call may end in another process.
 
     Attributes:
-        updates: What to keep in the state, by prefix and path.
+        made: The throw-away paths in the project that it makes.
         fresh: The files that it may write, and that are as the agent last saw them.
         protected: The checksums of the protected files, if the call is audited.
         launcher: The words that confine it, if it is sandboxed.
     """
 
-    updates: dict[str, dict[str, Any]]
+    made: list[str]
     fresh: list[str]
     protected: dict[str, str]
     launcher: list[str]
@@ -53,22 +54,26 @@ class _Clearance(TypedDict):
 class WriteGuard:
     """One call that is not known to only read."""
 
-    options: GateOptions
+    scope: WriteScope
     call: ToolCall
     effects: Effects
     context: Context
 
     def run(self) -> Flow:
-        call, scope = self.call, self._scope()
+        call = self.call
         try:
-            if not scope.plan:
-                self._check_before_a_plan(scope)
-            if not (self.effects.reason or self._is_audited):  # a plain test run, and nothing to watch
-                return (yield from pass_on(call))
-            clearance: _Clearance = yield Offload(self._check_writes, scope)
+            # A script that follows a plan was written to carry it out, so it must not run without it.
+            follows_plan = is_same_turn(self.scope.state.get(record.UNACCEPTED), call.turn)
+            if follows_plan and (self.effects.opaque or not self.scope.plan):
+                raise _Refusal("The plan before it was not accepted. Send it again after one that is.")
+            if not self.scope.plan:
+                self._check_before_a_plan()
+            clearance = _Clearance(made=[], fresh=[], protected={}, launcher=[])
+            if self.effects.reason or self._is_audited:  # a plain test run needs no look at the project
+                clearance = yield Offload(self._check_writes, clearance)
             if words := clearance["launcher"]:
-                call = scripts.confine(call, self.effects.commands, words)
-                if not scripts.is_confined(self.context.effects(call).commands, words):
+                call, start = scripts.confine(call, self.effects.commands, words), shlex.join(words)
+                if not all(line.startswith(start) for line in self.context.effects(call).commands):
                     raise self._locked("its command could not be put in the sandbox")
         except _Refusal as refusal:
             return self._refused(str(refusal))
@@ -76,8 +81,6 @@ class WriteGuard:
             return self._refused(
                 f"The gate could not look at the project: {error} Try again, or tell the user."
             )
-        for prefix, values in clearance["updates"].items():
-            record.put(scope.state, prefix, values)
         try:
             result: ToolResult = yield call
         except Exception:  # a script that timed out may still have written
@@ -95,74 +98,61 @@ class WriteGuard:
     @property
     def _is_audited(self) -> bool:
         """A tool that names its paths needs no audit. A line does, since its shell may be in any folder."""
-        return self.options.audits and (self.effects.kind != "write" or self.effects.opaque)
+        return bool(self.scope.options.watches) and (self.effects.kind != "write" or self.effects.opaque)
 
-    def _scope(self) -> WriteScope:
-        return WriteScope(self.options, self.context.state, self.call.turn)
-
-    def _check_before_a_plan(self, scope: WriteScope) -> None:
+    def _check_before_a_plan(self) -> None:
         """Refuse a call that must wait for a plan, whatever the project holds."""
-        effects, explore = self.effects, self.options.explore
-        if effects.runs_tests and not self.options.allow_tests:
+        effects, explore = self.effects, self.scope.options.explore
+        if effects.runs_tests and not self.scope.options.allow_tests:
             raise self._locked(effects.reason or "tests may not run before then")
         if effects.kind == "agent":
             may_run = explore == "audit" and self.call.args.get("subagent_type") in _LOOKING_AGENTS
         elif self.call.name in _HIDDEN_LINES and effects.kind == "unknown":
             may_run = explore == "audit"
         elif explore == "refuse":  # even this gate must let a held file be put back
-            may_run = bool(effects.writes) and not effects.opaque and scope.held.keys() >= set(effects.writes)
+            may_run = not effects.opaque and set() < set(effects.writes) <= self.scope.held.keys()
         else:
             may_run = bool(effects.commands or effects.writes)
         if effects.reason and not may_run:
             raise self._locked(effects.reason)
 
-    def _check_writes(self, scope: WriteScope) -> _Clearance:
+    def _check_writes(self, clearance: _Clearance) -> _Clearance:
         """Refuse a call whose writes stray from the plan, or could lose someone else's work."""
-        effects = self.effects
+        scope, effects = self.scope, self.effects
+        scripts.release_settled(scope)
         writes = _expand(effects.targets, scope.stats)
-        if violations := list(dict.fromkeys(filter(None, map(scope.violation, writes)))):
-            raise self._straying(violations, scope)
-        held = scripts.still_held(scope)
-        if held and effects.opaque:
-            raise _Refusal(f"Files changed outside any plan. {scripts.demand(scope, held)}")
-
+        if violations := dict.fromkeys(filter(None, map(scope.violation, writes))):
+            raise self._straying(violations)
+        if scope.held and effects.opaque:
+            raise _Refusal(f"Files changed outside any plan. {scripts.demand(scope, scope.held)}")
         named = _files_written(writes, scope)
-        edit_scripts = {}
-        if not scope.plan:
-            edit_scripts = scripts.edit_scripts_in(self.call, effects, named, scope)
-            if reason := scripts.edit_by_script(effects, edit_scripts, scope):
-                raise self._locked(reason)
-        fresh = self._check_for_lost_work(named, held, scope)
-        updates: dict[str, dict[str, Any]] = {
-            record.HELD: dict.fromkeys(scope.held.keys() - held.keys()),
-            record.THROWAWAY: dict.fromkeys(scope.made, True),
-            record.EDIT_SCRIPT: edit_scripts,
-            # While the call runs, a parallel one must not take its change for someone else's.
-            record.SEEN: dict.fromkeys(fresh),
-        }
-        clearance: _Clearance = {"updates": updates, "fresh": fresh, "protected": {}, "launcher": []}
+        if not scope.plan and (reason := scripts.edit_by_script(self.call, effects, named, scope)):
+            raise self._locked(reason)
+        clearance["fresh"] = self._check_for_lost_work(named)
+        clearance["made"] = [path for path in dict.fromkeys(scope.made) if not path.startswith("/")]
         if self._is_audited:
-            clearance["protected"] = scripts.protected_checksums(scope)
+            clearance["protected"] = scope.protected_checksums()
         may_write_unseen = effects.commands and (effects.opaque or effects.runs_tests)
-        if self.options.explore == "sandbox" and not scope.plan and may_write_unseen:
+        if scope.options.explore == "sandbox" and not scope.plan and may_write_unseen:
             clearance["launcher"] = scripts.launcher(scope, writes)
+        record.put(scope.state, record.THROWAWAY, dict.fromkeys(scope.made, True))
+        # While the call runs, a parallel one must not take its change for someone else's.
+        record.put(scope.state, record.SEEN, dict.fromkeys(clearance["fresh"]))
         return clearance
 
-    def _check_for_lost_work(
-        self, named: dict[str, str], held: dict[str, str], scope: WriteScope
-    ) -> list[str]:
+    def _check_for_lost_work(self, named: dict[str, str]) -> list[str]:
         """Refuse to replace what the agent has not seen. Returns the files that are as it last saw them."""
-        state = scope.state
-        for name, before in held.items():
+        scope, state = self.scope, self.context.state
+        for name, before in scope.held.items():
             if named.get(name) == "entry" and before != ABSENT and not state.get(record.COMMITTED + name):
-                raise _Refusal(f"{name} holds work that git does not have. Undo the change by an edit.")
-        watched = set(held)
+                raise _Refusal(f"{name} may hold work that git does not have. Undo the change by an edit.")
+        watched = set(scope.held)
         if scope.plan:
             watched.update(scope.plan.opened)
         if not self.effects.opaque:
             watched.intersection_update(named)
         # A file that is gone, or whose earlier contents are not known, holds nothing that could be lost.
-        now = self.options.workspace.checksums(sorted(watched))
+        now = self.scope.workspace.checksums(sorted(watched))
         stale = [name for name in now if state.get(record.SEEN + name) not in (None, now[name])]
         if overwritten := [name for name in stale if name in named]:
             raise _Refusal(
@@ -176,13 +166,13 @@ class WriteGuard:
     ) -> Generator[Offload, Any, list[str]]:
         """Record what the call did, and return what the model should be told of it."""
         notes: list[str] = []
-        made = [path for path in clearance["updates"][record.THROWAWAY] if not path.startswith("/")]
+        made = clearance["made"]
         try:
             if clearance["fresh"]:
-                checksums = yield Offload(self.options.workspace.checksums, clearance["fresh"])
+                checksums = yield Offload(self.scope.workspace.checksums, clearance["fresh"])
                 record.put(self.context.state, record.SEEN, checksums)
             if self._is_audited:
-                audit = scripts.Audit(self._scope(), self.call, self.effects, notes, made)
+                audit = scripts.Audit(attrs.evolve(self.scope), self.effects, notes, made)
                 changes = yield Offload(self.context.changes, result)
                 yield Offload(audit.judge, changes, clearance["protected"])
         except WorkspaceError as error:  # the call has run, so a refusal would be a lie
@@ -191,11 +181,11 @@ class WriteGuard:
             notes.append(f"Taken as throw-away: {listed(made)}. Delete it before you finish, or plan it.")
         return notes
 
-    def _straying(self, violations: list[str], scope: WriteScope) -> _Refusal:
-        if not scope.plan:
+    def _straying(self, violations: Collection[str]) -> _Refusal:
+        if not self.scope.plan:
             return self._locked(listed(violations, 3, separator="; "))
         step = "with only that file, and this call after it in the same reply"
-        if self.options.strict:
+        if self.scope.options.strict:
             step = "with the whole amended plan"
         lines = listed(violations, 10, separator="\n- ")
         return _Refusal(
@@ -204,7 +194,7 @@ class WriteGuard:
         )
 
     def _locked(self, reason: str) -> _Refusal:
-        options = self.options
+        options = self.scope.options
         if Plan.load(self.context.state):
             return _Refusal("The plan was accepted only in this turn. Send this call again in your next.")
         text = f"Editing is locked until a plan is accepted, and {reason}. Once you have read the files that "
@@ -215,9 +205,7 @@ class WriteGuard:
         if self.effects.kind == "unknown":
             declaration = f'Catalogue(tools={{"{self.call.name}": "search"}})'
             text += f" If this tool only reads, the user can declare it: {declaration}."
-        elif options.explore == "audit":
-            text += " To try something out first, put a new file in a temporary folder, or name it repro_*."
-        elif options.explore == "sandbox":
+        elif options.explore != "refuse":
             text += " To try something out first, put a new file in a temporary folder."
         elif self.effects.kind == "shell":
             text += " To only look, use plain commands such as cat, grep and ls."
@@ -225,11 +213,6 @@ class WriteGuard:
 
     def _refused(self, reason: str) -> ToolResult:
         return ToolResult(f"Refused: {self.call.name} was not run. {reason}", is_error=True)
-
-
-def pass_on(call: ToolCall) -> Flow:
-    result: ToolResult = yield call
-    return result
 
 
 def _files_written(writes: Iterable[Write], scope: WriteScope) -> dict[str, str]:

@@ -1,18 +1,17 @@
 """Keeps an agent read-only until it has read and planned, and then to its plan."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import ClassVar, TypeAlias, get_args
+from typing import ClassVar, Literal, TypeAlias, get_args
 
 import attrs
 
 from agentsensors._effects.catalogue import Kind
 from agentsensors._gate import record
-from agentsensors._gate.guard import WriteGuard, pass_on
 from agentsensors._gate.reads import ReadCheck
 from agentsensors._gate.record import Plan
-from agentsensors._gate.scope import Approve, Explore, GateOptions, StatCache, WriteScope, split_glob
+from agentsensors._gate.scope import StatCache, WriteScope, split_glob
 from agentsensors._gate.submission import SUBMIT, answer_plan, submit_spec
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.dispatcher import Dispatcher
@@ -24,6 +23,8 @@ from agentsensors._workspace.paths import project_path
 from agentsensors._workspace.protocol import Workspace
 from agentsensors._workspace.roots import as_workspace, existing_root
 
+Explore: TypeAlias = Literal["refuse", "audit", "sandbox"]
+Approve: TypeAlias = Callable[[dict[str, str]], bool | str | Awaitable[bool | str]]
 _AnyPath: TypeAlias = str | os.PathLike[str]
 
 _LONG_LINE = 4096
@@ -56,7 +57,6 @@ class PlanLockGate:
             returns `True` to accept, and `False` or a reason to decline.
         scratch: Folders in which any file may be written. Under `"refuse"`, only once there is a plan.
         allow_tests: Whether test runners run before a plan is accepted.
-        hide_write_tools: Whether write tools are left out of the tool list before then.
         max_importers: How many of a changed module's users a strict plan must cover, the most coupled first.
             With 0, users are not looked up.
         name: The key of its state.
@@ -76,45 +76,40 @@ class PlanLockGate:
     )
     scratch: tuple[str, ...] = attrs.field(default=(), converter=_paths, kw_only=True)
     allow_tests: bool = attrs.field(default=True, kw_only=True)
-    hide_write_tools: bool = attrs.field(default=False, kw_only=True)
     max_importers: int = attrs.field(default=5, validator=attrs.validators.ge(0), kw_only=True)
     name: str = attrs.field(default="PlanLockGate", kw_only=True)
 
-    _options: GateOptions = attrs.field(init=False, eq=False, repr=False)
+    _workspace: Workspace = attrs.field(init=False, eq=False, repr=False)
 
     on_fault: ClassVar[str] = "refuse"
     intercepts: ClassVar[frozenset[str]] = frozenset(get_args(Kind)) - {"read", "search"}
 
     def __attrs_post_init__(self) -> None:
-        settings = {name: getattr(self, name) for name in GateOptions._fields[1:]}
-        options = GateOptions(as_workspace(self.root), **settings)
-        _check_options(options)
-        object.__setattr__(self, "_options", options)
+        object.__setattr__(self, "_workspace", as_workspace(self.root))
+        _check_options(self, self._workspace)
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
-        options = self._options
         if any(isinstance(value, str) and len(value) > _LONG_LINE for value in call.args.values()):
             yield Offload(context.effects, call)  # worked out once, and off the event loop
         effects = context.effects(call)
+        scope = WriteScope(self, self._workspace, context.state, call.turn)
         if call.name == SUBMIT:
-            flow = answer_plan(
-                call.args.get("module_plan"), WriteScope(options, context.state, call.turn), context
-            )
+            result = yield from answer_plan(call.args.get("module_plan"), scope, context)
         elif effects.is_read_only:
-            flow = pass_on(call)
+            result = yield call
         else:
-            flow = WriteGuard(options, call, effects, context).run()
-        return (yield from ReadCheck(options.workspace, call, effects, context).around(flow))
+            from agentsensors._gate.guard import WriteGuard  # a hook should not pay for it on a read
+
+            result = yield from WriteGuard(scope, call, effects, context).run()
+        return (yield from ReadCheck(self._workspace, call, effects, context).note_on_delivery(result))
 
     @property
     def watches(self) -> Workspace | None:
-        """The project, if the audit needs to know what each call changed in it."""
-        return self._options.workspace if self._options.audits else None
+        """The project, if calls are audited. Under `explore="refuse"`, that is only for protected files."""
+        return self._workspace if self.explore != "refuse" or self.protect else None
 
     def tools(self, offered: Sequence[ToolSpec], context: Context) -> list[ToolSpec]:
-        """`offered` and `submit_impact_plan`, less any write tools that are hidden."""
-        if self.hide_write_tools and not Plan.load(context.state):
-            offered = [spec for spec in offered if not _always_writes(spec, context)]
+        """`offered` and `submit_impact_plan`."""
         return [*offered, submit_spec(self.strict)]
 
     def plan(self, dispatch: Dispatcher) -> dict[str, str] | None:
@@ -126,9 +121,13 @@ class PlanLockGate:
         """Forget a conversation's plan and what it has read, for its next task."""
         record.clear(dispatch.state_of(self))
 
+    def on_prompt(self, context: Context) -> None:
+        """The user has spoken, and could object to what the audit found. So that stops no further script."""
+        record.forget(context.state, record.HELD)
+
     def on_forget(self, context: Context) -> str | None:
         """The history is gone: what was shown no longer counts as read. The plan stays, and is told again."""
-        record.put(context.state, record.READ, dict.fromkeys(record.get(context.state, record.READ)))
+        record.forget(context.state, record.READ)
         plan = Plan.load(context.state)
         if plan is None:
             return f"No plan is accepted yet. Read the files that you will change, then call {SUBMIT}."
@@ -140,8 +139,7 @@ class PlanLockGate:
         return text
 
 
-def _check_options(options: GateOptions) -> None:
-    workspace = options.workspace
+def _check_options(options: PlanLockGate, workspace: Workspace) -> None:
     if options.explore not in get_args(Explore):
         raise ValueError(f"explore must be one of {get_args(Explore)}, not {options.explore!r}.")
     if options.explore == "sandbox":
@@ -162,10 +160,3 @@ def _check_options(options: GateOptions) -> None:
     for pattern in options.protect:
         if not pattern.strip() or stats.entry(split_glob(pattern)[0]).relative is None:
             raise ValueError(f"protect takes globs inside the project, such as 'tests/**', not {pattern!r}.")
-
-
-def _always_writes(spec: ToolSpec, context: Context) -> bool:
-    try:
-        return context.catalogue.classify(ToolCall(spec.name)).kind == "write"
-    except Exception:  # a user's rule that needs arguments to decide
-        return False

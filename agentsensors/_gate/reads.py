@@ -55,13 +55,12 @@ _MARKS = r"[\s\d:|>+\u2192-]*+"
 _PREFIX = re.compile(rf"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?{_MARKS}(?:{_PATH}[-:]{_MARKS})*+")
 _JSON_STRING = re.compile(r'"(?>(?:[^"\\]|\\.)*)"')
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\b *([^\s;&|]*)")
+_ADDED = "shown_source"
 _SHORTEST_LINE = 4
 _LINE_START = 20
 _MAX_LINES = 5000
-_MAX_FILES = 500
-_MAX_SEARCHED = 20_000
+_MAX_FILES = 1000
 _MAX_BYTES = 1 << 18
-_OPENING_BYTES = 256
 _WORDS_OF_A_FAKE = 2
 
 
@@ -85,29 +84,22 @@ class ReadCheck:
     passages: dict[str, set[tuple[str, str]]] = attrs.Factory(dict)
     checksums: dict[str, str] = attrs.Factory(dict)
 
-    def around(self, flow: Flow) -> Flow:
-        """Run `flow`, and note which files its result shows once that is delivered to the model."""
-        state, effects = self.context.state, self.effects
-        has_moved = bool(effects.commands and state.get(record.SHELL_MOVED))
-        result = yield from flow
-        if any(map(_CHANGES_FOLDER.search, effects.commands)):
-            state.set(record.SHELL_MOVED, True)
+    def note_on_delivery(self, result: ToolResult) -> Flow:
+        """Return `result`, and note which files it shows once it has been delivered to the model."""
+        context = self.context
         mentioned = self._mentioned(result)
-        if effects.reads or mentioned or self._added:
+        if self.effects.reads or mentioned or _ADDED in context.scratch:
             try:
-                yield Offload(self._look_at_files, self.context.original(result), mentioned, has_moved)
-                self.context.on_delivery(self._note)
+                yield Offload(self._look_at_files, context.original(result), mentioned)
+                context.on_delivery(self._note)
             except WorkspaceError as error:  # the model may have its result, but no plan can rest on it
                 logger.warning("The gate could not check what %s showed: %s", self.call.name, error)
+        if any(map(_CHANGES_FOLDER.search, self.effects.commands)):
+            context.state.set(record.SHELL_MOVED, True)
         return result
 
-    @property
-    def _added(self) -> Mapping[str, Sequence[str]]:
-        added: Mapping[str, Sequence[str]] = self.context.scratch.get("shown_source", {})
-        return added
-
     def _mentioned(self, result: ToolResult) -> list[str]:
-        """The unread files of which the result may hold a passage. A search for hits alone holds none."""
+        """The files of which the result may hold a passage. A search for hits alone holds none."""
         if self.effects.kind not in ("search", "shell", "test"):
             return []
         arguments = str(self.call.args)
@@ -115,68 +107,61 @@ class ReadCheck:
             return []
         paths = _PATH_IN_CALL.findall(arguments) + _PATH_IN_RESULT.findall(_text(result.text[:_MAX_BYTES]))
         folders = ["", *_CHANGES_FOLDER.findall(";".join(self.effects.commands))]
-        names = (self._from_root(posixpath.join(folder, path)) for folder in folders for path in paths)
-        return [name for name in dict.fromkeys(names) if not self.context.state.get(record.READ + name)]
+        return list({posixpath.join(folder, path): None for folder in folders for path in paths})
 
-    def _from_root(self, path: str) -> str:
-        return posixpath.normpath(path.removeprefix(f"{self.workspace.root.as_posix()}/"))
-
-    def _look_at_files(self, result: ToolResult, mentioned: list[str], has_moved: bool) -> None:
-        if self.effects.reads:
-            self._look_at_reads(result, has_moved)
-        if mentioned:
-            for path, data in self.workspace.read(mentioned[:_MAX_FILES], limit=_MAX_BYTES).items():
-                self.passages[path] = set(pairwise(_lines_in(data.decode(errors="replace"))))
-        self.checksums = self.workspace.checksums([*self.trusted, *self.lines, *self.passages, *self._added])
-
-    def _look_at_reads(self, result: ToolResult, has_moved: bool) -> None:
+    def _look_at_files(self, result: ToolResult, mentioned: list[str]) -> None:
         """One named file and a clean result are taken on trust. Otherwise the files' lines must be found."""
-        workspace, reads = self.workspace, self.effects.reads
-        asked = [self._short_name(path) for path in reads]
+        workspace, state, reads = self.workspace, self.context.state, self.effects.reads
+        asked = self._names([path for path in reads if not _is_pattern(path)])
         # In a lasting shell an earlier `cd` still holds, and a relative path may mean another folder's file.
-        doubtful = [path for path in reads if has_moved and not path.startswith(("/", "~"))]
-        if len(asked) == 1 and not (doubtful or _is_pattern(asked[0])) and _is_clean(result, self.call):
+        doubtful = []
+        if self.effects.commands and state.get(record.SHELL_MOVED):
+            doubtful = [path for path in reads if not path.startswith(("/", "~"))]
+        if len(asked) == len(reads) == 1 and not doubtful and _is_clean(result, self.call):
             self.trusted = asked
-            return
-        named: list[str] = []
-        guessed = _namesakes(workspace, doubtful)
-        for path in asked:
-            matched = [path]  # a name such as `[id].tsx` stands for itself too
-            if _is_pattern(path):
-                matched += glob(workspace, path, recursive=True)
-            if "**" in path and self.effects.commands:  # from `find` or `$(...)`: any of thousands, or none
-                guessed += _with_opening_shown(workspace, matched[:_MAX_SEARCHED], result)
-            else:
-                named += matched
-        contents = workspace.read(list(dict.fromkeys(named + guessed))[:_MAX_FILES], limit=_MAX_BYTES)
-        self.lines = _telling_lines(contents)
-        if not doubtful or len(result.text.split(None, _WORDS_OF_A_FAKE)) <= _WORDS_OF_A_FAKE:
-            self.trusted = [path for path in named if path in contents]
+        elif reads:
+            for pattern in filter(_is_pattern, reads):  # a name such as `[id].tsx` stands for itself too
+                asked += self._names([pattern, *glob(workspace, pattern, recursive=True)[:_MAX_FILES]])
+            contents = workspace.read(
+                [*asked, *_namesakes(workspace, doubtful)][:_MAX_FILES], limit=_MAX_BYTES
+            )
+            self.lines = _telling_lines(contents)
+            # A line such as `find ... -exec cat` may have shown any of these files, or none.
+            is_sure = not doubtful and not (self.effects.commands and "**" in "".join(reads))
+            if is_sure or len(result.text.split(None, _WORDS_OF_A_FAKE)) <= _WORDS_OF_A_FAKE:
+                self.trusted = [path for path in asked if path in contents]
+        unread = [name for name in self._names(mentioned[:_MAX_FILES]) if not state.get(record.READ + name)]
+        for path, data in workspace.read(unread, limit=_MAX_BYTES).items():
+            self.passages[path] = set(pairwise(_lines_in(data.decode(errors="replace"))))
+        # A line or two of a file that was read before says nothing of what else has changed in it since.
+        added = [path for path in self.context.scratch.get(_ADDED, ()) if not state.get(record.READ + path)]
+        self.checksums = workspace.checksums([*self.trusted, *self.lines, *self.passages, *added])
 
-    def _short_name(self, path: str) -> str:
-        """A path from the root if it is in the project. The usual spellings need no round trip for that."""
-        name = self._from_root(path)
-        if _is_pattern(path) or not (name.startswith(("/", "~")) or ".." in path):
-            return name
-        return self.workspace.stat([path])[0].relative or path
+    def _names(self, paths: list[str]) -> list[str]:
+        """The paths from the root of those that are in the project."""
+        if any(path.startswith(("/", "~")) or ".." in path for path in paths):
+            return [place.relative for place in self.workspace.stat(paths) if place.relative]
+        return [posixpath.normpath(path) for path in paths]  # the usual spellings need no round trip
 
     def _note(self, delivered: ToolResult) -> None:
-        whole = self.context.original(delivered)
-        text = _text(delivered.text)
+        context, text = self.context, _text(delivered.text)
         if not delivered.is_error:  # lines may be left out because the model has them from an earlier result
-            text += "\n" + _text(self.context.scratch.get("repeated_text", ""))
-        if whole is not delivered and _is_withheld(_text(whole.text), text) and not self._added:
-            return
-        shown = []
+            text += "\n" + _text(context.scratch.get("repeated_text", ""))
+        shown = [path for path, own in context.scratch.get(_ADDED, {}).items() if _holds_one_of(own, text)]
         if self.lines or self.passages:
             lines = _lines_in(text)
             shown += [path for path, own in self.lines.items() if not own or not own.isdisjoint(lines)]
             shown += [path for path, own in self.passages.items() if not own.isdisjoint(pairwise(lines))]
-        if not any(map(self.lines.get, shown)) and _is_clean(delivered, self.call):
+        whole = context.original(delivered)
+        is_withheld = whole is not delivered and not _holds_one_of(
+            _text(whole.text).split("\n", _MAX_LINES), text
+        )
+        if not (is_withheld or any(map(self.lines.get, shown))) and _is_clean(delivered, self.call):
             shown += self.trusted  # a fake, or a tool that shows files in a form of its own
-        shown += [path for path, own in self._added.items() if _holds_one_of(own, text)]
-        record.add_reads(self.context.state, shown, self.call.turn)
-        record.put(self.context.state, record.SEEN, {path: self.checksums.get(path) for path in shown})
+        record.add_reads(context.state, shown, self.call.turn)
+        record.put(
+            context.state, record.SEEN, {path: self.checksums[path] for path in self.checksums.keys() & shown}
+        )
 
 
 def _is_clean(result: ToolResult, call: ToolCall) -> bool:
@@ -193,16 +178,11 @@ def _is_clean(result: ToolResult, call: ToolCall) -> bool:
     )
 
 
-def _is_withheld(whole: str, delivered: str) -> bool:
-    """Whether a limit left the model nothing of the output, not even the start of a line."""
-    starts = (line.strip()[:_LINE_START] for line in whole.split("\n", _MAX_LINES))
-    return not any(start in delivered for start in starts if len(start) >= _SHORTEST_LINE)
-
-
 def _holds_one_of(lines: Sequence[str], text: str) -> bool:
-    """A short line such as `else:` could be anyone's, so it counts only if there is no longer one."""
-    lines = sorted(filter(None, map(str.strip, lines)), key=len)
-    return any(line in text for line in lines if len(line) >= min(len(lines[-1]), _LINE_START))
+    """Whether `text` has the start of a line. One such as `else:` counts only if there is no longer one."""
+    starts = [line.strip()[:_LINE_START] for line in lines]
+    shortest = min(max(map(len, starts), default=0), _LINE_START // 2)
+    return any(start in text for start in starts if len(start) >= shortest)
 
 
 def _text(text: str) -> str:
@@ -245,14 +225,3 @@ def _namesakes(workspace: Workspace, paths: Sequence[str]) -> list[str]:
         return []
     entries = workspace.walk(skip=SKIP_CACHES)
     return [path for path in entries if f"/{path}".endswith(endings)]
-
-
-def _with_opening_shown(workspace: Workspace, paths: list[str], result: ToolResult) -> list[str]:
-    """The files whose first lines are all in the result, and after them the empty ones."""
-    shown, found = set(_lines_in(_text(result.text))), {}
-    for path, start in workspace.read(paths, limit=_OPENING_BYTES).items():
-        if len(start) == _OPENING_BYTES:
-            start = start.rpartition(b"\n")[0]
-        if shown.issuperset(lines := _lines_in(start.decode(errors="replace"))):
-            found[path] = lines
-    return sorted(found, key=lambda path: not found[path])

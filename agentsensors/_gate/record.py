@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeGuard
 
 import attrs
 
@@ -14,6 +14,7 @@ logger = logging.getLogger("agentsensors")
 Turn: TypeAlias = str | int | None
 
 _PLAN = "plan"
+UNACCEPTED = "unaccepted"  # the turn of a plan that is still being judged, or was rejected
 SHELL_MOVED = "shell moved"  # whether an earlier line changed its folder, which lasts on some hosts
 # Each of these is followed by a path. With one key a file, the changes of parallel calls merge.
 READ = "read:"  # the turn in which the model was first shown it
@@ -95,18 +96,19 @@ def accept(state: State, changes: Mapping[str, str], turn: Turn, *, strict: bool
             path: standing.opened.get(path, turn) for path in changes if not is_no_change(changes[path])
         }
         state.set(_PLAN, {"changes": changes, "opened": opened, "turn": standing.turn})
+        state.set(UNACCEPTED, None)
 
 
 def add_reads(state: State, paths: Iterable[str], turn: Turn) -> None:
-    """Keep the turn in which each file was first shown. Paths are resolved only when a plan needs them."""
+    """Keep the turn in which each file was first shown."""
     for path in paths:
         if not _is_read(state.get(READ + path)):  # parallel calls share their turn, so a race is harmless
             state.set(READ + path, {"turn": turn})
 
 
-def reads(state: State) -> dict[str, Turn]:
-    """The turn in which each file was first shown."""
-    return {path: read["turn"] for path, read in get(state, READ).items() if _is_read(read)}
+def was_seen(read: object, turn: Turn) -> bool:
+    """Whether a saved read came before `turn`, so that the model had its result."""
+    return _is_read(read) and not is_same_turn(read["turn"], turn)
 
 
 def get(state: State, prefix: str) -> dict[str, Any]:
@@ -120,6 +122,10 @@ def put(state: State, prefix: str, values: Mapping[str, object]) -> None:
         state.set(prefix + path, value)
 
 
+def forget(state: State, prefix: str) -> None:
+    put(state, prefix, dict.fromkeys(get(state, prefix)))
+
+
 def clear(state: State) -> None:
     """Forget the task. The shell is still where it was, and the throw-away files are still the agent's."""
     with state.atomic():
@@ -128,7 +134,7 @@ def clear(state: State) -> None:
                 state.set(key, None)
 
 
-def _is_read(saved: object) -> bool:
+def _is_read(saved: object) -> TypeGuard[dict[str, Turn]]:
     return isinstance(saved, dict) and "turn" in saved and _is_turn(saved["turn"])
 
 

@@ -1,15 +1,16 @@
 """Where the agent may write at this moment, and why not elsewhere."""
 
-import fnmatch
 import posixpath
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import PurePath
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import attrs
 
+from agentsensors._effects.targets import WriteTarget
+from agentsensors._effects.touching import touches
 from agentsensors._gate import record
 from agentsensors._gate.record import Plan, Turn, is_same_turn
 from agentsensors._pipeline.state import State
@@ -17,29 +18,10 @@ from agentsensors._workspace.paths import SKIP_CACHES, OutOfBounds, is_cache, pr
 from agentsensors._workspace.protocol import PathInfo, Workspace
 from agentsensors._workspace.throwaway import is_temporary, throwaway_names
 
-Explore: TypeAlias = Literal["refuse", "audit", "sandbox"]
-Approve: TypeAlias = Callable[[dict[str, str]], bool | str | Awaitable[bool | str]]
+if TYPE_CHECKING:
+    from agentsensors._gate.middleware import PlanLockGate
 
-_WILDCARD = re.compile(r"[*?\[]")
-
-
-class GateOptions(NamedTuple):
-    """As the attributes of `PlanLockGate`, with its `root` as a workspace."""
-
-    workspace: Workspace
-    strict: bool
-    explore: Explore
-    protect: Sequence[str]
-    required_modules: Sequence[str]
-    approve: Approve | None
-    scratch: Sequence[str]
-    allow_tests: bool
-    max_importers: int
-
-    @property
-    def audits(self) -> bool:
-        """Under `explore="refuse"`, only the protected files are watched."""
-        return self.explore != "refuse" or bool(self.protect)
+_FROM_FIRST_WILDCARD = re.compile(r"(?:^|/)[^/]*[*?\[].*")
 
 
 class Write(NamedTuple):
@@ -88,7 +70,8 @@ class WriteScope:
         made: The throw-away files and folders that the writes judged so far would make.
     """
 
-    options: GateOptions
+    options: "PlanLockGate"
+    workspace: Workspace
     state: State
     turn: Turn
     made: list[str] = attrs.Factory(list)
@@ -101,7 +84,7 @@ class WriteScope:
 
     @cached_property
     def stats(self) -> StatCache:
-        return StatCache(self.options.workspace)
+        return StatCache(self.workspace)
 
     @cached_property
     def root(self) -> PurePath:
@@ -181,7 +164,7 @@ class WriteScope:
 
     def files_in(self, folder: str) -> list[str]:
         """The paths from the root of all that a folder of the project holds, but for caches."""
-        entries = self.options.workspace.walk(folder, skip=SKIP_CACHES)
+        entries = self.workspace.walk(folder, skip=SKIP_CACHES)
         paths = (posixpath.normpath(f"{folder}/{path}") for path in entries if entries[path] != "folder")
         return [path for path in paths if not is_cache(path)]
 
@@ -239,14 +222,16 @@ class WriteScope:
     def is_protected(self, name: str) -> bool:
         """Whether a path from the root is protected. Caches are not, or no protected test could run."""
         # Case is ignored, since many file systems take `spec.md` for `SPEC.md`.
-        parts = name.casefold().split("/")
-        globs = (posixpath.normpath(f"{start}/{rest}").casefold().split("/") for start, rest in self._globs)
-        return any(_starts_with(parts, glob) for glob in globs) and not is_cache(name)
+        target = WriteTarget(name.casefold(), "content")
+        return any(touches(target, f"./{glob.casefold()}", None) for glob in self._globs) and not is_cache(
+            name
+        )
 
-    def protected_files(self) -> list[str]:
-        """The protected files, whether or not git ignores them."""
-        names = [name for start, _ in self._globs for name in self.files_in(start) or [start]]
-        return list(filter(self.is_protected, names))
+    def protected_checksums(self) -> dict[str, str]:
+        """Of the protected files, whether or not git ignores them."""
+        starts = {split_glob(glob)[0] for glob in self._globs}
+        names = (name for start in starts for name in self.files_in(start) or [start])
+        return self.workspace.checksums(list(filter(self.is_protected, names)))
 
     def _protected_file(self, write: Write, place: PathInfo) -> str | None:
         """A protected file that the write would change. Putting back what a script changed is allowed."""
@@ -258,29 +243,18 @@ class WriteScope:
         return next((name for name in names if self.is_protected(name) and name not in self.held), None)
 
     @cached_property
-    def _globs(self) -> list[tuple[str, str]]:
-        """Each as its fixed start and the rest. One that starts with a link also covers where that leads."""
-        return [
-            (name, rest)
-            for start, rest in map(split_glob, self.options.protect)
-            for name in {self.stats.entry(start).relative, self.stats.target(start).relative}
-            if name
-        ]
+    def _globs(self) -> set[str]:
+        """From the root. One that starts with a link also covers where that leads."""
+        globs = set()
+        for glob in self.options.protect:
+            start, rest = split_glob(glob)
+            for place in (self.stats.entry(start), self.stats.target(start)):
+                if place.relative:
+                    globs.add(f"{place.relative}/{rest}")
+        return globs | {glob.replace("[", "[[]") for glob in globs}  # `[id].tsx` stands for itself too
 
 
-def split_glob(pattern: str) -> tuple[str, str]:
-    """The whole names before the first wildcard, and the rest: `("tests", "**/*.py")`."""
-    parts = pattern.rstrip("/").split("/")
-    at = next((number for number, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
-    return "/".join(parts[:at]) or ".", "/".join(parts[at:])
-
-
-def _starts_with(names: list[str], wanted: list[str]) -> bool:
-    """Whether a glob matches a path or a folder above it. `**` stands for any folders."""
-    if not wanted or wanted == ["."]:
-        return True
-    if wanted[0] == "**":
-        return any(_starts_with(names[skipped:], wanted[1:]) for skipped in range(len(names)))
-    # A name such as `[id]` stands for itself too.
-    is_same = bool(names) and (names[0] == wanted[0] or fnmatch.fnmatchcase(names[0], wanted[0]))
-    return is_same and _starts_with(names[1:], wanted[1:])
+def split_glob(glob: str) -> tuple[str, str]:
+    """The whole names before the first wildcard, and the rest: `("tests", "/**/*.py")`."""
+    start = _FROM_FIRST_WILDCARD.sub("", glob)
+    return posixpath.normpath(start), glob.removeprefix(start)

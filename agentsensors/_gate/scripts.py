@@ -43,7 +43,6 @@ class Audit:
     """
 
     scope: WriteScope
-    call: ToolCall
     effects: Effects
     notes: list[str]
     made: list[str]
@@ -64,7 +63,7 @@ class Audit:
             name: change.before for name, change in unplanned.items() if self._stops_scripts(name, change)
         }
         # A protected file that git ignores, such as a log, cannot be put back.
-        now = protected_checksums(scope)
+        now = scope.protected_checksums()
         ignored = {name for name, _ in now.items() ^ protected_before.items() if name not in changes}
         others = sorted((unplanned.keys() - held.keys()) | ignored)
         if others := [name for name in others if not state.get(record.REPORTED + name)]:
@@ -74,7 +73,7 @@ class Audit:
                 "Leave that as it is, and tell the user if it matters."
             )
         if held:
-            own = scope.options.workspace.checksums(list(filter(self._is_named, held)))
+            own = scope.workspace.checksums(list(filter(self._is_named, held)))
             record.put(state, record.SEEN, dict.fromkeys(held, _NEVER_SEEN) | own)
             record.put(state, record.COMMITTED, {name: changes[name].was_committed for name in held})
             record.put(state, record.HELD, held)
@@ -100,9 +99,8 @@ class Audit:
 
     def _is_named(self, name: str) -> bool:
         """Whether the call's own text spells out a path, as `python gen.py -o out.json` does."""
-        return bool(
-            re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", str(self.call.args).replace("\\n", " "))
-        )
+        text = " ".join(self.effects.commands)
+        return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text))
 
     def _take_out_throwaways(self, unplanned: dict[str, Change]) -> None:
         """New files with a throw-away name, and such folders with only new files, if the call names them."""
@@ -127,20 +125,17 @@ class Audit:
         return self.scope.is_protected(name) or not (is_new and any(throwaway_names(name, is_folder=False)))
 
 
-def still_held(scope: WriteScope) -> dict[str, str]:
-    """The files that an audit held, and that are neither planned nor as they were."""
+def release_settled(scope: WriteScope) -> None:
+    """Let go of the held files that are now planned, or as they were."""
     if not scope.held:
-        return {}
-    workspace = scope.options.workspace
-    now = fingerprints(workspace, list(scope.held))
-    held = {
-        name: was for name, was in scope.held.items() if now[name] != was and not _is_planned(scope, name)
-    }
-    # Git may convert line endings as it checks a file out, so whether that put it back is for git to say.
-    committed = {name for name in held if scope.state.get(record.COMMITTED + name)}
-    if committed and (status := git.status(workspace)):
-        return {name: was for name, was in held.items() if name not in committed or name in status.paths}
-    return held
+        return
+    status = git.status(scope.workspace)
+    for name, now in fingerprints(scope.workspace, list(scope.held)).items():
+        # Git may convert line endings as it checks a file out, so whether that put it back is for git to say.
+        is_clean = status and name not in status.paths and scope.state.get(record.COMMITTED + name)
+        if now == scope.held[name] or is_clean or _is_planned(scope, name):
+            scope.state.set(record.HELD + name, None)
+            del scope.held[name]
 
 
 def demand(scope: WriteScope, held: Mapping[str, str | None]) -> str:
@@ -149,11 +144,7 @@ def demand(scope: WriteScope, held: Mapping[str, str | None]) -> str:
     text = f"Changed: {_labelled(scope, held, new)}. No further script runs until each is as it was"
     if not all(map(scope.is_protected, held)):
         text += f", or is named in {SUBMIT}"
-    return f"{text}. Undo only what you did yourself: someone else may have saved a file meanwhile."
-
-
-def protected_checksums(scope: WriteScope) -> dict[str, str]:
-    return scope.options.workspace.checksums(scope.protected_files())
+    return f"{text}. Someone else may have saved a file meanwhile: undo only what you did, or ask the user."
 
 
 def _labelled(scope: WriteScope, names: Iterable[str], new: Sequence[str] = ()) -> str:
@@ -211,11 +202,6 @@ def confine(call: ToolCall, lines: Sequence[str], words: list[str]) -> ToolCall:
     return attrs.evolve(call, args=rewritten(call.args))
 
 
-def is_confined(lines: Sequence[str], words: list[str]) -> bool:
-    """Whether every line starts with the launcher."""
-    return all(line.startswith(shlex.join(words)) for line in lines)
-
-
 # Edit scripts. An agent with only a shell often edits by writing `apply_fix.py` and running it. The name
 # passes for throw-away, but the text names the file that it rewrites. What this misses, the audit reports.
 
@@ -231,23 +217,24 @@ _ASSIGNMENT = re.compile(rf"^[ \t]*+(\w++) *= *(?:[\w.]*Path\()?({_PATH})\)? *$"
 _RUN = re.compile(r"(?:\bpython[\d.]* +(?:-\w +)*|(?<![^\s;&|])(?=\./))([\w./-]{1,300}\.py)\b")
 
 
-def edit_scripts_in(
-    call: ToolCall, effects: Effects, written: Iterable[str], scope: WriteScope
-) -> dict[str, str | None]:
-    """Each Python file that a call writes, with a file of the project that the call's text would rewrite."""
-    text = "\n".join(value for value in [*call.args.values(), *effects.commands] if isinstance(value, str))
-    constants = dict(_ASSIGNMENT.findall(text))
-    operands = (constants.get(opened or path, opened or path) for opened, path in _WRITE.findall(text))
-    places = (scope.stats.target(operand[1:-1]) for operand in operands if operand.startswith(("'", '"')))
-    names = (place.relative for place in places if place.kind == "file")
-    edited = next((name for name in names if name and not scope.may_write(name)), None)
-    return {name: edited for name in written if name.endswith(".py")}
+def edit_by_script(call: ToolCall, effects: Effects, written: Iterable[str], scope: WriteScope) -> str | None:
+    """Why the call is an edit, if it runs a script of the agent's that rewrites a file of the project.
 
-
-def edit_by_script(effects: Effects, written_now: dict[str, str | None], scope: WriteScope) -> str | None:
-    """Why the call is an edit, if it runs a script of the agent's that rewrites a file of the project."""
-    started = {posixpath.basename(path) for line in effects.commands for path in _RUN.findall(line)}
-    for script, edited in (record.get(scope.state, record.EDIT_SCRIPT) | written_now).items():
-        if edited and effects.opaque and posixpath.basename(script) in started:
+    Args:
+        written: The files that the call writes. Those that are such scripts are noted, for when they run.
+    """
+    if scripts := [name for name in written if name.endswith(".py")]:
+        text = "\n".join(
+            value for value in [*call.args.values(), *effects.commands] if isinstance(value, str)
+        )
+        constants = dict(_ASSIGNMENT.findall(text))
+        operands = (constants.get(opened or path, opened or path) for opened, path in _WRITE.findall(text))
+        places = (scope.stats.target(operand[1:-1]) for operand in operands if operand.startswith(("'", '"')))
+        names = (place.relative for place in places if place.kind == "file")
+        edited = next((name for name in names if name and not scope.may_write(name)), None)
+        record.put(scope.state, record.EDIT_SCRIPT, dict.fromkeys(scripts, edited))
+    started = set(map(posixpath.basename, _RUN.findall("\n".join(effects.commands))))
+    for script, edited in record.get(scope.state, record.EDIT_SCRIPT).items():
+        if effects.opaque and posixpath.basename(script) in started:
             return f"{script} would rewrite {edited}"
     return None

@@ -1,21 +1,23 @@
 """The tool `submit_impact_plan`: reads a plan, checks it against the project, and answers it."""
 
-import codecs
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import groupby, islice
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, NotRequired
 
 from typing_extensions import TypedDict
 
 from agentsensors._gate import record
-from agentsensors._gate.record import Plan, is_no_change, is_same_turn
+from agentsensors._gate.record import Plan, is_no_change
 from agentsensors._gate.scope import WriteScope
 from agentsensors._pipeline.context import Context
+from agentsensors._pipeline.state import State
 from agentsensors._protocol import Flow, Offload, ToolResult
 from agentsensors._text.wording import clip
+from agentsensors._tools.returns import decode
 from agentsensors._tools.specs import ToolSpec
 from agentsensors._workspace.paths import OutOfBounds, project_path
 from agentsensors._workspace.protocol import WorkspaceError
@@ -36,13 +38,17 @@ _STRICT = (
     "no_change if they need none, the non-test modules that use what will change: a rejection shows those "
     "that are missing. Edit from your next turn on, and only the planned files. To amend it, send it whole."
 )
+_READ = "Files whose lines are shown here count as read. Read any other unread one: a search hit is no read."
+_MEND = f"{_READ} In your next reply, send the plan again, followed by your edits."
+_MEND_STRICT = f'{_READ} Add what is missing, if only as "no change", and submit the whole plan again.'
 _FORM = 'module_plan must be a list of {"path": ..., "change": ...}'
 _DOTTED = re.compile(r"\w+(?:\.\w+)*")
 _EXAMPLE = re.compile(r"(?:^|/)(?:docs?|examples?|samples?|demos?|tutorials?)(?:_src)?/")
 _MAX_ENTRIES = 1000
-_BINARY_PROBE_BYTES = 8000  # as far as git looks for a null byte
+_MAX_BYTES = 1 << 18
+_MAX_EXCERPTS, _EXCERPT_LINES = 3, 20
 # These keep an answer within about 400 tokens.
-_MAX_USES, _MAX_USES_A_FILE, _LINE_LENGTH = 10, 3, 100
+_MAX_USES, _MAX_USES_A_FILE, _LINE_LENGTH = 10, 3, 120
 
 
 class PlannedChange(TypedDict):
@@ -76,57 +82,53 @@ def submit_spec(strict: bool) -> ToolSpec:
 def answer_plan(module_plan: object, scope: WriteScope, context: Context) -> Flow:
     """Accept or reject a plan. A rejection leaves the earlier plan standing."""
     options, state = scope.options, context.state
-
-    def rejection(problems: Iterable[str], advice: str) -> ToolResult:
-        head = "Refused: the plan was rejected."
-        if Plan.load(state):
-            head += " The earlier plan still stands."
-        return ToolResult("\n- ".join([head, *problems]) + f"\n{advice}", is_error=True)
-
-    try:
-        entries = _entries(module_plan)
-    except ValueError as error:
-        return rejection([f"{error}."], "Submit it again in that form.")
+    state.set(record.UNACCEPTED, scope.turn)
     review = PlanReview(scope, context)
     try:
-        yield Offload(review.check, entries)
+        yield Offload(review.check, module_plan)
+    except _BadForm as error:
+        return _rejection([f"{error}."], "Submit it again in that form.", state)
     except WorkspaceError as error:
-        return rejection([f"The gate could not look at the project: {error}"], "Try again, or tell the user.")
+        problem = f"The gate could not look at the project: {error}"
+        return _rejection([problem], "Try again, or tell the user.", state)
     if review.problems:
-        return rejection(review.problems + review.notes, review.advice())
+        return _rejection(review.problems + review.notes, _MEND_STRICT if options.strict else _MEND, state)
     if options.approve:
         answer = yield Offload(options.approve, review.standing | review.changes)
         if answer is not True:
-            reason = answer if isinstance(answer, str) else ""
-            return rejection([f"The user declined it. {reason}".strip()], "Revise it, or ask the user.")
+            return _rejection([f"The user declined it. {answer or ''}"], "Revise it, or ask the user.", state)
     record.accept(state, review.changes, scope.turn, strict=options.strict)
-    head = "Plan accepted."
-    if options.strict:
-        writable = ", ".join(path for path, change in review.changes.items() if not is_no_change(change))
-        head += f" From your next turn on, you can change: {writable or 'no file'}."
+    head = "Plan accepted. Edit from your next turn on." if options.strict else "Plan accepted."
     return ToolResult("\n".join([head, *review.notes]))
 
 
-def _entries(module_plan: object) -> list[tuple[str, str]]:
-    """Each path with its change, from a list, a `{path: change}` mapping, or either as JSON text.
+def _rejection(problems: Iterable[str], advice: str, state: State) -> ToolResult:
+    head = "Refused: the plan was rejected."
+    if Plan.load(state):
+        head += " The earlier plan still stands."
+    return ToolResult("\n- ".join([head, *problems]) + f"\n{advice}", is_error=True)
 
-    Raises:
-        ValueError: It has none of these forms. The message is for the model.
-    """
+
+class _BadForm(Exception):
+    """A plan has no form that can be read. The message is for the model."""
+
+
+def _entries(module_plan: object) -> list[tuple[str, str]]:
+    """Each path with its change, from a list, a `{path: change}` mapping, or either as JSON text."""
     if isinstance(module_plan, str):
         try:
             module_plan = json.loads(module_plan)
         except (ValueError, RecursionError):
-            raise ValueError(f"{_FORM}, and this text is not JSON") from None
+            raise _BadForm(f"{_FORM}, and this text is not JSON") from None
     if isinstance(module_plan, Mapping):
         if {"path"} < module_plan.keys() <= {"path", "change", "no_change"}:
             module_plan = [module_plan]
         else:
             module_plan = [{"path": path, "change": change} for path, change in module_plan.items()]
     if not isinstance(module_plan, list | tuple):
-        raise ValueError(f"{_FORM}, not {module_plan!r:.80}")
+        raise _BadForm(f"{_FORM}, not {module_plan!r:.80}")
     if len(module_plan) > _MAX_ENTRIES:
-        raise ValueError(f"A plan can list at most {_MAX_ENTRIES} files. Split the task")
+        raise _BadForm(f"A plan can list at most {_MAX_ENTRIES} files. Split the task")
     return [_entry(item) for item in module_plan]
 
 
@@ -138,7 +140,7 @@ def _entry(item: object) -> tuple[str, str]:
             if item.get("no_change") in (True, "true") and not is_no_change(change):
                 change = "no change"
             return path.strip(), change.strip()
-    raise ValueError(f"{_FORM}, and {item!r:.80} is not such an entry")
+    raise _BadForm(f"{_FORM}, and {item!r:.80} is not such an entry")
 
 
 class PlanReview:
@@ -153,19 +155,17 @@ class PlanReview:
 
     def __init__(self, scope: WriteScope, context: Context) -> None:
         self.standing: dict[str, str] = {}
+        if scope.plan and not scope.options.strict:
+            self.standing.update(scope.plan.changes)
         self.changes: dict[str, str] = {}
         self.problems: list[str] = []
         self.notes: list[str] = []
         self._scope, self._options, self._stats = scope, scope.options, scope.stats
         self._context = context
-        self._required: list[str] = []
-        self._unread: dict[str, str] = {}  # what is amiss with each file that needs a read
 
-    def check(self, entries: Sequence[tuple[str, str]]) -> None:
-        options = self._options
-        if not options.strict and self._scope.plan:
-            self.standing.update(self._scope.plan.changes)
-        self._stats.fetch([*(path for path, _ in entries), *options.required_modules])
+    def check(self, module_plan: object) -> None:
+        entries, options = _entries(module_plan), self._options
+        self._stats.fetch(path for path, _ in entries)
         for path, change in entries:
             try:
                 self._add(path, change)
@@ -173,44 +173,19 @@ class PlanReview:
                 self.problems.append(f"{error}, so no plan can include it.")
         if not self.changes and not self.problems:
             self.problems.append("The plan lists no file of the project.")
-        for module in options.required_modules:
-            self._require(module)
+        required = [path for module in options.required_modules for path in self._require(module)]
         changing = {path: change for path, change in self.changes.items() if not is_no_change(change)}
-        self._find_unread([*(self.changes if options.strict else changing), *self._required])
-        for path, change in self.changes.items():
-            self._check_entry(path, change)
-        for path in filter(self._is_missing, self._required):
-            self.problems.append(
-                f"{path} is required, but is not in the plan. {self._unread.get(path, '')}".strip()
-            )
-        if options.max_importers and options.strict:
-            for path, change in changing.items():
-                self._require_users(path, change)
-        elif options.max_importers and not self.problems:
+        self._require_reads([*(self.changes if options.strict else changing), *required])
+        for path, change in changing.items():
+            self._check_change(path, change)
+        if not (options.strict or self.problems):
             self._note_uses(changing)
-
-    def advice(self) -> str:
-        """The next step after a rejection."""
-        steps = []
-        if self._unread:
-            steps.append("Read what is unread, by its full path. A search hit is no read.")
-        if self._options.strict:
-            steps.append('Add what is missing, if only as "no change", and submit the whole plan again.')
-        else:
-            steps.append("In a later reply, send the plan again, followed by your edits.")
-        if self._context.scratch.get("shown_source"):
-            steps.append("The files whose lines are shown here count as read.")
-        return " ".join(steps)
 
     @cached_property
     def _uses(self) -> "Uses":
         from agentsensors._source.uses import Uses  # a hook should not pay for it on each call
 
-        return Uses(self._options.workspace)
-
-    def _located(self, paths: Sequence[str]) -> set[str]:
-        self._stats.fetch(paths)
-        return {name for path in paths if (name := self._stats.target(path).relative)}
+        return Uses(self._scope.workspace)
 
     def _meanings(self, module: str) -> list[str]:
         """The files that a path or a dotted name may mean. A name that matches none is a new file's path."""
@@ -218,7 +193,7 @@ class PlanReview:
         path = project_path(module, place)
         if place.kind == "file" or not _DOTTED.fullmatch(module) or module.endswith(".py"):
             return [path]
-        return sorted(self._located(self._uses.files.meant_by(module))) or [path]
+        return sorted(self._uses.files.meant_by(module)) or [path]
 
     def _add(self, module: str, change: str) -> None:
         if self._scope.is_scratch(self._stats.entry(module).real):
@@ -232,102 +207,106 @@ class PlanReview:
             both = [text for text in (self.changes.get(path, ""), change) if text]
             self.changes[path] = "; ".join([text for text in both if not is_no_change(text)] or both[:1])
 
-    def _require(self, module: str) -> None:
+    def _require(self, module: str) -> Iterator[str]:
+        """Ask for a required module. Yields its files that must have been read."""
         for path in self._meanings(module):
-            place = self._stats.target(path)
-            if place.kind != "missing":
-                self._required.append(place.relative or path)
-            elif not any(
-                _is_module(planned, module) or planned == path for planned in self.standing | self.changes
-            ):
-                self.problems.append(f"{path} is required (as a new file), but is not in the plan.")
+            place, stem = self._stats.target(path), module.replace(".", "/")
+            if place.kind == "missing":
+                endings = (f"/{path}", f"/{stem}.py", f"/{stem}/__init__.py")
+                if not any(f"/{planned}".endswith(endings) for planned in self.standing | self.changes):
+                    self.problems.append(f"{path} is required (as a new file), but is not in the plan.")
+            elif (name := place.relative or path) not in self.standing:
+                if name not in self.changes:
+                    self.problems.append(f"{name} is required, but is not in the plan.")
+                yield name
 
-    def _is_missing(self, path: str) -> bool:
-        is_listed = path in self.changes or path in self.standing
-        return not is_listed and not self._scope.is_free(self._stats.target(path).real)
-
-    def _find_unread(self, paths: Sequence[str]) -> None:
+    def _require_reads(self, paths: Sequence[str]) -> None:
         """To read a link is to read its target. A file that the agent may write already needs no read."""
-        state, turn = self._context.state, self._scope.turn
-        reads = record.reads(state)
-        now = self._located([path for path in reads if is_same_turn(reads[path], turn)])
-        known = self._located([path for path in reads if not is_same_turn(reads[path], turn)])
-        known.update(record.get(state, record.THROWAWAY), self._scope.held)
-        if plan := Plan.load(state):
-            known.update(plan.opened, self.standing.keys() & self._required)
-        self._stats.fetch(paths)
-        places = {path: self._stats.target(path) for path in paths}
-        unread = [path for path, place in places.items() if place.relative and place.relative not in known]
-        for path, start in self._options.workspace.read(unread, limit=_BINARY_PROBE_BYTES).items():
-            if b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                continue  # a binary file holds nothing that a model could read
-            self._unread[path] = f"{path} has not been read."
-            if places[path].relative in now:
-                self._unread[path] = f"{path} was read only in this turn, before you could see it."
+        scope, reads = self._scope, record.get(self._scope.state, record.READ)
+        self._stats.fetch([*reads, *paths])
+        known = {*record.get(scope.state, record.THROWAWAY), *scope.held, None}
+        known.update(
+            self._stats.target(path).relative for path in reads if record.was_seen(reads[path], scope.turn)
+        )
+        if plan := Plan.load(scope.state):
+            known.update(plan.opened)
+        unread = [path for path in paths if self._stats.target(path).relative not in known]
+        for number, (path, data) in enumerate(scope.workspace.read(unread, limit=_MAX_BYTES).items()):
+            if "\0" in (text := decode(data)):  # a binary file holds nothing that a model could read
+                continue
+            lines = [f"{path} has not been read."]
+            if path in reads:
+                lines = [f"{path} was read only in this turn, before you could see it."]
+            elif number < _MAX_EXCERPTS and not self._options.strict:
+                lines += self._excerpt(path, text)
+            self.problems.append("\n".join(lines))
 
-    def _check_entry(self, path: str, change: str) -> None:
+    def _excerpt(self, path: str, text: str) -> list[str]:
+        """The code around a name that the plan gives for a file, which spares the model a read."""
+        words = "|".join(re.findall(r"\w{3,}", self.changes.get(path, ""))) or "(?!)"
+        text = self._context.redact(text)
+        found = re.search(rf"(?:def|class) (?:{words})\b", text) or re.search(
+            rf"\b(?:{words})(?:\(| =)", text
+        )
+        if not found:
+            return []
+        first = max(text.count("\n", 0, found.start()) - 2, 0)
+        lines = enumerate(text.split("\n")[first : first + _EXCERPT_LINES], first + 1)
+        return [self._quote(path, number, line) for number, line in lines if line.strip()]
+
+    def _check_change(self, path: str, change: str) -> None:
         if not change:
             self.problems.append(f'{path} has no description: say what will change, or "no change".')
-        if path in self._unread:
-            self.problems.append(self._unread[path])
-        if is_no_change(change):
-            return
         if self._scope.is_protected(path):
             self.problems.append(f"{path} is protected, so no plan can change it. Meet it as it stands.")
-        target = self._stats.target(path)
-        if target.is_link and target.relative not in self.changes:
-            self.notes.append(
-                f"{path} is a link. To change what it leads to, plan that file by its own path."
-            )
+        if self._options.strict:
+            self._require_users(path, change)
 
     def _require_users(self, path: str, change: str) -> None:
         """Ask for the modules that use what will change, and show their lines so that they need no read."""
         most = self._options.max_importers
         users = self._users(path, change, most + 1)
         if len(users) > most:
-            self.notes.append(
-                f"{path} is widely used, so only the {most} most coupled modules are asked for."
-            )
-        for user in filter(self._is_missing, list(users)[:most]):
-            lines = map(self._quote, users[user][:_MAX_USES_A_FILE])
-            self.problems.append("\n    ".join([f"{user} imports {path}, but is not in the plan:", *lines]))
+            self.notes.append(f"{path} is widely used, so only its {most} most coupled users are asked for.")
+        for uses in users[:most]:
+            user = uses[0].file
+            if user not in self.changes and not self._scope.is_free(self._scope.root / user):
+                lines = [self._quote(user, use.line, use.text) for use in uses[:_MAX_USES_A_FILE]]
+                self.problems.append("\n".join([f"{user} imports {path}, but is not in the plan:", *lines]))
 
     def _note_uses(self, changing: Mapping[str, str]) -> None:
         """Show where the definitions that the plan names are used. The files share the lines equally."""
-        groups: list[list[Usage]] = []
+        users: list[list[Usage]] = []
         for path, change in changing.items():
-            groups += self._users(path, change, _MAX_USES + 1 - len(groups)).values()
-        if groups:
-            share = max(_MAX_USES // len(groups), 1)
-            shown = [use for group in groups[:_MAX_USES] for use in group[:share]]
-            self.notes += ["Used at:", *dict.fromkeys(map(self._quote, shown))]
-            if more := sum(map(len, groups)) - len(shown):
+            users += self._users(path, change, _MAX_USES + 1 - len(users))
+        if users:
+            share = max(_MAX_USES // len(users), 1)
+            shown = [use for uses in users[:_MAX_USES] for use in uses[:share]]
+            self.notes += ["Used at:", *(self._quote(use.file, use.line, use.text) for use in shown)]
+            if more := sum(map(len, users)) - len(shown):
                 self.notes.append(f"and at least {more:,} more")
 
-    def _users(self, path: str, change: str, most: int) -> "dict[str, list[Usage]]":
-        """The uses of what `change` names, in the `most` files that are most coupled.
+    def _users(self, path: str, change: str, most: int) -> "list[list[Usage]]":
+        """The uses of what `change` names, in each of the `most` files that are most coupled.
 
         If it names nothing in the file, a strict gate takes all of the file to be at stake.
         """
         from agentsensors._source.files import is_test_path
 
-        if not (most and path.endswith(".py") and self._stats.target(path).kind == "file"):
-            return {}
+        if not (
+            self._options.max_importers and path.endswith(".py") and self._stats.target(path).kind == "file"
+        ):
+            return []
         names = self._uses.named(path, change)
         if not (names or self._options.strict):
-            return {}
+            return []
         uses = self._uses.of(
             path, names, among=lambda file: not (is_test_path(file) or _EXAMPLE.search(file))
         )
-        return {file: list(group) for file, group in islice(groupby(uses, lambda use: use.file), most)}
+        return [list(group) for _, group in islice(groupby(uses, attrgetter("file")), most)]
 
-    def _quote(self, use: "Usage") -> str:
+    def _quote(self, path: str, number: int, line: str) -> str:
         """A line with its place. Once it reaches the model, its file counts as read."""
-        text = clip(self._context.redact(use.text).strip(), _LINE_LENGTH)
-        self._context.scratch.setdefault("shown_source", {}).setdefault(use.file, []).append(text)
-        return f"{use.file}:{use.line}: {text}"
-
-
-def _is_module(path: str, dotted: str) -> bool:
-    stem = "/" + dotted.replace(".", "/")
-    return f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py"))
+        line = clip(self._context.redact(line).rstrip(), _LINE_LENGTH)
+        self._context.scratch.setdefault("shown_source", {}).setdefault(path, []).append(line)
+        return f"{path}:{number}: {line}"

@@ -1,7 +1,81 @@
-"""Replaces text in a file's bytes and leaves every other byte as it was."""
+"""Replaces text in a file's bytes and leaves every other byte as it was.
 
-from agentsensors._patch.encodings import Decoded, declared, decode
+A file's encoding is never guessed. It is the first of: its byte order mark; a `# coding:` line, an XML
+declaration, `@charset` or `<meta charset>` at its start; what the user declares; UTF-8.
+"""
+
+import codecs
+import re
+from contextlib import suppress
+
+import attrs
+
 from agentsensors._text.syntax import parse_python
+
+# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_DECLARATION = re.compile(
+    rb"""(?: (?:[^\r\n]*(?:\r\n?|\n))?? [ \t\f]*\#[^\r\n]*?coding[:=][ \t]*  # Python, Ruby: line 1 or 2
+           | <\?xml[^>]*?encoding\s*=\s*["']
+           | @charset[ ]"                                                    # CSS
+           | \s*<(?:!doctype|html)\b(?s:.*?)<meta[^>]*?charset\s*=\s*["']?
+         ) ([-\w.]+)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_DECLARED_WITHIN_BYTES = 1024
+
+
+@attrs.frozen
+class Decoded:
+    """A file's text, from which its exact bytes can be made again.
+
+    Attributes:
+        mark: The byte order mark, if any.
+        encoding: What the file is declared to be in.
+        is_known: Whether it is valid in that. If not, only its ASCII is read, and other bytes are escaped.
+    """
+
+    text: str
+    mark: bytes
+    encoding: str
+    is_known: bool
+
+    def encode(self, text: str) -> bytes:
+        """The file's bytes with another text."""
+        if not self.is_known:
+            return self.mark + text.encode("ascii", "surrogateescape")
+        try:
+            return self.mark + text.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            character = ascii(error.object[error.start])
+            raise BadEdit(f"{character} cannot be written in the file's encoding, {self.encoding}") from None
+
+
+def decode(data: bytes, default: str) -> Decoded:
+    """A file's text. `default` is its encoding unless it declares one."""
+    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+    body = data.removeprefix(mark)
+    encoding = _MARKS.get(mark) or declared(body) or default
+    with suppress(UnicodeError):
+        text = body.decode(encoding)
+        if text.encode(encoding) == body:  # some encodings have two spellings of one character
+            return Decoded(text, mark, encoding, is_known=True)
+    return Decoded(body.decode("ascii", "surrogateescape"), mark, encoding, is_known=False)
+
+
+def declared(data: bytes) -> str | None:
+    """The encoding that a file names at its start, if that start can be written in it."""
+    if found := _DECLARATION.match(data[:_DECLARED_WITHIN_BYTES]):
+        name = found[1].decode()
+        with suppress(LookupError, UnicodeError):
+            return name if name.encode(name) == found[1] else None
+    return None
 
 
 class BadEdit(ValueError):
@@ -11,7 +85,7 @@ class BadEdit(ValueError):
 def create(text: str, encoding: str) -> bytes:
     """The bytes of a new file: in `encoding`, unless the text declares another."""
     encoding = declared(text.encode(errors="replace")) or encoding
-    return _encode(Decoded("", b"", encoding, is_known=True), text)
+    return Decoded("", b"", encoding, is_known=True).encode(text)
 
 
 def replace(data: bytes, old: str, new: str, encoding: str) -> bytes:
@@ -40,7 +114,7 @@ def replace(data: bytes, old: str, new: str, encoding: str) -> bytes:
     if line_end > 0 and text[line_end - 1] == "\r":
         new = new.replace("\n", "\r\n")
     edited = text[:start] + new + text[end:]
-    result = _encode(file, edited)
+    result = file.encode(edited)
     if file.is_known and decode(result, encoding).text != edited:
         raise BadEdit(f"the file is in {file.encoding}, and would then be read in another encoding")
     return result
@@ -72,14 +146,6 @@ def _offset(text: str, plain: str, position: int) -> int:
     """Where a position in `plain` is in `text`, which may have `\\r` before each `\\n`."""
     lines, column = plain.count("\n", 0, position), position - plain.rfind("\n", 0, position) - 1
     return len(text) - len(text.split("\n", lines)[-1]) + column
-
-
-def _encode(file: Decoded, text: str) -> bytes:
-    try:
-        return file.encode(text)
-    except UnicodeEncodeError as error:
-        character = ascii(error.object[error.start])
-        raise BadEdit(f"{character} cannot be written in the file's encoding, {file.encoding}") from None
 
 
 def _unknown_encoding(file: Decoded, advice: str) -> BadEdit:

@@ -145,7 +145,9 @@ def _syntax_errors(changes: list[FileChange]) -> Iterator[str]:
 
 
 def _verb(change: FileChange) -> str:
-    return "created" if change.before is None else "deleted" if change.after is None else "changed"
+    if change.before is None:
+        return "created"
+    return "deleted" if change.after is None else "changed"
 
 
 def _nothing_changed(problems: Iterable[str]) -> ToolResult:

@@ -73,7 +73,7 @@ def test_git_may_put_a_file_back_only_where_that_loses_nothing(agent, root):
     (root / "notes.md").write_text("The user's draft.\n")
     assert "Changed: notes.md" in agent.really(hidden("echo >> notes.md")).text
     for line in ("git checkout notes.md", "git checkout .", "rm notes.md"):
-        assert "holds work that git does not have" in agent.really(line).text
+        assert "hold work that git does not have" in agent.really(line).text
     assert agent.reaches("edit_file", path="notes.md")
 
 
@@ -89,7 +89,7 @@ def saves_during(agent, line, names):
 @pytest.mark.parametrize("line", ["pytest", "./build.sh"])
 def test_what_the_user_saves_during_a_call_cannot_be_discarded(agent, line):
     told = saves_during(agent, line, ["alone.py", "drafts/idea.py", "tmp_notes.md"])
-    assert "someone else" in told
+    assert "someone else" in told.lower()
     assert "Delete" not in told and "checkout" not in told
     for undo in (
         "git checkout alone.py",
@@ -99,6 +99,13 @@ def test_what_the_user_saves_during_a_call_cannot_be_discarded(agent, line):
         "echo > alone.py",
     ):
         assert not agent.reaches("bash", command=undo)
+
+
+def test_the_users_next_prompt_ends_a_hold_and_the_leave_to_undo(agent):
+    agent.really(hidden("echo >> alone.py"))
+    agent.dispatch.new_prompt()
+    assert agent.reaches("bash", command=NOTHING)
+    assert not agent.reaches("bash", command="git checkout alone.py")
 
 
 def test_a_change_during_a_test_run_is_told_once_and_stops_nothing(agent):

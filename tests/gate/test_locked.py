@@ -71,17 +71,11 @@ def test_a_faulty_rule_refuses_the_call(start):
     assert not start(catalogue=Catalogue(tools={"odd": lambda args: 1 / 0})).reaches("odd")
 
 
-def test_hidden_write_tools_are_still_refused_and_come_back_with_a_plan(root):
-    names = ["read_file", "write_file", "bash", "str_replace_based_edit_tool", "picky"]
-    tool = RecordingTool()
-    catalogue = Catalogue(tools={"picky": lambda args: args["mode"]})
-    pipeline = Pipeline(PlanLockGate(root, hide_write_tools=True), catalogue=catalogue)
-    dispatch = pipeline.wrap(tool, tools=map(ToolSpec, names))
-    assert {*names} - {spec.name for spec in dispatch.tools} == {"write_file"}
-    assert dispatch(ToolCall("write_file", {"path": "new.py"})).is_error
-    assert tool.calls == []
+def test_the_tools_stay_the_same_when_a_plan_is_accepted(root):
+    dispatch = Pipeline(PlanLockGate(root)).wrap(RecordingTool(), tools=[ToolSpec("write_file")])
+    before = dispatch.tools
     dispatch(ToolCall("submit_impact_plan", {"module_plan": {"new.py": "create"}}))
-    assert [spec.name for spec in dispatch.tools] == [*names, "submit_impact_plan"]
+    assert dispatch.tools == before
 
 
 def test_the_plan_tool_is_strict_and_works_as_a_function(agent):

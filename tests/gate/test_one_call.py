@@ -63,6 +63,28 @@ def test_an_edit_that_races_its_plan_is_refused(start):
     assert errors(raced) == [True]
 
 
+def test_a_script_does_not_carry_out_a_plan_that_was_declined(start):
+    agent = start(strict=False, explore="audit", approve=lambda changes: False)
+    script = ToolCall("bash", {"command": "python make.py"})
+    assert errors(agent.dispatch.batch([plan({"new.py": "create"}), script])) == [True, True]
+    assert errors(agent.dispatch.batch([script])) == [False]
+
+
+def test_a_rejection_brings_the_unseen_code_so_that_it_costs_one_reply(agent):
+    reply = [plan({"alone.py": "lonely returns False"}), write("alone.py")]
+    rejection, refusal = agent.dispatch.batch(reply)
+    assert "alone.py:4: def lonely():\nalone.py:5:     return ALONE" in rejection.text
+    assert refusal.is_error
+    assert errors(agent.dispatch.batch(reply)) == [False, False]
+
+
+def test_a_quoted_line_does_not_excuse_overwriting_a_newer_file(agent, root):
+    agent.read("pay/fees.py", "shop.py")
+    (root / "shop.py").write_text((root / "shop.py").read_text() + "SAVED = True\n")
+    assert "shop.py:3" in agent.submit({"pay/fees.py": "fee takes a rate", "shop.py": "pass it"}).text
+    assert "changed after you last read it" in agent.dispatch(write("shop.py")).text
+
+
 def test_a_later_plan_adds_to_the_earlier(start):
     asked = []
     agent = start(

@@ -75,13 +75,14 @@ def test_a_dotted_name_must_mean_one_file(agent, root):
 def test_a_rejection_lists_all_that_is_missing(start):
     agent = start(required_modules=["alone"])
     assert agent.submit({"pay/fees.py": "round up", "new.py": ""}).text.splitlines()[1:-1] == [
+        "- alone.py is required, but is not in the plan.",
         "- pay/fees.py has not been read.",
-        '- new.py has no description: say what will change, or "no change".',
-        "- alone.py is required, but is not in the plan. alone.py has not been read.",
+        "- alone.py has not been read.",
         "- pay/__init__.py imports pay/fees.py, but is not in the plan:",
-        "    pay/__init__.py:1: from pay.fees import fee",
+        "pay/__init__.py:1: from pay.fees import fee",
         "- shop.py imports pay/fees.py, but is not in the plan:",
-        "    shop.py:3: TOTAL = fee(500)",
+        "shop.py:3: TOTAL = fee(500)",
+        '- new.py has no description: say what will change, or "no change".',
     ]
 
 

@@ -49,6 +49,7 @@ def test_one_that_git_ignores_is_reported_and_stops_nothing(agent, root):
     [
         ("tests", "tests/deep/a.py", "tests_old/a.py"),
         ("**/*.snap", "a.snap", "a.snapshot"),
+        ("app/[id].tsx", "app/[id].tsx", "app/page.tsx"),
         ("*.md", "new.md", "pay/new.md"),
         ("./pay/*/spec.py", "pay/a/spec.py", "pay/spec.py"),
     ],

@@ -1,6 +1,6 @@
 import pytest
 
-from agentsensors import Pipeline, PlanLockGate, TokenBudget, ToolCall, ToolResult
+from agentsensors import Pipeline, PlanLockGate, RepeatFilter, TokenBudget, ToolCall, ToolResult
 from agentsensors.testing import RecordingTool
 
 
@@ -20,6 +20,7 @@ def has_read(agent, path="alone.py", turn=None):
         "cat < alone.py",
         "cd pay && cat ../alone.py",
         "cat *.py",
+        "find . -name '*.py' -exec cat {} +",
         "for f in shop alone; do cat $f.py; done",
         "bash -lc 'ls; cat alone.py'",
         'show() { echo "== $1"; cat "$1"; }; show shop.py; show alone.py',
@@ -142,6 +143,24 @@ def test_a_read_that_a_budget_withholds_does_not_count(start, root, is_outside):
     assert agent.gate.plan(agent.dispatch) is None
     agent.submit({"long.txt": "no change"})
     assert agent.gate.plan(agent.dispatch) == {"long.txt": "no change"}
+
+
+def test_after_a_cd_a_relative_path_may_mean_another_folders_file(root):
+    (root / "pay/alone.py").write_text("OTHER = 'in pay'\n")
+    dispatch = Pipeline(PlanLockGate(root)).wrap(RecordingTool("OTHER = 'in pay'\n"))
+    for line in ("cd pay", "cat alone.py"):
+        dispatch(ToolCall("bash", {"command": line}))
+    for path, is_read in [("alone.py", False), ("pay/alone.py", True)]:
+        assert dispatch(ToolCall("submit_impact_plan", {"module_plan": {path: "edit"}})).is_error != is_read
+
+
+def test_a_read_that_is_all_repeats_counts(start, root):
+    (root / "long.txt").write_text("".join(f"Line {number} of a long file.\n" for number in range(90)))
+    agent = start(inner=[RepeatFilter()])
+    agent.read("long.txt")
+    agent.gate.lock(agent.dispatch)
+    assert "Line 45" not in agent.call("read_file", path="long.txt").text
+    assert has_read(agent, "long.txt")
 
 
 def test_a_read_that_is_blocked_further_out_does_not_count(start):

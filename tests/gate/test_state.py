@@ -48,6 +48,31 @@ def test_reads_from_threads_add_up(agent, root):
     assert not agent.submit(dict.fromkeys(paths, "edit")).is_error
 
 
+# As release 0.2.0 saved it, after two reads, a throw-away file, a plan, and a script that changed notes.md.
+OLD_STATE = {
+    "values": {
+        "held:notes.md": [1, "1881857235 12"],
+        "plan": [1, {"changes": {"alone.py": "edit"}, "opened": {"alone.py": "batch-4"}, "turn": "batch-4"}],
+        "read:alone.py": [1, {"turn": "batch-1"}],
+        "read:shop.py": [1, {"turn": "batch-2"}],
+        "seen:alone.py": [3, "3407472864 46"],
+        "seen:shop.py": [1, "2948546342 38"],
+        "throwaway:repro.py": [1, True],
+    },
+    "counters": {},
+}
+
+
+def test_a_conversation_of_the_last_release_knows_what_it_knew(start, root):
+    (root / "notes.md").write_text("Changed.\n")
+    agent = start(state={"format": 1, "parts": {"PlanLockGate": OLD_STATE}}, strict=False, explore="audit")
+    assert "Changed: notes.md" in agent.call("bash", command="./fix.sh").text
+    (root / "notes.md").write_text("Some notes.\n")
+    assert agent.reaches("bash", command="./fix.sh")
+    assert not agent.submit({"shop.py": "edit"}).is_error
+    assert all(agent.reaches("write_file", path=path) for path in ("alone.py", "shop.py", "repro.py"))
+
+
 def test_a_plan_of_format_1_opens_the_gate(start):
     assert start(state=saved_with("plan", SOUND)).reaches("write_file", path="alone.py")
 
