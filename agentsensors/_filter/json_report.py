@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from agentsensors._runs.excerpts import clip, excerpt
+from agentsensors._runs.excerpts import excerpt
 from agentsensors._runs.failure_lines import short_message, short_output
 from agentsensors._runs.folding import is_within
 from agentsensors._runs.frames import is_library_path
 from agentsensors._runs.model import Failure, Requested, Run
 from agentsensors._runs.notes import OTHER_OUTPUT, run_notes
 from agentsensors._text.fitting import Fits, largest_that_fits
+from agentsensors._text.wording import clip
 
 
 class _Detail(NamedTuple):
@@ -88,11 +89,13 @@ class JsonReport:
         self._notes = notes
         self._handle = handle
         self._raw_length = raw_length
-        self._details = _NAMING_DETAILS if names_all else _DETAILS
         # The lines that start with "@" say the same, packed for the clusterer.
         self._experiment = "\n".join(line for line in run.experiment.split("\n") if not line.startswith("@"))
         self._groups = _grouped(run.failures)
-        self._listed = len(self._groups) if names_all else min(len(self._groups), _MAX_ENTRIES)
+        self._details: Sequence[_Detail] = _NAMING_DETAILS
+        self._listed = len(self._groups)
+        if not names_all:
+            self._details, self._listed = _DETAILS, min(self._listed, _MAX_ENTRIES)
         self.sizes = range(self._listed + len(self._details))
 
     def comfortable(self) -> str:
@@ -129,7 +132,7 @@ class JsonReport:
     def _entry(self, group: list[Failure], detail: _Detail) -> dict[str, Any]:
         first = group[0]
         entry: dict[str, Any] = {
-            "test": clip(first.test, 300),
+            "test": excerpt(first.test, 300),
             "file": self._relative(first.file or ""),
             "line": first.line,
         }
@@ -209,7 +212,7 @@ def _other_tests(group: list[Failure], detail: _Detail) -> list[str]:
             functions.pop(name.partition("[")[0], None)
         names += functions
     file = group[0].test.partition("::")[0]
-    return [clip(name.removeprefix(f"{file}::"), 120) for name in names]
+    return [excerpt(name.removeprefix(f"{file}::"), 120) for name in names]
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -24,10 +24,9 @@ from typing import NamedTuple
 
 from agentsensors._effects.effects import Effects
 from agentsensors._protocol import ToolResult
-from agentsensors._runs.cleaning import clean
+from agentsensors._runs.cleaning import clean, streams
 from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity
 from agentsensors._runs.model import CompilerOutput, Run
-from agentsensors._runs.streams import streams
 from agentsensors._tools.returns import find_log
 
 

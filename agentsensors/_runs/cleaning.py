@@ -1,9 +1,17 @@
-"""Undoes what a terminal does to a log: colour, redrawn lines, wrapped lines and padding."""
+"""Undoes what terminals, CI and task runners do to a log.
+
+A terminal adds colour, redraws lines, pads them and wraps them at its edge. CI and docker put a prefix before
+each line. Where the prefix names a package or a service, several commands ran at once and their lines are
+interleaved, so each becomes a stream of its own.
+"""
+# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
-from agentsensors._runs.wrapping import unwrapped
+from agentsensors._runs.signs import signs
 
 # `re.sub` and `split` hold every piece of their result at once, which takes many times the text's size.
 _CHUNK = 1 << 20
@@ -23,14 +31,48 @@ _UP, _ERASE = "\x1e", "\x1f"
 _COPIED_LINE = re.compile(r"^ *+(?=(?>[^\n ]*?(?<!\d)\xa0){2})[^\n ]++$", re.MULTILINE)
 
 
+_MAX_SCREEN_HISTORY = 1 << 20  # more than a screen's history holds
+_USUAL_WIDTHS = (60, 72, 80, 100, 120, 132, 160, 200)
+# A ruled title, or a progress line with its percentage at the edge.
+_FULL_BY_DESIGN = re.compile(r"([-=_!⎯―*#]).*\1$|.*(?:%\]|\d/\d++\]|\[OK\]|\[FAIL\])$")
+_LINE_START = re.compile(
+    r"$|\s\s|\t|[-=_!⎯]{3}"  # blank, indented or ruled
+    r"| ?[-+E>#ℹ✔✖✓×❯▶](?: |$)| at "  # a runner's mark, a diff's sign or a frame
+    r"|(?:SUB)?FAIL|ERROR|PASS|SKIP|XFAIL|XPASS|(?:ok|not ok|test) |\d+ (?:passed|failed|errors?|skipped)\b"
+    r"|(?:cachedir|rootdir|configfile|testpaths|plugins): |collect(?:ed|ing) "  # pytest's header
+    r"|\S+\.\w{1,4}(?::\d+:|::)|\S+\.py [.FEsx]"  # a place in a file, or a test file's progress
+)
+
+
+_SAMPLE = 2000
+_MAX_NESTING = 3  # CI stamps what docker has already prefixed
+_MAX_LABELS = 500  # beyond this, they number the lines
+
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
+_STAMP = rf"(?:\d{{4}}-\d\d-\d\d[T ])?{_TIME}"
+# The one group of each is the label, which tells whose line it is.
+_PREFIXES = (
+    rf"([^\t\n]{{1,99}}+)\t[^\t\n]{{1,99}}+\t\ufeff?{_STAMP}",  # gh run view: job, step, time
+    rf"(){_STAMP}(?: \d\d[OE]\+?| std(?:out|err) [FP])?",  # GitHub, GitLab, containerd
+    rf"()\[{_STAMP}\]",  # Jenkins
+    rf"()[A-Z][a-z][a-z] [ \d]\d {_TIME}",  # ts
+    r"([A-Za-z][\w.-]{0,80}+) {1,40}+\|",  # docker compose, foreman
+    r"(#\d{1,4}) \d{1,6}\.\d{1,3}",  # docker build
+    r"(\[(?!gw\d)[\w./@:-]{1,80}\]):?",  # concurrently, yarn, mise and kubectl, but not xdist
+    r"([\w./@-]{1,80}+[: ]test(?:[:-][\w:-]{0,40}\w)?|@[\w.-]{1,40}+/[\w.-]{1,40}+):",  # turbo, pnpm; lerna
+)
+_ANY_PREFIX = re.compile("\n(?:" + "|".join(_PREFIXES) + r")(?: |(?=\n)|\Z)")
+_MARGIN = re.compile(r"^[ \t]*+(?=\S)", re.MULTILINE)
+
+
 def clean(text: str) -> str:
     """The text as a wide terminal would show it, without colour or spaces at the ends of lines."""
-    text = unwrapped(without_escapes(text.removeprefix("\ufeff")))
+    text = _unwrapped(without_escapes(text.removeprefix("\ufeff")))
     if "\xa0" in text:
-        text = "".join(_COPIED_LINE.sub(_with_plain_spaces, chunk) for chunk in chunks(text))
+        text = _COPIED_LINE.sub(lambda line: line[0].replace("\xa0", " "), text)
     for padded_end in ("\t\n", " \n"):  # splitting only at these is much faster than at every line
         if padded_end in text:
-            pieces = (chunk.split(padded_end) for chunk in chunks(text))
+            pieces = (chunk.split(padded_end) for chunk in _chunks(text))
             text = "".join("\n".join(piece.rstrip(" \t") for piece in chunk) for chunk in pieces)
     return text.rstrip(" ")
 
@@ -40,20 +82,16 @@ def without_escapes(text: str) -> str:
     if "\x1b" not in text and "\r" not in text:
         return text
     ends_lines = _RETURN_IN_XML.search(text) is not None or ("\n" not in text and text.count("\r") > 1)
-    return "".join(_as_shown(chunk, ends_lines) for chunk in chunks(text))
+    return "".join(_as_shown(chunk, ends_lines) for chunk in _chunks(text))
 
 
-def chunks(text: str) -> Iterator[str]:
+def _chunks(text: str) -> Iterator[str]:
     """The text in pieces of whole lines."""
     start = 0
     while start < len(text):
         end = text.find("\n", start + _CHUNK) + 1 or len(text)
         yield text[start:end]
         start = end
-
-
-def _with_plain_spaces(line: re.Match[str]) -> str:
-    return line[0].replace("\xa0", " ")
 
 
 def _as_shown(text: str, return_ends_lines: bool) -> str:
@@ -71,3 +109,100 @@ def _as_shown(text: str, return_ends_lines: bool) -> str:
         del lines[max(len(lines) - line.count(_UP), 0) :]  # a status display is drawn over its last state
         lines.append(line.rpartition(_ERASE)[2].rstrip("\r").rpartition("\r")[2])
     return "\n".join(lines)
+
+
+def _unwrapped(text: str) -> str:
+    """The text with each broken line whole again. One that shows no edge is returned as it is."""
+    if len(text) > _MAX_SCREEN_HISTORY:
+        return text
+    lines = text.split("\n")
+    width = max(map(len, lines))
+    is_padded = 2 * text.count(" \n") > len(lines) - lines.count("")
+    if is_padded or width < _USUAL_WIDTHS[0]:
+        return text
+    broken: set[int] = set()
+    for index, (line, rest) in enumerate(pairwise(lines)):
+        # Between two full rows of a long line, as of JSON, there is no telling how a row starts.
+        if len(line) == width and (_continues(line, rest) or (len(rest) == width and index - 1 in broken)):
+            broken.add(index)
+    # Some line is always the longest, so it takes several unlike ones to show an edge, unless the runner
+    # has drawn a rule up to it.
+    shapes = {re.sub(r"\d", "0", lines[index]) for index in broken}
+    is_ruled = any(len(line) == width and line.startswith("===") for line in lines)
+    enough = 4
+    if is_ruled:
+        enough = 1
+    elif width in _USUAL_WIDTHS:
+        enough = 2
+    if len(shapes) < enough:
+        return text
+    return "".join(line if index in broken else line + "\n" for index, line in enumerate(lines))[:-1]
+
+
+def _continues(line: str, rest: str) -> bool:
+    if rest and line[-1] in "-=_ " and not rest.strip(line[-1]):
+        return True  # the end of a ruled line
+    if line.endswith(" ") and rest.startswith(" ") and rest.endswith("%]"):
+        return True
+    is_same_kind = line[:6] == rest[:6]  # as two rows of a table or of a log are
+    return not (is_same_kind or _FULL_BY_DESIGN.match(line.rstrip()) or _LINE_START.match(rest))
+
+
+def streams(text: str) -> dict[str, str]:
+    """What each command printed, cleaned, by its label. A plain log is one stream, with the label `""`."""
+    return _split(clean(text), _MAX_NESTING)
+
+
+def _split(text: str, depth: int) -> dict[str, str]:
+    if not depth or (prefix := _shared_prefix(_both_ends(text))) is None:
+        return {"": _dedented(text)}
+    by_label = _by_label(text, prefix)
+    if "" in by_label and len(by_label) > 1 and not any(_has_sign(by_label[one]) for one in by_label if one):
+        return {"": text}  # no runner is behind the prefix: it starts the lines that the tests logged
+    if len(by_label.keys() - {""}) < 2 or len(by_label) > _MAX_LABELS:
+        return _split("".join(prefix.sub("", chunk) for chunk in _chunks(text)), depth - 1)
+    return {
+        f"{label} {inner}".strip(): stream
+        for label, lines in by_label.items()
+        for inner, stream in _split(lines, depth - 1).items()
+    }
+
+
+def _both_ends(text: str) -> str:
+    return "\n" + text[:_SAMPLE] + text[max(len(text) - _SAMPLE, _SAMPLE) :]
+
+
+def _shared_prefix(sample: str) -> re.Pattern[str] | None:
+    """The kind of prefix that most lines at both ends of the text have."""
+    kinds = Counter(found.lastindex or 0 for found in _ANY_PREFIX.finditer(sample))
+    for kind, lines in kinds.most_common(1):
+        if 2 * lines >= sample.count("\n") - sample.endswith("\n"):
+            return re.compile(rf"^{_PREFIXES[kind - 1]}(?: |$)", re.MULTILINE)
+    return None
+
+
+def _by_label(text: str, prefix: re.Pattern[str]) -> dict[str, str]:
+    lines: defaultdict[str, list[str]] = defaultdict(list)
+    for chunk in _chunks(text):
+        for line in chunk.removesuffix("\n").split("\n"):
+            if found := prefix.match(line):
+                lines[found[1]].append(line[found.end() :])
+            else:
+                lines[""].append(line)
+    return {label: "\n".join(own) + "\n" for label, own in lines.items()}
+
+
+def _has_sign(text: str) -> bool:
+    return any(signs().search("\n" + stream) for stream in _split(text, 1).values())
+
+
+def _dedented(text: str) -> str:
+    """The text without a margin that all its lines share, as in a quoted or nested log."""
+    if not text[:_SAMPLE].lstrip("\n").startswith((" ", "\t")):
+        return text
+    margin = min((found[0] for found in _MARGIN.finditer(text)), key=len, default="")
+    # mocha indents all its own lines by two spaces and vitest by one, so the margin may be that much less.
+    widths = sorted({0, *range(max(len(margin) - 2, 0), len(margin) + 1)})
+    ends = _both_ends(text)
+    width = max(widths, key=lambda width: len(signs().findall(ends.replace("\n" + margin[:width], "\n"))))
+    return ("\n" + text).replace("\n" + margin[:width], "\n")[1:]

@@ -39,7 +39,6 @@ _BY_LABEL = (
     rf"\b(?:want|[Ee]xpected):? (?P<expected>{_VALUE})[,;]? (?:but )?got:? (?P<actual>.++)",
     rf"(?: = |\bgot:? )(?P<actual>{_VALUE})[,;]? (?:want|expected):? (?P<expected>.++)",
 )
-_FORMS = [(re.compile(form, re.MULTILINE), form in _BY_ORDER) for form in (_APPROX, *_BY_ORDER, *_BY_LABEL)]
 # Rust has no convention for the order, and its log does not show the source.
 _SIDES = re.compile(r"left == right.*+\n *+left: (.++)\n *+right: (.++)")
 
@@ -53,8 +52,9 @@ def expected_vs_actual(message: str, assertion: str) -> str:
     """Such as `expected 1500, got 0`, or `""` if the message compares no two values."""
     if sides := _SIDES.search(message, 0, _SEARCHED):
         return "left {}, right {}".format(*clip_pair(sides[1], sides[2], _VALUE_LENGTH))
-    for form, is_by_order in _FORMS:
-        if found := form.search(message, 0, _SEARCHED if is_by_order else _SEARCHED // 10):
+    for form in (_APPROX, *_BY_ORDER, *_BY_LABEL):
+        is_by_order = form in _BY_ORDER
+        if found := re.search(form, message[: _SEARCHED if is_by_order else _SEARCHED // 10], re.MULTILINE):
             expected, actual = found["expected"], found["actual"]
             if expected == actual or (actual.count("(") != actual.count(")") and " and " in found[0]):
                 return ""  # abbreviated until they look alike, or part of a longer condition
@@ -69,13 +69,12 @@ def expected_vs_actual(message: str, assertion: str) -> str:
 
 def _operands(source: str) -> tuple[str, str]:
     """The two sides of `assert a == b`, `assertEqual(a, b)` or `expect(a).toBe(b)`."""
-    call = None if source.startswith("assert ") else _CALL.search(source)
-    if call is None:
+    if source.startswith("assert ") or not (call := _CALL.search(source)):
         left, *right = re.split(" == | is ", source.removeprefix("assert "), maxsplit=1)
         return left, "".join(right)
     depth = 0
     for index in range(call.end(), len(source)):
-        depth += (source[index] in "([{") - (source[index] in ")]}")
+        depth += "([{".count(source[index]) - ")]}".count(source[index])
         if depth < 0:
             return source[call.end() : index], source[index:].partition("(")[2]
         if depth == 0 and source[index] == ",":
@@ -87,4 +86,4 @@ def _looks_expected(operand: str) -> int:
     """A value written out is surer than a name, which may be only an argument: `parse(expected) == 3`."""
     if _LITERAL.match(operand):
         return 2
-    return bool(_NAMED_EXPECTED.search(operand)) - bool(_NAMED_ACTUAL.search(operand))
+    return len(_NAMED_EXPECTED.findall(operand)[:1]) - len(_NAMED_ACTUAL.findall(operand)[:1])

@@ -4,16 +4,12 @@ import re
 from itertools import compress, count, islice
 from operator import ne
 
+from agentsensors._text.wording import clip
+
 # A line worth keeping: a change in a diff, a word for trouble, a place in a file, a total.
 _TELLING = (
     r"^\s*[-+] |(?i:error|fail|fatal|panic|exception|warn|expected|differ|falsifying)"
     r"|\.\w{1,4}[:(]\d|^TOTAL|^At index"
-)
-# A place with a column or a severity, as in the output of gcc, ruff, mypy, tsc, rustc and eslint.
-# A place alone is not enough: loggers print one too.
-_DIAGNOSTIC = (
-    r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))"
-    r"|--> \S+:\d|\d:\d+ +(?:error|warning)  "
 )
 # What the tools around a runner print on their way, and nobody asked for.
 _CHATTER = (
@@ -41,25 +37,14 @@ _ROOM_PER_LAST_LINE = 300
 _MAX_LINES = 20_000
 
 
-def clip(text: str, length: int) -> str:
-    """`text` in about `length` characters, without its middle if need be."""
-    if len(text) <= length:
-        return text
-    tail = length // 4
-    return f"{text[: length - tail - 1]}…{text[len(text) - tail :]}"
-
-
 def clip_pair(one: str, other: str, length: int) -> tuple[str, str]:
     """Two values, each clipped to the stretch where they start to differ."""
     if max(len(one), len(other)) <= length:
         return one, other
-    common = _common_length(one, other)
-    start = max(common - length // 3, 0)
-    lead = "…" if start else ""
-    one, other = (
-        lead + text[start : start + length] + "…" * (len(text) > start + length) for text in (one, other)
-    )
-    return one, other
+    start = _common_length(one, other) - length // 3
+    if start <= 0:
+        return clip(one, length), clip(other, length)
+    return "…" + clip(one[start:], length), "…" + clip(other[start:], length)
 
 
 def around_difference(text: str, context: int) -> str:
@@ -68,10 +53,8 @@ def around_difference(text: str, context: int) -> str:
     Any test may word a comparison in its own way, so the values are found as a stretch that comes twice.
     """
     twins = []
-    long_line = re.search(rf"(?m)^.{{{4 * context}}}", text)
-    for opener in islice(
-        _OPENER.finditer(text, max(long_line.start() - 1, 0) if long_line else 0), _MAX_PROBES
-    ):
+    long_line = re.search(rf"(?m)\n?^.{{{4 * context}}}", text)
+    for opener in islice(_OPENER.finditer(text, long_line.start() if long_line else 0), _MAX_PROBES):
         first = opener.start()
         if (second := text.find(text[first : first + _PROBE], first + _PROBE, _MAX_COMPARED)) > 0:
             twins.append((_common_length(text[first:second], text[second:_MAX_COMPARED]), first, second))
@@ -92,11 +75,6 @@ def _common_length(one: str, other: str) -> int:
     return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
-def has_diagnostics(text: str) -> bool:
-    """Whether a text points at lines of files, as a linter's or a compiler's output does."""
-    return re.search(_DIAGNOSTIC, text) is not None
-
-
 def without_chatter(text: str) -> str:
     """`text` without the banners and progress lines of npm, make, tox, pip and cargo."""
     return _TOX_TIME.sub("", _CHATTER_LINES.sub("", text)).strip("\n")
@@ -108,7 +86,9 @@ def without_repeats(lines: list[str]) -> list[str]:
     shape, repeats = None, 0
     for line in lines:
         previous, shape = shape, re.sub(r"[\d.]+", "0", line[:200])
-        repeats = repeats + 1 if shape == previous else 0
+        repeats += 1
+        if shape != previous:
+            repeats = 0
         if repeats >= 2:
             kept[-2:] = [f"[{repeats} similar lines]", line]
         else:
@@ -119,10 +99,10 @@ def without_repeats(lines: list[str]) -> list[str]:
 def without_debug_flood(lines: list[str]) -> list[str]:
     """Drops debug lines but for the last, unless they are so few that someone added them to see them."""
     is_debug = re.compile(_DEBUG).search
-    plain = [line for line in lines if not is_debug(line, 0, 120)]
-    if len(lines) - len(plain) <= _FEW_DEBUG_LINES:
+    plain = [line for line in lines[:-1] if not is_debug(line, 0, 120)] + lines[-1:]
+    if len(lines) - len(plain) < _FEW_DEBUG_LINES:
         return lines
-    return [*plain, lines[-1]] if is_debug(lines[-1], 0, 120) else plain
+    return plain
 
 
 def excerpt(text: str, length: int) -> str:
@@ -130,7 +110,7 @@ def excerpt(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     lines = text.split("\n")
-    width = length if len(lines) == 1 else max(length // 3, min(length, 100))
+    width = max(length // min(len(lines), 3), min(length, 100))
     middle = len(lines) // 2
     from_the_ends = sorted(range(len(lines)), key=lambda index: -abs(index - middle + 0.1))[:_MAX_LINES]
     telling = re.compile(_TELLING)
@@ -139,8 +119,10 @@ def excerpt(text: str, length: int) -> str:
     ending = range(len(lines) - 1, -1, -1)[: 1 + length // _ROOM_PER_LAST_LINE]
     for index in (0, *urgent[:3], *urgent[-1:], *ending, *urgent, *from_the_ends):
         if index not in chosen:
-            line = clip(lines[index], width)
-            length -= len(line) + 1 + _MARK_LENGTH * (index - 1 not in chosen and index + 1 not in chosen)
+            line = clip(lines[index], width, tail=width // 4)
+            length -= len(line) + 1
+            if index - 1 not in chosen and index + 1 not in chosen:
+                length -= _MARK_LENGTH
             if length < 0 and chosen:
                 break
             chosen[index] = line

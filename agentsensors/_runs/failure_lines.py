@@ -3,8 +3,9 @@
 import re
 from itertools import compress
 
-from agentsensors._runs.excerpts import around_difference, clip, excerpt, without_debug_flood, without_repeats
+from agentsensors._runs.excerpts import around_difference, excerpt, without_debug_flood, without_repeats
 from agentsensors._runs.model import Failure
+from agentsensors._text.wording import clip
 
 # Blank lines, and pytest's advice, its pointers under a diff, and where it found a function.
 _SAYS_NOTHING = (
@@ -64,7 +65,7 @@ def short_output(output: str, length: int) -> str:
         lines = without_repeats(without_debug_flood(lines))
     kept: list[str] = []
     for line in reversed(lines):
-        line = clip(line, max(length // 2, 80))
+        line = excerpt(line, max(length // 2, 80))
         length -= len(line) + 1
         if length < 0 and kept:
             break

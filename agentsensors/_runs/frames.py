@@ -1,8 +1,13 @@
-"""One entry of a stack trace, and whether it lies in the project or in a library."""
+"""Stack frames, which of them are the project's, and the Python tracebacks that list them.
+
+A traceback is in the interpreter's own style, or in pytest's long or short one. A large log has thousands,
+so each is read in one pass of a pattern that stops only at the lines that matter. Each starts with a newline.
+"""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import attrs
 
@@ -22,10 +27,40 @@ _LIBRARY = (
 )
 
 
+_CHAIN = re.compile(
+    r"\n(?:The above exception was the direct cause of the following exception"
+    r"|During handling of the above exception, another exception occurred):(?=\n)"
+)
+_PYTEST_LINE = re.compile(
+    r"\n(?:    (?:async )?def (?P<function>\w++)"  # the long style shows each function's source,
+    r"|>(?P<marked>   .*+(?:\n    .*+)*)"  # with the statement that was running marked
+    r"|E(?P<error>   .*+(?:\nE(?: .*+|$))*)"
+    # A place ends a frame of the long style, and starts one of the short style.
+    r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*)| ?\w*+$))",
+    re.MULTILINE,
+)
+_NATIVE_FRAME = re.compile(r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*)')
+_NATIVE_START = re.compile(r"\n(?: *+\+ Exception Group )?Traceback \(most recent call last\):")
+_GROUP_RULE = re.compile(r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?")
+_GROUP = re.compile(r".*\(\d+ sub-exceptions?\)$", re.MULTILINE)
+_GROUP_MARGIN = re.compile(r"\n *+\| ?")
+_VARIABLE = re.compile(r"\n *+(?!self *+= <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
+_FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})\n((?:  .*+\n)*)")
+_DEFINITION = re.compile(r"def (\w+).*")
+_DOCTEST_SOURCE = re.compile(r"\n(?:\d{3,}+|\?\?\?) (.*)")
+_ADVICE = ("Hint: make sure your test modules", "Traceback:", "ImportError while importing test module")
+_MAX_STATEMENT = 2000
+
+
 @lru_cache(maxsize=4096)
 def is_library_path(path: str) -> bool:
     """Whether a path, with forward slashes, lies in a standard library or an installed package."""
     return re.search(_LIBRARY, path[-400:]) is not None
+
+
+def captured(found: re.Match[str] | None, group: int | str = 1) -> str:
+    """A group of a match, or `""` if there is no match or the group took no part in it."""
+    return (found and found[group]) or ""
 
 
 def _forward_slashes(path: str) -> str:
@@ -54,4 +89,171 @@ def own_frame(frames: Sequence[Frame]) -> Frame | None:
     for frame in reversed(frames):
         if not is_library_path(frame.file):
             return frame
-    return frames[-1] if frames else None
+    return next(reversed(frames), None)
+
+
+class _Raised(NamedTuple):
+    frames: list[Frame]
+    message: str
+
+
+class Traceback(NamedTuple):
+    """What a traceback shows, under the names of the fields of `Failure`."""
+
+    frames: list[Frame]
+    message: str
+    causes: list[str]
+    cause_frames: list[Frame]
+    variables: str
+
+
+def read_traceback(text: str) -> Traceback:
+    """What `text` shows. If it holds no traceback, it is the message."""
+    *earlier, last = _CHAIN.split(text)
+    final, *members = _exceptions(last)
+    causes = [raised for part in earlier for raised in _exceptions(part)] + members
+    # A group only carries its members, and its own stack ends in the library that gathered them.
+    causes = [raised for raised in causes if not _GROUP.match(raised.message)] or causes
+    if not final.frames and "\nfile " in text:
+        final = _missing_fixture(text, final)
+    variables = _variables(last, final)
+    # When pytest rethrows a thread's error, only the cause points into the project.
+    if causes and final.frames and _is_foreign(final) and not _is_foreign(causes[0]):
+        final, causes = causes[0], [*causes[1:], final]
+    return Traceback(
+        final.frames,
+        final.message,
+        causes=[_with_place(raised) for raised in causes],
+        cause_frames=causes[0].frames if causes else [],
+        variables=variables,
+    )
+
+
+def _is_foreign(raised: _Raised) -> bool:
+    return all(is_library_path(frame.file) for frame in raised.frames)
+
+
+def _exceptions(text: str) -> list[_Raised]:
+    """The exception that ends one traceback, then its members if it is a group."""
+    if text.endswith(("DocTestFailure", "UnexpectedException"), 0, len(text.rstrip())):
+        return [_doctest(text)]
+    if raised := _pytest_style(text):
+        return [raised]
+    start = _NATIVE_START.search(text)
+    if not (start and "Exception Group" in start[0]):
+        return [_native(text)]
+    parts = _GROUP_RULE.split(_GROUP_MARGIN.sub("\n", text[start.end() :]))
+    return [_native(link) for part in parts if part.strip() for link in _CHAIN.split(part)] or [_native("")]
+
+
+def _pytest_style(text: str) -> _Raised | None:
+    frames = []
+    function = marked = message = ""
+    for defined, marked_lines, error, place, short in _PYTEST_LINE.findall(text):
+        if place:
+            if short or marked:
+                frames.append(_pytest_frame(place, function, marked[:_MAX_STATEMENT], short[:_MAX_STATEMENT]))
+            function = marked = ""
+        elif error:
+            message = error
+        elif defined:
+            function = function or defined
+        else:
+            marked = marked_lines
+    if not message and (not frames or _NATIVE_START.search(text)):
+        return None
+    margin = len(message) - len(message.lstrip(" "))
+    if message.startswith('File "', margin):  # a syntax error's place comes before its type
+        inner = _native(f"\nE{message}".replace("\nE" + " " * (margin - 2), "\n"))
+        return _Raised(frames + inner.frames, inner.message)
+    message = re.sub(rf"\nE {{0,{margin}}}", "\n", message[margin:]).rstrip()
+    return _Raised(frames, with_exception_type(message))
+
+
+def with_exception_type(message: str) -> str:
+    """pytest leaves `AssertionError` out before the message of a plain `assert`."""
+    return re.sub("^assert ", "AssertionError: assert ", message)
+
+
+@lru_cache(maxsize=512)
+def _pytest_frame(place: str, function: str, marked: str, short: str) -> Frame:
+    file, _, line = place.rpartition(":")
+    if short:
+        function, _, marked = short.partition("\n")
+    elif not marked.startswith("    "):  # not indented, so outside any function shown before it
+        function = captured(_DEFINITION.match(marked.lstrip().removeprefix("async ")))
+    return Frame(file, int(line), function, _statement(marked))
+
+
+def _statement(source: str) -> str:
+    """The first statement of some lines of source, on one line and without the carets under it."""
+    statement = ""
+    for line in source.split("\n"):
+        if line.strip(" ^~"):
+            if not (statement.endswith(("(", "[", "{")) or line.lstrip().startswith((")", "]", "}"))):
+                statement += " "
+            statement += line.strip()
+            if sum(map(statement.count, "([{")) <= sum(map(statement.count, ")]}")):
+                break
+    return statement.strip().removeprefix("???")  # pytest's sign for source that it lacks
+
+
+def _native(text: str) -> _Raised:
+    frames: list[Frame] = []
+    end = 0
+    for found in _NATIVE_FRAME.finditer(text):
+        if frames and found.start() > end and not text.startswith("\n  [Previous line", end):
+            break  # the message has begun, and quotes another traceback
+        frames.append(_native_frame(found[0][:_MAX_STATEMENT]))
+        end = found.end()
+    lines = text[end:].strip().split("\n")
+    return _Raised(
+        frames, "\n".join(line for line in lines if not line.startswith((*_ADVICE, "[Previous line")))
+    )
+
+
+@lru_cache(maxsize=512)
+def _native_frame(text: str) -> Frame:
+    file, line, function, source = _NATIVE_FRAME.findall(text)[0]
+    return Frame(file, int(line), function, _statement(source))
+
+
+def _doctest(text: str) -> _Raised:
+    body, _, place = text.rstrip().rpartition("\n")
+    place_of_example = re.match(r"(.+):(\d{1,9}):", place)
+    example = [
+        Frame(place_of_example[1], int(place_of_example[2]), code=code.strip())
+        for code in _DOCTEST_SOURCE.findall(body)[-1:]
+        if place_of_example
+    ]
+    raised = _native(_DOCTEST_SOURCE.sub("", body))
+    inner = [frame for frame in raised.frames if not frame.file.endswith("/doctest.py")]
+    return _Raised(example + inner, raised.message)
+
+
+def _missing_fixture(text: str, raised: _Raised) -> _Raised:
+    frames = []
+    for file, line, source in _FIXTURE_USER.findall(text):
+        defined = _DEFINITION.search(source)
+        frames.append(Frame(file, int(line), captured(defined), captured(defined, 0)))
+    available = captured(re.search(r"\n> {7}(available fixtures:.*)", text))
+    return _Raised(frames, f"{raised.message}\n{available}".strip())
+
+
+def _variables(text: str, raised: _Raised) -> str:
+    """The locals that -l puts below the last entry, or else the arguments above it, if it crashed."""
+    error = text.rfind("\nE   ")
+    if error < 0 or not raised.frames or is_library_path(raised.frames[-1].file):
+        return ""
+    lines = _VARIABLE.findall(text, error)
+    if not lines and not raised.message.startswith("AssertionError"):
+        start = max(text.rfind("\n_ _ _ _ _ _ _ _"), 0)
+        lines = _VARIABLE.findall(text, start, text.find("\n    ", start) + 1)
+    return "\n".join(lines)
+
+
+def _with_place(raised: _Raised) -> str:
+    if frame := own_frame(raised.frames):
+        first, newline, rest = raised.message.partition("\n")
+        return f"{first} ({frame.file}:{frame.line}){newline}{rest}"
+    return raised.message

@@ -6,10 +6,9 @@ from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 import attrs
 
+from agentsensors._runs.cleaning import streams
 from agentsensors._runs.comparisons import expected_vs_actual
-from agentsensors._runs.frames import Frame, own_frame
-from agentsensors._runs.stacks.python import read_traceback
-from agentsensors._runs.streams import streams
+from agentsensors._runs.frames import Frame, captured, own_frame, read_traceback
 from agentsensors._text.wording import plural
 
 Verdict: TypeAlias = Literal["failed", "incomplete", "error", "passed", "empty"]
@@ -20,12 +19,8 @@ Phase: TypeAlias = Literal["collect", "setup", "call", "teardown"]
 _EXCEPTION = re.compile(r"(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
 
 
-def _frames(frames: Iterable[Frame]) -> tuple[Frame, ...]:
-    return tuple(frames)
-
-
-def _texts(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(texts)
+def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(items)
 
 
 @attrs.frozen
@@ -53,9 +48,9 @@ class Failure:
     line: int | None = None
     message: str = attrs.field(default="", kw_only=True)
     exception: str = attrs.field(default="", kw_only=True)
-    frames: tuple[Frame, ...] = attrs.field(default=(), converter=_frames, kw_only=True)
-    causes: tuple[str, ...] = attrs.field(default=(), converter=_texts, kw_only=True)
-    cause_frames: tuple[Frame, ...] = attrs.field(default=(), converter=_frames, kw_only=True)
+    frames: tuple[Frame, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
+    causes: tuple[str, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
+    cause_frames: tuple[Frame, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
     phase: Phase = attrs.field(default="call", kw_only=True)
     assertion: str = attrs.field(default="", kw_only=True)
     variables: str = attrs.field(default="", kw_only=True)
@@ -76,8 +71,7 @@ class Failure:
 
 def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:
     """A failure placed at the innermost of `frames` that is the project's own."""
-    named = _EXCEPTION.match(message)
-    fields = {"message": message, "exception": named[1] if named else "", **fields}
+    fields = {"message": message, "exception": captured(_EXCEPTION.match(message)), **fields}
     if (frame := own_frame(frames)) is None:
         return Failure(test, **fields)
     return Failure(test, frame.file, frame.line, frames=frames, assertion=frame.code, **fields)
@@ -96,12 +90,10 @@ class CompilerOutput(str):
     """A note with the errors that kept the tests from compiling. Reports fold it as a checker's output."""
 
 
-def _failures(failures: Iterable[Failure]) -> tuple[Failure, ...]:
-    return tuple(failures)
-
-
 def _notes(notes: str | Iterable[str]) -> tuple[str, ...]:
-    return (notes,) if isinstance(notes, str) else tuple(dict.fromkeys(filter(None, notes)))
+    if isinstance(notes, str):
+        return (notes,)
+    return tuple(dict.fromkeys(filter(None, notes)))
 
 
 @attrs.frozen
@@ -132,11 +124,11 @@ class Run:
     failed: int | None = attrs.field(default=None, kw_only=True)
     errors: int | None = attrs.field(default=None, kw_only=True)
     skipped: int | None = attrs.field(default=None, kw_only=True)
-    failures: tuple[Failure, ...] = attrs.field(default=(), converter=_failures, kw_only=True)
+    failures: tuple[Failure, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
     notes: tuple[str, ...] = attrs.field(default=(), converter=_notes, kw_only=True)
     other_output: str = attrs.field(default="", kw_only=True, repr=False)
     root: str | None = attrs.field(default=None, kw_only=True)
-    passed_tests: tuple[str, ...] = attrs.field(default=(), converter=_texts, kw_only=True, repr=False)
+    passed_tests: tuple[str, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True, repr=False)
     progress: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, repr=False, hash=False)
     partial: bool = attrs.field(default=False, kw_only=True)
     trace: str = attrs.field(default="", kw_only=True, repr=False)

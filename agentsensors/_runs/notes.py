@@ -5,22 +5,26 @@ import re
 from agentsensors._runs.checkers import read_diagnostics
 from agentsensors._runs.excerpts import (
     excerpt,
-    has_diagnostics,
     without_chatter,
     without_debug_flood,
     without_repeats,
 )
 from agentsensors._runs.folding import FOLD_OVER, Folding, is_within
 from agentsensors._runs.model import CompilerOutput, Requested, Run
-from agentsensors._runs.unexplained import failure_lines_in
+from agentsensors._runs.signs import failure_lines_in
 
 OTHER_OUTPUT = "Other output:\n"
 
 _NOTES_LENGTH = 1400
 _OTHER_LENGTH = 1200
 _REQUESTED_LENGTH = 20_000
-# The heading of a coverage report or a benchmark's result, from a tool that ran beside the tests.
-_MEASUREMENTS = re.compile(r"Stmts ++(?:\||Miss)|Coverage summary|Lines ++Missed|time: ++\[|\(statements\)")
+# A place with a column or a severity, since loggers print a place too; folded diagnostics; or the heading
+# of a coverage report or a benchmark's result.
+_WANTED = re.compile(
+    r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))|--> \S+:\d"
+    r"|\d:\d+ +(?:error|warning)  "
+    r"| distinct messages?:\n|Stmts ++(?:\||Miss)|Coverage summary|Lines ++Missed|time: ++\[|\(statements\)"
+)
 
 
 def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
@@ -39,15 +43,17 @@ def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
     other = _with_diagnostics_folded(without_chatter(run.other_output))
     rest = []
     if other.strip() and (keep_other_output or _is_wanted(other)):
-        whole.append(Requested(OTHER_OUTPUT + other))
+        whole.append(OTHER_OUTPUT + other)
+    elif other.strip() and brief:
+        rest = [OTHER_OUTPUT + _shortened(other, _OTHER_LENGTH // 3)]
     elif other.strip():
-        rest = [OTHER_OUTPUT + excerpt(_folded(other, 0), _OTHER_LENGTH // 3 if brief else _OTHER_LENGTH)]
+        rest = [OTHER_OUTPUT + _shortened(other, _OTHER_LENGTH)]
     shared = _sharing(brief, _NOTES_LENGTH - sum(map(len, rest)))
     return [*shared, *(Requested(excerpt(note, _REQUESTED_LENGTH)) for note in whole), *rest]
 
 
 def _with_diagnostics_folded(text: str) -> str:
-    if is_within(text, FOLD_OVER) or not has_diagnostics(text):
+    if is_within(text, FOLD_OVER):
         return text
     diagnostics, rest = read_diagnostics(text)
     if not diagnostics:
@@ -57,7 +63,7 @@ def _with_diagnostics_folded(text: str) -> str:
 
 def _is_wanted(other: str) -> bool:
     """Whether other output is a linter's, a measurement, or the failure of a runner that has no reader."""
-    return bool(has_diagnostics(other) or _MEASUREMENTS.search(other) or failure_lines_in(other))
+    return bool(_WANTED.search(other) or failure_lines_in(other))
 
 
 def _sharing(notes: list[str], room: int) -> list[str]:
@@ -66,13 +72,15 @@ def _sharing(notes: list[str], room: int) -> list[str]:
     shown, cut = notes[:most], len(notes) - most
     for rank, index in enumerate(sorted(range(len(shown)), key=lambda index: len(shown[index]))):
         share = room // (len(shown) - rank)
-        shown[index] = excerpt(_folded(shown[index], share), share)
+        shown[index] = shown[index] if len(shown[index]) <= share else _shortened(shown[index], share)
         room -= len(shown[index])
-    return [*shown, f"[{cut} more notes cut]"] if cut > 0 else shown
+    if cut > 0:
+        shown.append(f"[{cut} more notes cut]")
+    return shown
 
 
-def _folded(text: str, room: int) -> str:
-    if len(text) <= room:
-        return text
-    lines = without_debug_flood([line for line in text.split("\n") if line.strip()])
-    return "\n".join(lines if has_diagnostics("\n".join(lines[:200])) else without_repeats(lines))
+def _shortened(text: str, room: int) -> str:
+    lines = [line for line in text.split("\n") if line.strip()]
+    if len(text) > room:
+        lines = without_repeats(without_debug_flood(lines))
+    return excerpt("\n".join(lines), room)

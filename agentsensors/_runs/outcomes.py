@@ -1,9 +1,10 @@
-"""The steps from findings to a `Run` that all runners share."""
+"""What all readers share: finding each run in a log, and the steps from findings to a `Run`."""
 # ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, get_args
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, get_args
 
 import attrs
 
@@ -22,39 +23,76 @@ _READABLE_LENGTH = 8000
 _TABLE = re.compile(r"(?:\n(?:[^|\n]*+\|[^|\n]*+\|.*+|[ℹ#] -{9,}+)){3,}")
 
 
+ReadOne: TypeAlias = Callable[[str, re.Match[str] | None], Run]
+"""Reads one run from its text up to its summary, and that summary, which is `None` if the log has none."""
+
+
 def counts_in(text: str) -> dict[str, int]:
     """`{"failed": 2, "passed": 1}` for `2 failed, 1 passed`."""
     return {word.removesuffix(" in"): int(number) for number, word in _COUNT.findall(text)}
 
 
-def output_tail(text: str, start: int = 0, end: int | None = None) -> str:
-    """The last lines of what a test printed, which is `text[start:end]`."""
-    end = len(text) if end is None else end
-    if end - start > _OUTPUT_KEPT:
-        start = max(text.find("\n", end - _OUTPUT_KEPT, end - 1), end - _OUTPUT_KEPT)
-    return text[start:end].strip()
+def output_tail(text: str) -> str:
+    """The last lines of what a test printed."""
+    if len(text) > _OUTPUT_KEPT:
+        text = text[-_OUTPUT_KEPT:]
+        text = text[max(text.find("\n", 0, -1), 0) :]
+    return text.strip()
 
 
 def cut_off(last_output: str) -> list[str]:
     """The notes for a run without an end. What it printed last may tell why."""
-    tail = output_tail(last_output)
-    return [_CUT_OFF, f"It ends with:\n{tail}"] if tail else [_CUT_OFF]
+    if tail := output_tail(last_output):
+        return [_CUT_OFF, f"It ends with:\n{tail}"]
+    return [_CUT_OFF]
 
 
 def unfinished(
     runner: str, text: str, failures: Sequence[Failure], notes: Sequence[str] = (), **fields: Any
 ) -> Run:
     """A run whose `text` has no summary. Its end is quoted unless failures or notes tell more."""
-    notes = [*notes, *cut_off("" if failures or notes else text)]
-    return Run(runner, "incomplete", failures=failures, notes=notes, partial=True, **fields)
+    if failures or notes:
+        text = ""
+    return Run(
+        runner, "incomplete", failures=failures, notes=[*notes, *cut_off(text)], partial=True, **fields
+    )
+
+
+def counted(
+    runner: str,
+    counts: Mapping[str, int],
+    failures: Sequence[Failure],
+    *,
+    finished: bool = True,
+    gate_failed: object = False,
+    broken: object = False,
+    **fields: Any,
+) -> Run:
+    """A run with a summary, whose `counts` are of the tests that `passed`, `failed` and were `skipped`.
+
+    A file that did not load is an error, and no failed test.
+    """
+    passed, failed, skipped = (counts.get(word, 0) for word in ("passed", "failed", "skipped"))
+    unloaded = count_unloaded(failures)
+    is_failed = failed or gate_failed or len(failures) > unloaded
+    verdict = verdict_of(finished=finished, failed=is_failed, broken=broken or unloaded, ran=passed)
+    fields = {"passed": passed, "failed": failed, "errors": unloaded, "skipped": skipped} | fields
+    return Run(runner, verdict, failures=failures, **fields)
+
+
+def count_unloaded(failures: Iterable[Failure]) -> int:
+    """How many of the failures are of files that did not load."""
+    return [failure.phase for failure in failures].count("collect")
 
 
 def printed(output: str, tests: int | None = None) -> list[str]:
     """The note, if any, for output that belongs to no failure. `tests` is how many may have printed it."""
     if not (output := output.strip()):
         return []
-    is_wanted = tests is not None and tests <= _FEW_TESTS and len(output) <= _READABLE_LENGTH
-    return [(Requested if is_wanted else str)(f"Printed while tests ran:\n{output}")]
+    note = f"Printed while tests ran:\n{output}"
+    if tests is not None and tests <= _FEW_TESTS and len(output) <= _READABLE_LENGTH:
+        return [Requested(note)]
+    return [note]
 
 
 def printed_by(outputs: Mapping[str, str]) -> list[str]:
@@ -80,8 +118,8 @@ def tables(text: str) -> list[str]:
 
 def describe(failure: Failure) -> str:
     """An error outside any test, for a note: its message, its places in the project, and its cause."""
-    own = [f"{frame.file}:{frame.line}" for frame in failure.frames if not is_library_path(frame.file)]
-    places = dict.fromkeys([f"{failure.file}:{failure.line}", *reversed(own)] if failure.file else [])
+    own = [frame for frame in reversed(failure.frames) if not is_library_path(frame.file)]
+    places = dict.fromkeys(f"{one.file}:{one.line}" for one in [failure, *own] if one.file)  # type: ignore[attr-defined]
     causes = [f"caused by {cause}" for cause in failure.causes[:1]]
     return "\n".join([failure.message, *(f"at {place}" for place in list(places)[:3]), *causes])
 
@@ -100,7 +138,11 @@ def verdict_of(*, finished: bool = True, failed: object, broken: object = False,
     """The verdict of one run, from whether any test or gate failed, anything did not load, any test ran."""
     if not finished:
         return "incomplete"
-    return "failed" if failed else "error" if broken else "passed" if ran else "empty"
+    if failed:
+        return "failed"
+    if broken:
+        return "error"
+    return "passed" if ran else "empty"
 
 
 def known_to_fail(run: Run) -> Run:
@@ -110,17 +152,16 @@ def known_to_fail(run: Run) -> Run:
     return attrs.evolve(run, verdict="failed", notes=(_FAILURE_CUT, *run.notes), partial=True)
 
 
-def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run:
-    """Several runs of one output as one: counts add up, and the worst verdict stands."""
+def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run | None:
+    """Several runs of one output as one, or `None` for none. Counts add up, and the worst verdict stands."""
+    if not runs:
+        return None
     # Blank lines before a part stay, since they are all that marks the start of mocha's output.
     around = "\n".join(text.removeprefix("\n").rstrip("\n") for text in other_output if text.strip())
     return Run(
         "+".join(dict.fromkeys(run.runner for run in runs)),
         min((run.verdict for run in runs), key=get_args(Verdict).index),
-        passed=_total(run.passed for run in runs),
-        failed=_total(run.failed for run in runs),
-        errors=_total(run.errors for run in runs),
-        skipped=_total(run.skipped for run in runs),
+        **{name: _total(runs, name) for name in ("passed", "failed", "errors", "skipped")},
         failures=_all_failures(runs),
         notes=[note for run in runs for note in run.notes],
         other_output=around,
@@ -142,6 +183,70 @@ def _all_failures(runs: Sequence[Run]) -> list[Failure]:
     return [attrs.evolve(one, root=one.root or run.root) for run in runs for one in run.failures]
 
 
-def _total(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
+def _total(runs: Sequence[Run], name: str) -> Any:
+    known = [count for run in runs if (count := getattr(run, name)) is not None]
     return sum(known) if known else None
+
+
+def read_each(
+    text: str,
+    start: re.Pattern[str],
+    summary: re.Pattern[str],
+    read_one: ReadOne,
+    *,
+    banner: re.Pattern[str] | None = None,
+    part: re.Pattern[str] | None = None,
+) -> Run | None:
+    """All the runs in `text` as one, with the text between them as its other output.
+
+    Args:
+        text: The output.
+        start: Finds a line of a run. The first after a summary starts the next run.
+        summary: Finds the end of a run.
+        read_one: Reads each.
+        banner: Finds a line that each run prints once, so that a second shows that the first crashed.
+        part: Given if one command prints several, as `go test` does for its packages. Finds each one's name.
+    """
+    runs, around, position, is_cut = [], [], 0, False
+    for closing in [*summary.finditer(text), None]:
+        end, after = closing.span() if closing else (len(text), len(text))
+        opening = start.search(text, position, end)
+        begin = opening.start() if opening else end
+        around.append(text[position:begin])
+        if banner:
+            for restart in list(banner.finditer(text, begin, end))[1:]:
+                runs.append(read_one(text[begin : restart.start()], None))
+                begin = restart.start()
+        if opening or closing:
+            runs.append(read_one(text[begin:end], closing))
+            is_cut = closing is None
+        position = after
+    run = combine(runs, around)
+    if run is None or part is None:
+        return run
+    if is_cut:
+        run = attrs.evolve(run, verdict="incomplete")
+    # A command reports each of its parts once, so one that comes again shows another run.
+    return attrs.evolve(run, runs=max(Counter(part.findall(text)).values(), default=1))
+
+
+def with_refusal(
+    runner: str, refusal: re.Pattern[str], run: Run | None, text: str, read: Callable[[str, str], Failure]
+) -> Run | None:
+    """`run`, which was read from `text`, and an error if `refusal` finds why the runner would not start."""
+    runs = []
+    if run:
+        runs, text = [run], f"\n{run.other_output}"
+    if found := refusal.search(text):
+        return combine(
+            [*runs, crashed(runner, read(found[1], ""))], [text[: found.start()], text[found.end() :]]
+        )
+    return run
+
+
+def blocks(text: str, heading: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:
+    """Each heading, with the text from it to the next."""
+    headings = list(heading.finditer(text))
+    ends = [found.start() for found in headings[1:]]
+    for found, end in zip(headings, [*ends, len(text)], strict=False):
+        yield found, text[found.end() : end]

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from importlib import import_module
+from types import ModuleType
 
 import attrs
 
+from agentsensors._runs.cleaning import streams
 from agentsensors._runs.model import Run, Runner, python_failure
 from agentsensors._runs.outcomes import combine, crashed, is_green
-from agentsensors._runs.runners import reader
-from agentsensors._runs.signs import signs
-from agentsensors._runs.streams import streams
-from agentsensors._runs.unexplained import failure_lines_in
+from agentsensors._runs.signs import failure_lines_in, signs
 
 _MAX_LENGTH = 256 * 2**20
 _END_LENGTH = 4 * 2**20
-_REPORT_FILES = ("junit", "json_reports")
+# The readers that are not in a module of their own name.
+_MODULES = {"nextest": "cargo", "tap": "node", "junit": "reports", "json_reports": "reports"}
 _KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's number
 
 # The last words of a command that ran the tests, or of a check beside them. A pipe hides their exit code.
@@ -57,8 +58,9 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         The run, or all the runs in the text as one. `None` if the text is no test run, or if its runs are
         green but it has a line that tells of a failure, which none of them explains.
     """
-    unread = len(text) - 2 * _END_LENGTH if len(text) > _MAX_LENGTH else 0
-    if unread:
+    unread = 0
+    if len(text) > _MAX_LENGTH:
+        unread = len(text) - 2 * _END_LENGTH
         text = f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}"
     runners = tuple(runners)
     runs, around, readings = [], [], []
@@ -66,11 +68,12 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         own, stream = _read_with(runners, stream, exit_code)
         built_in, rest = _read_built_in(stream, exit_code)
         runs += [*own, *(run for _, run in built_in)]
-        around.append("\n".join(f"{label} {line}" for line in rest.split("\n") if line) if label else rest)
         readings.append((stream, [name for name, _ in built_in], rest))
-    if not runs:
+        if label:
+            rest = "\n".join(f"{label} {line}" for line in rest.split("\n") if line)
+        around.append(rest)
+    if not (read := combine(runs, around)):
         return _crash_at_start("\n" + "\n".join(around))
-    read = combine(runs, around)
     run = _held_against(_noting_gaps(read, text, unread), exit_code)
     if is_green(read):
         lines = [line for reading in readings for line in _unexplained(*reading)]
@@ -110,17 +113,21 @@ def _read_built_in(text: str, exit_code: int | None) -> tuple[list[tuple[str, Ru
     while sign := signs(tried).search(text):
         name = str(sign.lastgroup)
         tried |= {name}
-        if run := reader(name).read(text, exit_code):
+        if run := getattr(_module(name), f"read_{name}")(text, exit_code):
             text = "\n" + run.other_output
             # After `pytest --junitxml=r.xml; cat r.xml`, the report is the same run again.
-            if name in _REPORT_FILES and runs and _outcome(runs[-1][1]) == _outcome(run):
+            if (
+                _MODULES.get(name) == "reports"
+                and runs
+                and (runs[-1][1].verdict, runs[-1][1].passed) == (run.verdict, run.passed)
+            ):
                 run = max(runs.pop()[1], run, key=lambda one: sum(len(each.frames) for each in one.failures))
             runs.append((name, run))
     return runs, (quoted + text).lstrip("\n")
 
 
-def _outcome(run: Run) -> tuple[str, int | None]:
-    return run.verdict, run.passed
+def _module(reader: str) -> ModuleType:
+    return import_module(f"agentsensors._runs.runners.{_MODULES.get(reader, reader)}")
 
 
 def _split_off_quotes(text: str) -> tuple[str, str]:
@@ -140,16 +147,17 @@ def _unexplained(text: str, readers: list[str], outside_runs: str) -> list[str]:
     if not failure_lines_in(text):
         return crashes
     for name in readers:
-        text = getattr(reader(name), "without_expected", str)("\n" + text)
+        text = getattr(_module(name), "without_expected", str)("\n" + text)
     return failure_lines_in(text) + crashes
 
 
 def _noting_gaps(run: Run, text: str, unread: int) -> Run:
     """The run with a note on what its log lacks. It is not green if the gap may hide a whole run."""
-    bad = (run.failed or 0) + (run.errors or 0)
     # A parent of failed subtests may be counted without being named, so only a wide gap tells.
-    if run.failures and bad > 2 * len(run.failures):
-        note = f"The log names only {len(run.failures)} of {bad} failures. Keep it whole to see the rest."
+    if run.failures and run.broken > 2 * len(run.failures):
+        note = (
+            f"The log names only {len(run.failures)} of {run.broken} failures. Keep it whole to see the rest."
+        )
         run = attrs.evolve(run, notes=(*run.notes, note))
     if unread:
         note = f"The log is over the size limit, so {unread:,} characters in its middle were not read."
@@ -159,8 +167,9 @@ def _noting_gaps(run: Run, text: str, unread: int) -> Run:
         return attrs.evolve(run, notes=(*run.notes, "Part of the log was cut out."), partial=True)
     else:
         note = "The end of the output was cut off."
-    verdict = "incomplete" if is_green(run) else run.verdict
-    return attrs.evolve(run, verdict=verdict, notes=(note, *run.notes), partial=True)
+    if is_green(run):
+        run = attrs.evolve(run, verdict="incomplete")
+    return attrs.evolve(run, notes=(note, *run.notes), partial=True)
 
 
 def _last_cut(text: str) -> int | None:
@@ -175,7 +184,7 @@ def _last_cut(text: str) -> int | None:
 
 def _held_against(run: Run, exit_code: int | None) -> Run:
     verdict = run.verdict
-    if is_green(run) and (run.failures or run.failed or run.errors):
+    if is_green(run) and run.broken:
         verdict, note = "failed", "The summary is green, but the log shows failures."
     elif exit_code and verdict == "passed":
         verdict = "incomplete" if exit_code < 0 or exit_code in _KILLED else "failed"

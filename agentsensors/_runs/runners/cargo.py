@@ -1,23 +1,28 @@
-"""cargo test: unit tests, integration tests and doctests, each binary a run of its own."""
+"""cargo test and cargo nextest.
+
+cargo runs each test binary as a run of its own. nextest runs each test as a process, and quotes the output of
+those that fail.
+"""
 
 import re
 
-import attrs
-
-from agentsensors._runs.frames import Frame
+from agentsensors._runs.frames import Frame, captured
 from agentsensors._runs.model import CompilerOutput, Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
+    blocks,
     combine,
+    counted,
     counts_in,
     cut_off,
     known_to_fail,
     output_tail,
     printed,
     printed_by,
+    read_each,
     requested,
+    unfinished,
     verdict_of,
 )
-from agentsensors._runs.runners.spans import blocks, read_each
 
 _START = re.compile(
     r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n"
@@ -67,35 +72,64 @@ _BENCHMARK = re.compile(r"\ntest (.+ \.\.\. bench:.*+)")
 _THREAD_ID = re.compile(r"(?<=') \(\d++\)(?= (?:panicked|has overflowed))")  # differs between equal runs
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+# `  TRY 2 FAIL [ 0.004s] (3/9) binary test`, of which the try and the counter may be missing.
+_STATUS = r" {1,12}+(?:TRY \d++ )?([A-Z][A-Z +-]{2,11}) \[[ \d.>]++s\] (?:\([ \d/─]++\) )?\S++ (.++)"
+_NEXTEST_START = re.compile(rf"\n(?:(?:─++\n)? Nextest run ID | ++Starting \d++ tests? across |{_STATUS})")
+_NEXTEST_SUMMARY = re.compile(
+    r"\n(?:[─-]++\n)? ++Summary \[[ \d.]++s\] (?P<unrun>\d++/)?\d++ tests? run: (?P<counts>.*+)"
+    rf"(?P<listed>(?:\n{_STATUS})*)(?:\nerror: test run failed)?"
+)
+_NEXTEST_HEADING = re.compile(rf"\n(?:{_STATUS}| ++Cancell?ing due to .*+)")
+# Each test's process repeats cargo's own lines around the panic.
+_HARNESS = re.compile(
+    r"\n(?: *+(?:stdout|stderr|output) ─++|(?:-++|─++) .*+|running 1 test|test .* \.\.\. (?:FAILED)?$"
+    r"|test result: .*+|failures:(?:\n    \S++$)?)",
+    re.MULTILINE,
+)
+_RETRIED = re.compile(rf"\n ++TRY \d++ .*+(?:\n(?!{_STATUS}| ++Summary \[).*+)*")
+_PASSING = ("PASS", "LEAK", "FLAKY")
+_NO_OUTCOME = ("SKIP", "SLOW", "START", "RETRY", "DELAY", "TERMINATING")
+
+
+def read_cargo(text: str, exit_code: int | None) -> Run | None:
     text = _THREAD_ID.sub("", text)
     text = _CAPTURED.sub(lambda captured: _LOOKALIKE.sub(r"\n \1", captured[0]), text)
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, part=_BINARY)
     if tests and _FAILED_OVERALL.search(text):
         tests = known_to_fail(tests)
-    runs, rest = ([tests], "\n" + tests.other_output) if tests else ([], text)
-    rest = _CHATTER.sub("", rest)
+    runs = []
+    if tests:
+        runs, text = [tests], "\n" + tests.other_output
+    rest = _CHATTER.sub("", text)
     if "\nerror: could not compile" in rest:
         errors = [found[0].strip() for found in _DIAGNOSTIC.finditer(rest) if found[1] != "warning"]
         runs.append(Run("cargo", "error", notes=CompilerOutput("\n\n".join(dict.fromkeys(errors)))))
         rest = _DIAGNOSTIC.sub("", rest)
     else:
-        rest = _DIAGNOSTIC.sub(lambda found: _one_line(found[0]) if found[1] == "warning" else found[0], rest)
-    return combine(runs, [rest]) if runs else None
+        rest = _DIAGNOSTIC.sub(_warning_in_one_line, rest)
+    return combine(runs, [rest])
 
 
 def without_expected(text: str) -> str:
-    """A test passes if it should panic or catches a panic, and --show-output quotes passing tests."""
-    *ended, rest = text.split("\ntest result: ok")
+    """A test passes if it should panic or catches a panic, and --show-output quotes passing tests.
+
+    nextest quotes the failed tries of a test that passed in the end.
+    """
+    *ended, rest = _RETRIED.sub("", text).split("\ntest result: ok")
     for index, part in enumerate(ended):
         before, banner, running = part.partition("\nsuccesses:\n")[0].rpartition("\nrunning ")
-        ended[index] = before + banner + _PANIC.sub("", running) if banner else running
+        if banner:
+            running = _PANIC.sub("", running)
+        ended[index] = before + banner + running
     return "".join([*ended, rest])
 
 
-def _one_line(warning: str) -> str:
-    place = _PLACE.search(warning)
-    return "\n" + warning.split("\n")[1] + f" ({place[1]}:{place[2]})" if place else ""
+def _warning_in_one_line(diagnostic: re.Match[str]) -> str:
+    if diagnostic[1] != "warning":
+        return diagnostic[0]
+    if place := _PLACE.search(diagnostic[0]):
+        return "\n" + diagnostic[0].split("\n")[1] + f" ({place[1]}:{place[2]})"
+    return ""
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -108,13 +142,13 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     names = [name.strip() for listed in _LISTED.findall(text)[-1:] for name in listed.strip().split("\n")]
     if not (names and summary):
         names += [name or quiet for name, outcome, quiet in outcomes if outcome != "ok"]
-    failures = [read_panic(name, live.get(name, "") + reports.get(name, "")) for name in dict.fromkeys(names)]
+    failures = [
+        _read_panic(name, live.get(name, "") + reports.get(name, "")) for name in dict.fromkeys(names)
+    ]
     passed_tests = [name for name, outcome, _ in outcomes if outcome == "ok"]
     if summary is None:
         notes = cut_off("" if reports else _CHATTER.sub("", text))
-        return Run(
-            "cargo", "incomplete", failures=failures, notes=notes, passed_tests=passed_tests, partial=True
-        )
+        return unfinished("cargo", "", failures, notes, passed_tests=passed_tests)
     counts = counts_in(summary[2])
     live_output = _PROGRESS.sub("", _FRAME.sub("", _without_panics(opening, set(names))))
     shown_output = {name: _BACKTRACE.sub("", output) for name, output in reports.items() if name not in names}
@@ -137,29 +171,67 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 
 def _without_panics(text: str, tests: set[str]) -> str:
     """`text` without the panics of `tests`, which their failures show."""
-    first = _PANIC.search(text)
-    kept = [text[: first.start()] if first else text]
+    kept = _PANIC.split(text, maxsplit=1)[:1]
     for panic, body in blocks(text, _PANIC):
-        after = _AFTER_MESSAGE.search(body)
-        kept.append(panic[0] + body if panic[1] not in tests else body[after.start() :] if after else "")
+        if panic[1] not in tests:
+            kept.append(panic[0] + body)
+        elif after := _AFTER_MESSAGE.search(body):
+            kept.append(body[after.start() :])
     return "".join(kept)
 
 
-def read_panic(name: str, report: str) -> Failure:
+def _read_panic(name: str, report: str) -> Failure:
     """The failure of a test that printed `report`. Without a panic, all of that is the message."""
     panics = list(_PANIC.finditer(report))
     if not panics:
-        place = _PLACE.search(report)
-        return failure_at(name, [Frame(place[1], int(place[2]))] if place else [], report.strip())
+        places = [Frame(file, int(line)) for file, line in _PLACE.findall(report)]
+        return failure_at(name, places[:1], report.strip())
     # The test may have caught earlier panics, and its other threads' do not fail it.
     panic = next((one for one in reversed(panics) if one[1] == name), panics[0])
     rest = report[panic.end() :]
     message = panic[2] or _AFTER_MESSAGE.split(rest, maxsplit=1)[0]
     frames = [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(rest))]
-    failure = failure_at(
+    return failure_at(
         name,
         frames or [Frame(panic[3], int(panic[4]))],
         "".join([message.strip(), *_UNEXPECTED_PANIC.findall(rest)]),
         output=output_tail(_BACKTRACE.sub("", report[: panic.start()])),
+        exception="panic",
     )
-    return attrs.evolve(failure, exception="panic")
+
+
+def read_nextest(text: str, exit_code: int | None) -> Run | None:
+    return read_each(text, _NEXTEST_START, _NEXTEST_SUMMARY, _read_one_nextest)
+
+
+def _read_one_nextest(text: str, summary: re.Match[str] | None) -> Run:
+    # By name, so that a retry replaces the try before it.
+    outcomes = {test: (status, "") for status, test in _NEXTEST_HEADING.findall(captured(summary, "listed"))}
+    for heading, body in blocks(text, _NEXTEST_HEADING):
+        if heading[1] and heading[1] not in _NO_OUTCOME:
+            outcomes[heading[2]] = heading[1], body
+    passed_tests = [test for test, (status, _) in outcomes.items() if status in _PASSING]
+    failures = [
+        _nextest_failure(test, status, body)
+        for test, (status, body) in outcomes.items()
+        if status not in _PASSING + _NO_OUTCOME
+    ]
+    if summary is None:
+        return unfinished("nextest", text, failures, passed_tests=passed_tests)
+    counts = counts_in(summary["counts"])
+    failed = sum(counts.get(word, 0) for word in ("failed", "timed out", "exec failed"))
+    is_interrupted = "due to interrupt" in text or (summary["unrun"] and not failed)
+    return counted(
+        "nextest",
+        counts | {"failed": failed},
+        failures,
+        finished=not is_interrupted,
+        passed_tests=passed_tests,
+        partial=bool(summary["unrun"]),
+    )
+
+
+def _nextest_failure(test: str, status: str, output: str) -> Failure:
+    if " ───" in output:  # newer versions indent what they quote
+        output = output.replace("\n    ", "\n")
+    return _read_panic(test, _HARNESS.sub("", output).rstrip() or status)

@@ -5,9 +5,17 @@ import re
 from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.outcomes import counts_in, printed, tables, unfinished, verdict_of
-from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
-from agentsensors._runs.stacks.javascript import describe_error, read_error
+from agentsensors._runs.outcomes import (
+    blocks,
+    counted,
+    counts_in,
+    printed,
+    read_each,
+    tables,
+    unfinished,
+    with_refusal,
+)
+from agentsensors._runs.runners.javascript import describe_error, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
 _START = re.compile(rf"\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)", re.MULTILINE)
@@ -32,7 +40,7 @@ _NOT_LOADED = "Test suite failed to run"
 _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecation Warning")
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+def read_jest(text: str, exit_code: int | None) -> Run | None:
     text = _GLUED.sub(r"\n\g<0>", text)
     run = read_each(text, _START, _SUMMARY, _read_one)
     return with_refusal("jest", _REFUSAL, run, text, read_error)
@@ -56,29 +64,21 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         return Run("jest", "empty", passed=0, failed=0, notes=summary[0].strip())
     suites, tests = counts_in(summary[1] or ""), counts_in(summary[2])
     gates = _GATE.findall(text)
-    unloaded = sum(failure.phase == "collect" for failure in failures)
-    is_failed = (
-        tests.get("failed") or len(failures) > unloaded or any(gate.startswith("Jest") for gate in gates)
-    )
+    threshold_missed = any(gate.startswith("Jest") for gate in gates)
     logged = "\n".join(
         line.strip()
         for lines in _LOGGED.findall(text)
         for line in lines.splitlines()
         if line and not line.lstrip().startswith("at ")
     )
-    return Run(
+    return counted(
         "jest",
-        verdict_of(
-            finished=bool(suites or is_failed),  # a file that did not load is not among the tests
-            failed=is_failed,
-            broken=suites.get("failed"),
-            ran=tests.get("passed"),
-        ),
-        passed=tests.get("passed", 0),
-        failed=tests.get("failed", 0),
-        errors=unloaded,
-        skipped=tests.get("skipped", 0),
-        failures=failures,
+        tests,
+        failures,
+        # A file that did not load is not among the tests, so a green run needs the count of files.
+        finished=bool(suites or tests.get("failed") or threshold_missed),
+        gate_failed=threshold_missed,
+        broken=suites.get("failed"),
         notes=[*gates, *notes, *printed(logged, tests.get("passed", 0) + len(failures)), *tables(text)],
         passed_tests=_TICKED.findall(text),
         partial=" of " in (summary[1] or ""),

@@ -4,10 +4,18 @@
 import re
 from collections.abc import Iterator
 
+from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import combine, printed, unfinished, verdict_of
-from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
-from agentsensors._runs.stacks.javascript import read_error
+from agentsensors._runs.outcomes import (
+    blocks,
+    combine,
+    counted,
+    printed,
+    read_each,
+    unfinished,
+    with_refusal,
+)
+from agentsensors._runs.runners.javascript import read_error
 
 # It has no banner. After a blank line come its dots, or the titles of suites and then a test.
 # The test's line may follow output that did not end its own.
@@ -31,10 +39,11 @@ _BARE_LOAD_ERROR = re.compile(
 # mocha indents its own lines. So does a printed object, between an unindented bracket and its partner.
 _UNINDENTED = re.compile(r"\n\S.*+(?:(?<=[{\[])(?:\n .*+){1,200}?(?=\n[}\]]))?")
 _NO_FILES = re.compile(r"\n(Error: No test files found.*+)")
+_HOOKS: dict[str, Phase] = {"before": "setup", "after": "teardown"}
 _OWN_DIFF = re.compile(r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*")
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+def read_mocha(text: str, exit_code: int | None) -> Run | None:
     run = read_each(text, _START, _SUMMARY, _read_one)
     run = with_refusal("mocha", _NOT_LOADED, run, text, read_error)
     if run is None and "Mocha.loadFiles" in text:  # older versions print only the error
@@ -53,13 +62,10 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         return unfinished("mocha", text, named)
     passed, skipped, failed = (int(count or 0) for count in summary.groups()[:3])
     failures = list(_failures(summary[4] or ""))
-    return Run(
+    return counted(
         "mocha",
-        verdict_of(failed=failed, ran=passed),
-        passed=passed,
-        failed=failed,
-        skipped=skipped,
-        failures=failures + named[len(failures) : failed],
+        {"passed": passed, "failed": failed, "skipped": skipped},
+        failures + named[len(failures) : failed],
         notes=printed("".join(_UNINDENTED.findall(text)), passed + failed),
         passed_tests=_TICKED.findall(text),
     )
@@ -68,7 +74,8 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 def _failures(text: str) -> Iterator[Failure]:
     for heading, body in blocks(text, _HEADING):
         test = " ".join(part.strip() for part in heading[1].split("\n"))
-        phase: Phase = "setup" if '"before ' in test else "teardown" if '"after ' in test else "call"
+        phase = _HOOKS.get(captured(re.search(r'"(before|after) ', test)), "call")
         # node's assert puts a diff in the message, and mocha repeats it with the signs the other way round.
-        error = _OWN_DIFF.sub("\n", body) if "+ actual - expected" in body else body
-        yield read_error(error, test, phase)
+        if "+ actual - expected" in body:
+            body = _OWN_DIFF.sub("\n", body)
+        yield read_error(body, test, phase)

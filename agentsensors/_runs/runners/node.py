@@ -1,13 +1,24 @@
-"""node --test, with its spec and dot reporters. Its TAP reporter is read in `tap`."""
+"""node --test with its spec and dot reporters, and TAP as it, mocha, vitest and tape print it."""
 # ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from textwrap import dedent
 
+from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.outcomes import printed, tables, unfinished, verdict_of
-from agentsensors._runs.runners.spans import blocks, read_each
-from agentsensors._runs.stacks.javascript import read_error
+from agentsensors._runs.outcomes import (
+    blocks,
+    combine,
+    count_unloaded,
+    counted,
+    printed,
+    read_each,
+    tables,
+    unfinished,
+)
+from agentsensors._runs.runners.javascript import read_error
 
 _DURATION = r" \(\d++(?:\.\d++)?ms\)"
 # A suite, a test, or the place, source and caret of a syntax error in a file that did not load.
@@ -31,7 +42,26 @@ _TO_DO = re.compile(r"\n *+✖ (?:failing tests:|.*ms\) # .*+)")
 _ONLY_A_PARENT = re.compile(r"'?\d+ subtests? failed")
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+_FIRST = re.compile(r"\n(?:TAP version \d|(?: *+# Subtest: | *+(?:not )?ok \d|# tests \d))")
+# The last test, plan or count, with the indented lines below it.
+_LAST = re.compile(
+    r"\n(?: *+(?:not )?ok \d|1\.\.\d|# (?:tests|pass|fail|duration_ms|Error:|end of coverage) |\}|Bail out!)"
+    r".*+(?:\n .*+|\n++  .*+)*"
+)
+_POINT = re.compile(r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)")
+_DIRECTIVE = re.compile(r"(?i) # (skip|todo|time=)")
+_TAP_TO_DO = re.compile(r"(?i)\n( *+)not ok .* # todo.*+(?:\n++\1  .*+)*")
+_PLAN = re.compile(r"\n1\.\.(\d{1,9})")
+_COUNT = re.compile(r"\n# (pass|fail|cancelled|skipped) ++(\d{1,9})")
+# node passes on what tests print as comments, among its own for titles, coverage and counts.
+_COMMENT = re.compile(
+    r"\n# (?!Subtest: |-{9}|.*\|.*\||\w+ of coverage report"
+    r"|(?:tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) ++\d)(.*+)"
+)
+_FIELD = re.compile(r"\n( *+)(error|message|name|stack|at|location|expected|actual):(.*+(?:\n++\1 .*+)*)")
+
+
+def read_node(text: str, exit_code: int | None) -> Run | None:
     if (dots := _DOTS.search(text)) and not _SUMMARY.search(text):
         failures = list(_failures(text[dots.end() :]))
         return Run("node", "failed", failures=failures, other_output=text[: dots.start()])
@@ -40,20 +70,20 @@ def read(text: str, exit_code: int | None) -> Run | None:
 
 def without_expected(text: str) -> str:
     """A test that is marked as a to-do may fail."""
-    return _TO_DO.sub("", text)
+    return _TAP_TO_DO.sub("", _TO_DO.sub("", text))
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
-    failures = with_load_errors(list(_failures((summary and summary[2]) or text)), text)
+    failures = _with_load_errors(list(_failures(captured(summary, 2) or text)), text)
     if summary is None:
         return unfinished("node", text, failures)
     counts = {word: int(count) for word, count in re.findall(r"ℹ (\w++) (\d{1,9})\n", summary[1])}
     passed_tests = [heading[2] for heading in _HEADING.finditer(text) if heading[1] == "✔"]
     output = "".join(_UNINDENTED.findall(text))
-    return node_run("node", counts, failures, passed_tests, output=output, ending=summary[0])
+    return _node_run("node", counts, failures, passed_tests, output=output, ending=summary[0])
 
 
-def node_run(
+def _node_run(
     name: str,
     counts: dict[str, int],
     failures: list[Failure],
@@ -64,33 +94,25 @@ def node_run(
 ) -> Run:
     """The run for the counts that node's reporters end with. A failed gate is named in that `ending`."""
     gates = _GATE.findall(ending)
-    unloaded = sum(failure.phase == "collect" for failure in failures)
-    failed = max(counts.get("fail", 0) + counts.get("cancelled", 0) - unloaded, 0)
-    return Run(
-        name,
-        verdict_of(
-            failed=failed or len(failures) > unloaded or gates, broken=unloaded, ran=counts.get("pass")
-        ),
-        passed=counts.get("pass", 0),
-        failed=failed,
-        errors=unloaded,
-        skipped=counts.get("skipped", 0),
-        failures=failures,
-        # A load error is that output.
-        notes=[*gates, *printed("" if unloaded else output, counts.get("pass", 0) + failed), *tables(ending)],
-        passed_tests=passed_tests,
+    unloaded = count_unloaded(failures)
+    if unloaded:
+        output = ""  # their errors show it
+    passed, failed = (
+        counts.get("pass", 0),
+        max(counts.get("fail", 0) + counts.get("cancelled", 0) - unloaded, 0),
     )
+    notes = [*gates, *printed(output, passed + failed), *tables(ending)]
+    counts = counts | {"passed": passed, "failed": failed}
+    return counted(name, counts, failures, gate_failed=gates, notes=notes, passed_tests=passed_tests)
 
 
-def with_load_errors(failures: list[Failure], output: str) -> list[Failure]:
+def _with_load_errors(failures: list[Failure], output: str) -> list[Failure]:
     """A file that cannot load only says "test failed". Its error is among what the processes printed."""
     errors = iter(_UNCAUGHT.findall(output))
-    return [
-        read_error(error, failure.test, "collect", file=failure.test)
-        if _FILE.fullmatch(failure.test[-200:]) and (error := next(errors, None))
-        else failure
-        for failure in failures
-    ]
+    for index, failure in enumerate(failures):
+        if _FILE.fullmatch(failure.test[-200:]) and (error := next(errors, None)):
+            failures[index] = read_error(error, failure.test, "collect", file=failure.test)
+    return failures
 
 
 def _failures(text: str) -> Iterator[Failure]:
@@ -104,3 +126,75 @@ def _failures(text: str) -> Iterator[Failure]:
             failure = read_error(body, name, file=file)
             if not _ONLY_A_PARENT.match(failure.message) and (failure.message or name not in parents):
                 yield failure
+
+
+def read_tap(text: str, exit_code: int | None) -> Run | None:
+    runs, around = [], []
+    for part in re.split(r"(?=\nTAP version \d)", text):
+        if first := _FIRST.search(part):
+            end = max((last.end() for last in _LAST.finditer(part, first.start())), default=len(part))
+            runs.append(_read_one_tap(part[first.start() : end]))
+            part = part[: first.start()] + part[end:]
+        around.append(part)
+    return combine(runs, around)
+
+
+def _read_one_tap(text: str) -> Run:
+    tests = list(_tap_tests(text))
+    stated = {word: int(count) for word, count in _COUNT.findall(text)}
+    if "# Subtest: " in text or "\n# suites " in text:
+        name, comments = "node", "\n" + "\n".join(_COMMENT.findall(text))
+        is_finished = "fail" in stated
+    else:
+        name, comments, plan = "tap", "", captured(_PLAN.search(text))
+        points = [indent for indent, *_ in _POINT.findall(text)].count("")
+        is_finished = plan != "" and (int(plan) <= points or "pass" in stated)
+    failed = [_tap_failure(test, body) for test, outcome, body in tests if outcome == "fail"]
+    failures = _with_load_errors(failed, comments)
+    if not is_finished or "\nBail out!" in text:
+        return unfinished(name, text, failures)
+    counts = dict(Counter(outcome for _, outcome, _ in tests)) | stated
+    if "\nnot ok" in text and not failures and "# todo" not in text.lower():  # a parent failed by itself
+        counts["fail"] = counts.get("fail") or 1
+    passed_tests = [test for test, outcome, _ in tests if outcome == "pass"]
+    return _node_run(name, counts, failures, passed_tests, output=comments, ending=text)
+
+
+def _tap_tests(text: str) -> Iterator[tuple[str, str, str]]:
+    """The name, outcome and diagnostics of each test, but for parents that only sum up their subtests."""
+    previous_depth = 0
+    for point, body in blocks(text, _POINT):
+        title, depth = point[3], len(point[1])
+        directive = captured(_DIRECTIVE.search(title)).lower()
+        follows_subtests = depth < previous_depth and "failureType: 'hookFailed'" not in body
+        is_parent = follows_subtests or title.endswith(" {") or "failureType: 'subtestsFailed'" in body
+        has_own_error = point[2] and "failureType: 'testCodeFailure'" in body
+        previous_depth = 0 if "}" in body[-12:] else depth
+        if directive == "todo" or (is_parent and not has_own_error):
+            continue
+        outcome = "pass"
+        if directive == "skip":
+            outcome = "skipped"
+        elif point[2]:
+            outcome = "fail"
+        yield _DIRECTIVE.split(title)[0].replace("\\#", "#"), outcome, body
+
+
+def _tap_failure(test: str, body: str) -> Failure:
+    if not body.lstrip().startswith("---"):
+        return read_error(body.partition("\n#")[0], test)
+    fields: dict[str, str] = {}
+    for _, key, value in _FIELD.findall(body.replace("error:\n", "\n")):
+        first, _, rest = value.strip(" ").partition("\n")
+        if first in ("", "|-", "|", ">-"):
+            fields.setdefault(key, dedent(rest))
+        else:
+            fields.setdefault(key, re.sub(r"""^(['"])(.*?)\1?$""", r"\2", first))
+    message = fields.get("error") or fields.get("message") or ""
+    if not message and "expected" in fields:
+        message = f"expected: {fields['expected']}\nactual: {fields.get('actual')}"
+    lines = (fields.get("stack") or fields.get("at", "")).split("\n")
+    stack = "".join(f"\n at {line.strip().removeprefix('at ')}" for line in lines if line)
+    if "name" in fields:
+        message = f"{fields['name']}: {message}"
+    return read_error(message + stack, test, file=fields.get("location", "").rsplit(":", 2)[0] or None)

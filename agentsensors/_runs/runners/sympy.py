@@ -4,8 +4,16 @@ import re
 
 from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Run, failure_at, python_failure
-from agentsensors._runs.outcomes import counts_in, printed, requested, unfinished, verdict_of
-from agentsensors._runs.runners.spans import blocks, read_each
+from agentsensors._runs.outcomes import (
+    blocks,
+    count_unloaded,
+    counted,
+    counts_in,
+    printed,
+    read_each,
+    requested,
+    unfinished,
+)
 
 _BANNER = re.compile(r"\n=++ test process starts =++")
 # The banner, or where `tail` cut into the header, the progress lines or the failures.
@@ -29,7 +37,7 @@ _PASSED = re.compile(r"\n(test_\w++) ok\b")
 _DOCTEST = re.compile(r'\nFile "(.+)", line (\d{1,9}), in .*+\nFailed example:\n *+(.*+)')
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+def read_sympy(text: str, exit_code: int | None) -> Run | None:
     return read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
 
 
@@ -39,22 +47,17 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     if summary is None:
         return unfinished("sympy", text, failures)
     counts = counts_in(summary[1])
-    passed, failed, errors = (counts.get(word, 0) for word in ("passed", "failed", "exceptions"))
-    unloaded = sum(failure.phase == "collect" for failure in failures)
+    errors = counts.get("exceptions", 0)
     listed = [f"{title}:{body}".split("\n") for title, body in parts if title.endswith(" tests")]
     opening = _HEADING.split(text, maxsplit=1)[0]
-    return Run(
+    return counted(
         "sympy",
-        verdict_of(
-            failed=failed or errors > unloaded or (summary[2] and not errors), broken=unloaded, ran=passed
-        ),
-        passed=passed,
-        failed=failed,
+        counts,
+        failures,
+        gate_failed=errors > count_unloaded(failures) or (summary[2] and not errors),
         errors=errors,
-        skipped=counts.get("skipped", 0),
-        failures=failures,
         notes=[
-            *printed(_PROGRESS.sub("", opening), passed + failed + errors),
+            *printed(_PROGRESS.sub("", opening), counts.get("passed", 0) + len(failures)),
             *(note for lines in listed for note in requested(lines)),
         ],
         passed_tests=_PASSED.findall(opening),

@@ -2,9 +2,18 @@
 
 import re
 
+from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Phase, Run, python_failure
-from agentsensors._runs.outcomes import output_tail, printed, requested, unfinished, verdict_of
-from agentsensors._runs.runners.spans import blocks, read_each
+from agentsensors._runs.outcomes import (
+    blocks,
+    count_unloaded,
+    output_tail,
+    printed,
+    read_each,
+    requested,
+    unfinished,
+    verdict_of,
+)
 
 # Django prints these to standard output and the tests to standard error, so in a pipe they come out of
 # order, even after the summary. They tell nothing of where a run starts or ends.
@@ -27,8 +36,11 @@ _SUMMARY = re.compile(
     r"\n(?:(?:-{70}\n)?Ran (\d{1,9}) tests? in [\d.]++s\n++|(?=FAILED \([a-z ]++=\d))"
     r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\)|(?=\n)|\Z)"
 )
-_HEADING = re.compile(r"\n={70}\n(FAIL|ERROR|UNEXPECTED SUCCESS): (.*+)(?:(?:\n(?!={70}).*+)??\n-{70})?")
-_HEADING_BY_GREP = re.compile(rf"\n(FAIL|ERROR): ({_NAME}.*+)")
+# `tail` may have cut off the rule above the first heading.
+_HEADING = re.compile(
+    r"(?:\n={70}|\A(?=(?:\n.++){1,2}?\n-{70}\nTraceback))\n(FAIL|ERROR|UNEXPECTED SUCCESS): (.*+)"
+    r"(?:(?:\n(?!={70}).*+)??\n-{70})?"
+)
 _DURATIONS = re.compile(r"\nSlowest test durations\n-{70}(?:\n\d.*+)*")
 # What the runner itself prints as tests run. Under -v, a test's first print follows its name on the line.
 _PROGRESS = re.compile(
@@ -48,18 +60,15 @@ _FIXTURES: dict[str, Phase] = {
 }
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+def read_unittest(text: str, exit_code: int | None) -> Run | None:
     return read_each(_DJANGO.sub("", text), _START, _SUMMARY, _read_one)
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
-    headings = (
-        _HEADING if "\n" + "=" * 70 in text or summary is None or summary[2] == "OK" else _HEADING_BY_GREP
-    )
     durations = "".join(_DURATIONS.findall(text))
-    text = text.replace(durations, "") if durations else text
-    failures = [_failure(heading, body) for heading, body in blocks(text, headings)]
-    opening = headings.split(text, maxsplit=1)[0]
+    text = _DURATIONS.sub("", text)
+    failures = [_failure(heading, body) for heading, body in blocks(text, _HEADING)]
+    opening = _HEADING.split(text, maxsplit=1)[0]
     passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
     if summary is None:
         return unfinished("unittest", opening, failures, _interruption(opening), passed_tests=passed_tests)
@@ -72,11 +81,13 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     # Subtests count once each among the failures, and a failed class fixture is not among the tests run.
     tests = {failure.test.partition(" ")[0] for failure in failures if failure.phase in ("call", "collect")}
     unsuccessful = len(tests) if len(failures) >= bad else bad
-    unloaded = sum(failure.phase == "collect" for failure in failures)
+    unloaded = count_unloaded(failures)
     is_failed = summary[2] == "FAILED" and (not unloaded or bad > unloaded)
     passed = max(ran - skipped - counts.get("expected failures", 0) - unsuccessful, 0)
     if skipped:  # a skipped class or module is not among the tests run either, so the progress knows better
         passed = max(passed, min(_passes_shown(opening), ran - unsuccessful))
+    if "\nStdout:\n" in opening:  # -b repeats it under each failure
+        opening = ""
     return Run(
         "unittest",
         verdict_of(failed=is_failed, broken=unloaded, ran=passed or ran > skipped),
@@ -86,7 +97,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         skipped=skipped,
         failures=failures,
         notes=[
-            *printed(_PROGRESS.sub("", "" if "\nStdout:\n" in opening else opening), ran),
+            *printed(_PROGRESS.sub("", opening), ran),
             *requested(durations.split("\n")),
         ],
         passed_tests=passed_tests,
@@ -94,8 +105,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 
 
 def _passes_shown(progress: str) -> int:
-    marks = _MARKS.search(progress)
-    return marks[1].count(".") if marks else len(_VERBOSE_PASS.findall(progress))
+    return captured(_MARKS.search(progress)).count(".") or len(_VERBOSE_PASS.findall(progress))
 
 
 def _interruption(text: str) -> list[str]:
@@ -106,11 +116,10 @@ def _interruption(text: str) -> list[str]:
 
 
 def _failure(heading: re.Match[str], body: str) -> Failure:
-    name = re.match(_NAME, heading[2])
-    test = _dotted(name[1], name[2]) + heading[2][name.end() :] if name else heading[2]
+    test = re.sub(f"^{_NAME}", lambda name: _dotted(*name.groups()), heading[2])
     if heading[1] == "UNEXPECTED SUCCESS":
         return Failure(test, message="Unexpected success: the test is marked as an expected failure.")
-    phase = _FIXTURES.get(name[1], "call") if name else "call"
+    phase = _FIXTURES.get(heading[2].partition(" ")[0], "call")
     if "unittest.loader._FailedTest" in heading[2]:
         test, phase = heading[2].partition(" ")[0], "collect"
     traceback, *output = _BUFFERED.split(body.partition("\n" + "-" * 70)[0])
@@ -119,4 +128,4 @@ def _failure(heading: re.Match[str], body: str) -> Failure:
 
 def _dotted(method: str, owner: str) -> str:
     # Before Python 3.11, the brackets hold only the class.
-    return owner if owner.endswith(f".{method}") else f"{owner}.{method}"
+    return f"{owner.removesuffix(f'.{method}')}.{method}"

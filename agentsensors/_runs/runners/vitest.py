@@ -5,10 +5,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Phase, Run
-from agentsensors._runs.outcomes import counts_in, output_tail, printed, printed_by, unfinished, verdict_of
-from agentsensors._runs.runners.spans import blocks, read_each, with_refusal
-from agentsensors._runs.stacks.javascript import describe_error, read_error
+from agentsensors._runs.outcomes import (
+    blocks,
+    counted,
+    counts_in,
+    output_tail,
+    printed,
+    printed_by,
+    read_each,
+    unfinished,
+    with_refusal,
+)
+from agentsensors._runs.runners.javascript import describe_error, read_error
 
 _START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
 _BANNER = re.compile(r"\n RUN  v\d")
@@ -35,7 +45,7 @@ _ADVICE = re.compile(
 _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "Startup Error")
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+def read_vitest(text: str, exit_code: int | None) -> Run | None:
     if _BENCHMARKS.search(text) and "\n Test Files  " not in text:
         return None  # `vitest bench` prints only its tables, and no summary
     run = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
@@ -52,25 +62,20 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     notes = [
         _unhandled(heading[2], body) for heading, body in blocks(text, _HEADING) if heading[2] in _UNHANDLED
     ]
-    banner = _START.match(text)
-    root = banner[1].replace("\\", "/") if banner and banner[1] else None
+    root = captured(_START.match(text)).replace("\\", "/") or None
     if summary is None:
         failures = failures or [Failure(name) for name in _CROSSED.findall(text)]
         return unfinished("vitest", text, failures, notes, root=root)
     if summary[1] is None:
         return Run("vitest", "empty", passed=0, failed=0, notes=summary[0].strip(), root=root)
     tests, failed = counts_in(summary[2]), {failure.test for failure in failures}
-    unloaded = sum(failure.phase == "collect" for failure in failures)
     opening = _LOGGED.sub("", _HEADING.split(text, maxsplit=1)[0]) if root else ""
-    is_failed = tests.get("failed") or len(failures) > unloaded or notes or counts_in(summary[3])
-    return Run(
+    return counted(
         "vitest",
-        verdict_of(failed=is_failed, broken="failed" in summary[1], ran=tests.get("passed")),
-        passed=tests.get("passed", 0),
-        failed=tests.get("failed", 0),
-        errors=unloaded,
-        skipped=tests.get("skipped", 0),
-        failures=failures,
+        tests,
+        failures,
+        gate_failed=notes or counts_in(summary[3]),
+        broken="failed" in summary[1],
         notes=[
             *notes,
             *printed("".join(_UNINDENTED.findall(opening)), tests.get("passed", 0) + len(failures)),
@@ -83,10 +88,10 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 
 def _unhandled(kind: str, report: str) -> str:
     """An error that no test caught, with the file and the test that were running."""
-    origin = " > ".join(_ORIGIN.findall(report))
-    return f"{kind}: {describe_error(_ADVICE.sub('', report))}" + (
-        f"\nwhile running {origin}" if origin else ""
-    )
+    note = f"{kind}: {describe_error(_ADVICE.sub('', report))}"
+    if origin := " > ".join(_ORIGIN.findall(report)):
+        note += f"\nwhile running {origin}"
+    return note
 
 
 def _logged(text: str) -> dict[str, str]:
@@ -109,8 +114,8 @@ def _failures(text: str) -> Iterator[Failure]:
         if not body.strip() and heading[1] and heading.end() + len(body) < len(text):
             continue  # tests with the same error are listed together above it
         for name in names:
-            test, bracket, _ = name.partition(" [ ") if name.endswith(" ]") else (name, "", "")
+            test = re.sub(r" \[ .* \]$", "", name)  # a file that did not load is named twice
             file = test.partition(" > ")[0].rpartition(" ")[2]
             output = output_tail(logged.get(name, ""))
-            yield read_error(body, test, "collect" if bracket else phase, file=file, output=output)
+            yield read_error(body, test, phase if test == name else "collect", file=file, output=output)
         names = []

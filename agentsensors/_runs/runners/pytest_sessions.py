@@ -1,9 +1,10 @@
-"""Divides pytest's output into sessions, sections and failure entries, in one pass over its ruled lines.
+"""Divides pytest's output into sessions, sections, failure entries and progress lines.
 
 Tests print text that looks like pytest's own, up to whole sessions, so no such line is believed on sight.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -43,8 +44,31 @@ _DEPTH_CHANGES: dict[str | None, int] = {"start": 1, "counts": -1, "sugar": -1}
 _MAX_INNER_LANDMARKS = 200
 
 
+_OUTCOMES = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
+_PERCENT = r"\[ *\d++(?:%|/\d++)\]"
+_PROGRESS_LINE = re.compile(
+    # Marks, after the file's name unless the line goes on from the one above or -q is given.
+    r"\n(?:(?:(?![.FEsxXRu,-]++ )(?=[^\s:.]*+\.)(?P<file>[^\s:]++)(?: |(?<=\.py)))?"
+    r"(?P<marks>[.FEsxXRu,-]*+) *+"
+    rf"(?:{_PERCENT}|(?<=[.FEsxX])|(?<=\.py))"
+    # A line of -v, which ends with a reason, a percentage or a time; then the same from xdist.
+    rf"|(?P<test>[^\s:][^:\n]*+::.*) (?P<outcome>{_OUTCOMES})(?: \(.*+| *+(?:{_PERCENT}|[\d.]++[mu]?s)?)"
+    rf"|\[gw\d++\](?: {_PERCENT})? (?P<worker_outcome>{_OUTCOMES}) (?P<worker_test>.*+)"
+    # The halves of a line that a test's output parted, pytest-sugar's bar, and a blank line.
+    rf"|[^\s:]++::\S++|(?:{_OUTCOMES}) *+(?:{_PERCENT})?|.*\d% [ █-▏]{{1,10}}|"
+    r")(?=\n|\Z)"
+)
+_HEADER_END = re.compile(r"(?:collected \d+ items?|\d+ workers? \[\d+ items?\]|gw0 \[\d+\]).*")
+_CHATTER = re.compile(
+    r"^(?:scheduling tests via|bringing up nodes|run-last-failure:|Running \d+ items|-+ live log ).*\n?", re.M
+)
+_FILE_FIRST = re.compile(r"\n++[^\s:]++(?<=\.py)\s")
+_WORDS = {".": "passed", "F": "failed", "E": "errors", "s": "skipped", "x": "xfailed", "X": "xpassed"}
+_VERBOSE_MARKS = {"PASSED": ".", "FAILED": "F", "ERROR": "E", "SKIPPED": "s", "XFAIL": "x", "XPASS": "X"}
+
+
 @attrs.define
-class Entry:
+class FailureEntry:
     """One failure's report: its traceback from `start` to `captured`, then its output up to `end`."""
 
     title: str
@@ -55,28 +79,29 @@ class Entry:
 
 
 @attrs.define
-class Section:
+class PytestSection:
     title: str
     start: int
     end: int = 0
 
 
 @attrs.define
-class Session:
+class PytestSession:
     """One run of pytest. Its first section is untitled, and holds the header and the progress lines."""
 
     start: int
     has_banner: bool
-    sections: list[Section]
-    entries: list[Entry] = attrs.Factory(list)
-    stops: list[Section] = attrs.Factory(list)
+    sections: list[PytestSection]
+    entries: list[FailureEntry] = attrs.Factory(list)
+    stops: list[PytestSection] = attrs.Factory(list)
     counts: dict[str, int] | None = None
     end: int = 0
 
     def selected(self, text: str) -> int | None:
         """How many tests were to run."""
-        found = _COLLECTED.search(text, self.start, self.start + 4000) if self.has_banner else None
-        return int(found[2] or found[1]) if found else None
+        if self.has_banner and (found := _COLLECTED.search(text, self.start, self.start + 4000)):
+            return int(found[2] or found[1])
+        return None
 
     def agrees_with(self, counts: dict[str, int], text: str) -> bool:
         """Whether `counts` could be this session's, by the failures it has shown or the tests it selected."""
@@ -94,44 +119,48 @@ def bad_count(counts: dict[str, int]) -> int:
     return sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
 
 
-def sessions(text: str) -> Iterator[Session]:
+def sessions(text: str) -> Iterator[PytestSession]:
     """Each session in turn. One without a banner starts where the last one ended."""
     landmarks = list(_LANDMARK.finditer(text))
-    reader = _Reader(text, landmarks)
+    reader = _SessionReader(text, landmarks)
     while reader.index < len(landmarks):
         if session := reader.next_session():
             yield session
     is_crash = text.find("Fatal Python error", reader.position) >= 0 and "_pytest" in text
     if is_crash or QUIET_PROGRESS.search(text, reader.position):
-        yield Session(reader.position, False, [Section(_OPENING, reader.position, len(text))], end=len(text))
+        yield PytestSession(
+            reader.position, False, [PytestSection(_OPENING, reader.position, len(text))], end=len(text)
+        )
 
 
 def _depth_change(mark: re.Match[str]) -> int:
     return _DEPTH_CHANGES.get(mark.lastgroup, 0)
 
 
-class _Reader:
+class _SessionReader:
     def __init__(self, text: str, landmarks: list[re.Match[str]]) -> None:
         self.index = 0
         self.position = 0
         self._text = text
         self._landmarks = landmarks
         ends = [index for index, mark in enumerate(landmarks) if mark.lastgroup in ("counts", "sugar")]
-        self._last_counts = ends[-1] if ends else -1
+        self._last_counts = max(ends, default=-1)
         # From each landmark on, how many more sessions end than start.
         self._spare_ends = list(accumulate(-_depth_change(mark) for mark in reversed(landmarks)))[::-1]
-        self._open: Entry | None = None
+        self._open: FailureEntry | None = None
         self._in_capture = False
         self._width = 0
 
-    def next_session(self) -> Session | None:
+    def next_session(self) -> PytestSession | None:
         first = self._landmarks[self.index]
         has_banner = first.lastgroup == "start"
         if has_banner and QUIET_PROGRESS.search(self._text, self.position, first.start()):
             has_banner = False
-        start = first.start() if has_banner else self.position
-        session = Session(start, has_banner, [Section(_OPENING, first.end() if has_banner else start)])
-        self.index += has_banner
+        start = body = self.position
+        if has_banner:
+            start, body = first.span()
+            self.index += 1
+        session = PytestSession(start, has_banner, [PytestSection(_OPENING, body)])
         self._open, self._in_capture, self._width = None, False, 0
         end = self._read(session)
         self._close(end)
@@ -142,14 +171,14 @@ class _Reader:
         self.position = session.end
         return session
 
-    def _shows_pytest(self, session: Session) -> bool:
+    def _shows_pytest(self, session: PytestSession) -> bool:
         titles = {section.title for section in session.sections}
         has_failures = session.entries and titles.intersection(FAILURE_SECTIONS)
         return bool(
             has_failures or SUMMARY in titles or QUIET_PROGRESS.search(self._text, session.start, session.end)
         )
 
-    def _read(self, session: Session) -> int:
+    def _read(self, session: PytestSession) -> int:
         """Takes in landmarks up to the session's last, and returns where its last section ends."""
         while self.index < len(self._landmarks):
             mark = self._landmarks[self.index]
@@ -163,7 +192,7 @@ class _Reader:
                 if self._open and not self._open.captured:
                     self._open.captured = mark.start()
             elif kind == "start" or (kind == "section" and self._repeats(session, mark["section"])):
-                if not self._skip_inner_session(session, is_started=False):
+                if not self._skip_inner_session(session, started=0):
                     return mark.start()
             elif kind in ("section", "stop"):
                 self._section(session, mark)
@@ -181,7 +210,7 @@ class _Reader:
             self._open.end = end
         self._open = None
 
-    def _entry(self, session: Session, mark: re.Match[str]) -> None:
+    def _entry(self, session: PytestSession, mark: re.Match[str]) -> None:
         section = session.sections[-1].title
         if section != _OPENING and section not in FAILURE_SECTIONS:
             return
@@ -189,11 +218,11 @@ class _Reader:
         if self._in_capture and width < self._width - 1:
             return
         self._close(mark.start())
-        self._open = Entry(mark["entry"], mark.end(), section != _OPENING and not self._in_capture)
+        self._open = FailureEntry(mark["entry"], mark.end(), section != _OPENING and not self._in_capture)
         session.entries.append(self._open)
         self._in_capture = False
 
-    def _section(self, session: Session, mark: re.Match[str]) -> None:
+    def _section(self, session: PytestSession, mark: re.Match[str]) -> None:
         title, width = mark[mark.lastgroup or 0], mark.end() - mark.start()
         is_printed = self._in_capture or session.sections[-1].title == _OPENING
         if is_printed and not _KNOWN_TITLE.match(title):
@@ -201,11 +230,11 @@ class _Reader:
         self._close(mark.start())
         self._in_capture, self._width = False, width
         session.sections[-1].end = mark.start()
-        session.sections.append(Section(title, mark.end()))
+        session.sections.append(PytestSection(title, mark.end()))
         if mark.lastgroup == "stop":
             session.stops.append(session.sections[-1])
 
-    def _repeats(self, session: Session, title: str) -> bool:
+    def _repeats(self, session: PytestSession, title: str) -> bool:
         """Whether a section comes out of order, and so belongs to another session that has no banner."""
         if title not in FAILURE_SECTIONS:
             return False
@@ -213,23 +242,26 @@ class _Reader:
             section.title in (title, "FAILURES", "PASSES", SUMMARY) for section in session.sections[:20]
         )
 
-    def _skip_inline_session(self, session: Session, mark: re.Match[str]) -> bool:
+    def _skip_inline_session(self, session: PytestSession, mark: re.Match[str]) -> bool:
         """Moves past a session that a test, under -s, began in the middle of a progress line."""
         if len(session.sections) > 1 or not session.has_banner:
             return False
         since = self._landmarks[self.index - 1].end()
         if self._text.find("= test session starts =", since, mark.start()) < 0:
             return False
-        is_skipped = self._skip_inner_session(session, is_started=True)
-        self.index += is_skipped
-        return is_skipped
+        if not self._skip_inner_session(session, started=1):
+            return False
+        self.index += 1
+        return True
 
-    def _skip_inner_session(self, session: Session, *, is_started: bool) -> bool:
+    def _skip_inner_session(self, session: PytestSession, *, started: int) -> bool:
         """Moves to the last line of a session that a test printed. False if this one follows a cut one."""
         is_live = len(session.sections) == 1 and session.has_banner
-        if not (self._in_capture or (is_live and self._spare_ends[self.index] > is_started)):
+        if not (self._in_capture or (is_live and self._spare_ends[self.index] > started)):
             return False
-        depth = 0 if self._landmarks[self.index].lastgroup == "start" and not is_started else 1
+        depth = 1
+        if self._landmarks[self.index].lastgroup == "start":
+            depth = started
         for index in range(self.index, min(self._last_counts, self.index + _MAX_INNER_LANDMARKS)):
             depth += _depth_change(self._landmarks[index])
             if depth == 0:
@@ -237,7 +269,7 @@ class _Reader:
                 return True
         return self._in_capture  # with no end of its own, it is only a line that a test printed
 
-    def _ends(self, session: Session, mark: re.Match[str]) -> bool:
+    def _ends(self, session: PytestSession, mark: re.Match[str]) -> bool:
         if mark.lastgroup == "sugar":
             return True
         if session.has_banner and not mark[0].startswith("\n="):
@@ -248,3 +280,54 @@ class _Reader:
         if not self._in_capture and self._text.endswith("\n", 0, mark.start()):
             return True
         return session.agrees_with(counts_in(mark["counts"]), self._text)
+
+
+@attrs.frozen
+class ProgressLines:
+    """The progress lines of one session.
+
+    Attributes:
+        marks: Outcome characters by test file, or under `""` where the log names no file.
+        named: The outcome and id of each test that has a verbose line.
+        printed: All other lines, which tests or the interpreter printed.
+        is_verbose: Whether the first line is a test's own, as under -v, and not a file's.
+    """
+
+    marks: dict[str, str]
+    named: list[tuple[str, str]]
+    printed: str
+    is_verbose: bool
+
+    def failed(self) -> list[tuple[str, str]]:
+        return [(outcome, test) for outcome, test in self.named if outcome in ("FAILED", "ERROR")]
+
+    def failing_files(self) -> list[str]:
+        return [file for file, marks in self.marks.items() if "F" in marks or "E" in marks]
+
+    def counts(self) -> dict[str, int]:
+        marks = Counter("".join(self.marks.values()))
+        marks.update(_VERBOSE_MARKS.get(outcome, "") for outcome, _ in self.named)
+        return {word: marks[mark] for mark, word in _WORDS.items() if marks[mark]}
+
+
+def read_progress(text: str, start: int, end: int) -> ProgressLines:
+    if header := _HEADER_END.search(text, start, min(end, start + 4000)):
+        start = header.end()
+    is_verbose = not _FILE_FIRST.match(text, start, end)
+    marks: dict[str, list[str]] = {}
+    named, printed = [], []
+    file = ""
+    for line in _PROGRESS_LINE.finditer(text, start, end):
+        if line.start() > start:
+            printed.append(text[start : line.start()])
+        start = line.end()
+        if line["test"]:
+            named.append((line["outcome"], line["test"].partition(" <- ")[0]))
+        elif line["worker_test"]:
+            named.append((line["worker_outcome"], line["worker_test"].rstrip()))
+        elif line["marks"] is not None:
+            file = (line["file"] or file).replace("\\", "/")
+            marks.setdefault(file, []).append(line["marks"])
+    printed.append(text[start:end])
+    joined = {file: "".join(parts) for file, parts in marks.items()}
+    return ProgressLines(joined, named, _CHATTER.sub("", "".join(printed)).strip(), is_verbose)

@@ -6,17 +6,22 @@ from collections.abc import Iterator
 
 import attrs
 
-from agentsensors._runs.frames import Frame
+from agentsensors._runs.frames import Frame, captured, with_exception_type
 from agentsensors._runs.model import Failure, Phase, failure_at, python_failure
 from agentsensors._runs.outcomes import output_tail
-from agentsensors._runs.runners.pytest.progress import Progress
-from agentsensors._runs.runners.pytest.sessions import SUMMARY, Entry, Session, bad_count
+from agentsensors._runs.runners.pytest_sessions import (
+    SUMMARY,
+    FailureEntry,
+    ProgressLines,
+    PytestSession,
+    bad_count,
+)
 
 # The word, a subtest's parameters, and an id, which starts with a path.
 _SUMMARY_LINE = re.compile(
     r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (?=[^\s:]*[./])(.+)"
 )
-_ERROR_TITLE = re.compile(r"ERROR (?:at (setup|teardown|call) of|(collect)ing) ")
+_ERROR_TITLE = re.compile(r"ERROR (?:at )?(setup|teardown|call|collect)(?: of|ing) ")
 _ONE_LINE_TRACEBACK = re.compile(r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)")
 _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
 _WORKER_LINE = re.compile(r"\n\[gw\d+\] \w+ -- Python .*")
@@ -38,10 +43,10 @@ class _Listed:
     is_error: bool
     test: str
     message: str
-    entry: Entry | None = None
+    entry: FailureEntry | None = None
 
 
-def read_failures(text: str, session: Session, progress: Progress) -> list[Failure]:
+def read_failures(text: str, session: PytestSession, progress: ProgressLines) -> list[Failure]:
     """Every failure of the session."""
     summaries = [section for section in session.sections if section.title == SUMMARY]
     if not (summaries or session.has_banner) and bad_count(session.counts or {}):
@@ -60,7 +65,9 @@ def read_failures(text: str, session: Session, progress: Progress) -> list[Failu
     failures = []
     for entry in entries:
         failure = _from_entry(text, entry, tests.get(id(entry), ""), entry.start < session.sections[0].end)
-        failures.append(failure if failure.test else _with_recovered_id(failure, entry, failing_files))
+        failures.append(
+            attrs.evolve(failure, test=failure.test or _recovered_id(failure, entry, failing_files))
+        )
     if unpaired:
         shown = {failure.test for failure in failures} if strays else set()
         failures += _without_entries(text, session, [item for item in unpaired if item.test not in shown])
@@ -68,7 +75,7 @@ def read_failures(text: str, session: Session, progress: Progress) -> list[Failu
 
 
 def _without_quoted(
-    listed: list[_Listed], session: Session, progress: Progress, *, are_verbose_lines: bool
+    listed: list[_Listed], session: PytestSession, progress: ProgressLines, *, are_verbose_lines: bool
 ) -> list[_Listed]:
     """Drops the lines that only look like pytest's, which tests print and long messages quote.
 
@@ -81,13 +88,15 @@ def _without_quoted(
     if session.entries and len(paired) >= bad:
         return paired
     if are_verbose_lines:
-        return listed if bad and (progress.is_verbose or not session.has_banner) else paired
+        if bad and (progress.is_verbose or not session.has_banner):
+            return listed
+        return paired
     if len(listed) > bad and (files := progress.failing_files()):
         return [item for item in listed if item.entry or item.test.partition("::")[0] in files] or listed
     return listed
 
 
-def _is_real(entry: Entry, session: Session, listed: list[_Listed]) -> bool:
+def _is_real(entry: FailureEntry, session: PytestSession, listed: list[_Listed]) -> bool:
     """Whether an entry that no summary line names is pytest's own, rather than a test's output."""
     if entry.is_certain or entry.title.endswith(")") or entry.title.startswith("ERROR "):
         return True
@@ -101,11 +110,11 @@ def _headline(test: str) -> str:
     return name.replace("::", ".") + bracket + parameters
 
 
-def _pair(lines: list[tuple[str, str, str]], entries: list[Entry]) -> list[_Listed]:
-    waiting: defaultdict[tuple[bool, str], deque[Entry]] = defaultdict(deque)
+def _pair(lines: list[tuple[str, str, str]], entries: list[FailureEntry]) -> list[_Listed]:
+    waiting: defaultdict[tuple[bool, str], deque[FailureEntry]] = defaultdict(deque)
     for entry in entries:
         error = _ERROR_TITLE.match(entry.title)
-        title = entry.title[error.end() :] if error else entry.title.removeprefix("[doctest] ")
+        title = entry.title.removeprefix(captured(error, 0) or "[doctest] ")
         waiting[error is not None, title].append(entry)
     listed = []
     for word, subtest, line in lines:
@@ -136,34 +145,32 @@ def _is_whole_id(test: str) -> bool:
     return "[" not in test or (test.endswith(("]", ")")) and test.count("[") <= test.count("]"))
 
 
-def _from_entry(text: str, entry: Entry, test: str, is_among_progress: bool) -> Failure:
+def _from_entry(text: str, entry: FailureEntry, test: str, is_among_progress: bool) -> Failure:
     end = entry.end
     if is_among_progress and (resumed := _PROGRESS_LINE.search(text, entry.captured or entry.start, end)):
         end = resumed.start()
     body = text[entry.start : entry.captured or end]
     if worker := _WORKER_LINE.match(body):
         body = body[worker.end() :]
-        crashed = _CRASHED_WORKER.search(body)
-        test = crashed[1] if crashed else test
-    error = _ERROR_TITLE.match(entry.title)
-    phase = _PHASES.get(error[1] or error[2], "call") if error else "call"
-    output = output_tail(text, entry.captured, end) if entry.captured else ""
-    return python_failure(body, test, phase, output)
+        test = captured(_CRASHED_WORKER.search(body)) or test
+    phase = _PHASES.get(captured(_ERROR_TITLE.match(entry.title)), "call")
+    return python_failure(body, test, phase, output_tail(text[entry.captured or end : end]))
 
 
-def _with_recovered_id(failure: Failure, entry: Entry, failing_files: list[str]) -> Failure:
+def _recovered_id(failure: Failure, entry: FailureEntry, failing_files: list[str]) -> str:
     """For an entry that no summary line names, as under -rs or in a log without its end."""
     title = _ERROR_TITLE.sub("", entry.title, count=1)
     path, bracket, parameters = title.partition("[")
     function = path.partition(" ")[0].rpartition(".")[2]
     files = [frame.file for frame in failure.frames if frame.function == function]
-    files = files or (failing_files if len(failing_files) == 1 else [])
+    if len(failing_files) == 1:
+        files += failing_files
     if not (files and files[0] and path) or failure.phase == "collect":
-        return attrs.evolve(failure, test=title)
-    return attrs.evolve(failure, test=f"{files[0]}::{path.replace('.', '::')}{bracket}{parameters}")
+        return title
+    return f"{files[0]}::{path.replace('.', '::')}{bracket}{parameters}"
 
 
-def _without_entries(text: str, session: Session, listed: list[_Listed]) -> list[Failure]:
+def _without_entries(text: str, session: PytestSession, listed: list[_Listed]) -> list[Failure]:
     """Failures with no entry: under --tb=line or --tb=no, or in a log without its start."""
     failures = [_from_line(item, [], item.message) for item in listed]
     failed = [index for index, item in enumerate(listed) if not item.is_error]
@@ -175,9 +182,9 @@ def _without_entries(text: str, session: Session, listed: list[_Listed]) -> list
             for index, place, start in zip(failed, places, starts, strict=False):
                 # Since pytest 9, the whole message and the captured output stand above the line.
                 above, _, output = text[start : place.start()].partition("\n-----")
-                message = (
-                    above[len("\nE   ") :].replace("\n    ", "\n") if above.startswith("\nE   ") else place[3]
-                )
+                message = place[3]
+                if above.startswith("\nE   "):
+                    message = above.removeprefix("\nE   ").replace("\n    ", "\n")
                 failure = _from_line(listed[index], [Frame(place[1], int(place[2]))], message)
                 failures[index] = attrs.evolve(failure, output=output_tail(output.partition("\n")[2]))
     if listed and not session.has_banner:
@@ -193,6 +200,7 @@ def _without_entries(text: str, session: Session, listed: list[_Listed]) -> list
 
 
 def _from_line(item: _Listed, frames: list[Frame], message: str) -> Failure:
-    phase = "call" if not item.is_error else "setup" if "::" in item.test else "collect"
-    message = f"AssertionError: {message}" if message.startswith("assert ") else message
-    return failure_at(item.test, frames, message, phase=phase)
+    phase = "call"
+    if item.is_error:
+        phase = "setup" if "::" in item.test else "collect"
+    return failure_at(item.test, frames, with_exception_type(message), phase=phase)

@@ -1,23 +1,33 @@
-"""Gives each pytest session its verdict, counts and notes."""
+"""pytest, with any flags and its common plugins: each session's verdict, counts and notes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
-from agentsensors._runs.frames import is_library_path
+from agentsensors._runs.frames import captured, is_library_path
 from agentsensors._runs.model import Failure, Run, python_failure
-from agentsensors._runs.outcomes import combine, cut_off, printed, requested, verdict_of
-from agentsensors._runs.runners.pytest.failures import read_failures
-from agentsensors._runs.runners.pytest.printed import passing_output
-from agentsensors._runs.runners.pytest.progress import Progress, read_progress
-from agentsensors._runs.runners.pytest.sessions import (
+from agentsensors._runs.outcomes import (
+    blocks,
+    combine,
+    count_unloaded,
+    cut_off,
+    printed,
+    printed_by,
+    requested,
+    verdict_of,
+)
+from agentsensors._runs.runners.pytest_failures import read_failures
+from agentsensors._runs.runners.pytest_sessions import (
     EXPECTED,
     FAILURE_SECTIONS,
     SUMMARY,
-    Session,
+    ProgressLines,
+    PytestSession,
     bad_count,
+    read_progress,
     sessions,
 )
-from agentsensors._runs.runners.pytest.warnings import warning_notes
 
 _TRACE, _EXPERIMENT = "agentsensors trace", "agentsensors confirm"
 _UNSHOWN = ("", *FAILURE_SECTIONS, *EXPECTED, SUMMARY, _TRACE, _EXPERIMENT)
@@ -53,7 +63,24 @@ _STOPPED_EARLY = re.compile(
 )
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+_TITLE = re.compile(r"\n_++ (?!_ )(.+) _++(?=\n)")
+_CAPTURED = re.compile(r"\n-++ Captured .* -++(?=\n)")
+_INNER_SESSION = re.compile(r"= test session starts =(?s:.{0,50000}?)\n=++ \d.* in [\d.]++s.*+")
+_LOOKALIKE = re.compile(r"(?:FAILED|ERROR) [^\s:]++::.*+|::\S++ (?:FAILED|ERROR)\b")
+# A test's id above a warning or after its duration, and the packed lines of our own plugin.
+_NAMING = re.compile(r"\n(?:(?:[\d.]++s \w++ ++)?[^\s:]++::|@).*+")
+# pytest shows no percentage when it does not capture, so the last test leaves a bare mark.
+_ENDS_UNCAPTURED = re.compile(r"(?:[.sxX]|PASSED|SKIPPED|XFAIL|XPASS)\n*+\Z")
+
+
+_WARNING = re.compile(r"\n  (?:(\S.{0,400}?:\d++): )?(\w*Warning): (.*+)((?:\n++  .*+)*)")
+_UP_TO_PACKAGE = re.compile(r".*[/\\](?:site|dist)-packages[/\\]")
+_ADVICE = re.compile(r"(?: - for details)?[ ,.;:(]*+(?:[Ss]ee:? )?https?://.*")
+# An exception in a thread or a destructor fails no test, and pytest only warns of it.
+_SWALLOWED = ("PytestUnhandledThreadExceptionWarning", "PytestUnraisableExceptionWarning")
+
+
+def read_pytest(text: str, exit_code: int | None) -> Run | None:
     runs, around, position = [], [], 0
     for session in sessions(text):
         if _only_lists_tests(text, session):
@@ -68,10 +95,10 @@ def read(text: str, exit_code: int | None) -> Run | None:
             crash = python_failure("\n" + errors[0], "", "collect")
             runs.append(Run("pytest", "error", notes=errors, crash=crash))
             around[index] = _INTERNAL_ERROR.sub("", _REFUSAL.sub("", part))
-    return combine(runs, around) if runs else None
+    return combine(runs, around)
 
 
-def _only_lists_tests(text: str, session: Session) -> bool:
+def _only_lists_tests(text: str, session: PytestSession) -> bool:
     """Whether the output is the answer to --collect-only, --fixtures or --setup-plan."""
     if session.counts is None or session.entries or session.counts.keys() & {"passed", "failed"}:
         return False
@@ -81,18 +108,18 @@ def _only_lists_tests(text: str, session: Session) -> bool:
     return bool("collected" in session.counts or is_plan or any(listing in opening for listing in listings))
 
 
-def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[Run, int]:
+def _read_session(text: str, session: PytestSession, exit_code: int | None) -> tuple[Run, int]:
     """The session's run, and where its own text starts."""
     opening = session.sections[0]
     start = session.start if session.has_banner else _quiet_start(text, session)
     progress = read_progress(text, max(start, opening.start), opening.end)
     failures = read_failures(text, session, progress)
-    counts = session.counts if session.counts is not None else _uncounted(progress, failures)
+    counts = _counts(session, progress, failures)
     failed, errors = counts.get("failed", 0), counts.get("error", 0) + counts.get("errors", 0)
     gates = _failed_gates(text, session)
     refusals, internal = _refusals("\n" + progress.printed), _internal_errors("\n" + progress.printed)
     finished = _is_finished(text, session, counts, failures, exit_code) and not internal
-    unloaded = sum(failure.phase == "collect" for failure in failures)
+    unloaded = count_unloaded(failures)
     if not failures and any("during collection" in stop.title for stop in session.stops):
         unloaded = errors
     verdict = verdict_of(
@@ -101,34 +128,32 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
         broken=unloaded or refusals,
         ran=counts.keys() & {"passed", "xfailed", "xpassed"},
     )
-    is_counted = session.counts is not None or finished
-    has_all_marks = bool(progress.marks or progress.named) and not progress.printed
     notes = [*gates, *refusals, *internal, *_ending(text, session, progress, finished)]
-    if is_counted:
+    known: dict[str, Any] = {}
+    if session.counts is not None or finished:
+        known = {"failed": failed, "errors": errors, "skipped": counts.get("skipped", 0)}
+        if session.counts is not None or ((progress.marks or progress.named) and not progress.printed):
+            known["passed"] = counts.get("passed", 0)
         notes += _missing_detail(session, failures, failed + errors)
     elif not failures:
         notes += _unnamed_failures(progress, failed + errors)
     is_cut_into = not session.has_banner and failures and not progress.marks
     if not (notes or is_cut_into or any(entry.start < opening.end for entry in session.entries)):
         notes += printed(progress.printed, counts.get("passed", 0) + failed)
-    notes += passing_output(text, session)
-    header = _ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))
-    root = header[1].replace("\\", "/") if header else None
-    notes += _extra_sections(text, session, root or "", has_failures=bool(failures))
+    notes += _passing_output(text, session)
+    root = captured(_ROOT.search(text, opening.start, min(opening.end, opening.start + 4000))).replace(
+        "\\", "/"
+    )
+    notes += _extra_sections(text, session, root, has_failures=bool(failures))
     summary = _section(text, session, SUMMARY)
     passed_tests = [test for outcome, test in progress.named if outcome == "PASSED"]
     run = Run(
         "pytest",
         verdict,
-        passed=counts.get("passed", 0)
-        if session.counts is not None or (finished and has_all_marks)
-        else None,
-        failed=failed if is_counted else None,
-        errors=errors if is_counted else None,
-        skipped=counts.get("skipped", 0) if is_counted else None,
+        **known,
         failures=failures,
         notes=[*notes, "\n".join(_REASON_LINE.findall(summary))],
-        root=root,
+        root=root or None,
         passed_tests=passed_tests or _PASSED_LINE.findall(summary),
         progress={file: marks for file, marks in progress.marks.items() if file},
         partial="deselected" in counts or bool(session.stops) or not finished,
@@ -138,15 +163,17 @@ def _read_session(text: str, session: Session, exit_code: int | None) -> tuple[R
     return run, start
 
 
-def _uncounted(progress: Progress, failures: list[Failure]) -> dict[str, int]:
-    """The counts of a session without a counts line. What tests print under -s hides their marks."""
+def _counts(session: PytestSession, progress: ProgressLines, failures: list[Failure]) -> dict[str, int]:
+    """From the counts line, or else the progress. What tests print under -s hides their marks."""
+    if session.counts is not None:
+        return session.counts
     if not failures or (progress.marks and not progress.printed) or progress.named:
         return progress.counts()
     failed = sum(failure.phase == "call" for failure in failures)
     return progress.counts() | {"failed": failed, "errors": len(failures) - failed}
 
 
-def _quiet_start(text: str, session: Session) -> int:
+def _quiet_start(text: str, session: PytestSession) -> int:
     """Where a session without a banner starts: at its first progress line, or where `tail` cut into it."""
     opening = session.sections[0]
     end = min([opening.end, *(entry.start for entry in session.entries[:1])])
@@ -156,11 +183,13 @@ def _quiet_start(text: str, session: Session) -> int:
         return max(
             (found.end() for found in _LINTER_END.finditer(text, opening.start, end)), default=opening.start
         )
-    return end if end == opening.end else text.rfind("\n", 0, end)
+    if end == opening.end:
+        return end
+    return text.rfind("\n", 0, end)
 
 
 def _is_finished(
-    text: str, session: Session, counts: dict[str, int], failures: list[Failure], exit_code: int | None
+    text: str, session: PytestSession, counts: dict[str, int], failures: list[Failure], exit_code: int | None
 ) -> bool:
     if any(not _STOPPED_EARLY.search(stop.title) for stop in session.stops):
         return False
@@ -184,7 +213,7 @@ def _is_finished(
     return bool(failures) and len(failures) >= bad and (exit_code == 1 or is_listed)
 
 
-def _ending(text: str, session: Session, progress: Progress, finished: bool) -> Iterator[str]:
+def _ending(text: str, session: PytestSession, progress: ProgressLines, finished: bool) -> Iterator[str]:
     for stop in session.stops:
         where = text[stop.start : stop.end].strip().partition(_INTERRUPTED)[0]
         yield f"{stop.title}\n{where}".strip()
@@ -195,11 +224,14 @@ def _ending(text: str, session: Session, progress: Progress, finished: bool) -> 
         own = [f"{file}:{line} in {name}" for file, line, name in stack if not is_library_path(file)]
         yield "\n".join([crash[0].strip("+ "), *own[:8]])
     elif "INTERNALERROR>" not in progress.printed:
-        last_line = text[max(session.start, session.end - 300) : session.end].rstrip().rpartition("\n")[2]
-        yield from cut_off((progress.printed or last_line) if len(session.sections) == 1 else "")
+        last_output = ""
+        if len(session.sections) == 1:
+            ending = text[max(session.start, session.end - 300) : session.end]
+            last_output = progress.printed or ending.rstrip().rpartition("\n")[2]
+        yield from cut_off(last_output)
 
 
-def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iterator[str]:
+def _missing_detail(session: PytestSession, failures: list[Failure], bad: int) -> Iterator[str]:
     if bad and not failures:
         yield "The log names no failed test. Run it without --no-summary, add -rfE, and keep it whole."
     elif bare := sum(not failure.frames for failure in failures):
@@ -209,32 +241,31 @@ def _missing_detail(session: Session, failures: list[Failure], bad: int) -> Iter
             yield f"The log's start is cut off, so {bare} of {len(failures)} failures have no traceback."
 
 
-def _unnamed_failures(progress: Progress, marked: int) -> Iterator[str]:
+def _unnamed_failures(progress: ProgressLines, marked: int) -> Iterator[str]:
     """pytest names failures only at its end, so before a crash or a cut they are just marks."""
-    last = _MARKS_BEFORE_CRASH.search(progress.printed)
-    if count := marked + (last[1].count("F") + last[1].count("E") if last else 0):
+    last = captured(_MARKS_BEFORE_CRASH.search(progress.printed))
+    if count := marked + last.count("F") + last.count("E"):
         yield f"Before that, {count} failed, which the log does not name. Run with -x to see the first."
 
 
-def _extra_sections(text: str, session: Session, root: str, *, has_failures: bool) -> Iterator[str]:
+def _extra_sections(text: str, session: PytestSession, root: str, *, has_failures: bool) -> Iterator[str]:
     """What a flag or a plugin added, such as warnings, durations and coverage."""
-    stops = {id(stop) for stop in session.stops}
     for section in session.sections:
-        if section.title not in _UNSHOWN and id(section) not in stops:
+        if section.title not in _UNSHOWN and section not in session.stops:
             body = text[section.start : section.end]
             if section.title.startswith("warnings summary"):
-                yield from warning_notes(body, root, in_full=not has_failures)
+                yield from _warning_notes(body, root, in_full=not has_failures)
                 continue
             yield from requested(
                 [f"{section.title}:", *(line for line in body.split("\n") if line[:1] != "_")]
             )
 
 
-def _section(text: str, session: Session, title: str) -> str:
+def _section(text: str, session: PytestSession, title: str) -> str:
     return "".join(text[part.start : part.end] for part in session.sections if part.title == title)
 
 
-def _failed_gates(text: str, session: Session) -> list[str]:
+def _failed_gates(text: str, session: PytestSession) -> list[str]:
     # Gates report in the progress lines or after the failures, never inside them.
     parts = (part for part in session.sections if not part.title or part.title not in _UNSHOWN)
     return [gate for part in parts for gate in _GATE.findall(text, part.start, part.end)][-1:]
@@ -251,3 +282,51 @@ def _internal_errors(text: str) -> list[str]:
         last = [line.strip() for line in traceback.split("\nINTERNALERROR>")[-4:] if line.strip(" ^~")]
         notes.append("\n".join(["INTERNALERROR in pytest or a plugin:", *last]))
     return notes
+
+
+def _passing_output(text: str, session: PytestSession) -> list[str]:
+    """The note for the section that -rP and -rA add."""
+    passes = _section(text, session, "PASSES")
+    return printed_by({title[1]: _CAPTURED.sub("", body) for title, body in blocks(passes, _TITLE)})
+
+
+def without_expected(text: str) -> str:
+    """Takes out the sections on tests that did not fail, and what tests print in pytest's words under -s."""
+    kept, position = [], 0
+    for session in sessions(text):
+        if session.counts is None:
+            continue
+        opening, *later = session.sections
+        progress = text[opening.start : opening.end]
+        # Without a banner, there is no telling a test's print from the end of an earlier run.
+        if session.has_banner and "passed" in session.counts and _ENDS_UNCAPTURED.search(progress[-20:]):
+            progress = _LOOKALIKE.sub("", _INNER_SESSION.sub("", progress))
+        kept += [text[position : opening.start], progress]
+        kept += [_NAMING.sub("", text[part.start : part.end]) for part in later if part.title not in EXPECTED]
+        position = session.sections[-1].end
+    return "".join([*kept, text[position:]])
+
+
+def _warning_notes(summary: str, root: str, *, in_full: bool) -> list[str]:
+    """The exceptions that pytest swallowed, then the other warnings: `in_full`, or counted by kind."""
+    swallowed, lines = [], []
+    kinds: Counter[str] = Counter()
+    for place, kind, message, rest in _WARNING.findall(summary):
+        if kind in _SWALLOWED:
+            raised = python_failure(rest.replace("\n  ", "\n").partition("\n\nEnable tracemalloc")[0], "")
+            swallowed.append(f"{message}: " + raised.message.partition("\n")[0])
+            if raised.file:
+                swallowed[-1] += f" ({_short_path(raised.file, root)}:{raised.line})"
+        else:
+            kinds[kind] += 1
+            lines.append(f"{_short_path(place, root)}: {kind}: {_ADVICE.sub('', message[:400])}".lstrip(": "))
+    if not kinds:
+        return swallowed
+    if in_full:
+        return [*swallowed, "\n".join(["Warnings:", *dict.fromkeys(lines)])]
+    return [*swallowed, "Warnings: " + ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())]
+
+
+def _short_path(path: str, root: str) -> str:
+    path = _UP_TO_PACKAGE.sub("", path, count=1).replace("\\", "/")
+    return path.removeprefix(root and f"{root}/")

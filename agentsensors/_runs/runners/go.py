@@ -1,22 +1,27 @@
-"""Gives each package of a `go test` its verdict, counts and notes. Each is a run of its own."""
+"""go test: plain, -v and -json. Each package is read as a run of its own."""
 
 import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from agentsensors._runs.model import CompilerOutput, Run
+import attrs
+
+from agentsensors._runs.frames import Frame, captured, is_library_path
+from agentsensors._runs.model import CompilerOutput, Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
     combine,
     cut_off,
     describe,
     known_to_fail,
+    output_tail,
     printed,
     printed_by,
+    read_each,
     requested,
     verdict_of,
 )
-from agentsensors._runs.runners.go.failures import RACE, panicked, parents, read_failure, read_race
-from agentsensors._runs.runners.spans import read_each
 
 _START = re.compile(
     r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |runtime: goroutine |={18}\nWARNING: DATA RACE"
@@ -47,7 +52,7 @@ _SAYS_NOTHING = (
     "pkg: ",
     "cpu: ",
 )
-_PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)")
+_PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)(?s:.*+)")
 # "# package", then the lines of the compiler or of vet.
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
 _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
@@ -58,7 +63,20 @@ _BENCHMARK = re.compile(r"\n(Benchmark\S*+(?=\n)|(?:Benchmark\S*+)?[ \t]++\d++[ 
 _LOGGED = re.compile(r"\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*")
 
 
-def read(text: str, exit_code: int | None) -> Run | None:
+_RACE = re.compile(r"\n={18}\nWARNING: DATA RACE((?:\n(?!={18}).*+)*)(?:\n={18})?")
+_ACCESS = re.compile(r"\n((?:Previous )?(?:[Aa]tomic )?(?:[Rr]ead|[Ww]rite)) at 0x.*+((?:\n .*+)*)")
+# A call, then its place on a line of its own.
+_FRAME = re.compile(r"\n *+(?!created by)(\S.*)\([^(\n]*+\n[\t ]++(.+?):(\d{1,9})")
+_LOGGED_PLACE = re.compile(r"^ *+([\w./-]++):(\d{1,9}):(?: |$)", re.MULTILINE)
+_COMPARES = re.compile(r"(?i)\b(?:want|got|expected|actual)\b.*\b(?:want|got|expected|actual)\b|Error Trace:")
+_COMPLAINS = re.compile(r"(?i)\b(?:want|expected|unexpected|error|failed|mismatch|should|must|missing)\b")
+_HELPER_FILE = re.compile(
+    r"(?i)helper|util|common|setup|fixture|harness|support|mock|fake|testenv|^main_test"
+)
+_TRACE = re.compile(r"Error Trace:((?:\s++\S+\.go:\d{1,9})+)")  # testify's stack, innermost first
+
+
+def read_go(text: str, exit_code: int | None) -> Run | None:
     text = _GLUED.sub(r"\1\n\2", _events_as_text(text))
     if _LISTING.search(text) and "\nFAIL" not in text:
         return None
@@ -68,7 +86,9 @@ def read(text: str, exit_code: int | None) -> Run | None:
         return combine(
             [Run("go", "error", notes=CompilerOutput("\n".join(errors)), runs=0), run], [run.other_output]
         )
-    return known_to_fail(run) if run and _FAILED_OVERALL.search(text) else run
+    if run and _FAILED_OVERALL.search(text):
+        return known_to_fail(run)
+    return run
 
 
 def without_expected(text: str) -> str:
@@ -93,36 +113,40 @@ def _events_as_text(text: str) -> str:
         packages[package].append(str(event.get("Output", "")))
     outputs = ["".join(parts) for parts in packages.values()]
     outputs.sort(key=lambda output: not _SUMMARY.search("\n" + output))  # unfinished packages last
-    return "\n".join([_EVENT.sub("", text), *outputs]) if outputs else text
+    return "\n".join([_EVENT.sub("", text), *outputs])
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
-    crash = _PANIC.search(text)
-    panic = text[crash.start() :] if crash else ""
-    races = [read_race(report) for report in RACE.findall(text)]
-    outcomes, said = _by_test(_BENCHMARK.sub("", RACE.sub("", text.removesuffix(panic))))
+    panic = captured(_PANIC.search(text), 0)
+    races = [_read_race(report) for report in _RACE.findall(text)]
+    outcomes, said = _by_test(_BENCHMARK.sub("", _RACE.sub("", text.removesuffix(panic))))
     leaves = _leaves(outcomes)
     passed, skipped = leaves["PASS"], len(leaves["SKIP"])
-    failures = [read_failure(name, said, races) for name in leaves["FAIL"]]
+    failures = [_read_failure(name, said, races) for name in leaves["FAIL"]]
     # The testing package recovers a test's own panic to report it. Any other ends the process at once.
     is_recovered = bool(failures) and "[recovered" in panic.partition("\ngoroutine ")[0]
+    notes = []
     if is_recovered:
-        failures[-1] = panicked(failures[-1].test, panic, failures[-1].message)
-    notes = [describe(panicked("", panic, ""))] if panic and not is_recovered else []
+        failures[-1] = _panicked(failures[-1].test, panic, failures[-1].message)
+    elif panic:
+        notes.append(describe(_panicked("", panic, "")))
     notes += [race.message for race in races if not any(race.message in one.message for one in failures)]
 
-    word, package, remark = summary.groups() if summary else ("", "", "")
+    word, package, remark = (captured(summary, group) for group in (1, 2, 3))
     is_unbuilt = remark.endswith(" failed]")
     is_vetoed = word == "FAIL" and "\nPASS\n" in text + "\n"  # by TestMain, as a leak check does
     is_failed = bool(failures) or is_vetoed or (word == "FAIL" and "\nFAIL\n" in text[-40:] + "\n")
     # A package that fails for no reason that it reports has crashed, or has called os.Exit.
-    is_explained = is_recovered if panic else is_unbuilt or is_failed
+    is_explained = is_recovered or (not panic and (is_unbuilt or is_failed))
     finished = word in ("ok", "?") or (word == "FAIL" and is_explained)
     if summary is None:
         notes += cut_off("" if failures or panic else text)
     elif word == "FAIL" and not (finished and failures):
-        notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
-    notes += requested([f"{package} {remark}"] if "coverage:" in remark else [])
+        notes.append(" ".join([word, package, *remark.split()]))
+        if not (finished or panic):
+            notes[-1] += text[-1000:]
+    if "coverage:" in remark:
+        notes += requested([f"{package} {remark}"])
     benchmarks = _BENCHMARK.findall(text)
     is_parted = not all(line.startswith("Benchmark") for line in benchmarks)
     notes += requested(line for line in benchmarks if is_parted or "/op" in line)
@@ -132,7 +156,9 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
             {name: "\n".join(map(str.strip, said[name])) for name, outcome in outcomes if outcome != "FAIL"}
         )
 
-    is_verbose = "=== RUN" in text
+    counts: dict[str, Any] = {}
+    if "=== RUN" in text:  # only -v names the tests that did not fail
+        counts = {"passed": len(passed), "skipped": skipped}
     is_empty = "no tests to run" in remark + text[:200] and "/op" not in text
     return Run(
         "go",
@@ -142,9 +168,8 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
             broken=is_unbuilt,
             ran=word == "ok" and not is_empty and (passed or not skipped),
         ),
-        passed=len(passed) if is_verbose else None,
+        **counts,
         failed=len(failures),
-        skipped=skipped if is_verbose else None,
         failures=failures,
         notes=notes,
         passed_tests=passed,
@@ -155,7 +180,10 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 def _leaves(outcomes: list[tuple[str, str]]) -> defaultdict[str, list[str]]:
     """The tests by outcome, but for parents that only sum up their subtests."""
     summed_up = {
-        (parent, word) for name, outcome in outcomes for parent in parents(name) for word in (outcome, "PASS")
+        (parent, word)
+        for name, outcome in outcomes
+        for parent in _parents(name)
+        for word in (outcome, "PASS")
     }
     leaves: defaultdict[str, list[str]] = defaultdict(list)
     for name, outcome in outcomes:
@@ -179,3 +207,71 @@ def _by_test(text: str) -> tuple[list[tuple[str, str]], defaultdict[str, list[st
         elif line and not line.startswith(_SAYS_NOTHING):
             said[test].append(line)
     return outcomes, said
+
+
+def _parents(name: str) -> list[str]:
+    """The tests that a subtest is part of."""
+    parts = name.split("/", 20)
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def _read_failure(name: str, said: Mapping[str, list[str]], races: Sequence[Failure]) -> Failure:
+    """The failure of a test, from the lines that each test logged or printed and its package's races."""
+    text = "\n".join(said.get(name, ()))
+    above = [line for parent in _parents(name) for line in said.get(parent, [])[-5:]]
+    logged = list(_LOGGED_PLACE.finditer(text))
+    ends = [*(found.start() for found in logged[1:]), len(text)]
+    ranks = [_rank(found, end, name) for found, end in zip(logged, ends, strict=False)]
+    if races and "race detected during" in text and not any(complains for _, complains, *_ in ranks):
+        function = name.partition("/")[0]
+        race = next((one for one in races if f".{function}" in one.output), races[0])
+        return attrs.evolve(race, test=name, output="")
+    if not logged:
+        return Failure(name, message=text.strip(), output=output_tail("\n".join(above)))
+    chosen = logged[ranks.index(max(ranks))]
+    margin = len(chosen[0]) - len(chosen[0].lstrip())
+    message = text[chosen.end() :].replace("\n" + " " * margin, "\n").replace("\n    ", "\n").strip()
+    frame = Frame(chosen[1], int(chosen[2]))
+    if trace := _TRACE.match(message):  # its outermost frame is the test's, even if a helper asserted
+        file, _, line = trace[1].split()[-1].rpartition(":")
+        frame = Frame(file.rpartition("/")[2], int(line))
+    output = output_tail("\n".join([*above, text[: chosen.start()]]))
+    return Failure(name, frame.file, frame.line, message=message, frames=[frame], output=output)
+
+
+def _rank(found: re.Match[str], end: int, test: str) -> tuple[bool, int, bool, int]:
+    """t.Log and t.Error look alike, so this guesses which logged line failed the test: the highest.
+
+    Helpers log what a program printed, words of trouble included, so a line in the test's own file comes
+    first, unless the helper's compares two values. Then comes the first that complains, or else the last.
+    """
+    file, said = found[1], found.string[found.end() : min(end, found.end() + 2000)]
+    is_own = file.endswith("_test.go") and not _HELPER_FILE.search(file)
+    first_line = said.lstrip().partition("\n")[0][:400]
+    compares = bool(_COMPARES.search(first_line))
+    complaints = [compares or _COMPLAINS.search(first_line), _COMPLAINS.search(said)]
+    complains = len([one for one in complaints if one])
+    is_named_after = file.removesuffix("_test.go").replace("_", "") in test.lower()
+    return is_own or compares, complains, is_named_after, -end if complains else end
+
+
+def _panicked(name: str, panic: str, output: str) -> Failure:
+    """The failure that a panic and its stacks show."""
+    message, _, stacks = panic.partition("\ngoroutine ")
+    message = message.partition("\nruntime stack:")[0]
+    return failure_at(name, _frames(stacks), message.strip(), output=output_tail(output), exception="panic")
+
+
+def _read_race(report: str) -> Failure:
+    """A data race, placed at the later of its two accesses. Its `output` is the whole report."""
+    accesses = [(kind, _frames(stack)) for kind, stack in _ACCESS.findall(report)]
+    lines = ["DATA RACE"]
+    for kind, frames in accesses:
+        own = [frame for frame in reversed(frames) if not is_library_path(frame.file)] or frames[-1:]
+        places = (f"{frame.file}:{frame.line} in {frame.function.rpartition('/')[2]}" for frame in own[:2])
+        lines.append(f"{kind} at " + ", called from ".join(places))
+    return failure_at("", accesses[0][1] if accesses else [], "\n".join(lines), output=report)
+
+
+def _frames(stack: str) -> list[Frame]:
+    return [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(stack))]
