@@ -217,7 +217,7 @@ def test_source_is_redacted_before_it_is_clipped_and_is_not_stored(agent):
     edit = agent({"user.py": f"{HEAD}price('{'a' * 120}', '{secret}')"}, passes, redact)
     text = edit(*PRICE)
     assert "[key]" in text
-    assert "sk-x7" not in text + json.dumps(edit.dispatch.state)
+    assert "sk-x7" not in text + json.dumps(edit.dispatch.state())
 
 
 def test_many_breaks_are_counted(agent):
