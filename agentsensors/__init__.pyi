@@ -16,7 +16,7 @@ from agentsensors._gate.middleware import PlanLockGate as PlanLockGate
 from agentsensors._impact.check import ImpactCheck as ImpactCheck
 from agentsensors._impact.selection import AffectedTests as AffectedTests
 from agentsensors._impact.selection import affected_tests as affected_tests
-from agentsensors._impact.tool import affected_tests_tool as affected_tests_tool
+from agentsensors._impact.selection import affected_tests_tool as affected_tests_tool
 from agentsensors._patch.tool import batch_patch_tool as batch_patch_tool
 from agentsensors._pipeline.context import Context as Context
 from agentsensors._pipeline.dispatcher import Dispatcher as Dispatcher

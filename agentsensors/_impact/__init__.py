@@ -1,10 +1,8 @@
-"""Changed files go in, and the tests that can be affected come out. No test is run, and nothing is written.
+"""What a change of Python source leads to: the callers that it broke, and the tests that it can affect.
 
-The graph that ranks root causes keeps only the calls that it is fairly sure of, and reads only what is near
-a failure. Here a missed call is a missed test. So this graph holds whatever *may* run, in the whole project,
-and is built with `ast` alone, for speed.
+`check` is `ImpactCheck`. It asks `breaks`, which judges calls by `signatures`, and tells only what is sure.
 
-`mentions` and `units` read a file. `scopes` says what its names mean, and `links` joins all files into the
-graph of `reach`. `suite` finds the tests by pytest's `settings`, and `project` holds all of that. `changes`
-says where in it a changed file leads, and `selection` makes the answer.
+`selection` is `affected_tests`, where a missed call is a missed test, so its graph holds whatever *may* run.
+`mentions` reads what each definition refers to, `links` joins them, `suite` finds the tests by pytest's
+settings, and `changes` says where in the graph a changed file leads.
 """

@@ -62,28 +62,28 @@ class Break(NamedTuple):
 
 @on_deep_stack
 def review(
-    workspace: Workspace, old: Mapping[str, bytes | None], known: list[Break]
+    workspace: Workspace, old: Mapping[str, str | None], known: list[Break]
 ) -> tuple[list[Break], list[Break]]:
     """What a change broke, and which of the `known` breaks still stand, at their present lines.
 
     Args:
-        old: The earlier bytes of each changed file, or `None` if it is new.
+        old: The earlier text of each changed file, or `None` if it is new.
     """
     files = Files(workspace)
     # A file that exists and is not listed lies in a hidden folder or in build output.
     unlisted = workspace.read([path for path in old if path not in files.paths], limit=1)
-    old = {path: old[path] for path in sorted(old) if path not in unlisted}
-    now, before = _Judge(Index(files)), _Judge(Index(files.with_sources(old)))
+    texts = {path: old[path] for path in sorted(old) if path not in unlisted}
+    now, before = _Judge(Index(files)), _Judge(Index(files.with_texts(texts)))
     standing = [found for one in known for found in now.still(one)]
     new: list[Break] = []
     words: dict[str, str] = {}
-    for path in old:
+    for path in texts:
         if errors := now.syntax_errors(path):
             is_sample = old[path] is None and is_test_path(path) and not module_name(path).startswith("test")
             new += [] if is_sample or before.syntax_errors(path) else errors
         else:
             words |= dict.fromkeys(_changed_words(before.index, now.index, path), path)
-    successors = _successors(before.index, now.index, list(old)) if words else {}
+    successors = _successors(before.index, now.index, list(texts)) if words else {}
     for _, sites in search(now.index, words, next(iter(words.values()), "")):
         for site in sites:
             fault = now.fault(site)
@@ -251,9 +251,7 @@ def _changed_words(before: Index, now: Index, path: str) -> set[str]:
 
 
 def _definitions(index: Index, path: str) -> list[Definition]:
-    outline = index.outline(path)
-    inner = [one for one in outline.definitions if not one.parent or one.parent.kind == "class"]
-    return [outline.module, *inner]
+    return [one for one in index.outline(path).scopes if not one.is_local]
 
 
 def _interface(index: Index, one: Definition) -> Iterator[tuple[str, str, object]]:
@@ -262,7 +260,7 @@ def _interface(index: Index, one: Definition) -> Iterator[tuple[str, str, object
     if one.kind == "function":
         yield owner, one.short_name, (one.decorators, str(signature_of(one)))
         yield from ((owner, key[5:], None) for key in values if key.startswith("self."))
-    elif one.kind != "variable":
+    elif not one.only_alters:
         yield owner, one.short_name, None
         if one.kind == "class":
             yield one.name, "__init__", (one.bases, "dataclass" in one.decorators and str(fields_of(one)))

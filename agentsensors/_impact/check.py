@@ -58,13 +58,14 @@ class ImpactCheck:
         if not paths:
             return ""
         from agentsensors._impact.breaks import Break, review  # most calls never get here
+        from agentsensors._source.files import decode_source
 
-        old: dict[str, bytes | None] = {}
+        old: dict[str, str | None] = {}
         for path in set(paths) - changes.checked_out:  # another commit's code is not the agent's edit
             if changes[path].how == "created":
                 old[path] = None
             elif (source := changes.old_source(path)) is not None:
-                old[path] = source
+                old[path] = decode_source(source)
         state = context.state
         known = {key: Break(*state.get(key)) for key in state.keys()}  # noqa: SIM118 (no dict)
         new, standing = review(self.root, old, list(known.values()))

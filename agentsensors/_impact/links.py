@@ -1,27 +1,31 @@
-"""Joins a project's units into a graph of what may lead to what.
+"""Joins a project's definitions into a graph of what may lead to what.
 
 A plain name leads to what it means. An attribute, as in `thing.save()`, could be that of any class. So it
-leads to a `Word`, and a method is reached by a test that reaches both its word and its class. This is rapid
-type analysis, done for each test. The rest of this module is about code that is run without being named.
+leads to the attribute's name, and a method is reached by a test that reaches both its name and its class.
+This is rapid type analysis, done for each test. The other rules are about code that runs without being named.
 """
 
 import fnmatch
+import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
-from agentsensors._impact.mentions import Dotted
-from agentsensors._impact.reach import Graph, Node
-from agentsensors._impact.scopes import Scopes, folders_above
-from agentsensors._impact.settings import matches
-from agentsensors._impact.units import Unit
-from agentsensors._source.files import is_test_path
+from agentsensors._impact.mentions import WideIndex, mentions_of
+from agentsensors._source.files import is_test_path, upwards
+from agentsensors._source.outline import Definition, Dotted, Import
+from agentsensors._source.tests import fixture_name
 
-ANYTHING = "anything"
+Node: TypeAlias = Hashable
+"""A definition, a `Role` of one, a test, or the name of an attribute as a string."""
+
+ANYTHING = "<anything>"
 """Reached by code that may run any other, such as a test that starts a process."""
 
+# Past this many starting points, neighbours share a bit. That errs towards reaching, and bounds the memory.
+_MAX_BITS = 20_000
 _DOTTED = re.compile(r"\.*[A-Za-z_]\w*(?:[.:]\w+)*")
 # Methods that Python, its library or a test runner calls on any object that has them.
 _CALLED_UNSEEN = re.compile(
@@ -31,7 +35,7 @@ _CALLED_UNSEEN = re.compile(
 _RUN_BY_PYTEST = re.compile(
     r"pytest_\w+|pytestmark|(?:set_?up|tear_?down)_?(?:module|function)", re.IGNORECASE
 )
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__", "__attrs_post_init__", "__init_subclass__")
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__", "__attrs_post_init__")
 # Foreign bases that call none of a subclass's methods but those of `_CALLED_UNSEEN`.
 _PASSIVE_BASE = re.compile(
     r"(?:\w+\.)*(?:object|ABC|Generic|Protocol|NamedTuple|TypedDict|\w*(?:Exception|Error|Warning|Enum|Flag)"
@@ -42,281 +46,326 @@ _WRAPPER = re.compile(
     r"(?:property|staticmethod|classmethod|(?:\w+\.)+(?:setter|getter|deleter))$"
     r"|(?:pytest|pytest_asyncio|mock|attr|attrs|typing_extensions|hypothesis)\b"
 )
-_RUNS_ANY_CODE = re.compile(
+# In a test, these start a process or run a file, and that may be the project's own program.
+_RUNS_A_PROGRAM = re.compile(
     r"sys\.executable|exec$|subprocess\.(?:run|call|check_\w+|Popen|get\w*output)|os\.(?:system|popen|exec|spawn)"
-    r"|asyncio\.create_subprocess|(?:runpy|doctest|pexpect|pkgutil|importlib\.(?:util|machinery))\."
+    r"|asyncio\.create_subprocess|(?:doctest|pexpect)\."
 )
-_PROCESS_FIXTURES = {"pytester", "testdir", "script_runner"}
-
-
-class Word(NamedTuple):
-    """Reached by code that names an attribute, in a name or in a string."""
-
-    text: str
+# These find code by its path, by walking a package, or through a framework's settings, URLs and templates.
+_FINDS_CODE = re.compile(
+    r"runpy\.|pkgutil\.(?:walk_packages|iter_modules|resolve_name)|pydoc\.locate"
+    r"|importlib\.(?:machinery\.\w+Loader|util\.(?:spec_from|module_from))"
+    r"|(?:django(?!\.utils\.(?!module_loading))|rest_framework)\.|pytest\.mark\.django_db|[\w.]*\.import_string$"
+)
+_OPEN_FIXTURES = {"pytester", "testdir", "script_runner"}
+_DJANGO_FIXTURES = {"client", "async_client", "admin_client", "db", "transactional_db", "live_server"}
 
 
 class Role(NamedTuple):
-    """A unit in a second role.
+    """A definition in a second role.
 
     "called" is a function while a module is being imported, and "held" is a module that is used as a value.
     "searched" is a class whose members are got by computed names, and "whole" leads to all of a class's.
     """
 
     role: str
-    unit: Unit
+    definition: Definition
 
 
-def link(scopes: Scopes, entry_points: Iterable[str]) -> Graph:
-    """The graph of a project. `entry_points` are the dotted names that its packaging declares."""
-    return _Linker(scopes).build(entry_points)
+class MayRunGraph:
+    """Links that always lead on, and conditional ones that do for a start that has reached two nodes.
+
+    A start is one bit of an integer, so one pass over the graph serves all tests at once.
+    """
+
+    def __init__(self) -> None:
+        self._links: dict[Node, list[Node]] = defaultdict(list)
+        self._conditional: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
+        self.sources: dict[Node, list[Node]] = defaultdict(list)
+
+    def link(self, source: Node, targets: Iterable[Node]) -> None:
+        for target in targets:
+            self._links[source].append(target)
+            self.sources[target].append(source)
+
+    def link_if(self, source: Node, condition: Node, target: Node) -> None:
+        self._conditional[source].append((condition, target))
+        self._conditional[condition].append((source, target))
+        self.sources[target].append(source)
+
+    def spread(self, starts: Sequence[Node]) -> dict[Node, int]:
+        """For each node that is reached, the bits of the starts that reach it. A start has its own bit."""
+        step = len(starts) // _MAX_BITS + 1
+        bits = {start: 1 << index // step for index, start in enumerate(starts)}
+        grown = dict.fromkeys(starts)
+        while grown:
+            sources, grown = grown, {}
+            for source in sources:
+                own = bits[source]
+                arriving = [(target, own) for target in self._links.get(source, ())]
+                arriving += [
+                    (to, own & bits[other])
+                    for other, to in self._conditional.get(source, ())
+                    if other in bits
+                ]
+                for target, more in arriving:
+                    had = bits.get(target, 0)
+                    if (has := had | more) != had:
+                        bits[target] = more if has == more else has  # equal masks share their memory
+                        grown[target] = None
+        return bits
+
+    def leading_to(self, targets: Iterable[Node], bits: Mapping[Node, int]) -> list[Node]:
+        """The nodes that lead to a target and share a start with it, the nearest first."""
+        found = [target for target in dict.fromkeys(targets) if target in bits]
+        seen = set(found)
+        for node in found:
+            for source in self.sources.get(node, ()):
+                if source not in seen and bits.get(source, 0) & bits[node]:
+                    seen.add(source)
+                    found.append(source)
+        return found
 
 
-class _Linker:
-    def __init__(self, scopes: Scopes) -> None:
-        self._scopes = scopes
-        self._graph = Graph()
-        self._units = [unit for _, module in sorted(scopes.modules.items()) for unit in module.with_members()]
-        self._words: set[str] = set()
-        self._methods = sorted({one.name for one in self._units if one.parent and one.parent.parent})
+class Linker:
+    """Builds the `graph` of a project. `entry_points` are the dotted names that its packaging declares."""
+
+    def __init__(self, index: WideIndex, definitions: list[Definition], entry_points: Iterable[str]) -> None:
+        self.graph = MayRunGraph()
+        self._index = index
         self._roles: set[Role] = set()
-        self._subclasses: dict[Unit, list[Unit]] = defaultdict(list)
-        for cls in self._units:
-            for base in scopes.lineage(cls) if cls.kind == "class" else ():
+        self._methods = sorted({one.short_name for one in definitions if one.parent})
+        self._subclasses: dict[Definition, list[Definition]] = defaultdict(list)
+        self._open_fixtures = _OPEN_FIXTURES
+        if any(one.target.startswith("django.") for one in _imports_in(definitions)):
+            self._open_fixtures = _OPEN_FIXTURES | _DJANGO_FIXTURES
+        named = [one for one in definitions if not one.is_local]
+        classes = [one for one in named if one.kind == "class"]
+        for cls in classes:
+            for base in index.lineage(cls):
                 self._subclasses[base].append(cls)
-
-    def build(self, entry_points: Iterable[str]) -> Graph:
-        for unit in self._units:
-            self._graph.link(unit, dict.fromkeys(self._mentioned_by(unit)))
-            self._link_import(unit)
-        for unit in self._units:  # now that all words are known
-            if unit.kind == "class":
-                self._link_class(unit)
-            elif unit.kind == "module":
-                self._link_module(unit)
+        for one in definitions:
+            self.graph.link(one, dict.fromkeys(self._mentioned_by(one)))
+        for one in named:
+            self._link_import(one)
+        for cls in classes:  # now that all mentions of attributes are known
+            self._link_class(cls)
         plugins = [node for name in entry_points for node in self._named_by_string(name, "")]
         for loader in ("entry_points", "iter_entry_points", "load_setuptools_entrypoints"):
-            self._graph.link(Word(loader), plugins)
-        return self._graph
+            self.graph.link(loader, plugins)
 
-    def _mentioned_by(self, unit: Unit) -> Iterable[Node]:
-        code = unit.code
-        yield self._scopes.modules[unit.file]
-        for imported in sorted(code.imports):
-            yield from self._scopes.run_by(imported, unit.file)
+    def _mentioned_by(self, scope: Definition) -> Iterator[Node]:
+        code = mentions_of(scope)
+        yield from self._index.definitions(self._imported_by(scope))
+        for one in members_of(scope):  # all that is nested is taken along, but a top-level class's methods
+            if scope.kind == "function" or scope.parent or (one.parent and one.kind == "class"):
+                yield one
         for name in sorted(code.names):
-            yield from self._named(name, unit)
-        for text in sorted(code.strings):
-            if _DOTTED.fullmatch(text):
-                yield from map(self._word, re.split("[.:]", text))
-                if not text.isidentifier() or code.loads or unit.name == "pytest_plugins":
-                    yield from self._named_by_string(text, unit.file)
+            yield from self._named(name, scope)
+        for text in filter(_DOTTED.fullmatch, sorted(code.strings)):
+            yield from re.split("[.:]", text)
+            if not text.isidentifier() or code.loads or scope.name == "pytest_plugins":
+                yield from self._named_by_string(text, scope.file)
         for owner, pattern in sorted(code.lookups):
-            yield from self._looked_up(owner, pattern, unit)
+            yield from self._looked_up(owner, pattern, scope)
         for pattern in sorted(code.loads):
-            yield from self._loaded(pattern, unit)
-        if unit.fixture_names or unit.name.startswith("test"):
-            yield from map(self._word, unit.parameters)
-            if not _PROCESS_FIXTURES.isdisjoint(unit.parameters):
+            yield from self._loaded(pattern, scope)
+        if fixture_name(scope) or scope.short_name.startswith("test") or scope.is_local:
+            yield from code.parameters
+            if is_test_path(scope.file) and not self._open_fixtures.isdisjoint(code.parameters):
                 yield ANYTHING
 
-    def _named(self, name: Dotted, unit: Unit) -> Iterable[Node]:
-        units, attributes = self._scopes.resolve(name, unit)
-        yield from self._values(units)
-        if unit.kind == "class" and name[0] in unit.members:  # as in `size = property(get_size)`
-            yield unit.members[name[0]]
-        if name[0] and not units:
-            origin = self._scopes.origin(name, unit)
-            if _RUNS_ANY_CODE.match(origin) and is_test_path(unit.file):
+    def _imported_by(self, scope: Definition) -> Iterator[str]:
+        """The modules that have run when some code does: its own, the packages above, and its imports."""
+        yield scope.file
+        if scope.kind == "module":
+            yield from (posixpath.join(folder, "__init__.py") for folder in [*upwards(scope.file)][1:])
+        for one in _imports_in([scope]):
+            for module in () if one.is_for_typing else self._index.modules(one.module, scope.file):
+                yield module
+                if one.name and module.endswith("__init__.py"):
+                    yield from self._index.modules(f".{one.name}", module)
+
+    def _named(self, name: Dotted, scope: Definition) -> Iterator[Node]:
+        found = self._index.resolve(name, scope)
+        for one, attributes in found:
+            yield self._value(one)
+            yield from attributes
+        if not any(not one.only_alters for one, _ in found):
+            origin = self._index.origin(name, scope)
+            if _FINDS_CODE.match(origin) or (_RUNS_A_PROGRAM.match(origin) and is_test_path(scope.file)):
                 yield ANYTHING
-            attributes = () if _is_standard(origin) and "entry_points" not in origin else name
-        yield from map(self._word, attributes)
+            if not _is_standard(origin) or "entry_points" in origin:
+                yield from name
 
-    def _word(self, text: str) -> Word:
-        self._words.add(text)
-        return Word(text)
+    def _role(self, role: Role) -> bool:
+        """Whether a role is new, and so still has to be linked."""
+        is_new = role not in self._roles
+        self._roles.add(role)
+        return is_new
 
-    def _values(self, units: Iterable[Unit]) -> Iterable[Node]:
-        for unit in units:
-            yield self._held(unit) if unit.kind == "module" else unit
-
-    def _held(self, module: Unit) -> Role:
-        """A module that is a value is like an object, whose members are reached by their words."""
-        held = Role("held", module)
-        if held not in self._roles:
-            self._roles.add(held)
-            self._graph.link(held, [module])
-            for name in self._scopes.names_in(module):
-                for member in self._scopes.member(module, name, True):
-                    if member.kind != "module":
-                        self._graph.gate(Word(name), held, member)
+    def _value(self, one: Definition) -> Node:
+        """A module that is a value is like an object, whose members are reached by their names."""
+        if one.kind != "module":
+            return one
+        if self._role(held := Role("held", one)):
+            self.graph.link(held, [one])
+            for name in self._index.names_in(one):
+                for member in self._index.attribute(one, name):
+                    self.graph.link_if(name, held, member)
         return held
 
-    def _named_by_string(self, text: str, file: str) -> Iterable[Node]:
+    def _named_by_string(self, text: str, file: str) -> list[Node]:
         """What a string such as "shop.views.index" or "shop.cli:main" may be used to import."""
         parts = text.replace(":", ".").split(".")
         for count in range(len(parts), 0, -1):
-            name = ".".join(parts[:count])
-            if modules := self._scopes.find(name, file) if name.strip(".") else []:
-                return self._values(self._scopes.follow(modules, tuple(parts[count:])).units)
+            if parts[count - 1] and (modules := self._index.modules(".".join(parts[:count]), file)):
+                found = self._index.descend(self._index.definitions(modules), tuple(parts[count:]))
+                return [self._value(one) for one, _ in found]
         return []
 
-    def _looked_up(self, owner: Dotted, pattern: str, unit: Unit) -> Iterable[Node]:
+    def _looked_up(self, owner: Dotted, pattern: str, scope: Definition) -> Iterator[Node]:
         """What `getattr(owner, name)` may give, where `pattern` is all that is known of the name."""
-        owners = self._scopes.resolve(owner, unit).units if owner else [self._scopes.modules[unit.file]]
-        if owner in (("self",), ("cls",), ("self", "__class__")):
-            owners = [unit.parent if unit.parent and unit.parent.kind == "class" else unit]
-        if pattern.strip("*_"):
-            yield from map(self._word, fnmatch.filter(self._methods, pattern))
+        if not owner:
+            owners = self._index.definitions([scope.file])
+        elif owner in (("self",), ("cls",), ("self", "__class__")):
+            owners = [scope.owner or scope]
+        else:
+            owners = self._index.meanings(owner, scope)
+        if "*" in pattern and pattern.strip("*_"):
+            yield from fnmatch.filter(self._methods, pattern)
         for one in owners:
             if one.kind == "module":
-                for name in fnmatch.filter(self._scopes.names_in(one), pattern):
-                    yield from self._values(self._scopes.member(one, name, True))
+                for name in fnmatch.filter(self._index.names_in(one), pattern):
+                    yield from map(self._value, self._index.attribute(one, name))
             elif pattern == "__subclasses__":
                 yield from (cls for cls in self._subclasses[one] if not is_test_path(cls.file))
             elif one.kind == "class" and not pattern.strip("*_"):
-                yield self._searched(one)
+                if self._role(searched := Role("searched", one)):
+                    for subclass in self._subclasses[one]:
+                        self.graph.link_if(searched, subclass, self._whole(subclass))
+                yield searched
 
-    def _searched(self, cls: Unit) -> Role:
-        searched = Role("searched", cls)
-        if searched not in self._roles:
-            self._roles.add(searched)
-            for subclass in self._subclasses[cls]:
-                self._graph.gate(searched, subclass, self._whole(subclass))
-        return searched
-
-    def _whole(self, cls: Unit) -> Role:
-        whole = Role("whole", cls)
-        if whole not in self._roles:
-            self._roles.add(whole)
-            members = [one for base in self._scopes.lineage(cls) for one in base.members.values()]
-            self._graph.link(whole, [one for one in members if not _is_test(one)])
+    def _whole(self, cls: Definition) -> Role:
+        if self._role(whole := Role("whole", cls)):
+            members = [one for base in self._index.lineage(cls) for one in members_of(base)]
+            self.graph.link(whole, [one for one in members if not _is_test(one)])
         return whole
 
-    def _loaded(self, pattern: str, unit: Unit) -> Iterable[Node]:
-        """The modules that `import_module` may give. A name of which nothing is known is in some string."""
-        if "*" not in pattern:
-            return []
+    def _loaded(self, pattern: str, scope: Definition) -> Iterator[Node]:
+        """What `import_module` may give for a computed name, of which `pattern` is all that is known."""
         glob = pattern.lstrip(".").replace(".", "/")
-        if not glob.strip("*/"):  # or else, as in f"{__package__}.{name}", it is that of a neighbour
-            glob = folders_above(unit.file)[-1] + "*" if "." in pattern else ""
-        files = sorted(self._scopes.modules) if glob else []
-        files = [
-            file for file in files if matches(file.removesuffix(".py").removesuffix("/__init__"), [glob])
-        ]
-        return self._values(self._scopes.modules[file] for file in files if not matches(file, ["test*"]))
+        if not glob.strip("*/"):
+            if scope.name != "__getattr__":  # the index follows a lazy import
+                yield ANYTHING
+        elif "*" in glob:
+            for file in sorted(self._index.files.paths):
+                if fnmatch.fnmatchcase("/" + file.removesuffix(".py").removesuffix("/__init__"), f"*/{glob}"):
+                    module = self._index.outline(file).module
+                    yield from (
+                        self._value(module),
+                        *(one for one in members_of(module) if not _is_test(one)),
+                    )
 
-    def _link_class(self, cls: Unit) -> None:
-        lineage = self._scopes.lineage(cls)
-        if not all(map(_PASSIVE_BASE.fullmatch, self._scopes.foreign_bases(cls))):
-            self._graph.link(cls, [self._whole(cls)])  # a framework calls what it likes
-        for method in cls.members.values():
-            self._graph.gate(Word(method.name), cls, method)
-            is_marked = method.fixture_names or not all(
-                self._is_wrapper(one, method) for one in method.decorators
-            )
+    def _link_class(self, cls: Definition) -> None:
+        if not all(map(_PASSIVE_BASE.fullmatch, self._index.foreign_bases(cls))):
+            self.graph.link(cls, [self._whole(cls)])  # a framework calls what it likes
+        for method in members_of(cls):
+            name = method.short_name
+            self.graph.link_if(name, cls, method)
+            is_marked = fixture_name(method) or self._kept_by(method)
             if not _is_test(method) and (
-                is_marked or method.name not in self._words or _CALLED_UNSEEN.fullmatch(method.name)
+                is_marked or name not in self.graph.sources or _CALLED_UNSEEN.fullmatch(name)
             ):
-                self._graph.link(cls, [method])
+                self.graph.link(cls, [method])
         # A base with a hook or a metaclass may keep a registry of its subclasses. A test's is found by name.
-        for base in lineage[1:]:
-            metaclasses = self._scopes.resolve(base.metaclass, base).units if base.metaclass else []
-            if metaclasses or "__init_subclass__" in base.members:
-                if is_test_path(cls.file):
-                    self._graph.gate(Word(cls.name), base, cls)
-                else:
-                    self._graph.link(base, [cls])
+        for base in self._index.lineage(cls)[1:]:
+            if self._index.meanings(mentions_of(base).metaclass, base) or "__init_subclass__" in base.members:
+                self.graph.link_if(base, cls.name if is_test_path(cls.file) else base, cls)
 
-    def _link_module(self, module: Unit) -> None:
-        packages = [f"{folder}__init__.py" for folder in folders_above(module.file)]
-        self._graph.link(module, [self._scopes.modules[file] for file in packages])
-        for member in module.members.values():
-            if member.is_autouse or _RUN_BY_PYTEST.fullmatch(member.name):
-                self._graph.link(module, [member])
-            for name in member.fixture_names:
-                self._graph.gate(Word(name), module, member)
-
-    def _link_import(self, unit: Unit) -> None:
-        """Link what a unit does when its module is imported."""
-        module = self._scopes.modules[unit.file]
-        called = [one for name in sorted(unit.on_import) for one in self._callees(name, unit)]
-        hooks = (
-            [one for base in self._scopes.lineage(unit) for one in self._class_hooks(base, unit)]
-            if unit.bases or unit.metaclass
-            else []
-        )
-        self._graph.link(module, self._called([*called, *hooks]))
-        if _is_test(unit) or unit.kind == "module":
+    def _link_import(self, one: Definition) -> None:
+        """Link what a definition does when its module is imported."""
+        module, code = self._index.outline(one.file).module, mentions_of(one)
+        called = self._callees(code.on_import, one)
+        hooks = []
+        for base in self._index.lineage(one) if one.kind == "class" else ():
+            hooks += self._callees([mentions_of(base).metaclass], base)
+            hooks += base.members.get("__init_subclass__", ())
+        self.graph.link(module, self._called(called + hooks))
+        if not one.parent:
+            if "autouse" in one.decorators or _RUN_BY_PYTEST.fullmatch(one.name):
+                self.graph.link(module, [one])
+            if name := fixture_name(one):
+                self.graph.link_if(name, module, one)
+        if _is_test(one) or one is module:
             return
         # `@app.route(...)`, `register(Thing)` and `TABLE[key] = f` hand code to what holds it from then on.
-        altered = [(name[:-1], unit) for name in sorted(unit.on_import) if len(name) > 1]
-        altered += [(name, unit) for name in sorted(unit.code.alters) if unit.kind == "statement"]
-        helpers = [
-            *called,
-            *(
-                one
-                for outer in called
-                for name in sorted(outer.code.calls)
-                for one in self._callees(name, outer)
-            ),
-        ]
-        altered += [(name, one) for one in helpers for name in sorted(one.code.alters)]
-        holders = [one for name, scope in altered for one in self._scopes.resolve(name, scope).units]
-        holders = [one for one in dict.fromkeys(holders) if one.kind != "module"]
-        if is_test_path(unit.file) and unit.kind != "statement":
-            # Only a test that imports the file can find it there.
-            for holder in holders:
-                self._graph.gate(holder, module, unit)
-        else:
-            for holder in holders:
-                self._graph.link(holder, [unit])
-        is_handed_out = unit.parent is module and not all(
-            self._is_wrapper(one, unit) or self._scopes.resolve(one, unit).units for one in unit.decorators
-        )
-        if is_handed_out or (unit.kind == "statement" and not holders):
-            self._graph.link(module, [unit])
+        altered = [(name[:-1], one) for name in sorted(code.on_import) if name[1:]]
+        if one.only_alters:
+            altered += [(name, one) for name in sorted(code.alters)]
+        called += [inner for outer in called for inner in members_of(outer)]
+        for helper in called + [
+            inner for outer in called for inner in self._callees(mentions_of(outer).calls, outer)
+        ]:
+            altered += [(name, helper) for name in sorted(mentions_of(helper).alters)]
+        holders = [found for name, scope in altered for found in self._index.meanings(name, scope)]
+        holders = [found for found in holders if found.kind != "module" and not found.only_alters]
+        for holder in dict.fromkeys(holders):
+            # In a test's file, only a test that imports the file can find it there.
+            self.graph.link_if(holder, module if is_test_path(one.file) else holder, one)
+        is_handed_out = not all(self._index.meanings(name, one) for name in self._kept_by(one))
+        if (is_handed_out and not one.parent) or (one.only_alters and not holders):
+            self.graph.link(module, [one])
 
-    def _class_hooks(self, base: Unit, cls: Unit) -> list[Unit]:
-        """What a base runs when a subclass is made."""
-        hooks = self._callees(base.metaclass, base) if base.metaclass else []
-        hook = base.members.get("__init_subclass__")
-        return [*hooks, hook] if hook and base is not cls else hooks
-
-    def _callees(self, name: Dotted, scope: Unit) -> list[Unit]:
-        """The functions that a call is sure to lead to, if it is made."""
-        units, attributes = self._scopes.resolve(name, scope)
-        if name[0] in ("self", "cls") and scope.parent and scope.parent.kind == "class":
-            units = [scope.parent]
-        found = [unit for unit in units if unit.kind == "function" and not attributes]
-        for cls in (unit for unit in units if unit.kind == "class"):
-            wanted = attributes or _CONSTRUCTORS[:-1]
-            found += [
-                base.members[one]
-                for base in self._scopes.lineage(cls)
-                for one in wanted
-                if one in base.members
-            ]
+    def _callees(self, names: Iterable[Dotted], scope: Definition) -> list[Definition]:
+        """The functions that some calls are sure to lead to, if they are made."""
+        found = []
+        for name in sorted(names):
+            meanings = self._index.resolve(name, scope)
+            if name[0] in ("self", "cls") and scope.owner:
+                meanings = [(scope.owner, name[1:])]
+            for one, attributes in meanings:
+                if one.kind == "function" and not attributes:
+                    found.append(one)
+                for base in self._index.lineage(one) if one.kind == "class" else ():
+                    found += [
+                        method
+                        for wanted in attributes or _CONSTRUCTORS
+                        for method in base.members.get(wanted, ())
+                    ]
         return found
 
-    def _called(self, functions: list[Unit]) -> list[Role]:
+    def _called(self, functions: list[Definition]) -> list[Role]:
         """A function that fails during an import fails every test that imports, whatever the test uses."""
         pending = list(functions)
         for function in pending:
-            if (role := Role("called", function)) not in self._roles:
-                self._roles.add(role)
-                inner = [one for name in sorted(function.code.calls) for one in self._callees(name, function)]
-                self._graph.link(role, [Role("called", one) for one in inner])
+            if self._role(role := Role("called", function)):
+                inner = self._callees(mentions_of(function).calls, function)
+                self.graph.link(role, [Role("called", one) for one in inner])
                 pending += inner
         return [Role("called", function) for function in functions]
 
-    def _is_wrapper(self, decorator: Dotted, unit: Unit) -> bool:
-        origin = self._scopes.origin(decorator, unit)
-        return bool(_WRAPPER.match(origin)) or (_is_standard(origin) and decorator[-1] != "register")
+    def _kept_by(self, one: Definition) -> list[Dotted]:
+        """Those of a definition's decorators that may keep hold of it."""
+        origins = {name: self._index.origin(name, one) for name in mentions_of(one).decorators}
+        return [
+            name
+            for name, origin in origins.items()
+            if not _WRAPPER.match(origin) and (not _is_standard(origin) or name[-1] == "register")
+        ]
+
+
+def members_of(scope: Definition) -> list[Definition]:
+    return [one for found in scope.members.values() for one in found]
+
+
+def _imports_in(scopes: Iterable[Definition]) -> list[Import]:
+    return [one for scope in scopes for found in scope.imports.values() for one in found]
 
 
 def _is_standard(origin: str) -> bool:
     return "." in origin and origin.partition(".")[0] in sys.stdlib_module_names
 
 
-def _is_test(unit: Unit) -> bool:
-    return unit.name.startswith(("test", "Test")) and is_test_path(unit.file) and not unit.fixture_names
+def _is_test(one: Definition) -> bool:
+    return one.short_name.startswith(("test", "Test")) and is_test_path(one.file) and not fixture_name(one)

@@ -1,178 +1,135 @@
-"""Syntax goes in, and all that the code refers to comes out, as plain values."""
+"""All that a definition's code may refer to. In doubt, a name means every candidate."""
 
 import ast
 import re
-from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import attrs
 
-Dotted: TypeAlias = tuple[str, ...]
-"""A dotted name. Its first part is empty where it starts from a local variable or some other expression."""
+from agentsensors._source.names import Export, Index, Meaning
+from agentsensors._source.outline import Definition, Dotted, dotted, parse_definition, split_attributes
 
 _MAX_STRING = 200
 _ALTERING = {"add", "append", "extend", "insert", "register", "setdefault", "update"}
-_LIST_MEMBERS = {"dir", "vars", "getmembers", "__subclasses__"}
-_IMPORT_BY_NAME = {"import_module", "__import__"}
 _PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[sdr]|\{[^{}]*\}")
 _TEMPLATE_ATTRIBUTE = re.compile(r"[\w\]]\.([A-Za-z_]\w*)")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-
-
-class Import(NamedTuple):
-    """A module, with leading dots if it is relative, and the name that is taken from it, if any."""
-
-    module: str
-    name: str = ""
+_MAIN_BLOCK = re.compile(r"^if __name__ == .__main__.:.*(?:\n(?:[ \t#].*|$))*+(?!\nel)", re.MULTILINE)
 
 
 @attrs.define
 class Mentions:
-    """What some code refers to. Code that is nested in it counts as its own.
+    """What one definition's own code refers to. A name that starts from a parameter starts with `""`.
 
     Attributes:
-        calls: The names that it calls itself, and not from a nested function.
+        calls: The names that it calls.
+        on_import: Those that are called when it is defined, such as its decorators.
         alters: The names whose values it may change in place.
         strings: Its short string literals, any of which may name an attribute, a module or a file.
         lookups: Each object whose attributes it gets by a computed name, with a glob for that name.
-        loads: A glob for each module that it imports by a computed name.
-        imports: What its import statements run.
-        bindings: What each name that it imports stands for. "*" has the star imports.
+        loads: A glob for each module that it imports by name.
     """
 
+    parameters: list[str] = attrs.Factory(list)
+    decorators: list[Dotted] = attrs.Factory(list)
+    metaclass: Dotted = ("",)
     names: set[Dotted] = attrs.Factory(set)
     calls: set[Dotted] = attrs.Factory(set)
+    on_import: set[Dotted] = attrs.Factory(set)
     alters: set[Dotted] = attrs.Factory(set)
     strings: set[str] = attrs.Factory(set)
     lookups: set[tuple[Dotted, str]] = attrs.Factory(set)
     loads: set[str] = attrs.Factory(set)
-    imports: set[Import] = attrs.Factory(set)
-    bindings: dict[str, set[Import]] = attrs.Factory(dict)
 
-    def add(self, code: Iterable[ast.AST], parameters: Iterable[str] = ()) -> None:
-        """Take in more code. A function's parameters hide the module's names."""
-        _Reader(self, frozenset(parameters) - {"self", "cls"}).read(code)
+    def read(self, code: Iterable[ast.AST], calls: set[Dotted], hidden: Iterable[str] = ()) -> None:
+        """Take in some code, and add what it calls to `calls`. `hidden` are no names of the module."""
+        local = set(hidden) - {"self", "cls"}
+        nodes = list(code)
+        assigned: dict[str, list[ast.expr]] = {}
+        computed: list[ast.Call] = []
 
+        def visible(name: Dotted) -> Dotted:
+            return ("", *name[1:]) if name[0] in local else name
 
-def dotted(node: ast.AST) -> Dotted:
-    """The name in `a.b`, `a.b(...)` or `a.b[...]`."""
-    while isinstance(node, ast.Call | ast.Subscript):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return _split(node)[0]
+        for node in nodes:  # grows as it goes, since generated code can be deeper than Python's stack
+            match node:
+                case ast.Name() | ast.Attribute():
+                    name, start = split_attributes(node)
+                    self._name(visible(name), is_read=isinstance(node.ctx, ast.Load))
+                    nodes += ast.iter_child_nodes(start) if name[0] else [start]
+                    continue
+                case ast.Constant(value=str(text)):
+                    self.strings.add(text[:_MAX_STRING])
+                    if "{" in text:  # as in "{user.name}", for `str.format` or a template engine
+                        self.names.add(("", *_TEMPLATE_ATTRIBUTE.findall(text)))
+                case ast.Call():
+                    calls.add(visible(dotted(node)))
+                    computed.append(node)
+                case ast.Assign(targets=[ast.Name(id=target)]):
+                    assigned.setdefault(target, []).append(node.value)
+                case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign():
+                    self.alters.add(name := visible(dotted(getattr(node, "target", node))))
+                    self.names.add(name)
+                case ast.Global():
+                    self.alters.update((name,) for name in node.names)
+                case ast.MatchClass():
+                    self.names.add(("", *node.kwd_attrs))
+            nodes += ast.iter_child_nodes(node)
+        for call in computed:
+            name, arguments = visible(dotted(call)), call.args
+            owner = visible(dotted(arguments[0])) if arguments else name[:-1]
+            self._call(name, owner, [assigned.get(getattr(one, "id", ""), [one]) for one in arguments[:2]])
 
-
-def _split(node: ast.AST) -> tuple[Dotted, ast.AST]:
-    """A chain of attributes, and the expression from which it starts."""
-    parts = []
-    while isinstance(node, ast.Attribute):
-        parts.append(node.attr)
-        node = node.value
-    return (node.id if isinstance(node, ast.Name) else "", *reversed(parts)), node
-
-
-class _Reader:
-    """Walks with a stack of its own, since generated code can be deeper than Python's."""
-
-    def __init__(self, found: Mentions, hidden: frozenset[str]) -> None:
-        self._found = found
-        self._hidden = hidden
-        self._assigned: dict[str, list[ast.expr]] = {}
-        self._computed: list[tuple[Dotted | None, ast.expr]] = []
-
-    def read(self, code: Iterable[ast.AST]) -> None:
-        now, later = list(code), []
-        while now:
-            node = now.pop()
-            if isinstance(node, ast.Call):
-                self._found.calls.add(self._visible(dotted(node)))
-            if isinstance(node, _FUNCTIONS):
-                later.append(node)
-            else:
-                now += self._visit(node)
-        rest: list[ast.AST] = [*later]
-        while rest:
-            rest += self._visit(rest.pop())
-        # Last, since `name = "on_" + event` may be read after `getattr(self, name)`.
-        for owner, name in self._computed:
-            values = self._assigned.get(name.id, [name]) if isinstance(name, ast.Name) else [name]
-            for pattern in map(_pattern, values):
-                if owner is None:
-                    self._found.loads.add(pattern)
-                elif "*" in pattern or owner != ("",):
-                    self._found.lookups.add((owner, pattern))
-
-    def _visit(self, node: ast.AST) -> Iterable[ast.AST]:
-        """Note what a node mentions, and return the nodes in it that are still to be read."""
-        match node:
-            case ast.Name() | ast.Attribute():
-                return self._name(node)
-            case ast.Constant(value=str(text)):
-                self._string(text)
-            case ast.Call():
-                self._call(node)
-            case ast.Assign(targets=[ast.Name(id=target)], value=value):
-                self._assigned.setdefault(target, []).append(value)
-            case ast.AugAssign(target=ast.Name(id=target)):
-                self._found.names.add(self._visible((target,)))
-            case ast.Subscript(ctx=ast.Store() | ast.Del()):
-                self._found.alters.add(self._visible(dotted(node)))
-            case ast.Global(names=names):
-                self._found.alters.update((name,) for name in names)
-            case ast.Import() | ast.ImportFrom():
-                self._import(node)
-            case ast.MatchClass(kwd_attrs=attributes):
-                self._found.names.add(("", *attributes))
-            case ast.FunctionDef(args=arguments) | ast.AsyncFunctionDef(args=arguments):
-                self._found.strings.update(one.arg for one in arguments.args)  # a made test's fixtures
-        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        return [] if is_docstring else ast.iter_child_nodes(node)
-
-    def _name(self, node: ast.Name | ast.Attribute) -> list[ast.AST]:
-        name, start = _split(node)
-        visible, is_read = self._visible(name), isinstance(node.ctx, ast.Load)
-        if is_read or len(name) > 1:
-            self._found.names.add(visible)
-        if not is_read and len(name) > 1:
-            self._found.alters.add(visible)
+    def _name(self, name: Dotted, *, is_read: bool) -> None:
+        if is_read or name[1:]:
+            self.names.add(name)
+        if not is_read and name[1:]:
+            self.alters.add(name)
         if "__dict__" in name:
-            self._found.lookups.add((visible[: name.index("__dict__")], "*"))
-        return [] if name[0] else [start]
+            self.lookups.add((name[: name.index("__dict__")], "*"))
 
-    def _visible(self, name: Dotted) -> Dotted:
-        return ("", *name[1:]) if name[0] in self._hidden else name
+    def _call(self, name: Dotted, owner: Dotted, arguments: list[list[ast.expr]]) -> None:
+        """`arguments` has the expressions that each of the first two may stand for."""
+        match name, arguments:
+            case (*holder, method), _ if holder and method in _ALTERING:
+                self.alters.add(name[:-1])
+            case ("setattr",), _:
+                self.alters.add(owner or ("",))
+            case ("getattr",), [_, values]:
+                owner = ("self",) if owner in (("type",), ("super",)) else owner
+                self.lookups.update((owner, _pattern(one)) for one in values)
+            case (*_, "import_module" | "__import__"), [values, *_]:
+                self.loads.update(map(_pattern, values))
+            case ("globals" | "eval",), _:
+                self.lookups.add(((), "*"))
+            case (*_, "dir" | "vars" | "getmembers"), _ if owner:
+                self.lookups.add((owner, "*"))
+            case (*_, "__subclasses__"), _:
+                self.lookups.add((owner, name[-1]))
 
-    def _string(self, text: str) -> None:
-        if len(text) <= _MAX_STRING:
-            self._found.strings.add(text)
-        if "{" in text:  # as in "{user.name}", for `str.format` or a template engine
-            self._found.names.add(("", *_TEMPLATE_ATTRIBUTE.findall(text)))
 
-    def _call(self, node: ast.Call) -> None:
-        name, arguments = self._visible(dotted(node)), node.args
-        owner = self._visible(dotted(arguments[0])) if arguments else name[:-1]
-        if name[-1] in _ALTERING and len(name) > 1:
-            self._found.alters.add(name[:-1])
-        elif name == ("setattr",) and arguments:
-            self._found.alters.add(owner)
-        elif name == ("getattr",) and len(arguments) > 1 and not isinstance(arguments[1], ast.Constant):
-            self._computed.append((("self",) if owner in (("type",), ("super",)) else owner, arguments[1]))
-        elif name[-1] in _IMPORT_BY_NAME and arguments:
-            self._computed.append((None, arguments[0]))
-        elif name in (("globals",), ("eval",)):
-            self._found.lookups.add(((), "*"))
-        elif name[-1] in _LIST_MEMBERS and owner:
-            self._found.lookups.add((owner, name[-1] if name[-1] == "__subclasses__" else "*"))
-
-    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
-        for alias in node.names:
-            if isinstance(node, ast.ImportFrom):
-                name = alias.asname or alias.name
-                imported = bound = Import("." * node.level + (node.module or ""), alias.name)
-            else:  # `import a.b` binds `a`
-                name, imported = alias.asname or alias.name.partition(".")[0], Import(alias.name)
-                bound = imported if alias.asname else Import(name)
-            self._found.imports.add(imported)
-            self._found.bindings.setdefault(name, set()).add(bound)
+@lru_cache(maxsize=100_000)
+def mentions_of(definition: Definition) -> Mentions:
+    """What a definition refers to. A module's `if __name__ == "__main__"` block is left out."""
+    found = Mentions()
+    statements = parse_definition(_MAIN_BLOCK.sub("pass", definition.source))
+    for node in statements:
+        found.decorators += map(dotted, getattr(node, "decorator_list", ()))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            parameters = [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
+            found.parameters = [one.arg for one in parameters]
+            found.read(node.body, found.calls, found.parameters)
+            header = [*node.decorator_list, *node.args.defaults, *node.args.kw_defaults]
+            if node.decorator_list or node.name == "__init__":  # a framework may act on the annotations
+                header += [node.returns, *(one.annotation for one in parameters)]
+            found.read(filter(None, header), found.on_import)
+        else:
+            found.read([node], found.on_import)
+            for keyword in getattr(node, "keywords", ()):
+                if keyword.arg == "metaclass":
+                    found.metaclass = dotted(keyword.value)
+    found.on_import.update(found.decorators)
+    return found
 
 
 def _pattern(node: ast.expr) -> str:
@@ -190,3 +147,48 @@ def _pattern(node: ast.expr) -> str:
         ):
             return _PLACEHOLDER.sub("*", text)
     return "*"
+
+
+class WideIndex(Index):
+    """The index as test selection uses it: with every candidate, and with a module as its top level."""
+
+    takes_all = True
+
+    def definitions(self, meanings: Iterable[Meaning]) -> list[Definition]:
+        return [self.outline(one).module if isinstance(one, str) else one for one in meanings]
+
+    def resolve(self, name: Dotted, scope: Definition) -> list[tuple[Definition, Dotted]]:
+        """Each definition that the start of a dotted name may mean, with the attributes that are left."""
+        return [*self.descend(self.definitions(self.lookup(name[0], scope)), name[1:])]
+
+    def meanings(self, name: Dotted, scope: Definition) -> list[Definition]:
+        return [one for one, _ in self.resolve(name, scope)]
+
+    def descend(self, found: list[Definition], attributes: Dotted) -> Iterator[tuple[Definition, Dotted]]:
+        """Take attributes for as long as they are those of modules."""
+        for one in found:
+            if attributes and one.kind == "module" and (inner := self.attribute(one, attributes[0])):
+                yield from self.descend(inner, attributes[1:])
+            else:
+                yield one, attributes
+
+    def names_in(self, module: Definition) -> list[str]:
+        """All that a module defines or imports."""
+        sources = self.definitions(file for file, _ in self.export(module.file, "*").trail)
+        return sorted({name for one in sources for name in (*one.members, *one.imports)} - {"*"})
+
+    def attribute(self, module: Definition, name: str) -> list[Definition]:
+        return self.definitions(self.export(module.file, name).meanings)
+
+    def _find_export(self, module: str, name: str, is_attribute: bool) -> Export:
+        found = super()._find_export(module, name, is_attribute)
+        for file, wanted in found.trail:
+            lazy = self.outline(file).members.get("__getattr__")
+            if lazy and not found.meanings and (is_attribute or file != module):
+                # A lazy import may give whatever has that name in the package.
+                others = [one for one in sorted(self.files.paths) if one.startswith(file.rpartition("/")[0])]
+                found.meanings.extend(lazy)
+                found.meanings.extend(
+                    one for other in others for one in self.outline(other).members.get(wanted, ())
+                )
+        return found

@@ -1,23 +1,30 @@
-"""`affected_tests`: reads the project, and turns the tests that reach its changes into pytest arguments."""
+"""`affected_tests` and its tool: the tests that reach a project's changes, as pytest arguments."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from agentsensors._impact.changes import Impact, impacts
+from agentsensors._impact.changes import Impact, ReachMap, labels
 from agentsensors._impact.links import ANYTHING
-from agentsensors._impact.project import Snapshot, is_needed
-from agentsensors._impact.suite import Test
-from agentsensors._source.files import Files
+from agentsensors._impact.suite import Collected
+from agentsensors._protocol import ToolResult
+from agentsensors._source.files import Files, decode_source
+from agentsensors._source.outline import Definition
 from agentsensors._text.syntax import on_deep_stack
+from agentsensors._text.wording import listed
 from agentsensors._workspace import git
-from agentsensors._workspace.protocol import MAX_ENTRIES, Workspace
+from agentsensors._workspace.paths import is_cache
+from agentsensors._workspace.protocol import MAX_ENTRIES, Workspace, WorkspaceError
 from agentsensors._workspace.roots import Root, as_workspace, existing_root
-from agentsensors._workspace.snapshots import is_cache
 
 _MAX_FILES = 20_000
 # Node ids give way to their files past this many, so that the command line stays within the system's limit.
 _MAX_ARGUMENTS = 5_000
+# The model has to copy the tool's command, so that is kept short.
+_MAX_TOLD_ARGUMENTS = 40
+_MAX_REASONS = 8
+_FIRST = 5
 
 
 class AffectedTests(list[str]):
@@ -38,6 +45,7 @@ class AffectedTests(list[str]):
         self.is_everything = is_everything
 
 
+@on_deep_stack
 def affected_tests(
     root: Root, changed: Iterable[str | os.PathLike[str]] | None = None, *, since: str = "HEAD"
 ) -> AffectedTests:
@@ -57,79 +65,109 @@ def affected_tests(
     commit = git.commit_of(workspace, since) if since != "HEAD" else since
     if commit is None:
         raise ValueError(f"since must be a commit, branch or tag, and git knows none called {since!r}.")
-    entries = Files(workspace).entries
-    files = [path for path, kind in entries.items() if kind != "folder"]
-    if len(entries) >= MAX_ENTRIES or sum(map(is_needed, files)) > _MAX_FILES:
+    files = Files(workspace)
+    if len(files.entries) >= MAX_ENTRIES or len(files.paths) > _MAX_FILES:
         return _whole_suite(f"The project has over {_MAX_FILES:,} Python files or {MAX_ENTRIES:,} in all.")
-    paths = _differing(workspace, commit) if changed is None else _given(workspace, changed, files)
+    paths = _differing(workspace, commit) if changed is None else _given(files, changed)
     if paths is None:
         return _whole_suite("The project is not in git, so what changed is unknown. Name the changed files.")
     if not paths:
         return AffectedTests([], ["No file has changed."])
-    contents = dict.fromkeys(files, b"") | workspace.read([path for path in files if is_needed(path)])
-    before = git.committed(workspace, [path for path in paths if path.endswith(".py")], commit)
-    return _select(contents, before, paths, workspace.root.name, is_whole=changed is not None)
-
-
-@on_deep_stack
-def _select(
-    contents: dict[str, bytes], before: dict[str, bytes], paths: list[str], root_name: str, *, is_whole: bool
-) -> AffectedTests:
-    snapshot = Snapshot(contents, before, root_name)
-    if not snapshot.tests:
+    # What lies in a hidden folder or in build output is no part of the index, and so counts as data.
+    sources = [path for path in paths if path.endswith(".py")]
+    unlisted = workspace.read([path for path in sources if path not in files.paths], limit=1)
+    before = git.committed(workspace, [path for path in sources if path not in unlisted], commit)
+    project = ReachMap(files, {path: decode_source(data) for path, data in before.items()})
+    if not project.tests:
         return _whole_suite("No pytest or unittest tests were found, so none can be ruled out.")
-    found = [
-        impact
-        for path in paths
-        for impact in impacts(path, snapshot, is_whole=is_whole, is_new=path not in before)
-    ]
-    return selection(snapshot, found)
+    is_whole = changed is not None
+    return selection(project, [one for path in paths for one in project.impacts(path, is_whole=is_whole)])
 
 
-def selection(snapshot: Snapshot, found: Sequence[Impact]) -> AffectedTests:
+def affected_tests_tool(root: Root) -> Callable[..., ToolResult]:
+    """Make the tool `find_affected_tests`, which gives the model `affected_tests` as a command, with reasons.
+
+    Raises:
+        ValueError: `root` is no folder.
+    """
+    workspace = as_workspace(existing_root(root))
+
+    # `Any`, since pydantic-ai warns of a return type for which it has no schema.
+    def find_affected_tests(changed: list[str] | None = None) -> Any:
+        """Find the Python tests that your changes can affect. Gives a pytest command, and runs nothing.
+
+        Args:
+            changed: Files or folders. Leave it out for the uncommitted changes, which is more exact.
+        """
+        try:
+            return ToolResult(_told(affected_tests(workspace, changed or None)))
+        except (ValueError, TypeError, WorkspaceError) as error:
+            return ToolResult(f"{error}\nNo test is ruled out.", is_error=True)
+
+    return find_affected_tests
+
+
+def selection(project: ReachMap, found: Sequence[Impact]) -> AffectedTests:
     """The tests that some impacts lead to."""
     targets = [target for impact in found for target in impact.targets]
     reasons = [impact.reason for impact in sorted(found, key=lambda impact: not impact.is_total)]
     if all(impact.is_inert for impact in found):
         return AffectedTests([], reasons)
     # Every node on a way to a target, the nearest first. The tests among them may include some too many.
-    near = [node for node in snapshot.graph.leading_to(targets, snapshot.bits) if isinstance(node, Test)]
-    wanted = snapshot.reaching(targets)
+    near = [node for node in project.graph.leading_to(targets, project.bits) if isinstance(node, Collected)]
+    wanted = project.reaching(targets)
     if any(impact.is_total for impact in found):
         wanted = -1
     elif not wanted:
         wanted = -1
         reasons.append("No test is seen to reach the change. That rules none out, so all are taken.")
-    elif snapshot.reaching([ANYTHING]) & ~wanted and not all(impact.is_local for impact in found):
-        wanted |= snapshot.reaching([ANYTHING])
+    elif project.reaching([ANYTHING]) & ~wanted and not all(impact.is_local for impact in found):
+        wanted |= project.reaching([ANYTHING])
+        sources = [
+            one
+            for one in project.graph.sources[ANYTHING]
+            if isinstance(one, Definition) and one in project.bits
+        ]
         reasons.append(
-            "Tests that start a process or load code by its path are added, since they may run any."
+            "Some code starts a process, or finds code by a computed name or through a framework, and so "
+            f"may run any: {labels(sources)}. Its tests are added."
         )
-    chosen = [test for test in dict.fromkeys(near + snapshot.tests) if snapshot.bits[test] & wanted]
-    if snapshot.unseen_tests:
+    chosen = [test for test in dict.fromkeys(near + project.tests) if project.bits[test] & wanted]
+    if project.unseen_tests:
         reasons.append(
             "Doctests and tests from custom collectors are added, since their code is not followed."
         )
-    arguments = _arguments(chosen, snapshot.tests) + snapshot.unseen_tests
+    arguments = _arguments(chosen, project.tests) + project.unseen_tests
     arguments = [f"./{one}" if one.startswith(("-", "@")) else one for one in dict.fromkeys(arguments)]
-    return AffectedTests(arguments, reasons, is_everything=len(chosen) == len(snapshot.tests))
+    return AffectedTests(arguments, reasons, is_everything=len(chosen) == len(project.tests))
 
 
-def _arguments(chosen: list[Test], tests: list[Test]) -> list[str]:
+def _arguments(chosen: list[Collected], tests: list[Collected]) -> list[str]:
     """The fewest node ids that name the chosen tests, in their order."""
-    picked = set(chosen)
-    named = {test.path for test in chosen}
-    is_partial: dict[tuple[str, ...], bool] = defaultdict(bool)
-    for test in tests:
-        for depth in (1, 2) if test.is_function and test not in picked else ():
-            is_partial[test.path[:depth]] = True
+    left_out = [test.path for test in set(tests) - set(chosen) if test.is_function]
+    partial = {path[:depth] for path in left_out for depth in (1, 2)} - {test.path for test in chosen}
+    paths = dict.fromkeys(
+        next(test.path[:depth] for depth in (1, 2, 3) if test.path[:depth] not in partial) for test in chosen
+    )
+    depth = 3 if len(paths) <= _MAX_ARGUMENTS else 1
+    return ["::".join(path[:depth]) for path in paths]
 
-    def shortest(path: tuple[str, ...]) -> tuple[str, ...]:
-        starts = (path[:depth] for depth in range(1, len(path) + 1))
-        return next(start for start in starts if start in named or not is_partial[start])
 
-    paths = list(dict.fromkeys(shortest(test.path) for test in chosen))
-    return ["::".join(path if len(paths) <= _MAX_ARGUMENTS else path[:1]) for path in paths]
+def _told(tests: AffectedTests) -> str:
+    files = list(dict.fromkeys(one.partition("::")[0] for one in tests))
+    if not tests:
+        advice = "No test was singled out. If you expected some, name the files or run the whole suite."
+    elif tests == ["."]:
+        advice = "Run the whole suite."
+    elif tests.is_everything or len(files) > _MAX_TOLD_ARGUMENTS:
+        extent = "Any test" if tests.is_everything else f"Tests in {len(files):,} files"
+        advice = f"{extent} may be affected, so run the whole suite."
+        if len(tests) > _FIRST:
+            advice += f" For a quick first check:\n{shlex.join(['pytest', *tests[:_FIRST]])}"
+    else:
+        command = shlex.join(["pytest", *(tests if len(tests) <= _MAX_TOLD_ARGUMENTS else files)])
+        advice = f"Run these from the project's root. The most direct come first.\n{command}"
+    return f"{advice}\n\nWhy:\n- " + listed(tests.reasons, _MAX_REASONS, separator="\n- ")
 
 
 def _whole_suite(reason: str) -> AffectedTests:
@@ -144,7 +182,8 @@ def _differing(workspace: Workspace, commit: str) -> list[str] | None:
     return sorted(path for path in {*status.paths, *older} if not is_cache(path))
 
 
-def _given(workspace: Workspace, changed: Iterable[str | os.PathLike[str]], files: list[str]) -> list[str]:
+def _given(project: Files, changed: Iterable[str | os.PathLike[str]]) -> list[str]:
+    workspace, files = project.workspace, [path for path, kind in project.entries.items() if kind != "folder"]
     names = [os.fspath(one) for one in ([changed] if isinstance(changed, str | os.PathLike) else changed)]
     paths = []
     for name, info in zip(names, workspace.stat(names), strict=True):

@@ -1,93 +1,204 @@
-"""Finds a project's tests as pytest would, without importing them."""
+"""Finds a project's tests as pytest would, by its settings, without importing them."""
 
+import configparser
+import fnmatch
+import posixpath
 import re
-from collections.abc import Iterator, Mapping
+import shlex
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
 
 import attrs
 
-from agentsensors._impact.scopes import Scopes, folders_above
-from agentsensors._impact.settings import Settings, is_named
-from agentsensors._impact.units import Unit
+from agentsensors._impact.links import members_of
+from agentsensors._impact.mentions import WideIndex, mentions_of
+from agentsensors._source.files import upwards
+from agentsensors._source.outline import Definition
+from agentsensors._source.tests import conftests, fixture_name
 
+# By file, in the order in which pytest tries them: the section that holds its settings.
+SECTIONS = {
+    "pytest.toml": "pytest",
+    ".pytest.toml": "pytest",
+    "pytest.ini": "pytest",
+    ".pytest.ini": "pytest",
+    "pyproject.toml": "tool.pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
 # These replace a test with others under new names.
 _RENAMING = re.compile(r"parameterized|ddt|expand")
 _SKIPS_THE_MODULE = {"importorskip", "skip", "SkipTest"}
+# pytest passes over a class that is abstract or says so, and a condition may leave a method out.
+_DOUBTFUL_CLASS = re.compile(r"__test__|metaclass|^\s+(?:if|try|for|with|del)\b", re.MULTILINE)
+
+
+@attrs.frozen
+class PytestSettings:
+    """The options of the same names, for the tests under `folder`, which is empty or ends with a slash."""
+
+    folder: str = ""
+    # pytest leaves `tests.py` out unless it is named, and Django's and unittest's runners take it.
+    python_files: Sequence[str] = ("test_*.py", "*_test.py", "tests.py")
+    python_classes: Sequence[str] = ("Test",)
+    python_functions: Sequence[str] = ("test",)
+    testpaths: Sequence[str] = ()
+    norecursedirs: Sequence[str] = ()
+    addopts: Sequence[str] = ()
+
+    def is_searched(self, file: str) -> bool:
+        """Whether a plain `pytest` looks at a file."""
+        inside = file.removeprefix(self.folder)
+        ignored = [*self.option("--ignore"), *self.option("--ignore-glob")]
+        return (
+            (not self.testpaths or _is_under(inside, self.testpaths))
+            and not _is_under(inside, ignored)
+            and not any(matches(folder, self.norecursedirs) for folder in [*upwards(inside)][1:-1])
+        )
+
+    def option(self, flag: str) -> list[str]:
+        """The values that `addopts` gives a flag."""
+        words = [part for word in self.addopts for part in word.split("=", 1)]
+        return [value for word, value in pairwise(words) if word == flag]
 
 
 @attrs.frozen(eq=False)
-class Test:
+class Collected:
     """A test function, or a class or file for the sake of the tests in it that cannot be seen.
 
     Attributes:
         path: Its file, then its class and its name, as far as pytest is sure to know them. To name a test
             that pytest does not find would stop the whole run.
-        units: What runs for it, to begin with.
+        runs: What runs for it, to begin with.
         is_function: Whether it is known to be a test.
     """
 
-    __test__ = False
-
     path: tuple[str, ...]
-    units: tuple[Unit, ...]
+    runs: Sequence[Definition]
     is_function: bool = True
 
 
-def settings_for(file: str, settings: Mapping[str, Settings]) -> Settings:
-    """The settings nearest above a file."""
-    return next((settings[one] for one in reversed(folders_above(file)) if one in settings), Settings())
+@attrs.frozen
+class Collector:
+    """Collects tests.
 
+    Attributes:
+        gone: Definitions that are in the index only because an older text had them.
+        plugins: The modules that pytest may load for every test.
+    """
 
-def tests_in(module: Unit, scopes: Scopes, settings: Settings, plugins: list[Unit]) -> Iterator[Test]:
-    """A file's tests, with those that it inherits or imports."""
-    conftests = [scopes.modules.get(f"{folder}conftest.py") for folder in folders_above(module.file)]
-    around = (module, *filter(None, conftests), *plugins)
-    yield Test((module.file,), around, is_function=False)
-    on_import = {
-        name[-1] for one in module.members.values() if one.kind != "function" for name in one.on_import
-    }
-    can_be_named = "__test__" not in module.members and on_import.isdisjoint(_SKIPS_THE_MODULE)
-    for name in scopes.names_in(module):
-        for unit in scopes.member(module, name, False):
-            if unit.is_deleted or unit.kind == "module":
-                continue
-            is_sure = can_be_named and unit.parent is module and _keeps_its_name(unit)
-            if unit.kind == "class":
-                yield from _in_class(unit, (module.file, name), around, scopes, settings, is_sure)
-            elif is_named(name, settings.python_functions) and not unit.fixture_names:
-                yield Test((module.file, name)[: 1 + (is_sure and unit.kind == "function")], (unit, *around))
-            elif is_named(name, settings.python_classes):  # as in `TestStore = Machine.TestCase`
-                yield Test((module.file,), (unit, *around), is_function=False)
+    index: WideIndex
+    gone: set[Definition]
+    plugins: list[Definition]
 
+    def collect(self, file: str, settings: PytestSettings) -> Iterator[Collected]:
+        """A file's tests, with those that it inherits or imports."""
+        module, *others = self.index.definitions([file, *conftests(self.index.files, file)])
+        around = [module, *others, *self.plugins]
+        yield Collected((file,), around, is_function=False)
+        top = [one for one in [module, *members_of(module)] if one.kind != "function"]
+        is_skipped = any(name[-1] in _SKIPS_THE_MODULE for one in top for name in mentions_of(one).on_import)
+        can_be_named = "__test__" not in module.members and not is_skipped
+        for name in self.index.names_in(module):
+            for one in self.index.meanings((name,), module):
+                if one in self.gone or one.kind == "module":
+                    continue
+                path: tuple[str, ...] = (file,)
+                if can_be_named and not one.source[:1].isspace() and self._keeps_its_name(one, [module]):
+                    path = (file, name)
+                if one.kind == "class":
+                    yield from self._in_class(one, name, path, around, settings)
+                elif _is_named(name, settings.python_functions) and not fixture_name(one):
+                    yield Collected(path, [one, *around])
+                elif _is_named(name, settings.python_classes):  # as in `TestStore = Machine.TestCase`
+                    yield Collected(path, [one, *around], is_function=False)
 
-def _in_class(
-    cls: Unit,
-    path: tuple[str, str],
-    around: tuple[Unit, ...],
-    scopes: Scopes,
-    settings: Settings,
-    is_sure: bool,
-) -> Iterator[Test]:
-    lineage = scopes.lineage(cls)
-    members = [one for base in lineage for one in base.members.values() if not one.is_deleted]
-    foreign = scopes.foreign_bases(cls)
-    is_unittest = any(base.endswith("TestCase") for base in foreign)
-    prefixes = ["test", "runTest"] if is_unittest else settings.python_functions
-    methods = [one for one in members if is_named(one.name, prefixes) and not one.fixture_names]
-    if not (is_unittest or is_named(path[1], settings.python_classes)):
-        if not (methods and foreign):
+    def _in_class(
+        self,
+        cls: Definition,
+        name: str,
+        path: tuple[str, ...],
+        around: list[Definition],
+        settings: PytestSettings,
+    ) -> Iterator[Collected]:
+        lineage, foreign = self.index.lineage(cls), self.index.foreign_bases(cls)
+        members = [one for base in lineage for one in members_of(base) if one not in self.gone]
+        is_unittest = any(base.endswith("TestCase") for base in foreign)
+        prefixes = ["test", "runTest"] if is_unittest else settings.python_functions
+        methods = [one for one in members if _is_named(one.short_name, prefixes) and not fixture_name(one)]
+        is_collected = is_unittest or _is_named(name, settings.python_classes)
+        if not (is_collected or (methods and foreign)):  # a foreign base may be a `TestCase` by another name
             return
-        is_sure = False  # its foreign base may be a `TestCase` by another name
-    # pytest passes over a class that has a constructor, is abstract or says so.
-    is_sure &= is_unittest or not any(one.name in ("__init__", "__new__") for one in members)
-    is_sure &= not any(name[-1] == "abstractmethod" for one in members for name in one.decorators)
-    is_sure &= not any(one.metaclass or "__test__" in one.attributes for one in lineage)
-    if methods or cls.parent is around[0]:
-        yield Test(path[: 1 + (is_sure and bool(methods))], (cls, *around), is_function=False)
-    hidden = {name for one in lineage for name in one.attributes}  # as by `test_slow = None`
-    for method in methods:
-        depth = 1 + is_sure + (is_sure and _keeps_its_name(method) and method.name not in hidden)
-        yield Test((*path, method.name)[:depth], (method, cls, *around))
+        has_constructor = any(one.short_name in ("__init__", "__new__") for one in members)
+        if (
+            not (is_collected and methods)
+            or (has_constructor and not is_unittest)
+            or any("abstractmethod" in one.decorators for one in members)
+            or any(_DOUBTFUL_CLASS.search(one.source) for one in lineage)
+        ):
+            path = path[:1]
+        if methods or cls.file == path[0]:
+            yield Collected(path, [cls, *around], is_function=False)
+        for method in methods:
+            is_sure = path[1:] and self._keeps_its_name(method, lineage)
+            yield Collected((*path, method.short_name) if is_sure else path, [method, cls, *around])
+
+    def _keeps_its_name(self, one: Definition, scopes: list[Definition]) -> bool:
+        """Whether one of some scopes defines it once, and none mentions it, as in `test_slow = None`."""
+        name = one.short_name
+        return (
+            one.kind != "variable"
+            and any({*scope.members.get(name, ())} - self.gone == {one} for scope in scopes)
+            and not any(re.search(rf"(?<!class )\b{name}\b", scope.source) for scope in scopes)
+            and not any(_RENAMING.search(".".join(name)) for name in mentions_of(one).decorators)
+        )
 
 
-def _keeps_its_name(unit: Unit) -> bool:
-    return unit.is_plain and not any(_RENAMING.search(".".join(name)) for name in unit.decorators)
+def read_settings(files: Mapping[str, bytes]) -> dict[str, PytestSettings]:
+    """The settings of each folder that has any. A file that pytest could not read has none."""
+    found: dict[str, PytestSettings] = {}
+    for name, section in SECTIONS.items():
+        for path in [path for path in files if posixpath.basename(path) == name]:
+            with suppress(ValueError, LookupError, TypeError, AttributeError, configparser.Error):
+                options = _options(files[path].decode("utf-8-sig", "replace"), name, section)
+                lists = {
+                    key: shlex.split(value) if isinstance(value, str) else [str(one) for one in value]
+                    for key, value in options.items()
+                    if key in attrs.fields_dict(PytestSettings) and key != "folder"
+                }
+                found.setdefault(posixpath.dirname(path), PytestSettings(path.removesuffix(name), **lists))
+    return found
+
+
+def matches(path: str, globs: Sequence[str]) -> bool:
+    """As pytest matches a path: by its last part, unless the glob has a slash."""
+    return any(
+        fnmatch.fnmatchcase(f"/{path}", f"*/{glob}")
+        if "/" in glob
+        else fnmatch.fnmatchcase(posixpath.basename(path), glob)
+        for glob in globs
+    )
+
+
+def _is_named(name: str, prefixes: Sequence[str]) -> bool:
+    """As pytest matches a class or a function: by a prefix or a glob."""
+    return any(name.startswith(one) or fnmatch.fnmatchcase(name, one) for one in prefixes)
+
+
+def _is_under(path: str, globs: Sequence[str]) -> bool:
+    tops = map(posixpath.normpath, globs)
+    return any(top == "." or fnmatch.fnmatchcase(f"{path}/", f"{top}/*") for top in tops)
+
+
+def _options(text: str, name: str, section: str) -> Mapping[str, Any]:
+    if name.endswith(".toml"):
+        table = tomllib.loads(text)
+        for key in section.split("."):
+            table = table[key]
+        return dict(table.get("ini_options", table))
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(text)
+    return parser[section]

@@ -17,6 +17,8 @@ MAX_FILE_BYTES = 2 * 2**20
 # One round trip to another machine costs more than reading many files there.
 _READ_AHEAD = 300
 
+# Stands for the text of a larger file. It does not parse, so nobody takes that file for an empty one.
+_TOO_LARGE = "\0"
 _BUILD_OUTPUT = ("build", "dist", "target")
 _TEST_PATH = re.compile(
     r"(?:^|/)(?:tests|__tests__)/|^(?:test|testing|spec)/"
@@ -48,14 +50,12 @@ class Files:
         self._texts: dict[str, str] = {}
         self._find_modules = cache(self._search)  # a cache that ends with the snapshot
 
-    def with_sources(self, sources: Mapping[str, bytes | None]) -> "Files":
-        """The snapshot with some files replaced, as by their older bytes. `None` takes a file away."""
+    def with_texts(self, texts: Mapping[str, str | None]) -> "Files":
+        """The snapshot with some files replaced, as by their older texts. `None` takes a file away."""
         other = Files(self.workspace)
-        other.entries = self.entries
-        other.paths = frozenset(
-            path for path in {*self.paths, *sources} if sources.get(path, b"") is not None
-        )
-        other._fetched = self._fetched | {path: data or b"" for path, data in sources.items()}
+        other.entries, other._fetched = self.entries, self._fetched
+        other.paths = frozenset(path for path in {*self.paths, *texts} if texts.get(path, "") is not None)
+        other._texts = self._texts | {path: text or "" for path, text in texts.items()}
         return other
 
     @cached_property
@@ -90,15 +90,19 @@ class Files:
         return bool(self._own_files([path])) if is_unlisted else nearest == path and kind == "file"
 
     def text(self, path: str) -> str:
-        """A file's source, or nothing if it is unlisted, unreadable or too large."""
+        """A file's source, or nothing if it is unlisted or unreadable."""
         if path not in self._texts:
             data = self._fetch(path) if path in self.paths else b""
-            self._texts[path] = "" if len(data) > MAX_FILE_BYTES else decode_source(data)
+            self._texts[path] = _TOO_LARGE if len(data) > MAX_FILE_BYTES else decode_source(data)
         return self._texts[path]
+
+    def read_all(self) -> None:
+        """Fetch every file, in one round trip."""
+        self._read(sorted(self.paths - self._fetched.keys()))
 
     def containing(self, words: Collection[str]) -> list[str]:
         """The files whose bytes hold any of some words, even as part of a longer one."""
-        self._read(sorted(self.paths - self._fetched.keys()))
+        self.read_all()
         encoded = [word.encode() for word in words]
         return [path for path in self.paths if any(map(self._fetched[path].__contains__, encoded))]
 

@@ -21,8 +21,10 @@ CALL = "()"
 
 _UNKNOWN = ("",)
 _MAX_DEPTH = 30
-# Signs that a module has names which no statement of its top level binds.
-_DYNAMIC_MODULE = re.compile(r"globals\(\)|locals\(\)|sys\.modules|\bexec\(|__getattr__")
+# Signs that a module or a class has names which none of its statements binds.
+_BINDS_UNSEEN = (
+    r"(?:globals|locals)\(\)(?:\[.*\] =|\.update)|sys\.modules\[__name__|(?:global|type) [\w, ]*\b{}\b"
+)
 _DYNAMIC_CLASS = re.compile(r"def __getattr|setattr\(self|__dict__\.update|metaclass=(?!(?:abc\.)?ABCMeta)")
 
 
@@ -112,15 +114,15 @@ class Inference:
 
     def _may_bind(self, module: str, name: str) -> bool:
         """Whether a module can have a name in a way that the index does not follow."""
-        top, text = self.index.outline(module).module, self.index.files.text(module)
+        outline = self.index.outline(module)
+        top = outline.module
         imports = top.imports.get(name, []) + top.imports.get("*", [])
         return bool(
-            any(not self.index.modules(one.target, module) for one in imports)
+            not outline.is_parsed
+            or any(not self.index.modules(one.target, module) for one in imports)
             or name in body_of(top.source).values
-            or re.search(rf"\b(?:global|type) [\w, ]*\b{name}\b", text)
-            or _DYNAMIC_MODULE.search(top.source)
             or "__getattr__" in top.members
-            or (text.strip() and not body_of(top.source).statements)
+            or re.search(_BINDS_UNSEEN.format(name), self.index.files.text(module))
         )
 
     def _possible_values(self, path: Dotted, scope: Definition) -> set[Value | None]:

@@ -44,13 +44,14 @@ class Export(NamedTuple):
 class Index:
     """Answers for one snapshot of a project.
 
-    Args:
+    Attributes:
         takes_all: Where an import is ambiguous, whether to follow every candidate or only the likeliest.
     """
 
-    def __init__(self, files: Files, *, takes_all: bool = False) -> None:
+    takes_all = False
+
+    def __init__(self, files: Files) -> None:
         self.files = files
-        self._takes_all = takes_all
         self._outlines: dict[str, Outline] = {}
         self._exports: dict[tuple[str, str, bool], Export] = {}
         self._lineages: dict[Definition, list[Definition]] = {}
@@ -66,7 +67,7 @@ class Index:
         return list(self._outlines)
 
     def modules(self, dotted: str, importer: str) -> list[str]:
-        if self._takes_all:
+        if self.takes_all:
             return self.files.modules(dotted, importer)
         return [*filter(None, [self.files.module(dotted, importer)])]
 
@@ -153,7 +154,7 @@ class Index:
             trail.append((source, wanted))
             top = self.outline(source).module
             found += top.members.get(wanted, ())
-            stars = top.imports.get("*", []) if wanted not in BUILTINS or self._takes_all else []
+            stars = top.imports.get("*", []) if wanted not in BUILTINS or self.takes_all else []
             for one in reversed(top.imports.get(wanted, []) + stars):
                 modules = self.modules(one.target, source)
                 if one.name == "*":
@@ -167,7 +168,7 @@ class Index:
         return Export(list(dict.fromkeys(found)), trail)
 
     def _is_settled(self, found: list[Meaning]) -> bool:
-        return not self._takes_all and bool(bindings(found))
+        return not self.takes_all and bool(bindings(found))
 
 
 class Names(Index):

@@ -84,6 +84,11 @@ class Definition:
             scope = scope.parent
         return scope
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it lies in a function, so that no other code can name it."""
+        return self.parent is not None and (self.parent.kind == "function" or self.parent.is_local)
+
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name} {self.file}:{self.line}>"
 
@@ -95,46 +100,53 @@ class Outline:
     Attributes:
         module: Its top level. That is the parent of nothing, and is not among the `definitions`.
         definitions: All of them, each before those nested in it.
+        is_parsed: Whether all of the file parses.
     """
 
     module: Definition = Definition("module", "", "", 1, 1, 0, "")
     definitions: list[Definition] = attrs.Factory(list)
+    is_parsed: bool = False
 
     @property
     def members(self) -> dict[str, list[Definition]]:
         """Its top-level definitions, by name."""
         return self.module.members
 
+    @property
+    def scopes(self) -> list[Definition]:
+        """The top level and the definitions. Together they hold all of the file's code."""
+        return [self.module, *self.definitions]
+
     def at(self, line: int) -> Definition | None:
         """The innermost definition that holds a line."""
         return next((one for one in reversed(self.definitions) if one.start <= line <= one.end), None)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)
 @on_deep_stack
 def outline_of(file: str, text: str) -> Outline:
     """The outline of a file's text. What does not parse is left out, and the rest is kept."""
     lines = text.split("\n")
-    tree = parse_ast(text) or ast.Module([*_parsable_blocks(lines)], [])
-    return cut(file, lines, tree)[0]
-
-
-def cut(file: str, lines: list[str], tree: ast.Module) -> tuple[Outline, dict[Definition, ast.stmt]]:
-    """The outline of a parsed file, and the statement of each definition."""
-    statements = [*own_statements(tree.body)]
-    source = "\n".join(_own_lines(tree, statements, lines, 1, len(lines)))
-    module = Definition("module", file, "", 1, 1, len(lines), source, imports=_imports(statements))
-    nodes: dict[Definition, ast.stmt] = {}
+    tree = parse_ast(text)
+    statements = [*own_statements(tree.body if tree else _parsable_blocks(lines))]
+    own, definitions = lines.copy(), []
     for statement in statements:
-        if isinstance(statement, Scope):
-            _add_scope(statement, module, lines, nodes)
-        line, end = statement.lineno, _end(statement)
-        for name, is_bound in _changed_names(statement).items():
+        line, end, names = statement.lineno, _end(statement), _changed_names(statement)
+        for name, is_bound in names.items():
             source = _text(lines, statement)
-            variable = Definition("variable", file, name, line, line, end, source, only_alters=not is_bound)
-            module.members.setdefault(name, []).append(variable)
-            nodes[variable] = statement
-    return Outline(module, list(nodes)), nodes
+            definitions.append(
+                Definition("variable", file, name, line, line, end, source, only_alters=not is_bound)
+            )
+        if isinstance(statement, Scope):
+            definitions += _scope(statement, file, lines, None)
+        is_alone = starts_a_line(statement, lines) and ";" not in lines[end - 1][statement.end_col_offset :]
+        if is_alone and (names or isinstance(statement, Scope) or is_docstring(statement)):
+            _replace(own, 1, statement, "pass")
+    module = Definition("module", file, "", 1, 1, len(lines), "\n".join(own), imports=_imports(statements))
+    for one in definitions:
+        if not _OVERLOAD.search(one.decorators):  # it only declares types, and is never run
+            (one.parent or module).members.setdefault(one.short_name, []).append(one)
+    return Outline(module, definitions, tree is not None)
 
 
 def parse_ast(source: str) -> ast.Module | None:
@@ -190,48 +202,38 @@ def own_statements(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
                 pending += getattr(node, block, [])[::-1]
 
 
-def _add_scope(node: Scope, parent: Definition, lines: list[str], nodes: dict[Definition, ast.stmt]) -> None:
+def _scope(node: Scope, file: str, lines: list[str], parent: Definition | None) -> Iterator[Definition]:
+    """A function or class, and then those in it."""
     start, statements = first_line(node), [*own_statements(node.body)]
-    own = _own_lines(node, statements, lines, start, _end(node))
+    is_class, own = isinstance(node, ast.ClassDef), lines[start - 1 : _end(node)]
+    nested = [statement for statement in statements if isinstance(statement, Scope)]
+    for inner in nested:  # a function keeps a reference to what it defines
+        _replace(own, start, inner, "pass" if is_class else f"{inner.name} = {inner.name}")
+    first, *rest = node.body
+    if is_docstring(first) and starts_a_line(first, lines) and (not rest or rest[0].lineno > _end(first)):
+        _replace(own, start, first, "pass")
     definition = Definition(
-        "class" if isinstance(node, ast.ClassDef) else "function",
-        parent.file,
-        f"{parent.name}.{node.name}".lstrip("."),
+        "class" if is_class else "function",
+        file,
+        f"{parent.name}.{node.name}" if parent else node.name,
         node.lineno,
         start,
         _end(node),
         "\n".join(own),
         "\n".join(own[: node.lineno - start]),
-        parent if parent.name else None,
+        parent,
         imports=_imports(statements),
         bases=tuple(map(dotted, getattr(node, "bases", ()))),
     )
-    if not _OVERLOAD.search(definition.decorators):  # it only declares types, and is never run
-        parent.members.setdefault(node.name, []).append(definition)
-    nodes[definition] = node
-    for inner in statements:
-        if isinstance(inner, Scope):
-            _add_scope(inner, definition, lines, nodes)
+    yield definition
+    for inner in nested:
+        yield from _scope(inner, file, lines, definition)
 
 
-def _own_lines(
-    node: Scope | ast.Module, statements: list[ast.stmt], lines: list[str], start: int, end: int
-) -> list[str]:
-    """A scope's lines, with a placeholder for its docstring and for each definition in it."""
-    own = lines[start - 1 : end]
-
-    def replace(statement: ast.stmt, text: str) -> None:
-        first, last = first_line(statement) - start, _end(statement) - start
-        own[first : last + 1] = [own[first][: statement.col_offset] + text, *[""] * (last - first)]
-
-    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    for inner in statements:
-        if isinstance(inner, Scope):  # a function keeps a reference to what it defines
-            replace(inner, f"{inner.name} = {inner.name}" if is_function else "pass")
-    for first in filter(is_docstring, node.body[:1]):
-        if starts_a_line(first, lines) and all(second.lineno > _end(first) for second in node.body[1:2]):
-            replace(first, "pass")
-    return own
+def _replace(lines: list[str], start: int, statement: ast.stmt, text: str) -> None:
+    """Put some text in a statement's place, and keep the count of lines. The first has the number `start`."""
+    first, last = first_line(statement) - start, _end(statement) - start
+    lines[first : last + 1] = [lines[first][: statement.col_offset] + text, *[""] * (last - first)]
 
 
 def _imports(statements: list[ast.stmt]) -> dict[str, list[Import]]:

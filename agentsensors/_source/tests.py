@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from agentsensors._source.files import Files, upwards
 from agentsensors._source.names import Names
 from agentsensors._source.outline import Definition
 
 _SET_UP = ("setUp", "asyncSetUp", "setUpClass", "setUpTestData", "setup", "setup_method", "setup_class")
 _MODULE_SET_UP = ("setUpModule", "setup_module", "setup_function")
+_FIXTURE = re.compile(r"^\s*@(?![\w.]*usefixtures)[\w.]*fixture", re.MULTILINE)
 _RENAMED = re.compile(r"""\bname\s*=\s*["'](\w+)""")
 _REQUESTED = re.compile(r"usefixtures\(([^)]*)")
 
@@ -44,7 +46,11 @@ class Tests:
 
     def fixtures(self, test: Definition, cls: Definition | None) -> dict[Definition, str]:
         """What runs before a test, each with the test's parameter that leads to it, or `""`."""
-        scopes = [*(self._names.lineage(cls) if cls else ()), test.file, *self._conftests(test.file)]
+        scopes = [
+            *(self._names.lineage(cls) if cls else ()),
+            test.file,
+            *conftests(self._names.files, test.file),
+        ]
         visible = [self._fixtures_in(scope) for scope in scopes]
         decorators = test.decorators + (cls.decorators if cls else "")
         given = set(
@@ -79,20 +85,25 @@ class Tests:
             members[name][-1] for name in _SET_UP if name in members
         ]
 
-    def _conftests(self, file: str) -> list[str]:
-        found = [
-            path
-            for path in self._names.files.named("conftest.py")
-            if file.startswith(path.removesuffix("conftest.py"))
-        ]
-        return sorted(found, key=lambda path: -len(posixpath.dirname(path)))
-
     def _fixtures_in(self, scope: str | Definition) -> dict[str, Definition]:
         if scope not in self._fixtures:
             members = self._names.outline(scope).members if isinstance(scope, str) else scope.members
-            self._fixtures[scope] = {
-                renamed[1] if (renamed := _RENAMED.search(one.decorators)) else name: one
-                for name, (*_, one) in members.items()
-                if "fixture" in one.decorators.replace("usefixtures", "")
-            }
+            self._fixtures[scope] = {name: one for *_, one in members.values() if (name := fixture_name(one))}
         return self._fixtures[scope]
+
+
+def fixture_name(function: Definition) -> str:
+    """The name by which tests ask for it, or `""` if it is no fixture."""
+    if not _FIXTURE.search(function.decorators):
+        return ""
+    renamed = _RENAMED.search(function.decorators)
+    return renamed[1] if renamed else function.short_name
+
+
+def conftests(files: Files, test_file: str) -> list[str]:
+    """The `conftest.py` files that apply to a file, the nearest first."""
+    return [
+        path
+        for folder in upwards(test_file)
+        if (path := posixpath.join(folder, "conftest.py")) in files.paths
+    ]

@@ -43,7 +43,8 @@ class Uses:
 
     def __init__(self, root: Root) -> None:
         self.files = Files(root)
-        self._index = Index(self.files, takes_all=True)
+        self._index = Index(self.files)
+        self._index.takes_all = True
         self._inference = Inference(self._index)
 
     def named(self, path: str, description: str) -> list[str]:
@@ -95,8 +96,7 @@ class Uses:
 
     def _public(self, path: str) -> list[Definition]:
         """The definitions that another file can name."""
-        definitions = self._index.outline(path).definitions
-        return [one for one in definitions if not one.parent or one.parent.kind == "class"]
+        return [one for one in self._index.outline(path).definitions if not one.is_local]
 
     def _meanings(self, site: Site) -> Iterable[Meaning]:
         code, scope = site.code, site.scope
@@ -165,14 +165,13 @@ def search(
 
 def sites_in(index: Index, file: str, words: set[str]) -> list[Site]:
     """The sites of a file that spell any of some words, from top to bottom."""
-    outline, sites = index.outline(file), []
+    sites = []
     words = {word for word in words if word in index.files.text(file)}
-    for scope in [outline.module, *outline.definitions]:
-        spelt = [word for word in words if word in scope.source and scope.kind != "variable"]
-        for word in spelt:
+    for scope in index.outline(file).scopes:
+        for word in filter(scope.source.__contains__, words):
             references = body_of(scope.source).references.get(word, ())
             sites += [Site(word, scope, scope.start + one.offset, one) for one in references]
-            if word == scope.short_name:
+            if word == scope.short_name and scope.parent:
                 sites.append(Site(word, scope, scope.line, scope))
         for one in (one for imports in scope.imports.values() for one in imports):
             named = [word for word in [one.name, *one.module.split(".")] if word in words]
@@ -182,8 +181,8 @@ def sites_in(index: Index, file: str, words: set[str]) -> list[Site]:
 
 def _aliases(index: Index, file: str, words: set[str]) -> set[str]:
     """The names under which a file imports any of some words, or subclasses one and keeps its constructor."""
-    outline, found = index.outline(file), set()
-    for scope in [outline.module, *outline.definitions]:
+    found = set()
+    for scope in index.outline(file).scopes:
         found |= {
             bound for bound, imports in scope.imports.items() if any(one.name in words for one in imports)
         }

@@ -1,1 +1,1 @@
-"""How safe and how small the answers of `affected_tests` are."""
+"""How safe and how small the answers of `affected_tests` are, and what `ImpactCheck` finds."""

@@ -2,7 +2,7 @@
 
   libraries  real regressions of one function in small libraries, beside pytest-testmon
   monorepo   the same libraries as the packages of one repository
-  django     changes to functions of Django. The first use runs its whole suite.
+  django     changes to functions of Django. The first use runs a third of its suite.
 
 A selection is safe if it holds every test that the change breaks. Exits 1 if under 98% of ours are.
 """

@@ -1,9 +1,10 @@
 """Records which of a project's functions each unittest test runs. Needs Python 3.12.
 
 From the project's root, run `python recorder.py SCRIPT ARGUMENT...`, where the script runs the tests.
-`RECORD` names the file to add to.
+`RECORD` names the file to add to. It stops after `MOST_TESTS` tests.
 """
 
+import itertools
 import json
 import os
 import runpy
@@ -19,6 +20,7 @@ _ROOT = f"{Path.cwd()}{os.sep}"
 _MONITORING: Any = getattr(sys, "monitoring")  # noqa: B009 (type checked as Python 3.11)
 _TOOL = 4
 _started: set[str] = set()
+_counts = itertools.count(1)
 
 
 def _on_start(code: CodeType, offset: int) -> object:
@@ -35,6 +37,8 @@ def _recording(test: str) -> Iterator[None]:
     line = json.dumps([test, sorted(_started)])
     with Path(os.environ["RECORD"]).open("a", encoding="utf-8") as file:
         file.write(f"{line}\n")
+    if next(_counts) == int(os.environ["MOST_TESTS"]):
+        os._exit(0)  # the runner would catch SystemExit
 
 
 def _run_script(script: str) -> None:

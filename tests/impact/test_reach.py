@@ -103,7 +103,7 @@ def test_a_way_is_followed(tmp_path, project, name):
     edit = project(files_of(name) | {"test_apart.py": "def test_apart(): pass"})
     edit(f"lib_{name}.py", "(1)", "(0)")
     tests = affected_tests(tmp_path)
-    if name in ("decorator", "process"):  # one runs on import, and the other has no caller to be seen
+    if name in ("decorator", "process", "loop", "guarded"):  # these are part of a module's top level
         assert f"test_{name}.py" in tests
     else:
         assert tests == [f"test_{name}.py::test_way"]
@@ -205,3 +205,39 @@ class Old(unittest.TestCase):
 def test_fixtures_and_hooks_are_followed(tmp_path, project, function, expected):
     project(FIXTURES)("lib.py", f"'{function}'", "0")
     assert set(affected_tests(tmp_path)) == expected
+
+
+WALK = "for one in pkgutil.walk_packages(shop.__path__, 'shop.'):\n  sys.modules[one.name]"
+
+
+@pytest.mark.parametrize(
+    ("helper", "body"),
+    [
+        (f"import pkgutil, sys, shop\ndef load():\n {WALK}", "helper.load()"),
+        ("import importlib, os\ndef load(): importlib.import_module(os.environ['A'])", "helper.load()"),
+        ("import runpy\ndef load(path): runpy.run_path(path)", "helper.load(PATH)"),
+        ("from django.test import Client\ndef load(): Client().get('/price/')", "helper.load()"),
+        ("from django.core.management import call_command\ndef load(): call_command('a')", "helper.load()"),
+    ],
+)
+def test_code_that_cannot_be_followed_widens_the_selection_and_is_named(tmp_path, project, helper, body):
+    edit = project(
+        {
+            "helper.py": helper,
+            "shop/__init__.py": "",
+            "shop/money.py": "def rate(): return 1",
+            "tests/test_near.py": "from shop.money import rate\ndef test_rate(): rate()",
+            "tests/test_far.py": f"import helper\ndef test_far(): {body}\ndef test_apart(): pass",
+        }
+    )
+    edit("shop/money.py", "1", "2")
+    tests = affected_tests(tmp_path)
+    assert tests == ["tests/test_near.py", "tests/test_far.py::test_far"]
+    assert "may run any: load." in tests.reasons[-1]
+
+
+def test_a_file_too_large_to_read_is_not_taken_for_unchanged(tmp_path, project):
+    test = "import table\ndef test_a(): table.A"
+    edit = project({"table.py": "A = 1\n" + "#\n" * 2**20, "test_a.py": test, "test_b.py": "def test_b(): 0"})
+    edit("table.py", "1", "2")
+    assert affected_tests(tmp_path) == ["test_a.py"]

@@ -7,8 +7,8 @@ import pytest
 from agentsensors._source.calls import CallGraph
 from agentsensors._source.files import Files
 from agentsensors._source.names import Names
-from agentsensors._source.project import Project
 from agentsensors._source.reach import reach
+from agentsensors._source.uses import Uses
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_imports_lead_to_the_function_and_count_as_importing_its_file(write, lay
         }
     )
     assert reached(root) == {"go"}
-    assert "main.py" in Project(root).importers(f"{layout}pkg/core.py")
+    assert "main.py" in {one.file for one in Uses(root).of(f"{layout}pkg/core.py")}
 
 
 def test_methods_follow_the_classes_that_are_made(write):
@@ -202,21 +202,3 @@ def test_the_work_limit_is_the_same_with_a_warm_cache(write):
     assert len(reached(root)) == 99
     assert 10 < count < 30
     assert limited() == (count, was_limited) == (count, True)
-
-
-def test_importers_are_real_non_test_modules_most_coupled_first(write):
-    root = write(
-        {
-            "pkg/__init__.py": "from .core import go",
-            "pkg/core.py": "def go(): pass",
-            "pkg/heavy.py": "from . import core\ncore.go(); core.go(); core.go()",
-            "pkg/lazy.py": "def f():\n    from pkg import (  # late\n        go,\n    )",
-            "pkg/quoted.py": '"""\nfrom pkg.core import go\n"""',
-            "pkg/unrelated.py": "import core_utils\nfrom other.core import go",
-            "tests/test_core.py": "from pkg.core import go",
-            ".venv/user.py": "from pkg.core import go",
-        }
-    )
-    importers = Project(root).importers("pkg/core.py")
-    assert importers == ["pkg/heavy.py", "pkg/__init__.py", "pkg/lazy.py"]
-    assert Project(root).files_of("pkg.core") == ["pkg/core.py"]
