@@ -1,11 +1,13 @@
-"""Fuzz the log readers and the report with atheris, which is installed apart: `pip install atheris`.
+"""Fuzz the readers of test logs and of diagnostics, and their reports, with atheris.
 
     python -m benchmarks.fuzz_logs -max_total_time=300
 
-The regression logs are the seeds, and every argument goes to libFuzzer.
+Install atheris apart, with `pip install atheris`. The regression logs are the seeds, and
+every argument goes to libFuzzer.
 """
 
 import json
+import re
 import sys
 import tempfile
 from importlib import import_module
@@ -23,6 +25,7 @@ def check(data: bytes) -> None:
     from agentsensors._runs.parse import parse_run
 
     text = data.decode(errors="replace")
+    check_diagnostics(text)
     exit_code = (None, 0, 1)[len(data) % 3]
     if (run := parse_run(text, exit_code)) is None:
         return
@@ -32,6 +35,22 @@ def check(data: bytes) -> None:
     report = JsonReport(run, run_notes(run), None, len(text))
     for size in (report.sizes[0], report.sizes[-1]):
         assert json.loads(report.render(size))["summary"]["verdict"] == run.verdict
+
+
+def check_diagnostics(text: str) -> None:
+    """No text raises, each diagnostic is counted, and one that is read twice is left and not new."""
+    from agentsensors._runs.checkers import read_diagnostics
+    from agentsensors._runs.diagnostics import CheckerRun, compare
+    from agentsensors._runs.folding import Folding
+
+    diagnostics, _ = read_diagnostics(text)
+    if not diagnostics:
+        return
+    run = CheckerRun(diagnostics=tuple(diagnostics))
+    assert compare(compare([], run).known, run).left == run.errors
+    folded = Folding(diagnostics, {}).largest_that_fits(lambda _: True, "") or ""
+    counts = re.findall(r"(\d+) (?:error|warning|note)s?(?:,| with)", folded.partition("\n")[0][-80:])
+    assert sum(map(int, counts)) == len(diagnostics), folded
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""`OutputFilter`: a test run comes in, and a small JSON of what failed goes out."""
+"""`OutputFilter`: a test run becomes a small JSON of what failed, and a checker's output is folded."""

@@ -1,4 +1,9 @@
-"""A run as compact JSON, at several levels of detail."""
+"""A run as compact JSON, at several levels of detail.
+
+Empty keys are left out, and so is a count that the log cannot tell. Expected failures, reruns, to-dos and
+deselected tests are in no count. Beside the fields of a `Failure`, an entry has `called_from`, the project's
+frames above the failing one, and `also` and `other_errors`, further tests and messages of its group.
+"""
 
 import json
 import re

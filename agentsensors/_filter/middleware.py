@@ -36,9 +36,12 @@ class OutputFilter:
     cuts: ClassVar[bool] = True
     parses: ClassVar[bool] = True
     on_fault: ClassVar[str] = "pass"
+    intercepts: ClassVar[frozenset[str]] = frozenset()
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
+        if context.effects(call).kind not in ("shell", "test", "unknown"):
+            return result
         if context.original(result) is not result:  # a report from further in says more
             return result
         short: ToolResult = yield Offload(self._shorten, call, result, context)
@@ -53,11 +56,12 @@ class OutputFilter:
                 short_form, run, result.text, whole_under=self.whole_under, mixes_output=mixes_output
             )
             return context.shorten(result, render)
-        if len(result.text) > _FEWEST_CHARACTERS and (checked := context.checker_run(result)):
-            from agentsensors._runs.folding import FOLD_OVER, Folding, checker_report, is_within
+        checked = len(result.text) > _FEWEST_CHARACTERS and context.checker_run(result)
+        if not (checked and checked.diagnostics):
+            return result
+        from agentsensors._runs.folding import FOLD_OVER, Folding, checker_report, is_within
 
-            if checked.diagnostics and not is_within(result.text, max(FOLD_OVER, self.whole_under)):
-                return context.shorten(
-                    result, partial(checker_report, checked, Folding(checked.diagnostics), result.text)
-                )
-        return result
+        if is_within(result.text, max(FOLD_OVER, self.whole_under)):
+            return result
+        folding = Folding(checked.diagnostics, {})
+        return context.shorten(result, partial(checker_report, checked, folding, result.text))

@@ -18,13 +18,14 @@ Rows follow the file's name for eslint:
 import json
 import posixpath
 import re
-from collections.abc import Collection, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+import attrs
 
 from agentsensors._effects.effects import Effects
 from agentsensors._protocol import ToolResult
-from agentsensors._runs.cleaning import clean, streams
+from agentsensors._runs.cleaning import streams, with_label
 from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity
 from agentsensors._runs.model import CompilerOutput, Run
 from agentsensors._tools.returns import find_log
@@ -40,6 +41,7 @@ class _Shape(NamedTuple):
 
 _FILE = r"(?P<file>(?:[A-Za-z]:)?[^\s:\"'][^:\"\n]{0,400}?\.[\w+]{1,8})"
 _PLACE = rf"{_FILE}[:(](?P<line>\d{{1,9}})(?:[:,](?P<column>\d{{1,9}}))?(?::\d++:\d++)?\)?"
+_GO_PLACE = rf"(?=\S{{1,400}}\.go:\d++:\d){_PLACE}"
 _SEVERITY = r"(?:fatal )?(?P<severity>error|warning|note|information)(?:\[(?P<code>[\w-]++)\])?"
 _TYPESCRIPT = r"(?P<severity>error|warning) (?P<code>TS\d++): (?P<message>.*+)"
 _RULE = r"(?P<code>[A-Z]{1,6}\d{1,4}|[a-z]++(?:-[a-z]++)++(?=:)):? (?:\[\*\] )?(?P<message>.*+)"
@@ -55,7 +57,8 @@ _SHAPES = (
     _Shape(rf"{_PLACE}: {_SEVERITY}:(?: |(?=\n))(?P<message>{_WRAPPED}|.*+)", _INDENTED),
     # Without a severity, only the suffix and a column tell a heading from a logger's line.
     _Shape(rf"(?=.{{1,400}}\.pyi?:\d++:\d){_PLACE}: {_RULE}", _SNIPPET, "ruff"),
-    _Shape(rf"(?:vet: )?(?=\S{{1,400}}\.go:\d++:\d){_PLACE}: (?P<message>\S.*+)", r"\t"),
+    _Shape(rf"{_GO_PLACE}: (?P<message>\S.*) \((?P<code>[a-z]\w++)\)(?=\n)", _SNIPPET, "golangci"),
+    _Shape(rf"(?:vet: )?{_GO_PLACE}: (?P<message>\S.*+)", r"\t"),
     _Shape(rf"{_SEVERITY}: (?P<message>.*+)\n *+--> {_PLACE}", r"."),
     _Shape(rf"{_RULE}\n *+--> {_PLACE}", r".", "ruff"),
     _Shape(
@@ -93,18 +96,15 @@ _SEVERITIES: dict[str, Severity] = {"warning": "warning", "note": "note", "infor
 _STARTS_CHECKER = re.compile(
     r"(?:\S*/)?(?:(?:python[\d.]*+ -m|npx|yarn|pnpm) )?(?:(?P<mypy>d?mypy)|(?P<pyright>(?:based)?pyright)"
     r"|(?P<ruff>ruff check)|(?P<flake8>flake8)|(?P<tsc>(?:vue-)?tsc)|(?P<eslint>eslint)|(?P<javac>javac)"
+    r"|(?P<golangci>golangci-lint run)"
     r"|(?P<cc>(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-\d++)?)|(?P<go_build>go (?:build|install|run))"
     r"|(?P<go_vet>go vet)|(?P<go_test>go test)|(?P<cargo_build>rustc|cargo (?:\+\S++ )?(?:build|check|run))"
     r"|(?P<cargo_clippy>cargo (?:\+\S++ )?clippy)|(?P<cargo_test>cargo (?:\+\S++ )?(?:test|nextest)))"
     r"(?!\S)(?!.* --(?:version|help|explain|showConfig)\b)"
 )
-_STARTS_SCRIPT = re.compile(
-    r"(?:g?make|cmake|ninja|npm|npx|pnpm|yarn|bun|mvn|gradle|tox|nox|just|task|pre-commit|hatch|pdm|poe"
-    r"|golangci-lint|python[\d.]*|node|sh|bash|\S*/\S+)(?!\S)"
-)
-_SCRIPT_BANNER = re.compile(
-    r"(?:^[>$]|&&) ([^&\n]*+)", re.MULTILINE
-)  # npm, pnpm and yarn print what a script runs
+# Any other program that we do not know may run checkers, but these only fetch or install.
+_FETCHES = re.compile(r"(?:git|gh|curl|wget|pip[\d.]*|conda|apt-get|source)\b")
+_SCRIPT_BANNER = re.compile(r"(?m)(?:^>|\$|&&) ([^&\n]*+)")  # npm, yarn and mise print what they run
 _SOME_RULES = re.compile(r" --(?:select|ignore|rule|quiet|disable-error-code)(?![\w-])")
 # Its findings go to a file, and a later command hides its exit code.
 _HIDES_OUTPUT = re.compile(r"> ?[^&\s][^\n;|]{0,400}+(?:;|\|\|)")
@@ -132,10 +132,14 @@ def read_checker_run(
         tool: The tool's name, which stands for the command if the call has none.
     """
     line = "\n".join(effects.commands)
-    folders = {" ".join(step.words): step.folder for step in effects.steps}
-    started = [one for one in folders if _STARTS_CHECKER.match(one) or _STARTS_SCRIPT.match(one)]
-    if effects.kind not in ("shell", "test", "unknown") or _PICKS_LINES.search(line):
+    if effects.kind not in ("shell", "test", "unknown") or effects.picks_lines or _PICKS_LINES.search(line):
         return None
+    started = {}
+    for step in effects.steps:
+        command = " ".join(step.words)
+        is_script = step.runs_tests or (step.may_write and not step.writes and not _FETCHES.match(command))
+        if is_script or _STARTS_CHECKER.match(command):
+            started[command] = step.folder
     if not _scope(started) and ((line and not started) or set(effects.reads) - set(effects.writes)):
         return None
     log = find_log(result)
@@ -160,14 +164,13 @@ def read_checker_run(
         other_output=other,
         exit_code=log.exit_code,
         command=" && ".join(" ".join(_without_flags(one)) for one in started) or tool,
-        folder=posixpath.normpath(next(map(folders.get, started), None) or "."),
+        folder=posixpath.normpath(next(iter(started.values()), ".")),
         scope={one.checker: (".",) for one in diagnostics} | scope,
         partial=_is_partial(line, log.text),
-        mixes_output=effects.mixes_output,
     )
 
 
-def _scope(commands: Sequence[str]) -> dict[str, tuple[str, ...]]:
+def _scope(commands: Iterable[str]) -> dict[str, tuple[str, ...]]:
     """The paths that each checker among the commands is given."""
     scope: dict[str, tuple[str, ...]] = {}
     for command in commands:
@@ -202,14 +205,21 @@ def read_diagnostics(text: str, named: Collection[str] = ()) -> tuple[list[Diagn
         text: The output as it came, with any colour and line prefixes.
         named: The checkers that are known to have run, which tells apart those that print alike.
     """
-    own, *others = streams(text).values()
-    if others:  # the label of each package stays, since its paths mean nothing without it
-        own = clean(text)
-    text = f"\n{own}\n"
+    read = {label: _read_stream(f"\n{stream}\n", named) for label, stream in streams(text).items()}
+    diagnostics = [one for found, _ in read.values() for one in found]
+    if len([found for found, _ in read.values() if found]) > 1:  # a path means nothing without its package
+        diagnostics = [
+            attrs.evolve(one, file=f"{label} {one.file}", text=f"{label} {one.text}")
+            for label, (found, _) in read.items()
+            for one in found
+        ]
+    return diagnostics, "\n".join(with_label(label, rest) for label, (_, rest) in read.items() if rest)
+
+
+def _read_stream(text: str, named: Collection[str]) -> tuple[list[Diagnostic], str]:
     if not _MAY_BE_HEADING.search(text):
         return [], text.strip("\n")
-    diagnostics: list[Diagnostic] = []
-    other: list[str] = []
+    diagnostics, other = [], []
     start, file = 1, ""
     while start < len(text):
         if found := _heading_at(text, start, file):
@@ -217,19 +227,16 @@ def read_diagnostics(text: str, named: Collection[str] = ()) -> tuple[list[Diagn
             end = _end_of_body(text, shape, heading)
             diagnostics.append(_diagnostic(shape, heading, text[start:end].rstrip(), file, named))
             start = end + 1
+            if text.startswith("\n", start):  # the blank line that parts it from the next
+                start += 1
             continue
         end = text.index("\n", start)
         if _FILE_ALONE.match(text, start) and _heading_at(text, end + 1, text[start:end]):
             file = text[start:end]
-        elif start < end or other[-1:] != [""]:  # of the blank lines between diagnostics, one is enough
+        else:
             other.append(text[start:end])
         start = end + 1
     return diagnostics, "\n".join(other).strip("\n")
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
 
 
 def _heading_at(text: str, start: int, file: str) -> tuple[_Shape, re.Match[str]] | None:
@@ -238,7 +245,7 @@ def _heading_at(text: str, start: int, file: str) -> tuple[_Shape, re.Match[str]
         start = lead_in.end()
     if _MAY_BE_HEADING.match(text, start - 1):
         for shape in _SHAPES:
-            if (heading := _compiled(shape.heading).match(text, start)) and (
+            if (heading := re.compile(shape.heading).match(text, start)) and (
                 file or shape.checker != "eslint"
             ):
                 return shape, heading
@@ -257,7 +264,7 @@ def _end_of_body(text: str, shape: _Shape, heading: re.Match[str]) -> int:
             if ".py" in note["file"] and note.group("file", "line") != heading.group("file", "line"):
                 break
             end = note.start()
-        elif not _compiled(shape.body).match(text, end + 1):
+        elif not re.compile(shape.body).match(text, end + 1):
             break
         end = text.index("\n", end + 1)
     return end

@@ -1,15 +1,13 @@
 """Undoes what terminals, CI and task runners do to a log.
 
-A terminal adds colour, redraws lines, pads them and wraps them at its edge. CI and docker put a prefix before
-each line. Where the prefix names a package or a service, several commands ran at once and their lines are
-interleaved, so each becomes a stream of its own.
+A terminal adds colour, redraws lines, and pads them. CI and docker put a prefix before each line. Where the
+prefix names a package or a service, several commands ran at once and their lines are interleaved, so each
+becomes a stream of its own.
 """
-# ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
 
 from agentsensors._runs.signs import signs
 
@@ -31,19 +29,6 @@ _UP, _ERASE = "\x1e", "\x1f"
 _COPIED_LINE = re.compile(r"^ *+(?=(?>[^\n ]*?(?<!\d)\xa0){2})[^\n ]++$", re.MULTILINE)
 
 
-_MAX_SCREEN_HISTORY = 1 << 20  # more than a screen's history holds
-_USUAL_WIDTHS = (60, 72, 80, 100, 120, 132, 160, 200)
-# A ruled title, or a progress line with its percentage at the edge.
-_FULL_BY_DESIGN = re.compile(r"([-=_!⎯―*#]).*\1$|.*(?:%\]|\d/\d++\]|\[OK\]|\[FAIL\])$")
-_LINE_START = re.compile(
-    r"$|\s\s|\t|[-=_!⎯]{3}"  # blank, indented or ruled
-    r"| ?[-+E>#ℹ✔✖✓×❯▶](?: |$)| at "  # a runner's mark, a diff's sign or a frame
-    r"|(?:SUB)?FAIL|ERROR|PASS|SKIP|XFAIL|XPASS|(?:ok|not ok|test) |\d+ (?:passed|failed|errors?|skipped)\b"
-    r"|(?:cachedir|rootdir|configfile|testpaths|plugins): |collect(?:ed|ing) "  # pytest's header
-    r"|\S+\.\w{1,4}(?::\d+:|::)|\S+\.py [.FEsx]"  # a place in a file, or a test file's progress
-)
-
-
 _SAMPLE = 2000
 _MAX_NESTING = 3  # CI stamps what docker has already prefixed
 _MAX_LABELS = 500  # beyond this, they number the lines
@@ -59,15 +44,17 @@ _PREFIXES = (
     r"([A-Za-z][\w.-]{0,80}+) {1,40}+\|",  # docker compose, foreman
     r"(#\d{1,4}) \d{1,6}\.\d{1,3}",  # docker build
     r"(\[(?!gw\d)[\w./@:-]{1,80}\]):?",  # concurrently, yarn, mise and kubectl, but not xdist
-    r"([\w./@-]{1,80}+[: ]test(?:[:-][\w:-]{0,40}\w)?|@[\w.-]{1,40}+/[\w.-]{1,40}+):",  # turbo, pnpm; lerna
+    r"([\w./@-]{1,80}+[: ](?:test|lint|build|typecheck)(?:[:-][\w:-]{0,40}\w)?"  # turbo, pnpm
+    r"|@[\w.-]{1,40}+/[\w.-]{1,40}+):",  # lerna
 )
 _ANY_PREFIX = re.compile("\n(?:" + "|".join(_PREFIXES) + r")(?: |(?=\n)|\Z)")
+_DIAGNOSTIC = re.compile(r"(?m)^\S++(?<=[\d)]:) (?:error|warning)\b|^\S+:\d++:\d++: ")
 _MARGIN = re.compile(r"^[ \t]*+(?=\S)", re.MULTILINE)
 
 
 def clean(text: str) -> str:
     """The text as a wide terminal would show it, without colour or spaces at the ends of lines."""
-    text = _unwrapped(without_escapes(text.removeprefix("\ufeff")))
+    text = without_escapes(text.removeprefix("\ufeff"))
     if "\xa0" in text:
         text = _COPIED_LINE.sub(lambda line: line[0].replace("\xa0", " "), text)
     for padded_end in ("\t\n", " \n"):  # splitting only at these is much faster than at every line
@@ -111,46 +98,16 @@ def _as_shown(text: str, return_ends_lines: bool) -> str:
     return "\n".join(lines)
 
 
-def _unwrapped(text: str) -> str:
-    """The text with each broken line whole again. One that shows no edge is returned as it is."""
-    if len(text) > _MAX_SCREEN_HISTORY:
-        return text
-    lines = text.split("\n")
-    width = max(map(len, lines))
-    is_padded = 2 * text.count(" \n") > len(lines) - lines.count("")
-    if is_padded or width < _USUAL_WIDTHS[0]:
-        return text
-    broken: set[int] = set()
-    for index, (line, rest) in enumerate(pairwise(lines)):
-        # Between two full rows of a long line, as of JSON, there is no telling how a row starts.
-        if len(line) == width and (_continues(line, rest) or (len(rest) == width and index - 1 in broken)):
-            broken.add(index)
-    # Some line is always the longest, so it takes several unlike ones to show an edge, unless the runner
-    # has drawn a rule up to it.
-    shapes = {re.sub(r"\d", "0", lines[index]) for index in broken}
-    is_ruled = any(len(line) == width and line.startswith("===") for line in lines)
-    enough = 4
-    if is_ruled:
-        enough = 1
-    elif width in _USUAL_WIDTHS:
-        enough = 2
-    if len(shapes) < enough:
-        return text
-    return "".join(line if index in broken else line + "\n" for index, line in enumerate(lines))[:-1]
-
-
-def _continues(line: str, rest: str) -> bool:
-    if rest and line[-1] in "-=_ " and not rest.strip(line[-1]):
-        return True  # the end of a ruled line
-    if line.endswith(" ") and rest.startswith(" ") and rest.endswith("%]"):
-        return True
-    is_same_kind = line[:6] == rest[:6]  # as two rows of a table or of a log are
-    return not (is_same_kind or _FULL_BY_DESIGN.match(line.rstrip()) or _LINE_START.match(rest))
-
-
 def streams(text: str) -> dict[str, str]:
     """What each command printed, cleaned, by its label. A plain log is one stream, with the label `""`."""
     return _split(clean(text), _MAX_NESTING)
+
+
+def with_label(label: str, text: str) -> str:
+    """The lines of a stream, each behind its label again."""
+    if not label:
+        return text
+    return "\n".join(f"{label} {line}" for line in text.split("\n") if line)
 
 
 def _split(text: str, depth: int) -> dict[str, str]:
@@ -158,7 +115,7 @@ def _split(text: str, depth: int) -> dict[str, str]:
         return {"": _dedented(text)}
     by_label = _by_label(text, prefix)
     if "" in by_label and len(by_label) > 1 and not any(_has_sign(by_label[one]) for one in by_label if one):
-        return {"": text}  # no runner is behind the prefix: it starts the lines that the tests logged
+        return {"": text}  # no tool is behind the prefix: it starts the lines that the tests logged
     if len(by_label.keys() - {""}) < 2 or len(by_label) > _MAX_LABELS:
         return _split("".join(prefix.sub("", chunk) for chunk in _chunks(text)), depth - 1)
     return {
@@ -193,7 +150,9 @@ def _by_label(text: str, prefix: re.Pattern[str]) -> dict[str, str]:
 
 
 def _has_sign(text: str) -> bool:
-    return any(signs().search("\n" + stream) for stream in _split(text, 1).values())
+    """Whether a runner or a checker wrote some of `text`."""
+    streams = _split(text, 1).values()
+    return any(signs().search("\n" + stream) or _DIAGNOSTIC.search(stream) for stream in streams)
 
 
 def _dedented(text: str) -> str:

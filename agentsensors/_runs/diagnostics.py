@@ -62,7 +62,6 @@ class CheckerRun:
         folder: Where it ran, after any `cd`.
         scope: For each checker that is seen to have run, the paths that it checked. `"."` is all.
         partial: Whether findings may be missing, since the output was cut or the checker gave up.
-        mixes_output: Whether other commands of the line may have printed a part of `other_output`.
     """
 
     diagnostics: tuple[Diagnostic, ...] = ()
@@ -72,7 +71,6 @@ class CheckerRun:
     folder: str = "."
     scope: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict, hash=False)
     partial: bool = False
-    mixes_output: bool = False
 
     @property
     def checkers(self) -> tuple[str, ...]:
@@ -151,7 +149,8 @@ def _checks_for(run: CheckerRun, entry: Mapping[str, Any]) -> bool:
     if run.partial or (len(folders) > 1 and (folders[0] != "." or not posixpath.isabs(folders[1]))):
         return False
     # In `mypy && ruff check`, the errors of the first keep the second from running.
-    if run.command == entry["command"] and (entry["checker"] in run.scope or not run.errors):
+    is_same_command = set(entry["command"].split(" && ")) <= set(run.command.split(" && "))
+    if is_same_command and (entry["checker"] in run.scope or not run.errors):
         return True
     paths = run.scope.get(entry["checker"], ())
     return any(path == "." or f"/{path}/".replace("//", "/") in f"/{entry['file']}/" for path in paths)

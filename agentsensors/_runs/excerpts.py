@@ -16,7 +16,8 @@ _CHATTER = (
     r"> \S+@\S+ \S+.*+\n> .*+|yarn run v.*+|Done in [\d.]+m?s.*+",  # npm, yarn
     r"Scope: (?:all )?\d.*+|\S+ test\$ .*+|\S+ \S+ Done$|\S+ cache (?:hit|miss), .*+",  # pnpm, turbo
     r" Tasks: ++\d.*+\nCached: .*+\n  Time: .*+",
-    r"g?make(?:\[\d+\])?: \w+ing directory.*+",
+    r"g?make(?:\[\d+\])?: \w+ing directory.*+|\[[ \d]{3}%\] Buil.*+|(?:g?cc|clang|\w++\+\+) (?:.* )?-c .*+",
+    r"Errors  Files(?:\n ++\d++  .*+)+",  # tsc --pretty
     r"\S+: (?:install_\w+|_optional_hooks|get_requires_\w+|build_\w+|freeze)>.*+|\S+: exit \d+ \(.*+",  # tox
     r"\S+: (?:OK ✔|FAIL ✖) in .*+|  congratulations :\).*+",
     r"(?:Requirement already satisfied:|Collecting|  Downloading|  Using cached|go: downloading) .*+",

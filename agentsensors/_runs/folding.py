@@ -16,15 +16,17 @@ FOLD_OVER = 1000
 """The tokens up to which a checker's output stays as it is."""
 
 # Places fill a report up to the first limit. Only distinct messages and their snippets take it further.
-_USUAL_TOKENS, _MOST_TOKENS = 1300, 4000
+_USUAL_TOKENS, _MOST_TOKENS = 1200, 4000
 _TOKENS_FOR_PLACES = 300
 _MOST_CHARACTERS_PER_TOKEN = 64
+_SEVERITIES = get_args(Severity)
 _MAX_MESSAGES = 400
 _MAX_PLACES = 500
 _MESSAGE_LENGTH = 400
 _SNIPPET_LENGTH = 2400
-_OTHER_LENGTH = 800
-_NAME_OR_NUMBER = re.compile(r"""[`'"‘][^`'"’]*+[`'"’]|\S*[\d._]\S*""")  # noqa: RUF001 (gcc's quotes)
+_OTHER_LENGTHS = (8000, 800, 100)  # for the rest of the output, if a limit further out has no room for all
+_WORTHWHILE = 0.9  # of the output's length
+_NAME_OR_NUMBER = re.compile(r"""[`'"‘][^`'"’]*+[`'"’]|(?<!\S)[^\s\d._]*+[\d._]\S*+""")  # noqa: RUF001 (gcc's quotes)
 
 
 def is_within(text: str, tokens: int) -> bool:
@@ -42,13 +44,10 @@ class Folding:
         causes: The heading under which to put a diagnostic, if it has one.
     """
 
-    def __init__(
-        self, diagnostics: Sequence[Diagnostic], causes: Mapping[Diagnostic, str] | None = None
-    ) -> None:
+    def __init__(self, diagnostics: Sequence[Diagnostic], causes: Mapping[Diagnostic, str]) -> None:
         groups: dict[tuple[int, str, str, str], list[Diagnostic]] = {}
         for one in diagnostics:
-            cause = causes.get(one, "") if causes else ""
-            key = (get_args(Severity).index(one.severity), cause, one.code, one.message)
+            key = (_SEVERITIES.index(one.severity), causes.get(one, ""), one.code, one.message)
             groups.setdefault(key, []).append(one)
         # Messages that differ only in a name take turns with the others, so that a hundred of one kind
         # cannot crowd out the only one of another.
@@ -63,7 +62,7 @@ class Folding:
         self._by_priority = sorted(groups, key=turns.__getitem__)[:_MAX_MESSAGES]
         self._count = len(diagnostics)
         severities = Counter(one.severity for one in diagnostics)
-        counts = ", ".join(plural(severities[name], name) for name in get_args(Severity) if severities[name])
+        counts = ", ".join(plural(severities[name], name) for name in _SEVERITIES if severities[name])
         self._heading = f"{counts} with {plural(len(groups), 'distinct message')}:"
         self._folder = _common_folder(one.file for one in diagnostics)
         if posixpath.isabs(self._folder):  # pyright and eslint print whole paths
@@ -71,13 +70,16 @@ class Folding:
         else:
             self._folder = ""
 
-    def largest_that_fits(self, fits: Fits) -> str | None:
-        """The fullest rendering that `fits`, within the limits of a report."""
+    def largest_that_fits(self, fits: Fits, below: str) -> str | None:
+        """The fullest rendering within a report's limits that `fits` with the text `below` it."""
         with_snippets = 2 * len(self._by_priority)
         limit = estimate_tokens(self._render(with_snippets)) + _TOKENS_FOR_PLACES
         limit = min(max(limit, _USUAL_TOKENS), _MOST_TOKENS)
         sizes = range(with_snippets + _MAX_PLACES)
-        return largest_that_fits(self._render, sizes, lambda text: is_within(text, limit) and fits(text))
+        text = largest_that_fits(
+            self._render, sizes, lambda text: is_within(text, limit) and fits(text + below)
+        )
+        return text and text + below
 
     def _render(self, size: int) -> str:
         messages = len(self._by_priority)
@@ -131,7 +133,7 @@ def _common_folder(files: Iterable[str]) -> str:
 def checker_report(
     run: CheckerRun, folding: Folding, raw: str, handle: str | None, fits: Fits, *, note: str = ""
 ) -> str | None:
-    """The folded diagnostics and the rest of the output, or `raw` if that is no longer.
+    """The folded diagnostics and the rest of the output, or `raw` if folding saves little.
 
     Args:
         run: The run.
@@ -145,13 +147,8 @@ def checker_report(
     ending = f'Whole output: read_output("{handle}")]'
     if run.exit_code is not None:
         ending = f"Exit code {run.exit_code}. {ending}"
-    endings = [excerpt(other, _OTHER_LENGTH), excerpt(other, _OTHER_LENGTH // 8)]
-    if run.mixes_output:
-        endings.insert(0, other)
-    for kept in endings if handle else ():
-        below = "\n" + "\n".join(filter(None, [kept, note, f"[{ending}"]))
-        if folded := folding.largest_that_fits(lambda text, below=below: fits(text + below)):  # type: ignore[misc]
-            if len(raw) <= len(folded + below) and fits(raw):
-                return raw
-            return folded + below
+    for length in (len(other), *_OTHER_LENGTHS):
+        below = "\n".join(filter(None, [excerpt(other, length), note, f"[{ending}"]))
+        if handle and (text := folding.largest_that_fits(fits, f"\n{below}")):
+            return raw if len(text) > _WORTHWHILE * len(raw) and fits(raw) else text
     return None

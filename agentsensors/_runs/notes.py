@@ -58,7 +58,8 @@ def _with_diagnostics_folded(text: str) -> str:
     diagnostics, rest = read_diagnostics(text)
     if not diagnostics:
         return text
-    return min(text, f"{Folding(diagnostics).largest_that_fits(lambda _: True)}\n{rest}".rstrip(), key=len)
+    folded = Folding(diagnostics, {}).largest_that_fits(lambda _: True, f"\n{rest}")
+    return min(text, folded or text, key=len)
 
 
 def _is_wanted(other: str) -> bool:

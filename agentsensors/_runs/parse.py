@@ -7,7 +7,7 @@ from types import ModuleType
 
 import attrs
 
-from agentsensors._runs.cleaning import streams
+from agentsensors._runs.cleaning import streams, with_label
 from agentsensors._runs.model import Run, Runner, python_failure
 from agentsensors._runs.outcomes import combine, crashed, is_green
 from agentsensors._runs.signs import failure_lines_in, signs
@@ -56,7 +56,9 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
 
     Returns:
         The run, or all the runs in the text as one. `None` if the text is no test run, or if its runs are
-        green but it has a line that tells of a failure, which none of them explains.
+        green but it has a line that tells of a failure, which none of them explains. A Rust compile error and
+        a crash of Django at start-up count as runs, though other commands print the same. `pytest -qq` prints
+        no counts, so it has `"passed"` only with an exit code.
     """
     unread = 0
     if len(text) > _MAX_LENGTH:
@@ -69,9 +71,7 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         built_in, rest = _read_built_in(stream, exit_code)
         runs += [*own, *(run for _, run in built_in)]
         readings.append((stream, [name for name, _ in built_in], rest))
-        if label:
-            rest = "\n".join(f"{label} {line}" for line in rest.split("\n") if line)
-        around.append(rest)
+        around.append(with_label(label, rest))
     if not (read := combine(runs, around)):
         return _crash_at_start("\n" + "\n".join(around))
     run = _held_against(_noting_gaps(read, text, unread), exit_code)

@@ -91,3 +91,9 @@ def test_no_message_is_lost_without_being_counted(command, counts, tokens, rando
     repeats = sum(int(count) - 1 for count in re.findall(r"\[(\d+) times", text))
     assert len(seen) + repeats + int(unseen[2]) == len(messages)
     assert not (unseen[1] and "also" in text)
+
+
+def test_what_a_program_prints_after_its_warnings_stays():
+    printout = "".join(f"result {n}\n\n\n" for n in range(200)) + "done"
+    text = shown("cargo run", printed("cargo check", ["unused"] * 90, "warning") + printout, 0)
+    assert "90 times" in text and printout in text

@@ -184,3 +184,15 @@ def test_an_error_that_moved_is_left_and_a_further_copy_is_new():
 def test_the_label_of_a_package_stays_with_its_paths():
     text = "".join(f"[{name}] src/a.ts(1,2): error TS1: no\n" for name in ("web", "api"))
     assert [one.file for one in read_diagnostics(text)[0]] == ["[web] src/a.ts", "[api] src/a.ts"]
+
+
+def test_a_linter_behind_a_task_runner_is_not_cleared_by_the_compiler():
+    text = (
+        "[lint:go] $ golangci-lint run ./...\n[lint:fmt] Finished\n"
+        "[lint:go] cart.go:9:2: Errors unhandled (gosec)\n[lint:go] \tos.Remove(name)\n[lint:go] \t^\n"
+    )
+    run = run_of("mise run lint", text)
+    assert list(map(str, run.errors)) == ["cart.go:9: gosec Errors unhandled"]
+    known = compare([], run).known
+    assert compare(known, run_of("go build ./...", "", 0)).known == known
+    assert compare(known, run_of("git add -A && mise run lint", "0 issues.\n", 0)).known == []
