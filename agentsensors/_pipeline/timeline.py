@@ -1,43 +1,37 @@
-"""The versions that a conversation's edits gave each file, and which of them a test run saw."""
+"""The files that a conversation has edited, and the versions of them that a test run saw."""
 
 import fnmatch
-import math
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
-
-import attrs
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from agentsensors._effects.effects import Effects
 from agentsensors._effects.targets import Step
 from agentsensors._pipeline.state import State
 from agentsensors._protocol import ToolCall
-from agentsensors._workspace.changes import ABSENT, Change, Changes
+from agentsensors._workspace.changes import ABSENT, Changes
 from agentsensors._workspace.throwaway import throwaway_names
+
+Versions: TypeAlias = dict[str, str]
+"""The fingerprints of edited files at some time. Any other file was as before the conversation."""
 
 OTHER_FILES = "other files"
 """Stands for the files that a call edited without naming them, and for those past `_MOST_FILES`."""
-UNKNOWN_CHANGE = Change(None, None)
+TEST_FILE = re.compile(r"(?i:(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$))|Tests?\.\w+$")
 
 _MOST_FILES = 200
-_MOST_VERSIONS = 8
-_FILE = "file:"
-# Set once the last commit may no longer hold the edited files as they were before the conversation.
-_HEAD_DIFFERS = "head differs"
-
 _SOURCE = re.compile(r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|go|rs|java|kt|cs|rb|php|[ch](?:pp)?|cc|toml|ini|cfg)$")
-TEST_FILE = re.compile(r"(?i:(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$))|Tests?\.\w+$")
-# `.txt` is prose only by its name or folder, since requirements and fixtures use it too.
 _NOT_FOR_TESTS = re.compile(
-    r"(?i)\.(?:md|mdx|markdown|rst|adoc)$"
-    r"|(?:^|/)(?:readme|licen[cs]e|copying|notice|authors|changes|changelog|news|notes|todo)(?:\.txt)?$"
-    r"|(?:^|/)docs?/.*\.txt$"
-    r"|\.(?:log|out|diff|patch|bak|orig)$|(?:patch|out|output|log)\.txt$|^/(?:var/)?tmp/[^/]*$|^/dev/"
+    r"""(?ix)(?!(?:.*/)?(?:tests?|testdata|fixtures|__snapshots__)/(?!readme))  # perhaps a fixture
+    (?: .*\.(?:md|mdx|markdown|rst|adoc)
+      | (?:.*/)?(?:readme|licen[cs]e|copying|notice|authors|changes|changelog|news|notes|todo)(?:\.txt)?
+      | (?:.*/)?docs?/.*\.txt                          # requirements and fixtures use `.txt` too
+      | .*\.(?:log|out|diff|patch|bak|orig) | .*(?:patch|out|output|log)\.txt | /(?:var/)?tmp/[^/]* | /dev/.*
+    )$"""
 )
-# A file among the tests may be a fixture, whatever it looks like.
-_AMONG_TESTS = re.compile(r"(?:^|/)(?:tests?|testdata|fixtures|__snapshots__)/(?!(?i:readme))")
-_WRITES_WHOLE_FILE = re.compile(r"(?i)write|create|add file|(?<![\d&>])>(?!>)|\btee\b")
+_HANDLES_WHOLE_FILES = re.compile(r"(?i)write|create|add file|(?<![\d&>])>(?!>)|\btee\b|\brm -r")
+_MAKES_FILES = re.compile(r"(?:sed|tee|cp|mv|git|mkdir|touch|chmod) ")
 _STASH = re.compile(r"git stash(?! (?:list|show|pop|apply|drop|clear|branch))")
 _STASH_ALL = re.compile(r"git stash(?: push| save)?(?: -[qu]| --quiet| --include-untracked)*(?: -m [^./]*)?")
 _UNSTASH = re.compile(r"git stash (?:pop|apply)")
@@ -47,167 +41,140 @@ class View(NamedTuple):
     """What a call's test run saw.
 
     Attributes:
-        moment: When the files were as it saw them. `None` if they were in no known state, or stashed.
-        is_baseline: Whether it saw the code without the conversation's edits.
+        versions: The files as they were while it ran, or `None` if nobody saw them, as under `git stash`.
+        is_baseline: Whether that was the code without the conversation's edits.
+        is_stashed: Whether edits were put aside.
     """
 
-    moment: int | None
+    versions: Versions | None
     is_baseline: bool = False
+    is_stashed: bool = False
 
 
-def needs_tests(path: str) -> bool:
-    """False for prose, logs and saved diffs, which cannot change what the tests say."""
-    return bool(_AMONG_TESTS.search(path)) or not _NOT_FOR_TESTS.search(path)
-
-
-@attrs.frozen
 class Timeline:
-    """Each call that edits is a *moment*. A file's key holds `[moment, fingerprint]` for its versions.
+    """Each edited file's fingerprint before the conversation and now, so an edit that is put back nets out.
 
-    The first version, at moment 0, is the file before the conversation. So an edit that is put back nets out.
+    Attributes:
+        start: The files before the conversation.
+        now: The same files now.
+        stash: The command that has put edits aside, until they come back or new ones are made.
+        has_committed: Whether git's last commit may hold some of the edits.
     """
 
-    _state: State
+    def __init__(self, state: State) -> None:
+        self._state = state.shared("files")
+        self._git = state.shared("git")
+        paths = self._state.keys()
+        self.start: Versions = {}
+        self.now: Versions = {}
+        for path in paths:
+            self.start[path], self.now[path] = self._state.get(path)
+        self.stash: str | None = self._git.get("stash")
+        self.has_committed = bool(self._git.total("committed"))
 
-    def now(self) -> int:
-        return self._state.total("moments")
+    def changed(self, since: Versions, until: Versions | None = None) -> list[str]:
+        """The files that differ between two times. `{}` is the start, and `until` is now by default.
 
-    def paths(self) -> list[str]:
-        keys = self._state.keys()
-        return [key.removeprefix(_FILE) for key in keys if key.startswith(_FILE)]
+        Prose, logs, saved diffs and experiments that are over do not count, since no test reads them.
+        """
+        then, later = self.start | since, self.now if until is None else self.start | until
+        paths = [path for path in self.now if later[path] != then[path]]
+        return [path for path in paths if not (_NOT_FOR_TESTS.match(path) or self.is_over(path))]
 
-    def version(self, path: str, moment: float = math.inf) -> str | None:
-        """The file's fingerprint at that moment or now, or `None` if it was never edited."""
-        versions = self._state.get(_FILE + path, [[0, None]])
-        found: str | None = [one for when, one in versions if when <= moment][-1]
-        return found
+    def is_over(self, path: str) -> bool:
+        """Whether the file was the agent's own experiment, such as `reproduce.py`, and was run or removed."""
+        return self.now[path] == self.start[path] == ABSENT and bool(_throwaway_parts(path))
 
-    def changed(self, since: int = 0, until: float = math.inf) -> list[str]:
-        """The files that tests could read, and that differ between two moments."""
-        paths = filter(needs_tests, self.paths())
-        return [path for path in paths if self.version(path, since) != self.version(path, until)]
+    def note(self, path: str, before: str | None = None, after: str | None = None) -> None:
+        """Give a file a new version. One whose fingerprint is unknown differs from all others."""
+        if path not in self.now and len(self.now) >= _MOST_FILES:
+            path, before, after = OTHER_FILES, None, None
+        self.start.setdefault(path, "unknown" if before is None else before)
+        self.now[path] = f"edit {self._state.add('edits')}" if after is None else after
+        self._state.set(path, [self.start[path], self.now[path]])
 
-    def is_throwaway(self, path: str) -> bool:
-        """Whether the agent made the file, and named it as an experiment such as `reproduce.py`."""
-        return self.version(path, 0) == ABSENT and bool(_throwaway_parts(path))
-
-    def note(self, edits: Mapping[str, Change]) -> None:
-        """Give these files new versions, at a new moment."""
-        moment, known = self._state.add("moments"), set(self.paths())
-        for path, change in edits.items():
-            if path not in known and len(known) >= _MOST_FILES:
-                path, change = OTHER_FILES, UNKNOWN_CHANGE
-            known.add(path)
-            first, *later = self._state.get(_FILE + path, [[0, _or_unknown(change.before, 0)]])
-            later.append([moment, _or_unknown(change.after, moment)])
-            if len(later) > _MOST_VERSIONS:
-                later[:2] = [[later[0][0], "forgotten"]]
-            self._state.set(_FILE + path, [first, *later])
-
-    def add(self, call: ToolCall, effects: Effects, changes: Changes, begun: int) -> tuple[list[str], View]:
-        """Take in a call that began at the moment `begun`. Returns the files that it edited, and its view."""
+    def add(
+        self, call: ToolCall, effects: Effects, changes: Changes, begun: Versions
+    ) -> tuple[list[str], View]:
+        """Take in a call, at whose start the files were as in `begun`. Returns its edits, and its view."""
+        edited = self._note_changes(call, effects, changes)
+        if changes.refs or any(step.words[:2] == ("git", "commit") for step in effects.steps):
+            self._git.add("committed", len(self.changed({})))
         before, _, after = split_at_tests(effects)
-        stash = self._state.get("stash")
-        edits = self._edits(call, effects, changes)
-        is_alone = self.now() == begun
-        if edits:
-            self.note(edits)
-        self._drop_throwaways(effects)
-        self._state.set("stash", _stash_after(effects.steps, None if edits else stash))
-        commits = any(step.words[:2] == ("git", "commit") for step in effects.steps)
-        if (commits or changes.refs) and self.changed():
-            self._state.set(_HEAD_DIFFERS, True)
+        self._git.set("stash", _stash_after(effects.steps, None if edited else self.stash))
+        if stash := _stash_after(before, self.stash):
+            # A stash goes back to the last commit, and leaves new files where they are.
+            left = [path for path in self.changed({}) if self.start[path] == ABSENT]
+            is_whole = _STASH_ALL.fullmatch(stash) and self.now.keys() >= set(changes.rewritten)
+            is_baseline = is_whole and not self.has_committed and self._are_apart(left)
+            return edited, View(None, bool(is_baseline), is_stashed=True)
+        seen = dict(begun)
+        for path in {*edited, *changes.rewritten, *effects.writes}:
+            is_early, is_late = _may_write(before, path), _may_write(after, path)
+            if path not in self.now or _NOT_FOR_TESTS.match(path) or self.is_over(path):
+                continue
+            if is_early and not is_late:
+                seen[path] = self.now[path]
+            # It was written on both sides of the tests, or else by nothing in the line, so while they ran.
+            elif is_early or (path in edited and not is_late):
+                return edited, View(None)
+        return edited, View(seen, self._are_apart(self.changed({}, seen)))
 
-        if stash := _stash_after(before, stash):
-            return list(edits), View(None, self._stash_shows_baseline(stash))
-        touched = [*edits, *changes.rewritten, *effects.writes]
-        touched = [path for path in touched if needs_tests(path) and not self.is_throwaway(path)]
-        is_early, is_late = _may_write(before, touched), _may_write(after, touched)
-        # Written both before and after the tests, or else by nothing in the line, so while they ran.
-        if is_early == is_late and (is_early or not edits.keys().isdisjoint(touched)):
-            return list(edits), View(None)
-        moment = self.now() if is_alone and not is_late else begun
-        return list(edits), View(moment, all(map(self._is_apart, self.changed(0, moment))))
-
-    def _edits(self, call: ToolCall, effects: Effects, changes: Changes) -> dict[str, Change]:
-        """The changes, less a command's output: a file that is no source, and that it made or tests wrote."""
-        named, writers = set(map(posixpath.basename, effects.writes)), _writers(effects.steps)
-        only_tests = effects.runs_tests and all(step.writes for step in writers)
-        edits = {}
-        for path, change in changes.items():
-            is_known = self.version(path) is not None
-            if change.before is None and self._seems_new(path, change, call):
-                change = change._replace(before=ABSENT)
-            is_meant = is_known or posixpath.basename(path) in named or _SOURCE.search(path)
-            if is_meant or not (only_tests or change.how == "created"):
-                edits[path] = change
-            if change.before and not (is_known or change.was_committed) and needs_tests(path):
-                self._state.set(_HEAD_DIFFERS, True)
+    def _note_changes(self, call: ToolCall, effects: Effects, changes: Changes) -> list[str]:
+        writers, edited = _writers(effects.steps), []
         lines = [" ".join(step.words) for step in writers]
-        has_stash = self._state.get("stash") or any(map(_STASH.match, lines))
-        if changes.unnamed and not (has_stash and lines and all("git stash" in line for line in lines)):
-            edits[OTHER_FILES] = UNKNOWN_CHANGE
-        return edits
+        has_stash = self.stash or any(map(_STASH.match, lines))
+        if lines and has_stash and not changes.is_sure and all("git stash" in line for line in lines):
+            return []  # to put edits aside and bring them back changes nothing
+        named = set(map(posixpath.basename, effects.writes))
+        only_tests = effects.runs_tests and all(step.writes for step in writers)
+        for path, (before, after, _) in changes.items():
+            is_meant = path in self.now or posixpath.basename(path) in named or _SOURCE.search(path)
+            if path == "." or (not is_meant and (only_tests or before == ABSENT)):
+                continue  # a command's output, such as a plot or a coverage report
+            if before is None and _seems_new(path, call):
+                before = ABSENT
+            self.note(path, before, after)
+            edited.append(path)
+        if changes.unnamed or "." in changes:
+            self.note(OTHER_FILES)
+            edited.append(OTHER_FILES)
+        # An experiment is not the work, so it stops counting once it has been run or removed.
+        words = {word for line in lines if not _MAKES_FILES.match(line) for word in re.split("[ /]", line)}
+        for path, start in self.start.items():
+            if words and start == ABSENT and words.intersection(_throwaway_parts(path)):
+                self.note(path, after=ABSENT)
+        return edited
 
-    def _seems_new(self, path: str, change: Change, call: ToolCall) -> bool:
-        """Without a root, a test or an experiment that is written whole is taken to be the agent's own."""
-        if not (_throwaway_parts(path) or TEST_FILE.search(path)):
-            return False
-        if change.how == "deleted":
-            return any(one.startswith(f"{path}/") and self.is_throwaway(one) for one in self.paths())
-        return bool(_WRITES_WHOLE_FILE.search(f"{call.name} {call.args.get('command', call.args)!s:.300}"))
-
-    def _drop_throwaways(self, effects: Effects) -> None:
-        """An experiment is not the work, so it stops counting once it has been run or removed."""
-        steps = [step for step in _writers(effects.steps) if step.words[:1] == ("rm",) or not step.writes]
-        words = {part for step in steps for word in step.words for part in word.split("/")}
-        for path in filter(self.is_throwaway, self.paths()):
-            if self.version(path) == ABSENT or not words.isdisjoint(_throwaway_parts(path)):
-                self._state.set(_FILE + path, [[0, ABSENT]])
-
-    def _stash_shows_baseline(self, stash: str) -> bool:
-        """A stash goes back to the last commit, and leaves new files where they are."""
-        if not _STASH_ALL.fullmatch(stash) or self._state.get(_HEAD_DIFFERS):
-            return False
-        return all(self._is_apart(path) for path in self.changed() if self.version(path, 0) == ABSENT)
-
-    def _is_apart(self, path: str) -> bool:
-        """Whether the file is a new test or experiment, which cannot make another test fail."""
-        is_test = TEST_FILE.search(posixpath.basename(path))
-        return self.is_throwaway(path) or bool(is_test and self.version(path, 0) == ABSENT)
+    def _are_apart(self, paths: Iterable[str]) -> bool:
+        """Whether these are all new tests or experiments, which cannot make another test fail."""
+        return all(self.start[path] == ABSENT and _is_test_or_throwaway(path) for path in paths)
 
 
-def split_at_tests(effects: Effects) -> tuple[list[Step], list[Step], list[Step]]:
+def split_at_tests(effects: Effects) -> tuple[Sequence[Step], list[Step], Sequence[Step]]:
     """A line's steps before its last test command, those commands, and the steps after the first of them.
 
     If no step is known to run tests, the last script is taken to have printed the run.
     """
-    steps = list(effects.steps)
-    places = [place for place, step in enumerate(steps) if step.runs_tests]
+    steps = effects.steps
+    scripts = [place for place, step in enumerate(steps) if step.may_write and not step.writes]
+    places = [place for place, step in enumerate(steps) if step.runs_tests] or scripts[-1:]
     if not places:
-        places = [place for place, step in enumerate(steps) if _is_script(step)][-1:]
-    if not places:
-        return steps, [], []
+        return steps, [], ()
     return steps[: places[-1]], [steps[place] for place in places], steps[places[0] + 1 :]
 
 
-def _is_script(step: Step) -> bool:
-    return step.may_write and not step.writes and step.words[:1] != ("git",)
-
-
 def _writers(steps: Iterable[Step]) -> list[Step]:
-    return [step for step in steps if (step.may_write or step.writes) and not step.runs_tests]
+    return [step for step in steps if step.may_write and not step.runs_tests]
 
 
-def _may_write(steps: Iterable[Step], paths: Sequence[str]) -> bool:
-    """Whether a step names one of the paths, or a folder or pattern that may hold one, or could write any."""
+def _may_write(steps: Iterable[Step], path: str) -> bool:
+    """Whether a step names the file, or a folder or pattern that may hold it, or could write any file."""
     written = [posixpath.basename(one) for step in _writers(steps) for one in step.writes or ["*"]]
-    names = {part for path in paths for part in (".", *path.split("/"))}
-    return any(fnmatch.filter(names, pattern) for pattern in written)
+    return any(fnmatch.filter([".", *path.split("/")], pattern) for pattern in written)
 
 
 def _stash_after(steps: Iterable[Step], stash: str | None) -> str | None:
-    """The command that has put the edits aside once these steps have run, if one has."""
     for line in (" ".join(step.words) for step in steps):
         if _STASH.match(line):
             stash = line
@@ -216,10 +183,13 @@ def _stash_after(steps: Iterable[Step], stash: str | None) -> str | None:
     return stash
 
 
-def _or_unknown(fingerprint: str | None, moment: int) -> str:
-    if fingerprint is None:
-        return f"unknown at {moment}"
-    return fingerprint
+def _seems_new(path: str, call: ToolCall) -> bool:
+    """Without a root, a test or an experiment that is written whole is taken to be the agent's own."""
+    return _is_test_or_throwaway(path) and bool(_HANDLES_WHOLE_FILES.search(f"{call.name} {call.args}"[:200]))
+
+
+def _is_test_or_throwaway(path: str) -> bool:
+    return bool(TEST_FILE.search(posixpath.basename(path)) or _throwaway_parts(path))
 
 
 def _throwaway_parts(path: str) -> list[str]:

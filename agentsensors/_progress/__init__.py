@@ -1,1 +1,4 @@
-"""What `LoopBreaker` and `VerifyGate` remember of a conversation's calls, edits and test runs."""
+"""The middleware that follow the agent's progress: `LoopBreaker`, `VerifyGate`, `Recap` and `ProjectMemory`.
+
+What was edited and which tests fail comes from `_pipeline.history`. `checks` adds what checkers reported.
+"""

@@ -1,86 +1,107 @@
-"""The latest edits of a conversation, and what the tests said after each."""
+"""The latest edits of a conversation, and what the tests and checkers said after each."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypedDict
+import re
+import zlib
 
-import attrs
-
+from agentsensors._pipeline.context import Context
+from agentsensors._pipeline.history import spelled
 from agentsensors._pipeline.state import State
-from agentsensors._progress import fingerprints
-from agentsensors._progress.wording import describe_run, listed
+from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._text.wording import listed, one_line
 
-if TYPE_CHECKING:
-    from agentsensors._runs.model import Run
-
-_REMEMBERED = 16
-_LISTED = 6
+_MOST_EDITS = 16
+_MOST_ATTEMPTS = 6
 # Of a large run's failures, a sample is enough to show whether a cause has gone.
-_SAMPLED_FAILURES = 200
+_MOST_FAILURES = 200
+# Arguments in which a model explains a call. It words them anew each time.
+_COMMENTS = ("description", "explanation", "justification", "instruction", "thought", "reason")
+_NEW_TEXT = ("new_string", "new_str", "new_text", "newText", "new")
+# A patch marks its lines with a sign, which its inverse turns round.
+_TOKEN = re.compile(r"\\+n[-+]?|(\w+|[^\s\\'\"])")
 
 
-class _Edit(TypedDict):
-    call: int
-    words: int  # the same for an edit and its inverse
-    paths: list[str]
-    told: str
-    tests: str | None  # set on the last edit before a run
-    passed: bool
+def fingerprint(value: object) -> int:
+    """A short number that says whether two calls, edits or results are the same."""
+    return zlib.crc32(str(value).encode(errors="replace"))
 
 
-@attrs.frozen
-class Attempts:
-    """An attempt is some edits and the test run after them."""
+def meant(call: ToolCall) -> list[object]:
+    """The call's name and arguments, without the model's comments."""
+    return [call.name, *sorted(str(item) for item in call.args.items() if item[0] not in _COMMENTS)]
 
-    _state: State
 
-    def add_edit(self, call: int, words: int, paths: Sequence[str], told: str) -> bool:
-        """Remember an edit, and say whether its file is going back and forth.
+def add_edit(call: ToolCall, paths: list[str], result: ToolResult, context: Context) -> bool:
+    """Remember an edit, and say whether its file is going back and forth.
 
-        It is if this very edit was made before, and the file has already gone back once since then. So one
-        undo is no loop, and nor is the return to a version with which the tests passed.
-        """
-        edits = self._edits()
-        edit = _Edit(call=call, words=words, paths=list(paths[:20]), told=told, tests=None, passed=False)
-        self._state.set("edits", [*edits, edit][-_REMEMBERED:])
-        same_file = [one for one in edits if not set(one["paths"]).isdisjoint(paths)]
-        made = [place for place, one in enumerate(same_file) if one["call"] == call]
-        if not made or (len(made) == 1 and same_file[made[0]]["passed"]):
-            return False
-        return any(
-            one["call"] != call and one["words"] in {earlier["words"] for earlier in same_file[:place]}
-            for place, one in enumerate(same_file)
-            if place > made[-1]
+    It is if this very edit was made before, and the last one went back too. So one undo is no loop,
+    and nor is the return to a version with which the tests passed.
+    """
+    changes, state = context.changes(result), context.state
+    # An edit and its inverse hold the same words in another order, as do a file's fingerprints around them.
+    edit = str([changes[path][:2] for path in paths] if changes.is_sure else meant(call))
+    made, words = fingerprint(edit), fingerprint(sorted(filter(None, _TOKEN.findall(edit))))
+    told = f"edited {listed(paths, 3)}"
+    for name in filter(call.args.get, _NEW_TEXT):
+        told += f" to `{one_line(context.redact(str(call.args[name])), 60)}`"
+    if context.effects(call).commands:
+        told = f"ran `{spelled(call, context)}`"
+    edits = state.get("edits", [])
+    same_file = [one for one in edits if one["paths"] == paths[:20]]
+    goes_back = any(one["words"] == words for one in same_file) and same_file[-1]["call"] != made
+    latest = {"call": made, "words": words, "paths": paths[:20], "told": told, "tests": None, "passed": False}
+    state.set("edits", [*edits, latest | {"back": goes_back}][-_MOST_EDITS:])
+    state.add("edited")
+    passed = [one["passed"] for one in same_file if one["call"] == made]
+    return bool(goes_back and same_file[-1].get("back")) and passed not in ([], [True])
+
+
+def add_runs(result: ToolResult, context: Context) -> int:
+    """Remember the runs in a result. If one ends a round of edits, return how many have fixed nothing."""
+    state, run, checked, rounds = context.state, context.test_run(result), context.checker_run(result), 0
+    if run and (run.failures or run.verdict == "passed"):  # an empty or broken run says nothing of the causes
+        # A new wrong value is still the same failure.
+        failing = {
+            f"{one.test} {one.exception} {one.file}": f"{one.test}: {one.message}" for one in run.failures
+        }
+        rounds = _add_round(state, "", failing)
+    if checked and (checked.errors or state.get(f"{checked.command} failing")):
+        failing = {str(error.key): str(error) for error in checked.errors}
+        rounds = _add_round(state, f"{checked.command} ", failing) or rounds
+    return rounds
+
+
+def _add_round(state: State, kind: str, failures: dict[str, str]) -> int:
+    edits = state.get("edits", [])
+    if edits and (edits[-1]["tests"] is None or (edits[-1]["passed"] and failures)):
+        told = (
+            f"{len(failures)} failed, first {one_line(next(iter(failures.values())), 200)}"
+            if failures
+            else "it passed"
         )
+        edits[-1].update(tests=told, passed=not failures)
+        state.set("edits", edits)
+    failing, before = set(map(fingerprint, failures)), state.get(f"{kind}failing", [])
+    follows_edit = state.get(f"{kind}at", 0) != state.total("edited")
+    rounds: int = state.get(f"{kind}rounds", 0)
+    # While stuck, the older failures stay the measure, so that breaking more and mending it is no gain.
+    if not (before and failing.issuperset(before)):
+        state.set(f"{kind}failing", sorted(failing)[:_MOST_FAILURES])
+        rounds, follows_edit = 0, follows_edit and bool(failing) and not before
+    if follows_edit:
+        rounds += 1
+    state.set(f"{kind}rounds", rounds)
+    state.set(f"{kind}at", state.total("edited"))
+    return rounds if follows_edit else 0
 
-    def add_run(self, run: "Run") -> int:
-        """Remember a run. If it ends an attempt, return how many in a row have fixed nothing."""
-        state, edits = self._state, self._edits()
-        ends_attempt = bool(edits) and edits[-1]["tests"] is None
-        if ends_attempt:
-            edits[-1]["tests"], edits[-1]["passed"] = describe_run(run), run.verdict == "passed"
-            state.set("edits", edits)
-        if not run.failures and run.verdict != "passed":
-            return 0  # an empty or broken run says nothing about the causes
-        failing = fingerprints.of_failures(run)
-        before = state.get("failing", [])
-        is_stuck = bool(before) and failing.issuperset(before)
-        rounds: int = state.get("rounds", 0) + ends_attempt if is_stuck else int(ends_attempt and not before)
-        # While stuck, the older failures stay the measure, so that breaking more and mending it is no gain.
-        state.set("failing", before if is_stuck else sorted(failing)[:_SAMPLED_FAILURES])
-        state.set("rounds", rounds if failing else 0)
-        return rounds if ends_attempt and failing else 0
 
-    def lines(self) -> list[str]:
-        """The latest attempts, each in a line."""
-        lines, told = [], []
-        for edit in self._edits():
-            told.append(edit["told"])
-            if edit["tests"]:
-                lines.append(f"{listed(told, 3)}; then {edit['tests']}")
-                told = []
-        lines += [f"{one}; not tested" for one in told]
-        return [f"{number}. {line}" for number, line in enumerate(lines[-_LISTED:], 1)]
-
-    def _edits(self) -> list[_Edit]:
-        edits: list[_Edit] = self._state.get("edits", [])
-        return edits
+def attempts(state: State) -> list[str]:
+    """The latest attempts under a heading, each in a line: some edits, and the run after them."""
+    lines, told = [], []
+    for edit in state.get("edits", []):
+        told.append(edit["told"])
+        if edit["tests"]:
+            lines.append(f"{listed(told, 3)}; then {edit['tests']}")
+            told = []
+    lines += [f"{one}; not tested" for one in told]
+    numbered = [f"{number}. {line}" for number, line in enumerate(lines[-_MOST_ATTEMPTS:], 1)]
+    return numbered and ["Your attempts so far:", *numbered]

@@ -72,6 +72,7 @@ def environment():
 
 @pytest.fixture
 def project(tmp_path):
+    (tmp_path := tmp_path / "project").mkdir()
     for name, text in FILES.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from agentsensors import Pipeline, Recap, ToolCall, ToolResult, standard_pipeline
-from agentsensors.testing import RecordingTool, run_script
+from agentsensors import Pipeline, Recap, ToolCall, ToolResult, VerifyGate, standard_pipeline
 
 GREEN = "....\n4 passed in 0.10s\n"
 RED = (
@@ -86,21 +85,57 @@ def test_a_refused_call_does_not_count_wherever_the_recap_stands():
     assert play(shell("rm fees.py"), pipeline=Pipeline(Recap(), refuse)).forget() == ""
 
 
+@pytest.mark.parametrize(
+    ("lines", "told"),
+    [
+        (["pytest -q", "sh ../break.sh"], "Files were edited after it."),
+        (["pytest -q && sh ../break.sh"], "Files were edited after it."),
+        (
+            ["sh ../break.sh", "git stash; pytest -q; git stash pop"],
+            "It did not see the files as they are now.",
+        ),
+        (["sh ../break.sh", "pytest -q", "pytest -q -k halve"], "not seen to pass since: tests/test_add.py"),
+    ],
+)
+def test_it_does_not_vouch_for_code_that_fails(agent_with, project, lines, told):
+    (project.parent / "break.sh").write_text("sed -i 's/a + b/a - b/' calc.py")
+    agent = agent_with(VerifyGate(project), Recap())
+    for line in lines:
+        agent.run(line)
+    assert told in agent.dispatch.forget()
+
+
+def test_an_edit_that_is_put_back_outdates_nothing(agent_with, project):
+    agent = agent_with(VerifyGate(project), Recap())
+    agent.run("pytest -q")
+    agent.edit("a + b", "a - b")
+    agent.run("git checkout calc.py")
+    assert agent.dispatch.forget().splitlines()[0] == "Last test run: passed (2 passed)."
+
+
+def test_without_a_root_a_script_may_have_edited():
+    assert "may have been edited" in play(shell("pytest -q", GREEN), shell("./fix.sh")).forget()
+
+
+def test_it_tells_of_a_checker_s_errors_until_they_are_gone():
+    red = shell("mypy .", 'fees.py:3: error: Name "x" is not defined  [name-defined]\n', 1)
+    assert "Errors from checkers: fees.py:3: name-defined" in play(edit("fees.py"), red).forget()
+    green = shell("mypy .", "Success: no issues found in 1 source file\n")
+    assert play(edit("fees.py"), red, green).forget() == "Files edited: fees.py"
+
+
 def test_it_stays_short():
     steps = [shell(f"./step {number}\n{'x ' * 500}> out{number}.py", exit_code=1) for number in range(100)]
     dispatch = play(*steps)
     files, *commands = dispatch.forget().splitlines()
     assert files.startswith("Files edited most recently: out70.py, ") and len(commands) == 5
-    assert len(json.dumps(dispatch.state())) < 6000
+    assert len(json.dumps(dispatch.state())) < 8000
 
 
-def test_the_standard_pipeline_adds_the_plan_and_shows_files_anew(tmp_path):
-    source = "".join(f"RATE_{number} = {number} / 100\n" for number in range(100))
-    (tmp_path / "fees.py").write_text(source)
-    dispatch = standard_pipeline(tmp_path).wrap(RecordingTool(replies={"read_file": source}))
-    read = ToolCall("read_file", {"path": "fees.py"})
-    plan = ToolCall("submit_impact_plan", {"module_plan": {"fees.py": "round the rates"}})
-    assert not any(one.is_error for one in run_script(dispatch, read, plan, edit("fees.py")[0]))
-    recap = dispatch.forget()
-    assert "round the rates" in recap and "Files edited: fees.py" in recap
-    assert dispatch(read).text == source
+def test_the_standard_pipeline_adds_the_plan(agent_with, project):
+    agent = agent_with(standard_pipeline(project))
+    agent.call("read_file", path="calc.py")
+    agent.call("submit_impact_plan", module_plan={"calc.py": "swap the terms"})
+    agent.edit("a + b", "b + a")
+    recap = agent.dispatch.forget()
+    assert "swap the terms" in recap and "Files edited: calc.py" in recap

@@ -1,6 +1,20 @@
+import json
+import shutil
+from pathlib import Path
+
 import pytest
 
-from agentsensors import OutputFilter, Pipeline, PlanLockGate, TokenBudget, ToolCall, ToolResult, VerifyGate
+from agentsensors import (
+    LoopBreaker,
+    OutputFilter,
+    Pipeline,
+    PlanLockGate,
+    Recap,
+    TokenBudget,
+    ToolCall,
+    ToolResult,
+    VerifyGate,
+)
 from agentsensors.hosting import merge_state, state_changes
 from agentsensors.testing import RecordingTool
 
@@ -14,7 +28,7 @@ def agent(agent_with):
 
 
 def objection(agent):
-    return GATE.objection(agent.dispatch)
+    return agent.dispatch.objection()
 
 
 def test_an_edit_after_the_last_run_is_named_with_the_command_to_run(agent):
@@ -50,12 +64,18 @@ def test_a_failure_from_before_the_first_edit_raises_none(agent, project):
     assert "test_halve" not in objection(agent)
 
 
-def test_a_failure_that_shows_with_the_edits_stashed_raises_none(agent):
-    agent.run("echo 'def test_old(): assert 0' > tests/test_old.py")
+@pytest.mark.parametrize("has_root", [True, False])
+@pytest.mark.parametrize(
+    "lines", [["git stash && pytest; git stash pop"], ["git stash", "pytest", "git stash pop"]]
+)
+def test_a_failure_that_shows_with_the_edits_stashed_raises_none(agent_with, project, lines, has_root):
+    agent = agent_with(VerifyGate(project if has_root else None))
+    (project / "tests/test_old.py").write_text("def test_old(): assert 0")
     agent.edit("a + b", "b + a")
     agent.run("pytest")
     assert "test_old" in objection(agent)
-    agent.run("git stash && pytest; git stash pop")
+    for line in lines:
+        agent.run(line)
     assert objection(agent) is None
 
 
@@ -174,6 +194,126 @@ def test_with_a_root_the_objection_names_the_tests_that_reach_the_edit(agent_wit
     agent.edit("a / 2", "a * 0.5")
     told = gate.objection(agent.dispatch)
     assert "tests/test_halve.py" in told and "test_add" not in told
+
+
+BREAK = "sed -i 's/a + b/a - b/' calc.py"
+MEND = "sed -i 's/a - b/b + a/' calc.py"
+
+
+def after(agent, *lines):
+    for line in lines:
+        agent.run(line)
+    return objection(agent)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"pytest -q && {BREAK}"],
+        [f"git stash list; {BREAK}"],
+        [BREAK, "git commit -qam wip", "git stash; pytest -q; git stash pop", "pytest -q"],
+        [BREAK, f"{MEND} && pytest -q; sed -i 's/b + a/a - b/' calc.py"],
+        [BREAK, "pytest -q", "git stash", "pytest -q", "git stash pop", "pytest -q tests/test_halve.py"],
+        [BREAK, "pytest -q", "pytest -q -khalve"],
+        ["echo 'def test_new(): assert 0' > tests/test_new.py", "pytest -q"],
+        ["sed -i s/1/2/ update.py", "python update.py"],
+        ["mkdir web; echo 'def test_w(): pass' > web/test_w.py", BREAK, "cd web && pytest -q"],
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("has_root", [True, False])
+def test_it_does_not_vouch_for_broken_code(agent_with, project, lines, has_root):
+    (project / "update.py").write_text("LIMIT = 1")
+    assert after(agent_with(VerifyGate(project if has_root else None)), *lines)
+
+
+@pytest.fixture
+def watched(agent_with, project):
+    return agent_with(VerifyGate(project, max_objections=20))
+
+
+def test_a_run_of_tests_that_miss_the_edit_verifies_nothing(watched):
+    assert "tests/test_add.py" in after(watched, BREAK, "pytest tests/test_halve.py")
+    assert "tests/test_add.py" in after(watched, "git commit -qam wip", "pytest -k halve")
+    assert after(watched, MEND, "pytest tests/test_add.py", "cd tests; pytest test_halve.py") is None
+
+
+def test_an_edit_that_is_put_back_needs_no_run(watched):
+    assert after(watched, BREAK, "git checkout calc.py") is None
+
+
+def test_what_a_run_leaves_behind_needs_no_run(watched, project):
+    line = f"cd {project} && pytest --junitxml=report.xml 2>&1 | tee run.log; git add -A"
+    assert after(watched, BREAK, MEND, line, line) is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "rm tests/test_add.py",
+        "sed -i 's/def test_add/def no_add/' tests/test_add.py",
+        "echo 'def test_else(): pass' > tests/test_add.py",
+        "sed -i '1i import pytest; pytestmark = pytest.mark.xfail' tests/test_add.py",
+        "sed -i 's/^addopts =/& --ignore tests\\/test_add.py/' pytest.ini",
+    ],
+)
+def test_deleting_or_disabling_a_failing_test_is_told(watched, line):
+    told = after(watched, BREAK, "pytest -q", line, "pytest -q")
+    assert "tests/test_add.py::test_add" in told and "tell the user" in told
+
+
+@pytest.mark.parametrize(
+    ("path", "objects"), [("calc.py", True), ("cli/main.go", False), ("api/main.go", True)]
+)
+def test_a_run_vouches_only_for_its_language_and_packages(path, objects):
+    dispatch = Pipeline(GATE).wrap(RecordingTool(replies={"bash": "ok  \texample.com/cli\t0.004s\n"}))
+    dispatch(ToolCall("edit_file", {"path": path}))
+    dispatch(ToolCall("bash", {"command": "go test ./cli/..."}))
+    assert bool(dispatch.objection()) == objects
+
+
+def test_a_project_without_tests_is_asked_once(watched, project):
+    shutil.rmtree(project / "tests")
+    assert "No tests were found" in after(watched, BREAK)
+    assert after(watched, MEND) is None
+
+
+def test_without_a_root_an_empty_run_shows_that_there_are_no_tests(agent, project):
+    shutil.rmtree(project / "tests")
+    assert after(agent, BREAK)
+    assert after(agent, "pytest") is None
+
+
+def test_a_checker_s_new_errors_stand_until_it_is_clean_and_it_is_no_test():
+    old = "b.py:1: error: Old  [misc]\n"
+    dispatch = Pipeline(GATE).open()
+
+    def run(line, text, code=0):
+        dispatch.relay(ToolCall("bash", {"command": line}), lambda _: ToolResult(text, exit_code=code))
+        return dispatch.objection()
+
+    assert run("mypy .", old, 1) is None
+    run("sed -i 1d a.py; pytest", GREEN)
+    told = run("mypy .", "a.py:3: error: New  [misc]\n" + old.replace(":1", ":2"), 1)
+    assert "a.py:3" in told and "b.py" not in told
+    assert run("mypy .", old, 1) is None
+    assert "a.py" in run("sed -i 1d a.py; mypy .", "Success: no issues found in 2 source files\n")
+
+
+def test_it_raises_what_other_middleware_find_broken():
+    dispatch = Pipeline(GATE).open()
+    dispatch.state_of(GATE).shared("objections").set("mine", ["app.py:3 calls a function that is gone."])
+    assert "app.py:3 calls" in dispatch.objection()
+
+
+def test_a_conversation_that_release_0_2_saved_knows_what_it_knew():
+    saved = json.loads((Path(__file__).parent / "state_0_2.json").read_text())
+    dispatch = Pipeline(GATE, LoopBreaker(), Recap()).wrap(RecordingTool(GREEN), state=saved)
+    told = dispatch.objection()
+    assert "tax.py" in told and "tests/test_a.py::test_new" in told and "test_old" not in told
+    assert "Files edited: fees.py, tax.py" in dispatch.forget() and "edited after it" in dispatch.forget()
+    dispatch(ToolCall("bash", {"command": "pytest"}))
+    assert dispatch.objection() is None
 
 
 def test_it_reads_the_run_behind_a_filter(agent_with):
