@@ -22,7 +22,7 @@ TEST_FILE = re.compile(r"(?i:(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$))|Tests?\.
 
 _MOST_FILES = 200
 _SOURCE = re.compile(r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|go|rs|java|kt|cs|rb|php|[ch](?:pp)?|cc|toml|ini|cfg)$")
-_NOT_FOR_TESTS = re.compile(
+NOT_FOR_TESTS = re.compile(
     r"""(?ix)(?!(?:.*/)?(?:tests?|testdata|fixtures|__snapshots__)/(?!readme))  # perhaps a fixture
     (?: .*\.(?:md|mdx|markdown|rst|adoc)
       | (?:.*/)?(?:readme|licen[cs]e|copying|notice|authors|changes|changelog|news|notes|todo)(?:\.txt)?
@@ -79,7 +79,7 @@ class Timeline:
         """
         then, later = self.start | since, self.now if until is None else self.start | until
         paths = [path for path in self.now if later[path] != then[path]]
-        return [path for path in paths if not (_NOT_FOR_TESTS.match(path) or self.is_over(path))]
+        return [path for path in paths if not (NOT_FOR_TESTS.match(path) or self.is_over(path))]
 
     def is_over(self, path: str) -> bool:
         """Whether the file was the agent's own experiment, such as `reproduce.py`, and was run or removed."""
@@ -111,7 +111,7 @@ class Timeline:
         seen = dict(begun)
         for path in {*edited, *changes.rewritten, *effects.writes}:
             is_early, is_late = _may_write(before, path), _may_write(after, path)
-            if path not in self.now or _NOT_FOR_TESTS.match(path) or self.is_over(path):
+            if path not in self.now or NOT_FOR_TESTS.match(path) or self.is_over(path):
                 continue
             if is_early and not is_late:
                 seen[path] = self.now[path]

@@ -1,4 +1,4 @@
 """The middleware that follow the agent's progress: `LoopBreaker`, `VerifyGate`, `Recap` and `ProjectMemory`.
 
-What was edited and which tests fail comes from `_pipeline.history`. `checks` adds what checkers reported.
+What was edited and which tests fail comes from `_pipeline.history`. `attempts` serves `LoopBreaker`.
 """

@@ -73,11 +73,9 @@ def add_runs(result: ToolResult, context: Context) -> int:
 def _add_round(state: State, kind: str, failures: dict[str, str]) -> int:
     edits = state.get("edits", [])
     if edits and (edits[-1]["tests"] is None or (edits[-1]["passed"] and failures)):
-        told = (
-            f"{len(failures)} failed, first {one_line(next(iter(failures.values())), 200)}"
-            if failures
-            else "it passed"
-        )
+        told = "it passed"
+        if failures:
+            told = f"{len(failures)} failed, first {one_line(min(failures.values()), 200)}"
         edits[-1].update(tests=told, passed=not failures)
         state.set("edits", edits)
     failing, before = set(map(fingerprint, failures)), state.get(f"{kind}failing", [])
@@ -104,4 +102,4 @@ def attempts(state: State) -> list[str]:
             told = []
     lines += [f"{one}; not tested" for one in told]
     numbered = [f"{number}. {line}" for number, line in enumerate(lines[-_MOST_ATTEMPTS:], 1)]
-    return numbered and ["Your attempts so far:", *numbered]
+    return ["Your attempts so far:", *numbered] if lines else []

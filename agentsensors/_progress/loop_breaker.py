@@ -1,6 +1,7 @@
 """Tells an agent that it is going round in circles, and refuses a call that keeps failing."""
 
 import re
+from itertools import filterfalse
 from typing import ClassVar, Literal
 
 import attrs
@@ -8,6 +9,7 @@ import attrs
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.history import recorded, spelled
 from agentsensors._pipeline.state import State
+from agentsensors._pipeline.timeline import NOT_FOR_TESTS
 from agentsensors._progress.attempts import add_edit, add_runs, attempts, fingerprint, meant
 from agentsensors._protocol import Flow, Halt, Offload, ToolCall, ToolResult
 from agentsensors._text.json_text import add_note
@@ -110,25 +112,21 @@ class LoopBreaker:
         state, effects, run = context.state, context.effects(call), context.test_run(result)
         edited, changes = recorded(call, result, context).edited, context.changes(result)
         whole, checked = context.original(result), context.checker_run(result)
-        has_failed, text = (
-            bool(reports_failure(whole) or (run and run.broken) or (checked and checked.errors)),
-            whole.text,
-        )
-        is_unfinished = not (run or edited) and len(text) < _LONGEST_STATUS and _UNFINISHED.search(text)
-        if (
-            is_unfinished
-            or _WAITING_TOOL.search(call.name)
-            or any(map(_WAITING_COMMAND.search, effects.commands))
-        ):
-            state.add("waits")
-            _clear(state, "refused")
-            if is_unfinished or not (has_failed and any(effects.commands)):
+        has_failed = bool(reports_failure(whole) or (run and run.broken) or (checked and checked.errors))
+        text = whole.text
+        if not (run or edited) and len(text) < _LONGEST_STATUS and _UNFINISHED.search(text):
+            _wait(state)
+            return None
+        if _WAITING_TOOL.search(call.name) or any(map(_WAITING_COMMAND.search, effects.commands)):
+            _wait(state)
+            if not (has_failed and any(effects.commands)):
                 return None
         if run and run.failures:  # a log may come in any order
             text = str(sorted(f"{one.test} {one.line} {one.message} {one.output}" for one in run.failures))
         if has_failed or run:
             text = _NOISE.sub("", text)
-        if changes.is_sure and (edited or changes.refs):
+            edited = list(filterfalse(NOT_FOR_TESTS.match, edited))  # its own log is no change
+        if changes.refs or (edited and (changes.is_sure or not has_failed)):
             _clear(state, "calls")
         may_write = bool(edited or (effects.opaque and not run))
         finding = self._count(state, key, call, text, self.repeats, has_failed, may_write)
@@ -171,9 +169,8 @@ class LoopBreaker:
                     calls = {other: [calls[other][0], 0, None, waits] for other in calls}
             if not count or call.turn is None or call.turn != turn:
                 count += 1
-            state.set(
-                "calls", dict([*calls.items(), (key, [outcome, count, call.turn, waits])][-_MOST_CALLS:])
-            )
+            calls[key] = [outcome, count, call.turn, waits]
+            state.set("calls", dict(list(calls.items())[-_MOST_CALLS:]))
             if count < limit or (waits != waits_then and (count < 2 * limit or _TRANSIENT.search(text))):
                 return None
             if has_failed and waits == waits_then:
@@ -183,6 +180,12 @@ class LoopBreaker:
 
 def _explained(finding: str, state: State) -> str:
     return "\n".join([finding, *attempts(state), _ADVICE])
+
+
+def _wait(state: State) -> None:
+    """Time has passed, so any call may now give another result."""
+    state.add("waits")
+    _clear(state, "refused")
 
 
 def _clear(state: State, *keys: str) -> None:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar
-from zlib import crc32
 
 import attrs
 
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.history import recorded
+from agentsensors._progress.attempts import fingerprint
 from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
 from agentsensors._tools.returns import reports_failure
 from agentsensors._workspace.protocol import FileChange
@@ -33,6 +33,7 @@ _NOT_FOUND = re.compile(
 _NO_MODULE = re.compile(r"No module named '[\w.]+'")
 _PART = re.compile(r"""(?:'[^']*+'|"[^"]*+"|\\.|>&|[^;&|()\n'"])+""")
 _REDIRECT = re.compile(r" \d?>>? ?\S+")
+# An absolute `cd` leads to the project's own folder, which may move.
 _SETS_UP = re.compile(r"cd [^/]|(?:source|\.|export|conda activate|nvm use) ")
 _LAUNCHER = re.compile(r"(?:\w+=… )*[\w./~$+-]+(?: -m [\w.]+| run \w+)?(?!\S)")
 # The value of a variable, of an option that is named for a secret, and a password in an address.
@@ -118,23 +119,25 @@ def _lessons(call: ToolCall, result: ToolResult, context: Context) -> Iterator[t
     runners = {step.words[0] for step in effects.steps if step.runs_tests}
     # After an edit, another command may have worked because of the edit.
     stumbles = {} if recorded(call, result, context).edited else state.get("stumbles", {})
-    for spelled, launcher, words in _commands(context.redact("\n".join(effects.commands))):
+    # Tests that fail have still run, unless all fail for want of a module.
+    has_tested = run and run.verdict in ("passed", "failed") and (run.passed or not text)
+    line = context.redact("\n".join(effects.commands)).replace(f"cd {context.root}/", "cd ./")
+    for spelled, launcher, words in _commands(line):
         # A command takes the place of another if both run tests, or if both have the same arguments.
-        job = _TESTS if runners.intersection(words) else str(crc32(ascii(words[1:] or words).encode()))
-        has_worked = not (text or reports_failure(result))
-        if job == _TESTS:
-            has_worked = (
-                run is not None and run.verdict in ("passed", "failed") and bool(run.passed or not text)
-            )
+        if runners.intersection(words):
+            job, advice, has_worked = _TESTS, spelled, has_tested
+        else:
+            job, advice = str(fingerprint(words[1:] or words)), launcher
+            has_worked = not (text or reports_failure(result))
         if absent := missing.intersection(launcher.split()):
             stumbles[launcher] = [job, f"`{launcher}` failed: {min(absent)} was not found."]
             yield launcher, stumbles[launcher][1]
         elif has_worked:
-            for failed in [one for one in stumbles if stumbles[one][0] == job or one == launcher]:
-                yield (
-                    failed,
-                    f"{stumbles.pop(failed)[1]} Then `{spelled if job == _TESTS else launcher}` worked.",
-                )
+            for failed, (its_job, sentence) in list(stumbles.items()):
+                if its_job == job:
+                    del stumbles[failed]
+                    yield failed, f"{sentence} Then `{advice}` worked."
+            stumbles.pop(launcher, None)
             yield launcher, None
             if job == _TESTS:
                 yield _TESTS, f"Tests ran with `{spelled}`."
@@ -165,12 +168,8 @@ def _commands(line: str) -> Iterator[tuple[str, str, list[str]]]:
     setup = ""
     for part in _PART.findall(line.partition("<<")[0]):
         text = _VALUE.sub(r"\1\2…", _REDIRECT.sub("", part)).strip()
+        launcher = _LAUNCHER.match(text)
         if _SETS_UP.match(text):
             setup += f"{text} && "
-        # The project's own folder is spelt in many ways.
-        elif (
-            not text.startswith("cd /")
-            and (launcher := _LAUNCHER.match(text))
-            and len(setup + text) < _LONGEST
-        ):
+        elif launcher and len(setup + text) < _LONGEST:
             yield setup + text, setup + launcher[0], text.split()

@@ -97,6 +97,11 @@ def test_a_failing_command_that_changes_the_project_each_time_is_no_loop(agent_w
     assert [outcome(agent.run("echo 'x = 1' >> calc.py; false")) for _ in range(5)] == ["."] * 5
 
 
+def test_a_command_s_own_log_is_no_change(agent_with, project):
+    agent = agent_with(VerifyGate(project), LoopBreaker())
+    assert "".join(outcome(agent.run("echo failed | tee -a run.log; false")) for _ in range(4)) == "..nr"
+
+
 def test_a_word_from_the_user_starts_the_count_again():
     dispatch = Pipeline(LoopBreaker()).wrap(RecordingTool(FAILURE))
     assert [outcome(dispatch(shell("make"))) for _ in range(4)][-1] == "r"
