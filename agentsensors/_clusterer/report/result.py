@@ -24,9 +24,10 @@ from agentsensors._clusterer.report.text import CauseReport, Stack, since_last_r
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.history import Progress
 from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._runs.excerpts import excerpt
 from agentsensors._runs.frames import Frame
-from agentsensors._runs.model import Failure, Run
-from agentsensors._runs.notes import OTHER_OUTPUT, run_notes
+from agentsensors._runs.model import Failure, Requested, Run
+from agentsensors._runs.notes import run_notes
 from agentsensors._source.files import Files, is_test_path
 from agentsensors._text.estimate import estimate_tokens
 from agentsensors._text.fitting import Fits
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 # The promises are 1,000 and 3,500 tokens by a real tokenizer, so these leave room for the estimate's error.
 _ALONE_TOKENS, _TOTAL_TOKENS = 820, 3_000
 _REPORT_TOKENS, _SOURCE_TOKENS = 1_700, 1_600
+_ASKED_FOR_LENGTH = 3_000
 _MAX_REMEMBERED = 200
 _PICKS_AN_END = re.compile(r"\|\s*(?:head|tail)\b")
 _PACKED = re.compile(r"^(?:=+ agentsensors trace =+\r?\n)?@1\r?\n(?:@.*\n)*", re.MULTILINE)
@@ -49,7 +51,7 @@ class FailingResult:
 
     Attributes:
         log: The output, if it is to stay whole.
-        other_output: What other commands of the line printed.
+        asked_for: What other commands of the line printed, and what a flag asked for, such as coverage.
         snippets: Source that the model has not been given, the most useful first. `None` if none is wanted.
         unchanged: Source that it has been given.
     """
@@ -57,7 +59,7 @@ class FailingResult:
     context: Context
     report: CauseReport
     log: str
-    other_output: str
+    asked_for: str
     snippets: Sequence[Snippet] | None
     unchanged: Sequence[Snippet]
 
@@ -66,9 +68,9 @@ class FailingResult:
         if self.log and fits(text := self._with_source(self.log, self.report.beside_log(), "", fits)):
             return text
         limit = _ALONE_TOKENS if self.snippets is None else _REPORT_TOKENS
-        # What other commands printed follows the report uncut, unless a limit further out forbids that.
-        with_notes = attrs.evolve(self.report, notes=[*self.report.notes, self.other_output])
-        for report, ending in ((self.report, self.other_output), (with_notes, "")):
+        # What was asked for follows the report uncut, unless a limit further out forbids that.
+        with_notes = attrs.evolve(self.report, notes=[*self.report.notes, self.asked_for])
+        for report, ending in ((self.report, self.asked_for), (with_notes, "")):
             for text in report.versions(handle):
                 if estimate_tokens(text) <= limit and fits(_joined(text, ending)):
                     return self._with_source(text, "", ending, fits)
@@ -87,7 +89,7 @@ class FailingResult:
                 state.set("shown", [*_shown_keys(self.context), *keys][-_MAX_REMEMBERED:])
 
     def _with_source(self, text: str, remark: str, ending: str, fits: Fits) -> str:
-        room = min(_SOURCE_TOKENS, _TOTAL_TOKENS - estimate_tokens(text + remark))
+        room = min(_SOURCE_TOKENS, _TOTAL_TOKENS - estimate_tokens(text + remark + ending))
         chosen = within(self.snippets or (), room)
         while True:
             whole = _followed_by(text, _joined(remark, listing(chosen, self.unchanged), ending))
@@ -120,9 +122,12 @@ def explain_failures(
     findings.clusters = [_redacted(cluster, context) for cluster in findings.clusters]
     stack = _stack_reader(run, files, words)
 
-    notes, other_output = run_notes(run, keep_other_output=effects.mixes_output), ""
-    if effects.mixes_output and notes and notes[-1].startswith(OTHER_OUTPUT):
-        other_output = notes.pop()
+    notes, asked_for = run_notes(run, keep_other_output=effects.mixes_output), ""
+    if effects.mixes_output or options.source:
+        asked_for = "\n".join(note for note in notes if isinstance(note, Requested))
+        notes = [note for note in notes if not isinstance(note, Requested)]
+    if not effects.mixes_output:
+        asked_for = excerpt(asked_for, _ASKED_FOR_LENGTH)
     if whole_under and any(map(_PICKS_AN_END.search, effects.commands)):
         whole_under = max(whole_under, _REPORT_TOKENS)  # the agent chose these lines
     log = _whole_log(result, original, whole_under)
@@ -137,7 +142,7 @@ def explain_failures(
     report = CauseReport(
         run, findings, stack, notes, since_last_run(_against_old_state(progress, run, context))
     )
-    parts = FailingResult(context, report, log, other_output, snippets, unchanged)
+    parts = FailingResult(context, report, log, asked_for, snippets, unchanged)
     context.on_delivery(parts.remember)
     return context.shorten(result, parts.render)
 

@@ -10,7 +10,7 @@ import attrs
 from agentsensors._clusterer.cluster import Cluster, Findings, Location
 from agentsensors._pipeline.history import Progress
 from agentsensors._runs.excerpts import excerpt
-from agentsensors._runs.failure_lines import failure_lines
+from agentsensors._runs.failure_lines import failure_lines, short_output
 from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Run
 from agentsensors._source.files import is_test_path
@@ -106,8 +106,8 @@ class CauseReport:
                 lines.append(
                     f"{cluster.confidence.capitalize()} cause of {tests}: {root} ({_reason(cluster)})"
                 )
-            lines += [note for note in cluster.notes if note not in lines]
-        return "\n".join(filter(None, lines))
+            lines += [clip(note, 2 * _LINE_LENGTH) for note in cluster.notes]
+        return "\n".join(filter(None, dict.fromkeys(lines)))
 
     def versions(self, handle: str | None) -> Iterator[str]:
         """Ever shorter reports. Detail goes first, then the smallest clusters."""
@@ -180,7 +180,8 @@ class CauseReport:
         yield from self._in_brief(groups[verbosity.in_full : verbosity.lines], names, verbosity)
         if rest := [failure for alike in groups[verbosity.lines :] for failure in alike]:
             yield f"- {_unexplained(rest, names, verbosity)}"
-        yield _other_suspects(cluster, suspects, verbosity)
+        if list(map(_file_and_line, suspects)) != [self._place(cluster.failures[0])]:  # else it tells nothing
+            yield _other_suspects(cluster, suspects, verbosity)
         if cluster.change and not _is_cause(cluster) and verbosity.extras:
             yield "  Uncommitted edit to the first:"
             yield from (f"    {clip(line, _LINE_LENGTH)}" for line in cluster.change)
@@ -188,7 +189,7 @@ class CauseReport:
     def _in_full(self, alike: Sequence[Failure], verbosity: Verbosity) -> Iterator[str]:
         example = alike[0]
         frames = self.stack(example)
-        callers = list(dict.fromkeys(f"{one.file}:{one.line} {one.function}".strip() for one in frames[:-1]))
+        callers = list(dict.fromkeys(f"{_file_and_line(one)} {one.function}".strip() for one in frames[:-1]))
         if len(callers) > verbosity.extras:
             callers[1 : 1 - verbosity.extras] = ["…"]
         if callers:
@@ -201,6 +202,10 @@ class CauseReport:
         if lines and not lines[0].startswith(_first_line(example)[:50]):
             yield clip(_first_line(example), 60)
         yield from lines
+        if not any(line.startswith("| ") for line in lines):  # it may have printed something to be seen
+            yield from (
+                f"| {line}" for line in short_output(example.output, verbosity.message // 2).splitlines()
+            )
         if arguments := re.findall(r"^(?!self = )\w+ = [^<].*", example.variables, re.MULTILINE):
             yield f"with {clip(', '.join(arguments), verbosity.message // 2)}"
         others = Counter(_first_line(one) for one in alike if _first_line(one) != _first_line(example))
@@ -215,16 +220,20 @@ class CauseReport:
         by_text: dict[str, list[Failure]] = defaultdict(list)
         for alike in groups:
             text = clip(_first_line(alike[0]), _BRIEF_LENGTH) or "no message in the log"
+            if alike[0].expected_vs_actual and not text.startswith(("assert ", "AssertionError")):
+                text += (
+                    f": {clip(alike[0].expected_vs_actual, _BRIEF_LENGTH)}"  # jest gives them further down
+                )
             if others := len(set(map(_first_line, alike))) - 1:
                 text += f" (and {plural(others, 'other message')})"
-            if not is_test_path(place := self._place(alike[0]).partition(":")[0]) and place:
-                text += f" at {self._place(alike[0])}"
+            if (place := self._place(alike[0])) and not is_test_path(place.partition(":")[0]):
+                text += f" at {place}"
             by_text[text] += alike
         for text, failures in by_text.items():
             yield f"- {names.of(failures, verbosity.names)}: {text}"
 
     def _place(self, failure: Failure) -> str:
-        return next((f"{one.file}:{one.line}" for one in reversed(self.stack(failure))), failure.file or "")
+        return next(map(_file_and_line, reversed(self.stack(failure))), "")
 
 
 class _TestNames:
@@ -273,7 +282,7 @@ def _is_cause(cluster: Cluster) -> bool:
 
 
 def _reason(cluster: Cluster) -> str:
-    return _CONFIDENCE.sub("", cluster.evidence)
+    return clip(_CONFIDENCE.sub("", cluster.evidence), 2 * _LINE_LENGTH)
 
 
 def _other_suspects(cluster: Cluster, suspects: Sequence[Location], verbosity: Verbosity) -> str:
@@ -295,10 +304,11 @@ def _unexplained(failures: Sequence[Failure], names: _TestNames, verbosity: Verb
 
 
 def _named(location: Location) -> str:
-    place = clip(location.file, _LINE_LENGTH)
-    if location.line:
-        place += f":{location.line}"
-    return f"{clip(location.symbol, 80)}  {place}".strip()
+    return f"{clip(location.symbol, 80)}  {_file_and_line(location)}".strip()
+
+
+def _file_and_line(place: Location | Frame) -> str:
+    return f"{clip(place.file, _LINE_LENGTH, tail=100)}:{place.line}".removesuffix(":0")
 
 
 def _first_line(failure: Failure) -> str:
