@@ -25,7 +25,11 @@ _MAY_BE_GONE = "may be inherited or set elsewhere"
 _MIN_RENAME_SIMILARITY = 0.75
 _MAX_COMPARED = 50
 # Code that expects a name to be missing or a call to fail.
-_GUARD = re.compile(r"(?:Import|ModuleNotFound|Attribute|Name|Type)Error|hasattr|version_info|__version__")
+_GUARD = re.compile(
+    r"^(?:except|with) .*(?:Import|ModuleNotFound|Attribute|Name|Type)Error"
+    r"|hasattr\(|^if .*(?:version_info|__version__)",
+    re.MULTILINE,
+)
 # Lines that may hand a coroutine to an event loop.
 _AWAITS = re.compile(r"\b(?:await|async|asyncio|anyio|trio|run\w*|gather|\w*_(?:task|future|soon|sync))\b")
 _PLAIN_BASE = re.compile(r"(?:\w+\.)*(?:ABC|Generic|Protocol|Exception|Enum)")
@@ -74,7 +78,11 @@ def review(
     unlisted = workspace.read([path for path in old if path not in files.paths], limit=1)
     texts = {path: old[path] for path in sorted(old) if path not in unlisted}
     now, before = _Judge(Index(files)), _Judge(Index(files.with_texts(texts)))
-    standing = [found for one in known for found in now.still(one)]
+    # While a file does not parse, its definitions cannot be seen, so nothing that used them counts as mended.
+    is_blind = any(map(now.syntax_errors, {*texts, *(one.file for one in known if not one.word)}))
+    standing = []
+    for one in known:
+        standing += [one] if is_blind and one.word else now.still(one)
     new: list[Break] = []
     words: dict[str, str] = {}
     for path in texts:
@@ -86,13 +94,11 @@ def review(
     successors = _successors(before.index, now.index, list(texts)) if words else {}
     for _, sites in search(now.index, words, next(iter(words.values()), "")):
         for site in sites:
-            fault = now.fault(site)
-            successor = successors.get(site.word)
-            if not fault or before.fault(site) or (fault == _MAY_BE_GONE and not successor):
-                continue
-            if fault in (_GONE, _MAY_BE_GONE):
-                fault = successor or _GONE
-            new.append(now.at(site, f"`{site.word}` {fault}"))
+            fault, successor = now.fault(site), successors.get(site.word)
+            if fault in (_GONE, _MAY_BE_GONE) and successor:
+                fault = successor
+            if fault not in ("", _MAY_BE_GONE) and not before.fault(site):
+                new.append(now.at(site, f"`{site.word}` {fault}"))
     told = {one.key for one in standing}
     return [*{one.key: one for one in new if one.key not in told}.values()], standing
 
@@ -112,7 +118,8 @@ class _Judge:
     def syntax_errors(self, file: str) -> list[Break]:
         text = self.index.files.text(file)
         try:
-            parse_python(text)
+            if not self.index.outline(file).is_parsed:
+                parse_python(text)
         except SyntaxError as error:
             line = "".join(text.split("\n")[(error.lineno or 1) - 1 :][:1])
             if error.lineno and not _NEWER_SYNTAX.search(f"{error.msg}\n{line}"):
@@ -149,12 +156,14 @@ class _Judge:
     def _of_name(self, path: Dotted, scope: Definition) -> str:
         if not self._inference.is_missing(path, scope):
             return ""
-        owner = self._inference.value(path[:-1], scope) if path[:-1] else None
-        if owner and isinstance(cls := owner.meaning, Definition):
-            is_plain = all(map(_PLAIN_BASE.fullmatch, self.index.foreign_bases(cls)))
-            if not is_plain or path[-1].startswith("__") or self._is_in_a_subclass(cls, path[-1]):
-                return _MAY_BE_GONE
-        return _GONE
+        cls = self._inference.value(path[:-1], scope).meaning
+        if isinstance(cls, Definition) and (self._is_foreign(cls) or self._is_in_a_subclass(cls, path[-1])):
+            return _MAY_BE_GONE
+        return _MAY_BE_GONE if path[-1].startswith("__") else _GONE
+
+    def _is_foreign(self, cls: Definition) -> bool:
+        """Whether a class has a base outside the project that may give it any attribute."""
+        return not all(map(_PLAIN_BASE.fullmatch, self.index.foreign_bases(cls)))
 
     def _is_in_a_subclass(self, cls: Definition, name: str) -> bool:
         sets = re.compile(rf"def {name}\b|\b{name}(?: =|:)")
@@ -169,15 +178,14 @@ class _Judge:
     def _of_call(self, reference: Reference, site: Site) -> str:
         path, _, call = reference
         value = self._inference.value(path, site.scope)
-        if not call or not value or value.is_instance or isinstance(callee := value.meaning, str):
+        if not call or value.is_instance or not isinstance(callee := value.meaning, Definition):
             return ""
         if value.classes:
-            is_foreign = not all(map(_PLAIN_BASE.fullmatch, self.index.foreign_bases(callee)))
-            signature, bound = constructor_of(value.classes, has_foreign_base=is_foreign), True
+            signature, bound = constructor_of(value.classes, has_foreign_base=self._is_foreign(callee)), True
         elif callee in self._inference.meanings(path, site.scope):  # a variable may hold a bound method
-            owner = self._inference.value(path[:-1], site.scope) if path[:-1] else None
+            owner = self._inference.value(path[:-1], site.scope)
             is_static = "staticmethod" in callee.decorators or callee.short_name == "__new__"
-            bound = "classmethod" in callee.decorators or bool(owner and owner.is_instance and not is_static)
+            bound = "classmethod" in callee.decorators or (owner.is_instance and not is_static)
             signature = signature_of(callee)
         else:
             return ""
@@ -204,35 +212,30 @@ class _Judge:
         return ""
 
 
+def _statements_around(site: Site) -> list[ast.stmt]:
+    """The statements of its scope that hold a site, from the outermost in."""
+    line = site.line - site.scope.start + 2
+    nodes = ast.walk(ast.Module(body_of(site.scope.source).statements, []))
+    return [one for one in nodes if isinstance(one, ast.stmt) and one.lineno <= line <= (one.end_lineno or 0)]
+
+
+def _headers(statement: ast.stmt) -> str:
+    """A statement's code, without the blocks in it."""
+    return "\n".join(re.findall(r"^\S.*", ast.unparse(statement), re.MULTILINE))
+
+
 def _is_guarded(site: Site) -> bool:
     """Whether it stands under `try ... except ImportError`, `pytest.raises(TypeError)` or the like."""
-    line = site.line - site.scope.start + 2
-    for node in ast.walk(ast.Module(body_of(site.scope.source).statements, [])):
-        if isinstance(node, ast.Try | ast.With | ast.If | ast.IfExp) and node.lineno <= line <= (
-            node.end_lineno or 0
-        ):
-            tests = [handler.type for handler in getattr(node, "handlers", ())]
-            tests += [getattr(node, "test", None), *getattr(node, "items", ())]
-            if any(test and _GUARD.search(ast.unparse(test)) for test in tests):
-                return True
-    return False
+    return any(_GUARD.search(_headers(one)) for one in _statements_around(site))
 
 
 def _may_await(site: Site) -> bool:
-    """Whether the call's statement, or one that uses a variable that it sets, may await its result."""
-    line = site.line - site.scope.start + 2
-    nodes = ast.walk(ast.Module(body_of(site.scope.source).statements, []))
-    *_, statement = (
-        one for one in nodes if isinstance(one, ast.stmt) and one.lineno <= line <= (one.end_lineno or 0)
-    )
-    lines = site.scope.source.split("\n")
-    body = getattr(statement, "body", None)
-    own = "\n".join(
-        lines[statement.lineno - 2 : max(line, body[0].lineno - 1 if body else statement.end_lineno or 0) - 1]
-    )
-    kept = re.match(r"\s*([\w.]+?)(?: =|:|\.(?:append|add|extend)\()", own)
-    later = [text for text in lines[line - 1 :] if kept and re.search(rf"\b{kept[1]}\b", text)]
-    return any(_AWAITS.search(text.replace(site.word, "")) for text in [own, *later])
+    """Whether the call's statement, or a line that uses a variable that it sets, may await its result."""
+    own = "".join(map(_headers, _statements_around(site)[-1:]))
+    lines = [own]
+    if kept := re.match(r"([\w.]+?)(?: \+?=|:|\.(?:append|add|extend)\()", own):
+        lines += re.findall(rf".*\b{kept[1]}\b.*", site.scope.source)
+    return any(_AWAITS.search(re.sub(rf"\b{site.word}\b", "", line)) for line in lines)
 
 
 def _changed_words(before: Index, now: Index, path: str) -> set[str]:
@@ -241,7 +244,8 @@ def _changed_words(before: Index, now: Index, path: str) -> set[str]:
     had = {fact for key in old.keys() - new.keys() for fact in _interface(before, old[key])}
     has = {fact for key in new.keys() - old.keys() for fact in _interface(now, new[key])}
     words = set()
-    for owner, word, _ in (had - has) | {fact for fact in has - had if fact[1] == "__init__"}:
+    added = {fact for fact in has - had if fact[1] == "__init__" or not before.outline(path).is_parsed}
+    for owner, word, _ in (had - has) | added:
         words.add(word)
         if word == "__init__":
             words |= {owner.rpartition(".")[2], "cls"}

@@ -22,7 +22,7 @@ _CONFIGURATION = re.compile(
 )
 _PROSE = re.compile(r".*\.(?:md|rst|adoc)|(?:.*/)?(?:LICEN[CS]E|AUTHORS|NOTICE|CHANGELOG|README)(?:\.txt)?")
 _HARMLESS_IMPORTS = sys.stdlib_module_names - {"__future__"}
-_ENTRY_POINT = re.compile(r"""=\s*["']?([A-Za-z_][\w.]*(?::[\w.]+)?)["']?,?\s*$""", re.MULTILINE)
+_ENTRY_POINT = re.compile(r"""=\s*["']?([A-Za-z_][\w.]*)(?::[\w.]+)?["']?,?\s*$""", re.MULTILINE)
 
 
 class Impact(NamedTuple):
@@ -71,10 +71,8 @@ class ReachMap:
             [file for file in files.entries if posixpath.basename(file) in (*SECTIONS, "setup.py")]
         )
         self._settings = read_settings(configuration)
-        names = _ENTRY_POINT.findall(b"\n".join(configuration.values()).decode(errors="replace"))
-        declared = sorted(name for name in set(names) if not name.isidentifier() or "pytest" in name)
-        self.graph = Linker(self.index, self.definitions, declared).graph
-        collector = Collector(self.index, self._old, self._plugins(declared))
+        self.graph = Linker(self.index, self.definitions).graph
+        collector = Collector(self.index, self._old, self._plugins(configuration))
         test_files = filter(self._is_test_file, sorted(files.paths))
         self.tests = [
             test for file in test_files for test in collector.collect(file, self._settings_for(file))
@@ -220,10 +218,11 @@ class ReachMap:
     def _is_in_package(self, file: str) -> bool:
         return any(f"{folder}/__init__.py" in self._files.paths for folder in upwards(file))
 
-    def _plugins(self, declared: list[str]) -> list[Definition]:
+    def _plugins(self, configuration: Mapping[str, bytes]) -> list[Definition]:
         """The modules that the settings or the packaging may give to pytest as plugins."""
-        names = declared + [name for one in self._settings.values() for name in one.option("-p")]
-        files = {file for name in names for file in self.index.modules(name.partition(":")[0], "")}
+        names = _ENTRY_POINT.findall(b"\n".join(configuration.values()).decode(errors="replace"))
+        names += [name for one in self._settings.values() for name in one.option("-p")]
+        files = {file for name in names for file in self.index.modules(name, "")}
         return [
             outline.module
             for outline in map(self.index.outline, sorted(files))

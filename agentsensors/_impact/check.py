@@ -1,6 +1,6 @@
 """`ImpactCheck`, which tells the model what its edit broke elsewhere."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import attrs
 
@@ -11,9 +11,7 @@ from agentsensors._text.wording import clip, listed, plural
 from agentsensors._workspace.protocol import Workspace
 from agentsensors._workspace.roots import Root, as_workspace, existing_root
 
-if TYPE_CHECKING:
-    from agentsensors._impact.breaks import Break
-
+_MAX_FILES = 200
 _MAX_SHOWN = 20
 _MAX_LINE_LENGTH = 160
 
@@ -57,38 +55,40 @@ class ImpactCheck:
         paths = [path for path in changes if path.endswith(".py")]
         if not paths:
             return ""
-        from agentsensors._impact.breaks import Break, review  # most calls never get here
+        # Most calls never get here, so they load no parser.
+        from agentsensors._impact.breaks import Break, review
         from agentsensors._source.files import decode_source
 
+        edited = set(paths) - changes.checked_out  # another commit's code is not the agent's edit
+        if len(edited) > _MAX_FILES:
+            return f"Over {_MAX_FILES} Python files changed, so their callers were not checked."
         old: dict[str, str | None] = {}
-        for path in set(paths) - changes.checked_out:  # another commit's code is not the agent's edit
+        for path in edited:
             if changes[path].how == "created":
                 old[path] = None
             elif (source := changes.old_source(path)) is not None:
                 old[path] = decode_source(source)
         state = context.state
-        known = {key: Break(*state.get(key)) for key in state.keys()}  # noqa: SIM118 (no dict)
-        new, standing = review(self.root, old, list(known.values()))
-        lines = context.redact("\n".join(one.text for one in new)).split("\n")
-        if len(lines) != len(new):  # a redactor took several lines for one secret
-            lines = [context.redact(one.text) for one in new]
+        known = state.keys()
+        new, standing = review(self.root, old, [Break(*fields) for fields in map(state.get, known) if fields])
         with state.atomic():
+            new = [
+                one for one in new if one.key in known or not state.get(one.key)
+            ]  # a parallel call told it
             current = {one.key: one._replace(text="") for one in standing + new}
             for key in {*known, *current}:
                 state.set(key, current.get(key))
-            left = [Break(*state.get(key)) for key in state.keys()]  # noqa: SIM118
-            sentence = f"Your edits left this broken:\n- {_listed([one.told for one in sorted(left)])}"
+            left = [Break(*fields).told for fields in sorted(map(state.get, state.keys()))]
+            sentence = f"Your edits left this broken:\n- {_listed(left)}"
             state.shared("objections").set("impact", [sentence] if left else None)
-        return _note([one._replace(text=line) for one, line in zip(new, lines, strict=True)], context)
-
-
-def _note(breaks: "list[Break]", context: Context) -> str:
-    entries = []
-    for one in breaks:
-        entries.append(f"{one.told}\n    {clip(one.text.strip(), _MAX_LINE_LENGTH)}".rstrip())
-    for one in breaks[:_MAX_SHOWN]:
-        context.scratch.setdefault("shown_source", {}).setdefault(one.file, []).append(one.text.strip())
-    return f"This change broke {plural(len(breaks), 'place')}:\n- {_listed(entries)}" if breaks else ""
+        if not new:
+            return ""
+        entries = [one.told for one in new]
+        for number, one in enumerate(new[:_MAX_SHOWN]):
+            line = context.redact(one.text).strip()
+            entries[number] += f"\n    {clip(line, _MAX_LINE_LENGTH)}"
+            context.scratch.setdefault("shown_source", {}).setdefault(one.file, []).append(line)
+        return f"This change broke {plural(len(new), 'place')}:\n- {_listed(entries)}"
 
 
 def _listed(entries: list[str]) -> str:

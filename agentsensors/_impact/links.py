@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 
 from agentsensors._impact.mentions import WideIndex, mentions_of
 from agentsensors._source.files import is_test_path, upwards
-from agentsensors._source.outline import Definition, Dotted, Import
+from agentsensors._source.outline import Definition, Dotted
 from agentsensors._source.tests import fixture_name
 
 Node: TypeAlias = Hashable
@@ -53,7 +53,7 @@ _RUNS_A_PROGRAM = re.compile(
 )
 # These find code by its path, by walking a package, or through a framework's settings, URLs and templates.
 _FINDS_CODE = re.compile(
-    r"runpy\.|pkgutil\.(?:walk_packages|iter_modules|resolve_name)|pydoc\.locate"
+    r"runpy\.|pkgutil\.(?:walk_packages|iter_modules|resolve_name)|pydoc\.locate|.*entry_points$"
     r"|importlib\.(?:machinery\.\w+Loader|util\.(?:spec_from|module_from))"
     r"|(?:django(?!\.utils\.(?!module_loading))|rest_framework)\.|pytest\.mark\.django_db|[\w.]*\.import_string$"
 )
@@ -128,16 +128,16 @@ class MayRunGraph:
 
 
 class Linker:
-    """Builds the `graph` of a project. `entry_points` are the dotted names that its packaging declares."""
+    """Builds the `graph` of a project."""
 
-    def __init__(self, index: WideIndex, definitions: list[Definition], entry_points: Iterable[str]) -> None:
+    def __init__(self, index: WideIndex, definitions: list[Definition]) -> None:
         self.graph = MayRunGraph()
         self._index = index
         self._roles: set[Role] = set()
         self._methods = sorted({one.short_name for one in definitions if one.parent})
         self._subclasses: dict[Definition, list[Definition]] = defaultdict(list)
         self._open_fixtures = _OPEN_FIXTURES
-        if any(one.target.startswith("django.") for one in _imports_in(definitions)):
+        if any(one.target.startswith("django.") for scope in definitions for one in scope.all_imports):
             self._open_fixtures = _OPEN_FIXTURES | _DJANGO_FIXTURES
         named = [one for one in definitions if not one.is_local]
         classes = [one for one in named if one.kind == "class"]
@@ -150,26 +150,23 @@ class Linker:
             self._link_import(one)
         for cls in classes:  # now that all mentions of attributes are known
             self._link_class(cls)
-        plugins = [node for name in entry_points for node in self._named_by_string(name, "")]
-        for loader in ("entry_points", "iter_entry_points", "load_setuptools_entrypoints"):
-            self.graph.link(loader, plugins)
 
     def _mentioned_by(self, scope: Definition) -> Iterator[Node]:
         code = mentions_of(scope)
         yield from self._index.definitions(self._imported_by(scope))
-        for one in members_of(scope):  # all that is nested is taken along, but a top-level class's methods
+        for one in scope.inner:  # all that is nested is taken along, but a top-level class's methods
             if scope.kind == "function" or scope.parent or (one.parent and one.kind == "class"):
                 yield one
         for name in sorted(code.names):
             yield from self._named(name, scope)
         for text in filter(_DOTTED.fullmatch, sorted(code.strings)):
             yield from re.split("[.:]", text)
-            if not text.isidentifier() or code.loads or scope.name == "pytest_plugins":
+            if not text.isidentifier() or code.loads_by_name or scope.name == "pytest_plugins":
                 yield from self._named_by_string(text, scope.file)
         for owner, pattern in sorted(code.lookups):
             yield from self._looked_up(owner, pattern, scope)
-        for pattern in sorted(code.loads):
-            yield from self._loaded(pattern, scope)
+        if code.loads_computed and scope.name != "__getattr__":  # the index follows a lazy import
+            yield ANYTHING
         if fixture_name(scope) or scope.short_name.startswith("test") or scope.is_local:
             yield from code.parameters
             if is_test_path(scope.file) and not self._open_fixtures.isdisjoint(code.parameters):
@@ -180,8 +177,10 @@ class Linker:
         yield scope.file
         if scope.kind == "module":
             yield from (posixpath.join(folder, "__init__.py") for folder in [*upwards(scope.file)][1:])
-        for one in _imports_in([scope]):
-            for module in () if one.is_for_typing else self._index.modules(one.module, scope.file):
+        for one in scope.all_imports:
+            if one.is_for_typing:
+                continue
+            for module in self._index.modules(one.module, scope.file):
                 yield module
                 if one.name and module.endswith("__init__.py"):
                     yield from self._index.modules(f".{one.name}", module)
@@ -191,11 +190,11 @@ class Linker:
         for one, attributes in found:
             yield self._value(one)
             yield from attributes
-        if not any(not one.only_alters for one, _ in found):
+        if all(one.only_alters for one, _ in found):
             origin = self._index.origin(name, scope)
             if _FINDS_CODE.match(origin) or (_RUNS_A_PROGRAM.match(origin) and is_test_path(scope.file)):
                 yield ANYTHING
-            if not _is_standard(origin) or "entry_points" in origin:
+            if not _is_standard(origin):
                 yield from name
 
     def _role(self, role: Role) -> bool:
@@ -248,29 +247,14 @@ class Linker:
 
     def _whole(self, cls: Definition) -> Role:
         if self._role(whole := Role("whole", cls)):
-            members = [one for base in self._index.lineage(cls) for one in members_of(base)]
+            members = [one for base in self._index.lineage(cls) for one in base.inner]
             self.graph.link(whole, [one for one in members if not _is_test(one)])
         return whole
-
-    def _loaded(self, pattern: str, scope: Definition) -> Iterator[Node]:
-        """What `import_module` may give for a computed name, of which `pattern` is all that is known."""
-        glob = pattern.lstrip(".").replace(".", "/")
-        if not glob.strip("*/"):
-            if scope.name != "__getattr__":  # the index follows a lazy import
-                yield ANYTHING
-        elif "*" in glob:
-            for file in sorted(self._index.files.paths):
-                if fnmatch.fnmatchcase("/" + file.removesuffix(".py").removesuffix("/__init__"), f"*/{glob}"):
-                    module = self._index.outline(file).module
-                    yield from (
-                        self._value(module),
-                        *(one for one in members_of(module) if not _is_test(one)),
-                    )
 
     def _link_class(self, cls: Definition) -> None:
         if not all(map(_PASSIVE_BASE.fullmatch, self._index.foreign_bases(cls))):
             self.graph.link(cls, [self._whole(cls)])  # a framework calls what it likes
-        for method in members_of(cls):
+        for method in cls.inner:
             name = method.short_name
             self.graph.link_if(name, cls, method)
             is_marked = fixture_name(method) or self._kept_by(method)
@@ -288,7 +272,7 @@ class Linker:
         module, code = self._index.outline(one.file).module, mentions_of(one)
         called = self._callees(code.on_import, one)
         hooks = []
-        for base in self._index.lineage(one) if one.kind == "class" else ():
+        for base in self._index.lineage(one):
             hooks += self._callees([mentions_of(base).metaclass], base)
             hooks += base.members.get("__init_subclass__", ())
         self.graph.link(module, self._called(called + hooks))
@@ -303,7 +287,7 @@ class Linker:
         altered = [(name[:-1], one) for name in sorted(code.on_import) if name[1:]]
         if one.only_alters:
             altered += [(name, one) for name in sorted(code.alters)]
-        called += [inner for outer in called for inner in members_of(outer)]
+        called += [inner for outer in called for inner in outer.inner]
         for helper in called + [
             inner for outer in called for inner in self._callees(mentions_of(outer).calls, outer)
         ]:
@@ -327,7 +311,7 @@ class Linker:
             for one, attributes in meanings:
                 if one.kind == "function" and not attributes:
                     found.append(one)
-                for base in self._index.lineage(one) if one.kind == "class" else ():
+                for base in self._index.lineage(one):
                     found += [
                         method
                         for wanted in attributes or _CONSTRUCTORS
@@ -353,14 +337,6 @@ class Linker:
             for name, origin in origins.items()
             if not _WRAPPER.match(origin) and (not _is_standard(origin) or name[-1] == "register")
         ]
-
-
-def members_of(scope: Definition) -> list[Definition]:
-    return [one for found in scope.members.values() for one in found]
-
-
-def _imports_in(scopes: Iterable[Definition]) -> list[Import]:
-    return [one for scope in scopes for found in scope.imports.values() for one in found]
 
 
 def _is_standard(origin: str) -> bool:

@@ -27,7 +27,8 @@ class Mentions:
         alters: The names whose values it may change in place.
         strings: Its short string literals, any of which may name an attribute, a module or a file.
         lookups: Each object whose attributes it gets by a computed name, with a glob for that name.
-        loads: A glob for each module that it imports by name.
+        loads_by_name: Whether it imports a module by a string.
+        loads_computed: Whether such a string is computed.
     """
 
     parameters: list[str] = attrs.Factory(list)
@@ -39,7 +40,8 @@ class Mentions:
     alters: set[Dotted] = attrs.Factory(set)
     strings: set[str] = attrs.Factory(set)
     lookups: set[tuple[Dotted, str]] = attrs.Factory(set)
-    loads: set[str] = attrs.Factory(set)
+    loads_by_name: bool = False
+    loads_computed: bool = False
 
     def read(self, code: Iterable[ast.AST], calls: set[Dotted], hidden: Iterable[str] = ()) -> None:
         """Take in some code, and add what it calls to `calls`. `hidden` are no names of the module."""
@@ -99,7 +101,8 @@ class Mentions:
                 owner = ("self",) if owner in (("type",), ("super",)) else owner
                 self.lookups.update((owner, _pattern(one)) for one in values)
             case (*_, "import_module" | "__import__"), [values, *_]:
-                self.loads.update(map(_pattern, values))
+                self.loads_by_name = True
+                self.loads_computed |= "*" in "".join(map(_pattern, values))
             case ("globals" | "eval",), _:
                 self.lookups.add(((), "*"))
             case (*_, "dir" | "vars" | "getmembers"), _ if owner:

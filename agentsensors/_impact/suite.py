@@ -13,7 +13,6 @@ from typing import Any
 
 import attrs
 
-from agentsensors._impact.links import members_of
 from agentsensors._impact.mentions import WideIndex, mentions_of
 from agentsensors._source.files import upwards
 from agentsensors._source.outline import Definition
@@ -99,7 +98,7 @@ class Collector:
         module, *others = self.index.definitions([file, *conftests(self.index.files, file)])
         around = [module, *others, *self.plugins]
         yield Collected((file,), around, is_function=False)
-        top = [one for one in [module, *members_of(module)] if one.kind != "function"]
+        top = [one for one in [module, *module.inner] if one.kind != "function"]
         is_skipped = any(name[-1] in _SKIPS_THE_MODULE for one in top for name in mentions_of(one).on_import)
         can_be_named = "__test__" not in module.members and not is_skipped
         for name in self.index.names_in(module):
@@ -125,7 +124,7 @@ class Collector:
         settings: PytestSettings,
     ) -> Iterator[Collected]:
         lineage, foreign = self.index.lineage(cls), self.index.foreign_bases(cls)
-        members = [one for base in lineage for one in members_of(base) if one not in self.gone]
+        members = [one for base in lineage for one in base.inner if one not in self.gone]
         is_unittest = any(base.endswith("TestCase") for base in foreign)
         prefixes = ["test", "runTest"] if is_unittest else settings.python_functions
         methods = [one for one in members if _is_named(one.short_name, prefixes) and not fixture_name(one)]

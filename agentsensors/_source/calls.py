@@ -76,10 +76,13 @@ class CallGraph:
     def links(self, definition: Definition) -> Links:
         """What a function runs, or what making and using an instance of a class runs."""
         if definition not in self._links:
-            is_class = definition.kind == "class"
-            bodies = self.names.lineage(definition) if is_class else [definition]
-            links = [link for body in bodies for link in self._body_links(body)]
-            self._links[definition] = min_costs([*links, *(self._implicit(definition) if is_class else ())])
+            links = list(self._body_links(definition))
+            if definition.kind == "class":
+                links += [
+                    link for base in self.names.lineage(definition)[1:] for link in self._body_links(base)
+                ]
+                links += self._implicit(definition)
+            self._links[definition] = min_costs(links)
         return self._links[definition]
 
     def methods(self, cls: Definition) -> dict[str, list[Definition]]:
@@ -108,13 +111,11 @@ class CallGraph:
     def _named_links(self, use: Use, scope: Definition) -> Iterator[tuple[Target, int]]:
         resolved = self.names.resolve(use.path, scope)
         found = [one for one in resolved.meanings if isinstance(one, Definition)]
+        cost = 0 if use.called else _MENTION_COST
         for one in found:
-            is_run = use.called or one.kind == "variable"
-            yield one, 0 if is_run else _MENTION_COST
+            yield one, 0 if one.kind == "variable" else cost
             if one.kind == "class" and resolved.rest:
-                yield from (
-                    (method, 1 - use.called) for method in self.methods(one).get(resolved.rest[0], ())
-                )
+                yield from ((method, cost) for method in self.methods(one).get(resolved.rest[0], ()))
         if resolved.is_value or any(one.kind == "variable" for one in found):
             yield from ((Message(name), 0) for name in resolved.rest)
             if use.called and not resolved.rest:

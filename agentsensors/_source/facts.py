@@ -35,7 +35,6 @@ class Step:
         parent: The index of the header whose block holds it, or 0.
         conditions: How many conditions must hold for it to run.
         binds: The names that it sets or may alter, as `x` or `self.x`.
-        texts: Its string literals.
         discards: For an expression statement, whether what it throws away is a `"call"` or a `"value"`.
         is_last: Whether the function ends after it.
     """
@@ -46,7 +45,6 @@ class Step:
     conditions: int
     uses: tuple[Use, ...]
     binds: tuple[str, ...]
-    texts: tuple[str, ...]
     discards: Literal["", "call", "value"] = ""
     is_last: bool = False
 
@@ -88,7 +86,9 @@ def feeders(facts: Facts, index: int) -> dict[int, int]:
     queue = list(distances)
     for current in queue:
         step, distance = steps[current], distances[current]
-        sources = [(step.parent, distance + (step.kind != "raise"))] if step.parent else []
+        sources = []
+        if step.parent:  # a `raise` and its condition are one thought
+            sources.append((step.parent, distance if step.kind == "raise" else distance + 1))
         for name in sorted(names_read(step)):
             sources += [(source, distance + 1) for source in _binders(steps, name, current)]
         for source, further in sources:

@@ -57,9 +57,12 @@ class Body:
 
 
 class Value(NamedTuple):
-    """A module, a function, a class or an instance. `classes` are those that give it attributes."""
+    """A module, a function, a class or an instance. `classes` are those that give it attributes.
 
-    meaning: Meaning
+    `Value()` is a value of which nothing is known.
+    """
+
+    meaning: Meaning | None = None
     classes: tuple[Definition, ...] = ()
     is_instance: bool = False
 
@@ -69,28 +72,31 @@ class Inference:
 
     def __init__(self, index: Index) -> None:
         self.index = index
-        self._values: dict[tuple[Dotted, Definition], Value | None] = {}
+        self._values: dict[tuple[Dotted, Definition], Value] = {}
         self._depth = 0
 
     def meanings(self, path: Dotted, scope: Definition) -> Sequence[Meaning]:
         """The definitions or the module that the last name of `path` refers to."""
         name = path[-1]
         if len(path) == 1:
-            return [] if self._assigned(path, scope) else bindings(self.index.lookup(name, scope))
+            if self._assigned(path, scope):
+                return []
+            return bindings(self.index.lookup(name, scope))
         owner = self.value(path[:-1], scope)
-        if owner and isinstance(owner.meaning, str):
+        if isinstance(owner.meaning, str):
             return bindings(self.index.export(owner.meaning, name).meanings)
-        return self.index.member(owner.classes, name) if owner else []
+        return self.index.member(owner.classes, name)
 
-    def value(self, path: Dotted, scope: Definition) -> Value | None:
+    def value(self, path: Dotted, scope: Definition) -> Value:
         """What an expression gives, if that is always the same."""
-        if (path, scope) not in self._values and self._depth < _MAX_DEPTH:
-            self._values[path, scope] = None  # as for `node = node.parent`
+        if path and (path, scope) not in self._values and self._depth < _MAX_DEPTH:
+            self._values[path, scope] = Value()  # as for `node = node.parent`
             self._depth += 1
             found = self._possible_values(path, scope)
             self._depth -= 1
-            self._values[path, scope] = found.pop() if len(found) == 1 else None
-        return self._values.get((path, scope))
+            if len(found) == 1:
+                self._values[path, scope] = found.pop()
+        return self._values.get((path, scope), Value())
 
     def is_missing(self, path: Dotted, scope: Definition) -> bool:
         """Whether the project gives the last name of `path` no meaning. A foreign base class still may."""
@@ -101,11 +107,9 @@ class Inference:
             is_bound = name in BUILTINS or any(name in one.imports for one in enclosing(scope))
             return not is_bound and self.lacks(scope.file, name, is_attribute=False)
         owner = self.value(path[:-1], scope)
-        if owner and isinstance(owner.meaning, str):
+        if isinstance(owner.meaning, str):
             return self.lacks(owner.meaning, name)
-        return bool(owner and owner.classes) and not any(
-            _DYNAMIC_CLASS.search(one.source) for one in _parts(owner)
-        )
+        return bool(owner.classes) and not any(_DYNAMIC_CLASS.search(one.source) for one in _parts(owner))
 
     def lacks(self, module: str, name: str, *, is_attribute: bool = True) -> bool:
         """Whether a module surely has no such name."""
@@ -125,7 +129,7 @@ class Inference:
             or re.search(_BINDS_UNSEEN.format(name), self.index.files.text(module))
         )
 
-    def _possible_values(self, path: Dotted, scope: Definition) -> set[Value | None]:
+    def _possible_values(self, path: Dotted, scope: Definition) -> set[Value]:
         is_receiver = path in (("self",), ("cls",)) and _has_receiver(path[0], scope)
         if scope.owner and (is_receiver or path in (("Self", CALL), ("super", CALL))):
             # The scope may come from another version of the file than this index has.
@@ -137,9 +141,11 @@ class Inference:
             }
         if path[-1] == CALL:
             callee = self.value(path[:-1], scope)
-            if callee is None or callee.is_instance or isinstance(callee.meaning, str):
+            if callee.is_instance or not isinstance(callee.meaning, Definition):
                 return set()
-            return {callee._replace(is_instance=True)} if callee.classes else self._returned(callee.meaning)
+            if callee.classes:
+                return {callee._replace(is_instance=True)}
+            return self._returned(callee.meaning)
         found = {self.value(*assigned) for assigned in self._assigned(path, scope)}
         for one in self.meanings(path, scope):
             if isinstance(one, str):
@@ -154,11 +160,11 @@ class Inference:
                 found.add(Value(one))
         return found
 
-    def _returned(self, function: Definition) -> set[Value | None]:
-        body = body_of(function.source)
-        if any(isinstance(node, ast.AsyncFunctionDef) for node in body.statements):
-            return {None}
-        return {self.value(value, function) for value in body.values.get("return", [_UNKNOWN])}
+    def _returned(self, function: Definition) -> set[Value]:
+        values = body_of(function.source).values.get("return", ())
+        return {self.value(value, function) for value in values if "async def" not in function.source} or {
+            Value()
+        }
 
     def _assigned(self, path: Dotted, scope: Definition) -> list[tuple[Dotted, Definition]]:
         """All that is assigned to a local variable or an attribute, each with the scope that does it."""
@@ -177,10 +183,9 @@ class Inference:
         ]
 
 
-def _parts(owner: Value | None) -> list[Definition]:
+def _parts(owner: Value) -> list[Definition]:
     """The classes of a value, and their methods."""
-    classes = owner.classes if owner else ()
-    return [*classes, *(one for cls in classes for found in cls.members.values() for one in found)]
+    return [one for cls in owner.classes for one in [cls, *cls.inner]]
 
 
 def _has_receiver(name: str, scope: Definition) -> bool:

@@ -85,6 +85,15 @@ class Definition:
         return scope
 
     @property
+    def inner(self) -> "list[Definition]":
+        """All of its members."""
+        return [one for found in self.members.values() for one in found]
+
+    @property
+    def all_imports(self) -> list[Import]:
+        return [one for found in self.imports.values() for one in found]
+
+    @property
     def is_local(self) -> bool:
         """Whether it lies in a function, so that no other code can name it."""
         return self.parent is not None and (self.parent.kind == "function" or self.parent.is_local)

@@ -96,7 +96,8 @@ class _Search:
                 for message in self._messages.get(name, ()):
                     self._dispatch(message, target, cost, mask & self._seen[message])
         if mask := mask & ~self._lone.get(target, 0):
-            cost += self._hop if target.kind == "function" else 0
+            if target.kind == "function":
+                cost += self._hop
             for linked, own in self._graph.links(target).items():
                 self.push(linked, cost + own, mask)
 

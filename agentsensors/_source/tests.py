@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from agentsensors._source.files import Files, upwards
 from agentsensors._source.names import Names
@@ -12,6 +13,7 @@ _SET_UP = ("setUp", "asyncSetUp", "setUpClass", "setUpTestData", "setup", "setup
 _MODULE_SET_UP = ("setUpModule", "setup_module", "setup_function")
 _FIXTURE = re.compile(r"^\s*@(?![\w.]*usefixtures)[\w.]*fixture", re.MULTILINE)
 _RENAMED = re.compile(r"""\bname\s*=\s*["'](\w+)""")
+_PARAMETRIZED = re.compile(r"""parametrize\(\s*(["'][^"']*|[(\[][^)\]]*)""")
 _REQUESTED = re.compile(r"usefixtures\(([^)]*)")
 
 
@@ -20,18 +22,18 @@ class Tests:
 
     def __init__(self, names: Names) -> None:
         self._names = names
-        self._fixtures: dict[str | Definition, dict[str, Definition]] = {}
 
     def find(self, file: str, parts: list[str]) -> tuple[Definition, Definition | None] | None:
         """The function that `file::Class::name` runs, and the class on which it runs."""
         members, cls = self._names.outline(file).members, None
-        for part in parts[:-1]:
+        for part in parts:
             if part not in members:
-                return None
-            cls = members[part][-1]
-            members = self._names.members(cls)
-        found = members.get(parts[-1]) if parts else None
-        return (found[-1], cls) if found and found[-1].kind == "function" else None
+                break
+            found = members[part][-1]
+            if found.kind == "function":
+                return found, cls
+            members, cls = self._names.members(found), found
+        return None
 
     def in_file(self, file: str) -> Iterator[tuple[Definition, Definition | None]]:
         for name, (*_, last) in self._names.outline(file).members.items():
@@ -46,18 +48,13 @@ class Tests:
 
     def fixtures(self, test: Definition, cls: Definition | None) -> dict[Definition, str]:
         """What runs before a test, each with the test's parameter that leads to it, or `""`."""
-        scopes = [
-            *(self._names.lineage(cls) if cls else ()),
-            test.file,
-            *conftests(self._names.files, test.file),
+        classes = self._names.lineage(cls) if cls else []
+        modules = [
+            self._names.outline(file).module for file in [test.file, *conftests(self._names.files, test.file)]
         ]
-        visible = [self._fixtures_in(scope) for scope in scopes]
-        decorators = test.decorators + (cls.decorators if cls else "")
-        given = set(
-            re.findall(
-                r"\w+", " ".join(re.findall(r"parametrize\(\s*([\"'][^\"']*|[(\[][^)\]]*)", decorators))
-            )
-        )
+        visible = [_fixtures_in(scope) for scope in classes + modules]
+        decorators = "".join(one.decorators for one in [test, *classes[:1]])
+        given = re.findall(r"\w+", " ".join(_PARAMETRIZED.findall(decorators)))
         wanted = [
             (name, name)
             for name in self._names.facts(test).parameters
@@ -67,7 +64,9 @@ class Tests:
         wanted += [
             (name, "") for scope in visible for name, one in scope.items() if "autouse" in one.decorators
         ]
-        found = dict.fromkeys(self._set_up(test, cls), "self")
+        set_up = [self._names.member(modules[:1], name) for name in _MODULE_SET_UP]
+        set_up += [self._names.member(classes, name) for name in _SET_UP]
+        found = {versions[-1]: "self" for versions in set_up if versions}
         for name, parameter in wanted:
             for fixture in [scope[name] for scope in visible if name in scope]:
                 parameters = self._names.facts(fixture).parameters
@@ -79,17 +78,10 @@ class Tests:
                     break
         return found
 
-    def _set_up(self, test: Definition, cls: Definition | None) -> list[Definition]:
-        module, members = self._names.outline(test.file).members, self._names.members(cls) if cls else {}
-        return [module[name][-1] for name in _MODULE_SET_UP if name in module] + [
-            members[name][-1] for name in _SET_UP if name in members
-        ]
 
-    def _fixtures_in(self, scope: str | Definition) -> dict[str, Definition]:
-        if scope not in self._fixtures:
-            members = self._names.outline(scope).members if isinstance(scope, str) else scope.members
-            self._fixtures[scope] = {name: one for *_, one in members.values() if (name := fixture_name(one))}
-        return self._fixtures[scope]
+@lru_cache(maxsize=512)
+def _fixtures_in(scope: Definition) -> dict[str, Definition]:
+    return {name: one for *_, one in scope.members.values() if (name := fixture_name(one))}
 
 
 def fixture_name(function: Definition) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from agentsensors._source.files import Files, is_test_path
-from agentsensors._source.inference import Inference, Reference, body_of
+from agentsensors._source.inference import CALL, Inference, Reference, body_of
 from agentsensors._source.names import Index, Meaning
 from agentsensors._source.outline import Definition, Import
 from agentsensors._workspace.roots import Root
@@ -68,31 +68,27 @@ class Uses:
             names: Qualified, as `Cart.total`. By default the module itself, and all that is at its top level.
             among: Which files to search.
         """
-        wanted: dict[Meaning, str] = {
-            one: one.name for one in self._public(path) if one.name in names or not (names or one.parent)
-        }
-        for one in [*wanted]:  # a constructor is used by its class's name
-            if isinstance(one, Definition) and one.parent and one.short_name == "__init__":
-                wanted[one.parent] = one.name
+        chosen = [one for one in self._public(path) if one.name in names or not (names or one.parent)]
+        # A constructor is used by its class's name.
+        chosen += [one.parent for one in chosen if one.parent and one.short_name == "__init__"]
+        wanted: dict[Meaning, str] = {one: one.name for one in chosen}
+        words = {one.short_name for one in chosen}
         if not names:
             wanted[path] = module_name(path)
-        words = [one.short_name if isinstance(one, Definition) else wanted[one] for one in wanted]
-        unique = {
-            one.short_name: one.name for one in wanted if isinstance(one, Definition) and self._is_unique(one)
-        }
+            words.add(wanted[path])
+        unique = {one.short_name: one.name for one in chosen if self._is_unique(one)}
         for file, sites in search(self._index, words, path, lambda file: file != path and among(file)):
             lines = self.files.text(file).split("\n")
             uses: dict[int, Usage] = {}
-            imports: dict[int, Usage] = {}
-            for site in sites:
-                name = next(filter(None, map(wanted.get, self._meanings(site))), "")
-                is_guess = site.word in unique and self._has_unknown_owner(site)
-                if name or is_guess:
-                    found = imports if isinstance(site.code, Import) else uses
-                    found[site.line] = Usage(
-                        name or unique[site.word], file, site.line, lines[site.line - 1], bool(name)
-                    )
-            yield from (uses or imports).values()
+            for site in sorted(sites, key=lambda site: isinstance(site.code, Import)):
+                if uses and isinstance(site.code, Import):
+                    break
+                place = (file, site.line, lines[site.line - 1])
+                for meaning in filter(wanted.get, self._meanings(site)):
+                    uses[site.line] = Usage(wanted[meaning], *place)
+                if site.word in unique and self._has_unknown_owner(site):
+                    uses[site.line] = Usage(unique[site.word], *place, is_sure=False)
+            yield from uses.values()
 
     def _public(self, path: str) -> list[Definition]:
         """The definitions that another file can name."""
@@ -103,7 +99,7 @@ class Uses:
         if isinstance(code, Reference):
             return self._inference.meanings(code.path, scope)
         if isinstance(code, Definition):  # a method uses the one that it overrides
-            return self._index.member(self._index.lineage(code.parent)[1:], site.word) if code.parent else ()
+            return self._inference.meanings(("super", CALL, site.word), code)
         if code.is_for_typing:
             return ()
         return [*self._index.imported(code, scope.file), *self._index.modules(code.module, scope.file)]
@@ -113,7 +109,7 @@ class Uses:
             return False
         is_imported = path[0] in self._index.outline(site.scope.file).module.imports
         is_foreign = is_imported and not self._index.lookup(path[0], site.scope)
-        return not (is_foreign or self._inference.value(path[:-1], site.scope))
+        return not (is_foreign or self._inference.value(path[:-1], site.scope).meaning)
 
     def _is_unique(self, method: Definition) -> bool:
         """Whether it is a method, and only its class and their subclasses can have an attribute so named."""
@@ -145,7 +141,7 @@ def search(
     words, seen, size = set(words), set(), 0
     new = {word for word in words if not word.startswith("__") and word != "cls"}  # those are in every file
     while new:
-        spelt = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(new)))})(?<!\w(?=\w))")
+        spelt = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(new)))})\b")
         texts = {file: index.files.text(file) for file in index.files.containing(new) if among(file)}
         ranked = sorted(
             (is_test_path(file), file != origin and module_name(origin) not in text, -count, file)
@@ -173,7 +169,7 @@ def sites_in(index: Index, file: str, words: set[str]) -> list[Site]:
             sites += [Site(word, scope, scope.start + one.offset, one) for one in references]
             if word == scope.short_name and scope.parent:
                 sites.append(Site(word, scope, scope.line, scope))
-        for one in (one for imports in scope.imports.values() for one in imports):
+        for one in scope.all_imports:
             named = [word for word in [one.name, *one.module.split(".")] if word in words]
             sites += [Site(word, scope, one.line, one) for word in named[:1]]
     return sorted(sites, key=lambda site: (site.line, site.word))

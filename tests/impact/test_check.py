@@ -225,3 +225,9 @@ def test_many_breaks_are_counted(agent):
     assert len(places(text)) == 20
     assert "broke 50 places" in text
     assert "30 more" in text
+
+
+def test_a_signature_that_changed_while_its_file_did_not_parse_is_still_checked(agent):
+    edit = agent({"user.py": HEAD + "price(1, 2)"})
+    assert places(edit("count):", "count, tax:")) == ["shop/core.py:6"]
+    assert places(edit("tax:", "tax):")) == ["user.py:4"]

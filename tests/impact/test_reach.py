@@ -132,14 +132,11 @@ def test_a_method_needs_both_its_name_and_its_class(tmp_path, project):
         "from shop.lazy import rate; rate()",
         "load('shop.core.money.rate')",
         "load('shop.core.money:rate')",
-        "importlib.import_module('shop.core.%s' % name).rate()",
-        "importlib.metadata.entry_points()",
     ],
 )
 def test_imports_are_followed(tmp_path, project, body):
     edit = project(
         {
-            "pyproject.toml": '[project.entry-points.rates]\nusual = "shop.core.money:rate"\n',
             "src/shop/__init__.py": "from .api import *",
             "src/shop/api.py": "from .core.money import rate as price",
             "src/shop/lazy/__init__.py": "def __getattr__(name): ...",
@@ -215,6 +212,7 @@ WALK = "for one in pkgutil.walk_packages(shop.__path__, 'shop.'):\n  sys.modules
     [
         (f"import pkgutil, sys, shop\ndef load():\n {WALK}", "helper.load()"),
         ("import importlib, os\ndef load(): importlib.import_module(os.environ['A'])", "helper.load()"),
+        ("from importlib.metadata import entry_points\ndef load(): entry_points()", "helper.load()"),
         ("import runpy\ndef load(path): runpy.run_path(path)", "helper.load(PATH)"),
         ("from django.test import Client\ndef load(): Client().get('/price/')", "helper.load()"),
         ("from django.core.management import call_command\ndef load(): call_command('a')", "helper.load()"),
