@@ -5,18 +5,18 @@ from importlib import import_module
 # Names load on first use, so that the pytest plugin brings nothing else into a user's test process.
 # Type checkers read `__init__.pyi`.
 _PUBLIC = {
-    "_impact.check": ("ImpactCheck",),
-    "_clusterer.run_tests": ("run_tests_tool",),
     "_budget.middleware": ("BudgetExhausted", "TokenBudget"),
     "_budget.outline_tool": ("outline_tool",),
     "_budget.repeat_filter": ("RepeatFilter",),
     "_clusterer.cluster": ("Cluster", "Location"),
     "_clusterer.middleware": ("FailureClusterer",),
+    "_clusterer.run_tests": ("run_tests_tool",),
     "_effects.catalogue": ("Action", "Catalogue", "ToolRule"),
     "_effects.effects": ("Effects",),
     "_effects.targets": ("WriteTarget",),
     "_filter.middleware": ("OutputFilter",),
     "_gate.middleware": ("PlanLockGate",),
+    "_impact.check": ("ImpactCheck",),
     "_impact.selection": ("AffectedTests", "affected_tests", "affected_tests_tool"),
     "_patch.tool": ("batch_patch_tool",),
     "_pipeline.context": ("Context",),
@@ -28,6 +28,7 @@ _PUBLIC = {
     "_pipeline.state": ("State", "StateError"),
     "_pipeline.store": ("DirectoryStore", "MemoryStore", "Outputs", "Store"),
     "_progress.loop_breaker": ("LoopBreaker",),
+    "_progress.memory": ("ProjectMemory",),
     "_progress.recap": ("Recap",),
     "_progress.verify_gate": ("VerifyGate",),
     "_protocol": ("Flow", "Halt", "Offload", "ToolCall", "ToolResult"),

@@ -32,6 +32,7 @@ from agentsensors._pipeline.store import MemoryStore as MemoryStore
 from agentsensors._pipeline.store import Outputs as Outputs
 from agentsensors._pipeline.store import Store as Store
 from agentsensors._progress.loop_breaker import LoopBreaker as LoopBreaker
+from agentsensors._progress.memory import ProjectMemory as ProjectMemory
 from agentsensors._progress.recap import Recap as Recap
 from agentsensors._progress.verify_gate import VerifyGate as VerifyGate
 from agentsensors._protocol import Flow as Flow

@@ -1,60 +1,74 @@
 """The recommended middleware, in a safe order."""
 
 import os
-from collections.abc import Mapping
+import zlib
+from collections.abc import Callable, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from agentsensors._pipeline.layers import Middleware
 from agentsensors._pipeline.pipeline import Pipeline
-from agentsensors._workspace.protocol import Workspace
+from agentsensors._workspace.roots import Root, as_workspace
 
-Root: TypeAlias = str | os.PathLike[str] | Workspace
 Choice: TypeAlias = bool | Mapping[str, Any] | Middleware
+Options: TypeAlias = Mapping[str, Any]
 
 
 class Part(NamedTuple):
-    """How to make one middleware of the standard pipeline. Its module is imported only then."""
+    """How to make one middleware of the standard pipeline. Its module is imported only then.
+
+    Attributes:
+        standard: Gives the standard options for a project's root.
+    """
 
     module: str
     class_name: str
-    takes_root: bool = False
-    options: Mapping[str, Any] = {}
+    standard: Callable[[Root], Options] = lambda root: {}
 
-    def make(self, root: Root, options: Mapping[str, Any]) -> Middleware:
+    def make(self, root: Root, options: Options) -> Middleware:
         """The middleware, with `options` over the standard ones. A mapping among them is merged too."""
-        merged = {**self.options, **options}
-        for name, standard in self.options.items():
-            if isinstance(standard, Mapping):
-                merged[name] = {**standard, **merged[name]}
-        if self.takes_root:
-            merged["root"] = root
+        standard = self.standard(root)
+        merged = {**standard, **options}
+        for name, value in standard.items():
+            if isinstance(value, Mapping):
+                merged[name] = {**value, **merged[name]}
         make = getattr(import_module(f"agentsensors.{self.module}"), self.class_name)
         middleware: Middleware = make(**merged)
         return middleware
+
+
+def cache_folder() -> Path:
+    """Where this user's conversations and memories are kept, outside any project."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "agentsensors"
+
+
+def _memory_options(root: Root) -> Options:
+    folder = as_workspace(root).root
+    return {"path": cache_folder() / f"memory-{folder.name}-{zlib.crc32(bytes(folder)):08x}.json"}
 
 
 # Agents edit what they read, so code is cut late. They narrow a long search, so that is cut early.
 _LIMITS = {"range": 10_000, "file": 8_000, "diff": 8_000, "search": 1_500}
 # The first is outermost.
 PARTS = {
-    "verify": Part("_progress.verify_gate", "VerifyGate", takes_root=True),
+    "verify": Part("_progress.verify_gate", "VerifyGate", lambda root: {"root": root}),
     # Outside the gate, so that it also sees a refusal that keeps coming.
     "loops": Part("_progress.loop_breaker", "LoopBreaker"),
     "gate": Part(
-        "_gate.middleware", "PlanLockGate", takes_root=True, options={"explore": "audit", "strict": False}
+        "_gate.middleware", "PlanLockGate", lambda root: {"root": root, "explore": "audit", "strict": False}
     ),
     "repeats": Part("_budget.repeat_filter", "RepeatFilter"),
-    "impact": Part("_impact.check", "ImpactCheck", takes_root=True),
-    "budget": Part("_budget.middleware", "TokenBudget", options={"per_kind": _LIMITS, "compact": True}),
+    "impact": Part("_impact.check", "ImpactCheck", lambda root: {"root": root}),
+    "budget": Part("_budget.middleware", "TokenBudget", lambda root: {"per_kind": _LIMITS, "compact": True}),
     "clusterer": Part(
         "_clusterer.middleware",
         "FailureClusterer",
-        takes_root=True,
-        options={"source": True, "whole_under": 1_000},
+        lambda root: {"root": root, "source": True, "whole_under": 1_000},
     ),
-    "filter": Part("_filter.middleware", "OutputFilter", options={"whole_under": 1_000}),
+    "filter": Part("_filter.middleware", "OutputFilter", lambda root: {"whole_under": 1_000}),
     "recap": Part("_progress.recap", "Recap"),
+    "memory": Part("_progress.memory", "ProjectMemory", _memory_options),
 }
 
 
@@ -70,6 +84,7 @@ def standard_pipeline(
     clusterer: Choice = True,
     filter: Choice = True,
     recap: Choice = True,
+    memory: Choice = False,
 ) -> Pipeline:
     """The pipeline that suits most coding agents.
 
@@ -88,6 +103,7 @@ def standard_pipeline(
         clusterer: `FailureClusterer`, which reports a failing test run by cause.
         filter: `OutputFilter`, which shortens other test runs.
         recap: `Recap`, which says what still holds after the host has dropped history.
+        memory: `ProjectMemory`, which briefs later conversations. Its file is in `~/.cache/agentsensors`.
 
     Raises:
         TypeError: A keyword has any other value, or names an option that its middleware lacks.

@@ -81,7 +81,10 @@ def main(arguments: list[str] | None = None) -> None:
                 answer(call)
     if not memories:
         parser.error(f"{options.folder} has no runs")
-    print(*(f"{name} {counts[name]}" for name in ("later runs", "stumbles", "foretold", "facts", "false")), sep=", ")
+    print(
+        *(f"{name} {counts[name]}" for name in ("later runs", "stumbles", "foretold", "facts", "false")),
+        sep=", ",
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """What all the middleware share while one call and its result pass through them."""
 
+import json
 import logging
+import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
     from agentsensors._workspace.watch import Snapshot
 
 logger = logging.getLogger("agentsensors")
+
+# mocha then runs nothing, and reports that every test has passed.
+_DRY_RUN = re.compile(r"(?:mocha|test)\b[^;&|\n]{0,999} --dry-run\b")
 
 
 class Origin(NamedTuple):
@@ -132,9 +137,7 @@ class Exchange:
             return None
         key = (original.text, original.exit_code)
         if key not in self._runs:
-            from agentsensors._pipeline.reading import read_run
-
-            self._runs[key] = read_run(original, effects, self.runners)
+            self._runs[key] = _read_run(original, effects, self.runners)
             if lost and self._runs[key] is None:
                 logger.warning(
                     "A middleware rewrote the report of %s, so those listed before it see no test run in "
@@ -203,3 +206,26 @@ def _take_snapshot(workspace: Workspace, effects: Effects) -> "Snapshot | None":
     except WorkspaceError as error:
         logger.warning("What a call changes cannot be seen: %s", error)
         return None
+
+
+def _read_run(result: ToolResult, effects: Effects, runners: "Sequence[Runner]") -> "Run | None":
+    """The run in the result of a call with these effects. Its log may be wrapped in the tool's own JSON."""
+    if effects.picks_lines:
+        return None  # after grep, no verdict can be trusted, and every line is one that the agent asked for
+    if any(_DRY_RUN.search(line) for line in effects.commands):
+        return None
+    from agentsensors._runs.parse import parse_run
+
+    log = find_log(result)
+    run = parse_run(log.text, log.exit_code, runners=runners)
+    if run is None or (_could_be_any_build(run) and not effects.runs_tests):
+        return None
+    if log.other_fields:
+        note = f"Other fields of the result: {json.dumps(log.other_fields, ensure_ascii=False)}"
+        return attrs.evolve(run, notes=(*run.notes, note))
+    return run
+
+
+def _could_be_any_build(run: "Run") -> bool:
+    """Code that does not compile or start looks the same under `cargo build` or `manage.py migrate`."""
+    return run.runner in ("cargo", "django") and run.verdict == "error" and run.passed is None

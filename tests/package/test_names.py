@@ -41,6 +41,7 @@ PUBLIC = """
     PendingCall
     Pipeline
     PlanLockGate
+    ProjectMemory
     Recap
     Render
     RepeatFilter

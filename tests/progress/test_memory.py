@@ -6,8 +6,7 @@ import sys
 import attrs
 import pytest
 
-from agentsensors import Pipeline, ToolCall, ToolResult
-from agentsensors._progress.memory import ProjectMemory
+from agentsensors import Pipeline, ProjectMemory, ToolCall, ToolResult, standard_pipeline
 
 GREEN = ToolResult("....\n4 passed in 0.10s\n", exit_code=0)
 FINE = ToolResult("", exit_code=0)
@@ -139,10 +138,24 @@ def test_a_damaged_file_is_reported_and_left_alone(path, text, caplog):
 
 def test_parallel_conversations_lose_no_fact(path):
     script = (
-        "import sys; from agentsensors import *; from agentsensors._progress.memory import ProjectMemory\n"
+        "import sys; from agentsensors import *\n"
         "_, path, name = sys.argv; call = ToolCall('bash', {'command': name})\n"
         "Pipeline(ProjectMemory(path)).open().relay(call, lambda _: f'sh: 1: {name}: not found')"
     )
     children = [subprocess.Popen([sys.executable, "-c", script, path, f"tool{n}"]) for n in range(4)]
     assert not any(child.wait() for child in children)
     assert len(converse(path)) == 4
+
+
+def test_the_standard_pipeline_keeps_each_projects_memory_apart_and_outside_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    one, other = tmp_path / "a/app", tmp_path / "b/app"
+    for root in (one, other):
+        root.mkdir(parents=True)
+    dispatch = standard_pipeline(one, memory=True).wrap(lambda call: "...\n3 passed in 0.02s\n")
+    dispatch(ToolCall("bash", {"command": "python -m pytest"}))
+
+    assert "python -m pytest" in standard_pipeline(one, memory=True).open().briefing()
+    assert "python -m pytest" not in standard_pipeline(other, memory=True).open().briefing()
+    assert "python -m pytest" not in standard_pipeline(one).open().briefing()
+    assert list(one.iterdir()) == []

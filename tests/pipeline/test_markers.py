@@ -1,6 +1,6 @@
 import pytest
 
-from agentsensors._text.markers import added_markers, marker_refusal
+from agentsensors._pipeline.markers import added_markers, marker_refusal
 
 WHOLE = "first = rows[1 : cut + 1]\n" + "middle = 1\n" * 50 + "last = 2\n"
 SHOWN = "first = rows[1 : cut + 1]\n[lines 2-51 cut]\nlast = 2\n"
