@@ -5,7 +5,6 @@ one SQLite file, which gives locking and all-or-nothing writes on every platform
 """
 
 import json
-import os
 import re
 import sqlite3
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsensors import DirectoryStore
+from agentsensors._cli.settings import cache_folder
 from agentsensors.hosting import merge_state, state_changes
 
 KEPT_DAYS = 14
@@ -34,7 +34,7 @@ class SavedConversation:
 
     def __init__(self, host: str, conversation: str) -> None:
         self.folder = conversations_folder() / f"{host}-{file_name(conversation)}"
-        self.store = _PrivateStore(self)
+        self.store = DirectoryStore(self.folder)
         self._base: dict[str, Any] | None = None
 
     def load(self) -> dict[str, Any] | None:
@@ -47,7 +47,7 @@ class SavedConversation:
         """Merge in what changed since the last `load` or `save`, keeping the changes of other processes."""
         changes = state_changes(self._base, state)
         if changes["parts"]:
-            self.update(_STATE, lambda saved: merge_state(saved, changes))
+            self._update(_STATE, lambda saved: merge_state(saved, changes))
         self._base = state
 
     def get(self, key: str) -> Any:
@@ -59,9 +59,9 @@ class SavedConversation:
 
     def put(self, key: str, value: Any) -> Any:
         """Keep JSON data under `key`, and return what was there. `None` removes the key."""
-        return self.update(key, lambda _: value)
+        return self._update(key, lambda _: value)
 
-    def update(self, key: str, change: Callable[[Any], Any]) -> Any:
+    def _update(self, key: str, change: Callable[[Any], Any]) -> Any:
         """Replace the data under `key` by `change(data)` under a lock, and return the old data."""
         self.create()
         with self._records() as records:
@@ -75,14 +75,12 @@ class SavedConversation:
         return old
 
     def create(self) -> None:
-        """Make the folder if it is new, and then remove conversations that are long over."""
-        if not self.folder.is_dir():
+        """Make the records if they are new, and then remove conversations that are long over."""
+        if not (self.folder / _RECORDS).exists():
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
+            (self.folder / _RECORDS).touch(mode=0o600)  # SQLite would make it readable by all
             _sweep()
-        # SQLite would make the file readable by all.
-        if not (self.folder / _RECORDS).exists():
-            (self.folder / _RECORDS).touch(mode=0o600)
 
     @contextmanager
     def _records(self) -> Iterator[sqlite3.Connection]:
@@ -98,19 +96,8 @@ class SavedConversation:
             raise OSError(f"{path} cannot be used ({error}). Delete it to start afresh") from error
 
 
-class _PrivateStore(DirectoryStore):
-    def __init__(self, conversation: SavedConversation) -> None:
-        super().__init__(conversation.folder)
-        self._conversation = conversation
-
-    def put(self, key: str, text: str) -> None:
-        self._conversation.create()
-        super().put(key, text)
-
-
 def conversations_folder() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.absolute() / "agentsensors" / "conversations"
+    return cache_folder() / "conversations"
 
 
 def recent_conversations() -> list[tuple[str, float]]:

@@ -1,10 +1,18 @@
-"""`agentsensors filter`: show a log from standard input through the sensors."""
+"""`agentsensors filter`: show a log from standard input through the sensors, as `run` does an output."""
 
 import argparse
+import contextlib
+import logging
+from pathlib import Path
 
-from agentsensors import ToolCall
-from agentsensors._cli import UsageError
-from agentsensors._cli.showing import Viewer, add_options
+from agentsensors import DirectoryStore, OutputFilter, Pipeline, ToolCall, ToolResult
+from agentsensors._cli import UsageError, settings
+from agentsensors._pipeline.store import HANDLE_LENGTH
+from agentsensors._tools.returns import decode
+
+logger = logging.getLogger("agentsensors")
+
+_KEPT_LOGS = 50
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,3 +28,66 @@ def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     except OSError as error:
         raise UsageError(f"cannot read a log from standard input: {error.strerror}") from error
     return int(not viewer.show(ToolCall("filter"), log, options.exit_code))
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    settings.add_options(parser)
+    parser.add_argument("--json", action="store_true", help="list the failures as JSON, without clustering")
+
+
+class Viewer:
+    """The sensors that the options ask for.
+
+    Raises:
+        UsageError: The settings are wrong.
+    """
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._store = _LogFolder()
+        if options.json:
+            self._sensors = Pipeline(OutputFilter(), store=self._store)
+        else:
+            self._sensors = settings.load_sensors(options, self._store)
+
+    def show(self, call: ToolCall, output: bytes, status: int | None) -> bool:
+        """Print a test run's report, or any other output byte for byte. False if it could not be written."""
+        raw = decode(output)
+        text = self._sensors.wrap(lambda _: ToolResult(raw, exit_code=status))(call).text
+        if saved := self._store.saved:  # a shell has no read_output, so the report names the file
+            handle, path = saved.name[:HANDLE_LENGTH], saved.as_posix()
+            text = text.replace(f'read_output("{handle}").', path).replace(f'"{handle}"', f'"{path}"')
+        if text != raw:
+            output = f"{text.rstrip()}\n".encode(errors="replace")
+        return _write(output)
+
+
+def _write(data: bytes) -> bool:
+    # Not through `sys.stdout`, which is `None` if it is closed, and fails again at exit on a full disk.
+    try:
+        if data:
+            with open(1, "wb", closefd=False) as stdout:
+                stdout.write(data)
+    except BrokenPipeError:  # the reader has had enough, as under `| head`
+        pass
+    except OSError as error:
+        logger.error("cannot write to standard output: %s", error.strerror)
+        return False
+    return True
+
+
+class _LogFolder:
+    """A store of the latest logs in the user's cache folder."""
+
+    def __init__(self) -> None:
+        self.saved: Path | None = None
+
+    def put(self, key: str, text: str) -> None:
+        folder = settings.cache_folder() / "logs"
+        DirectoryStore(folder).put(key, text)
+        self.saved = folder / f"{key}.txt"
+        with contextlib.suppress(FileNotFoundError):  # another process is tidying too
+            for old in sorted(folder.glob("*.txt"), key=lambda path: -path.stat().st_mtime)[_KEPT_LOGS:]:
+                old.unlink()
+
+    def get(self, key: str) -> str | None:
+        return None

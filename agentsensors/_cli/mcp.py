@@ -5,16 +5,11 @@ import asyncio
 import logging
 import uuid
 
-from agentsensors import Pipeline, Store
 from agentsensors._cli import UsageError, settings
 from agentsensors._cli.conversations import SavedConversation
-from agentsensors._cli.process import cannot_start
+from agentsensors._cli.run import cannot_start, command_of
 
 logger = logging.getLogger("agentsensors")
-
-# A proxy sees neither the agent's other tools nor its history. It would take a rerun after an edit for a
-# loop, and leave out lines that the model has forgotten.
-_DEFAULTS = {"loops": False, "repeats": False}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
-    command = options.command[options.command[:1] == ["--"] :]
-    if not command:
-        parser.error("mcp needs a server's command, as in: agentsensors mcp -- python server.py")
-    try:
-        from agentsensors.adapters.mcp._proxy import SERVER_GONE
-        from agentsensors.adapters.mcp._stdio import run_proxy
-    except ImportError as error:
-        raise UsageError(str(error)) from error
+    command = command_of(options, parser, "python server.py")
     saved = SavedConversation("mcp", uuid.uuid4().hex[:12])
-    dispatch = _pipeline(options, saved.store).open()
+    # A proxy does not see the agent's other tools, so it would take a rerun after an edit for a loop.
+    dispatch = settings.load_pipeline(options, saved.store, loops=False).open()
 
     def save() -> None:
         try:
@@ -41,16 +30,15 @@ def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
             logger.exception("The ledger could not be saved")
 
     try:
-        if asyncio.run(run_proxy(dispatch, command, save)):
+        from agentsensors.adapters.mcp._proxy import SERVER_GONE, Proxy
+
+        proxy = Proxy(dispatch, save)
+    except (ImportError, ValueError) as error:
+        raise UsageError(str(error)) from error
+    try:
+        if asyncio.run(proxy.run(command)):
             return 0
     except OSError as error:
         return cannot_start(command, error)
     logger.error(SERVER_GONE)
     return 1
-
-
-def _pipeline(options: argparse.Namespace, store: Store) -> Pipeline:
-    if options.pipeline:
-        return settings.load_pipeline(options, store)
-    root = settings.project_root(options.root)
-    return settings.build_pipeline({**_DEFAULTS, **settings.read_table(root)}, root, store)

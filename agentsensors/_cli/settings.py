@@ -5,7 +5,7 @@ you have just cloned runs nothing from it.
 """
 
 import argparse
-import logging
+import os
 import sys
 from collections.abc import Collection, Mapping
 from importlib import import_module
@@ -14,25 +14,15 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from agentsensors import Catalogue, MemoryStore, Middleware, Pipeline, Store
+from agentsensors import Catalogue, MemoryStore, Pipeline, Store
 from agentsensors._cli import UsageError
-
-logger = logging.getLogger("agentsensors")
+from agentsensors._standard import PARTS, standard_pipeline
 
 Table: TypeAlias = Mapping[str, Any]
 
-_CLASSES = {
-    "gate": "PlanLockGate",
-    "verify": "VerifyGate",
-    "loops": "LoopBreaker",
-    "budget": "TokenBudget",
-    "repeats": "RepeatFilter",
-    "clusterer": "FailureClusterer",
-    "filter": "OutputFilter",
-    "recap": "Recap",
-}
-# These options take code or are ours to set.
-_NOT_SETTINGS = {"root", "name", "approve", "count", "runners"}
+_CATALOGUE_KEYS = ("tools", "programs")
+# These options take code, or name a place that a cloned project must not choose.
+_NOT_SETTINGS = {"root", "path", "name", "approve", "count", "runners"}
 # What a file may give for an option, by the type of the option's default. The first match decides.
 _TYPES: list[tuple[Any, tuple[type, ...], str]] = [
     (bool, (bool,), "true or false"),
@@ -52,7 +42,7 @@ def add_options(parser: argparse.ArgumentParser, *, root_help: str = "the curren
     )
 
 
-def load_pipeline(options: argparse.Namespace, store: Store | None = None) -> Pipeline:
+def load_pipeline(options: argparse.Namespace, store: Store | None = None, **defaults: bool) -> Pipeline:
     """The pipeline for a conversation. `store` is used unless the user's own pipeline has a lasting one.
 
     Raises:
@@ -60,8 +50,8 @@ def load_pipeline(options: argparse.Namespace, store: Store | None = None) -> Pi
     """
     root = project_root(options.root)
     if options.pipeline:
-        return import_pipeline(options.pipeline, root, store)
-    return build_pipeline(read_table(root), root, store)
+        return import_pipeline(options.pipeline, root, root, store)
+    return build_pipeline({**defaults, **read_table(root)}, root, store)
 
 
 def load_sensors(options: argparse.Namespace, store: Store | None = None) -> Pipeline:
@@ -70,14 +60,19 @@ def load_sensors(options: argparse.Namespace, store: Store | None = None) -> Pip
     if options.pipeline:
         return pipeline
     sensors = [one for one in pipeline.middleware if getattr(one, "parses", False)]
-    return Pipeline(*sensors, catalogue=pipeline.catalogue, store=store)
+    return Pipeline(*sensors, catalogue=pipeline.catalogue, store=store, observe=pipeline.observe)
+
+
+def cache_folder() -> Path:
+    """Where the command line keeps conversations and logs."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "agentsensors"
 
 
 def project_root(folder: str) -> Path:
-    """`folder` as an absolute path, with a warning if it does not exist."""
+    """`folder` as an absolute path. Raises `UsageError` if it does not exist."""
     root = Path(folder).expanduser().absolute()
     if not root.is_dir():
-        logger.warning("--root %s is not a folder, so no source or settings can be read", folder)
+        raise UsageError(f"{folder} is not a folder. Give the project's with --root.")
     return root
 
 
@@ -101,37 +96,27 @@ def read_table(root: Path) -> Table:
 
 def build_pipeline(table: Table, root: Path, store: Store | None = None) -> Pipeline:
     """`standard_pipeline` without its gate, as `table` changes it."""
-    from agentsensors import standard_pipeline
-
-    _check_keys(table, [*_CLASSES, "tools", "programs"], "tool.agentsensors")
+    _check_keys(table, [*PARTS, *_CATALOGUE_KEYS, "observe"], "tool.agentsensors")
+    parts = {"gate": False} | {key: table[key] for key in PARTS if key in table}
+    for key, default in [("observe", False), *((key, {}) for key in _CATALOGUE_KEYS)]:
+        _check_type(table.get(key, default), default, f"tool.agentsensors.{key}")
     try:
-        standard = standard_pipeline(root, gate=table.get("gate", False) is not False)
-        offered = list(standard.middleware)
-        if table.get("verify", False) is not False:
-            from agentsensors import VerifyGate
-
-            offered.insert(0, VerifyGate(root))
-        keys = {name: key for key, name in _CLASSES.items()}
-        chosen = []
-        for one in offered:
-            key = keys.get(type(one).__name__, "")
-            if (setting := table.get(key, True)) is not False:
-                chosen.append(_configured(one, setting, f"tool.agentsensors.{key}"))
-        for key in ("tools", "programs"):
-            _check_type(table.get(key, {}), {}, f"tool.agentsensors.{key}")
+        for key, setting in parts.items():
+            _check_part(key, setting, root)
         catalogue = Catalogue(tools=table.get("tools", {}), programs=table.get("programs", {}))
+        standard = standard_pipeline(root, **parts)
     except (TypeError, ValueError) as error:
         raise UsageError(f"[tool.agentsensors] in pyproject.toml: {error}") from error
-    return Pipeline(*chosen, catalogue=catalogue, store=store)
+    return Pipeline(standard, catalogue=catalogue, store=store, observe=table.get("observe", False))
 
 
-def import_pipeline(reference: str, root: Path, store: Store | None = None) -> Pipeline:
-    """The pipeline that `MODULE:NAME` names, or that the function of that name makes from `root`."""
+def import_pipeline(reference: str, folder: Path, root: Path, store: Store | None = None) -> Pipeline:
+    """The pipeline `MODULE:NAME` in `folder`, or the one that the function of that name makes from `root`."""
     module, _, name = reference.partition(":")
     if not (module and name):
         raise UsageError(f"--pipeline takes MODULE:NAME, such as sensors:pipeline, not {reference!r}.")
     # Last on the path, so that a project's file cannot stand in for a library that we import later.
-    sys.path.append(str(root))
+    sys.path.append(str(folder))
     try:
         found = getattr(import_module(module), name)
         pipeline = found(root) if callable(found) else found
@@ -142,17 +127,17 @@ def import_pipeline(reference: str, root: Path, store: Store | None = None) -> P
     return Pipeline(pipeline, store=store) if isinstance(pipeline.store, MemoryStore) else pipeline
 
 
-def _configured(middleware: Any, setting: object, where: str) -> Middleware:
-    if setting is not True:
-        if not isinstance(setting, dict):
-            raise UsageError(f"{where} must be true, false or a table of options, not {setting!r:.60}.")
-        options = {field.name for field in attrs.fields(type(middleware)) if field.init} - _NOT_SETTINGS
-        _check_keys(setting, options, where)
+def _check_part(key: str, setting: object, root: Path) -> None:
+    where = f"tool.agentsensors.{key}"
+    if isinstance(setting, dict):
+        standard: Any = PARTS[key].make(root, {})
+        _check_keys(
+            setting, {one.name for one in attrs.fields(type(standard)) if one.init} - _NOT_SETTINGS, where
+        )
         for option, value in setting.items():
-            _check_type(value, getattr(middleware, option), f"{where}.{option}")
-        middleware = attrs.evolve(middleware, **setting)
-    configured: Middleware = middleware
-    return configured
+            _check_type(value, getattr(standard, option), f"{where}.{option}")
+    elif not isinstance(setting, bool):
+        raise UsageError(f"{where} must be true, false or a table of options, not {setting!r:.60}.")
 
 
 def _check_keys(table: Table, known: Collection[str], where: str) -> None:

@@ -8,14 +8,19 @@ middleware needs to know what kind of host it runs in. No shell ever sees such a
 import json
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from agentsensors import ToolCall, ToolSpec
+from agentsensors import Dispatcher, ToolCall, ToolSpec
+from agentsensors.adapters._strict import schema_types
 
 PROGRAM = "agentsensors"
 
+_HOW_TO_SEND = (
+    "Your shell has these further commands. Send each alone, with no pipe or redirection. "
+    "The last argument may be given as a here-document."
+)
 # Many agents start every line with `cd FOLDER &&` out of habit. Our tools do not depend on the folder.
 _START = re.compile(rf"""\s*(?:cd\s+(?:'[^']*'|"[^"$`]*"|[^\s;&|$`<>()]+)\s*&&\s*)?{PROGRAM}[ \t]+(\w+)""")
 _HEREDOC = re.compile(r"""([^\n]*?)<<-?\s*(['"]?)(\w+)\2[ \t]*\r?\n(.*)\n\s*\3\s*""", re.DOTALL)
@@ -25,26 +30,24 @@ _PIECE = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|([;&|<>\n])""", re.DOTALL)
 _ARGUMENTS = r"""\((?>(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|\\"|[^()\n])*)\)"""
 
 
-def named_tool(line: str) -> str | None:
-    """The word after `agentsensors`, if the line starts with that program."""
-    start = _START.match(line)
-    return start[1] if start else None
-
-
-def read_arguments(line: str, spec: ToolSpec) -> dict[str, Any]:
-    """The arguments in a line for which `named_tool` gave this tool.
+def read_call(line: str, dispatch: Dispatcher) -> ToolCall | None:
+    """The call that a line spells, if it starts with `agentsensors` and one of the dispatcher's tools.
 
     Raises:
-        ValueError: The line is not such a command. The message is for the model.
+        ValueError: The rest of the line is wrong. The message is for the model.
     """
-    rest, document = _START.sub("", line, count=1), []
+    start = _START.match(line)
+    spec = start and next((spec for spec in dispatch.tools if spec.name == start[1]), None)
+    if not (start and spec):
+        return None
+    rest, document = line[start.end() :], []
     if heredoc := _HEREDOC.fullmatch(rest):
         rest, document = heredoc[1], [heredoc[4]]
     rest = rest.rstrip().removesuffix("2>&1")
     try:
         if any(piece[1] for piece in _PIECE.finditer(rest)):
             raise ValueError("Send it alone, with no pipe, redirection or other command")
-        return _bind([*shlex.split(rest.replace("\\\n", "")), *document], spec)
+        return ToolCall(spec.name, _bind([*shlex.split(rest.replace("\\\n", "")), *document], spec))
     except ValueError as error:
         raise ValueError(f"Error: {spec.name} was not run. {error}. Usage: {usage(spec)}") from None
 
@@ -54,31 +57,31 @@ def usage(spec: ToolSpec) -> str:
     words = [PROGRAM, spec.name]
     for name in _names(spec):
         schema = spec.parameters["properties"][name]
-        is_data = bool({"array", "object"} & _types(schema))
-        value = shlex.quote(json.dumps(_example(schema))) if is_data else name.upper()
+        value = name.upper()
+        if {"array", "object"} & _types(schema):
+            value = shlex.quote(json.dumps(_example(schema)))
         words.append(value if name in _required(spec) else f"[--{name} {value}]")
     return " ".join(words)
 
 
-def instructions(specs: Sequence[ToolSpec]) -> str:
-    """What to tell the model about the commands, once, at the start."""
-    if not specs:
-        return ""
-    listed = "".join(f"\n\n{usage(spec)}\n{spec.description}" for spec in specs)
-    return (
-        "Your shell has these further commands. Send each alone, with no pipe or redirection. "
-        f"The last argument may be given as a here-document.{listed}"
-    )
+def introduction(dispatch: Dispatcher) -> str:
+    """What to tell the model once, at the start: the pipeline's briefing, and then its commands."""
+    commands = [f"{usage(spec)}\n{spec.description}" for spec in dispatch.tools]
+    if commands:
+        commands.insert(0, _HOW_TO_SEND)
+    return "\n\n".join([dispatch.briefing(), *commands]).strip()
 
 
-def reword(text: str, original: str, call: ToolCall, specs: Sequence[ToolSpec]) -> str:
-    """Spell as commands the tools that middleware mention in `text`.
+def reword(text: str, dispatch: Dispatcher, original: str = "", call: ToolCall | None = None) -> str:
+    """Spell as commands the tools that middleware mention in `text`, which answers `call`.
 
     What the tool itself printed, `original`, is never touched: it may be source code that names them.
     """
+    if text == original:
+        return text
     # A page is saved text, which its own handle cannot be part of, and then a marker with that handle.
-    page_of = str(call.args.get("handle")) if call.name == "read_output" else ""
-    for spec in specs:
+    page_of = str(call.args.get("handle")) if call and call.name == "read_output" else ""
+    for spec in dispatch.tools:
 
         def as_command(mention: re.Match[str], spec: ToolSpec = spec) -> str:
             plain = mention[0].replace('\\"', '"')
@@ -106,8 +109,9 @@ def _command(mention: str, spec: ToolSpec) -> str:
             given |= {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
             words = [PROGRAM, spec.name]
             for name, value in given.items():
-                word = value if isinstance(value, str) else json.dumps(value)
-                words += [word] if name in _required(spec) else [f"--{name}", word]
+                if name not in _required(spec):
+                    words.append(f"--{name}")
+                words.append(value if isinstance(value, str) else json.dumps(value))
             return shlex.join(words)
     return ""
 
@@ -154,8 +158,7 @@ def _example(schema: Mapping[str, Any]) -> Any:
 
 
 def _types(schema: Mapping[str, Any]) -> set[str]:
-    kinds = [option.get("type", []) for option in schema.get("anyOf", [schema])]
-    return {name for kind in kinds for name in ([kind] if isinstance(kind, str) else kind)}
+    return {name for option in schema.get("anyOf", [schema]) for name in schema_types(option)}
 
 
 def _required(spec: ToolSpec) -> list[str]:

@@ -1,58 +1,99 @@
-"""Notices when results that the model was shown have left its context, and has the pipeline forget them.
+"""Follows a conversation for the pipeline: its turns, the user's prompts, its end, and dropped history.
+
+Everything is kept in `dispatch.host_state`, so it lasts as the rest of the state does.
 
 Hosts summarise, trim and clear history in many ways, and few of them say so. But they all show in the next
 request: a tool result that was there before is missing, or has another size. A sub-agent that inherits its
-parent's state looks the same, since its history has none of the parent's results.
-
-Only the results since the last `forget` are watched, because earlier ones no longer count as shown.
+parent's state looks the same, since its history has none of the parent's results. Only the results since the
+last `forget` are watched, because earlier ones no longer count as shown.
 
 A loop of the user's own shows us replies and no requests. There, all that can be noticed is what the
-provider says that it dropped.
+provider says that it dropped, and a reply that comes again.
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from agentsensors import Dispatcher
+from agentsensors import Dispatcher, Middleware
 from agentsensors.adapters._wire import field
+
+TURN = "turn"
 
 # The id of the first call that is watched, and the number and checksum of the results from there on.
 _FIRST_CALL, _SEEN = "first_call", "seen"
-_RECAP = "recap"
+_RECAP, _OBJECTED, _ENDED = "recap", "objected", "ended"
+# With a call's id: the length of a result that no request has had yet.
+_DELIVERED = "delivered "
 # How many calls a loop has answered since the provider's last summary, and how many of them are forgotten.
 _ANSWERED, _FORGOTTEN = "answered", "forgotten"
+_LATEST_CALLS, _MOST_CALLS = "latest_calls", 200
 
 
-class Shown(NamedTuple):
-    """A tool result in a request to the model."""
+class ShownResult(NamedTuple):
+    """A tool result in a request to the model. Its `length` is `None` if it is no text."""
 
     call_id: str
-    length: int
+    length: int | None
 
 
-def watch_from(dispatch: Dispatcher, call_id: str | None) -> None:
-    """Note the first call of a model's reply. Watching starts there, unless it already has."""
-    state = dispatch.host_state
-    if state.get(_FIRST_CALL) is None:
-        state.set(_FIRST_CALL, call_id)
+def declares(middleware: Iterable[Middleware], member: str) -> bool:
+    """Whether any of the middleware has that member, and it is true."""
+    return any(getattr(one, member, False) for one in middleware)
 
 
-def first_watched_call(dispatch: Dispatcher) -> str | None:
-    """The call before whose reply the recap belongs. Until there is one, it belongs at the end."""
-    call_id: str | None = dispatch.host_state.get(_FIRST_CALL)
-    return call_id
+def check_needs_no_history(middleware: Iterable[Middleware], host: str) -> None:
+    """Raises `ValueError` for a middleware that refers to earlier results, as `RepeatFilter` does."""
+    if declares(middleware, "needs_history"):
+        raise ValueError(
+            f"RepeatFilter cannot be used with {host}, where nothing tells it which results the model still "
+            "has. Take it out of the pipeline, or `repeats` out of the settings."
+        )
 
 
-def notice_compaction(dispatch: Dispatcher, history: Sequence[Shown]) -> None:
+def start_turn(dispatch: Dispatcher) -> None:
+    dispatch.host_state.set(TURN, dispatch.new_turn())
+
+
+def objection(dispatch: Dispatcher) -> str | None:
+    """`dispatch.objection()`, for a model that wants to finish."""
+    text = dispatch.objection()
+    dispatch.host_state.set(_OBJECTED, bool(text) or None)
+    return text
+
+
+def notice_prompt(dispatch: Dispatcher) -> None:
+    """A message has come in the user's role. After an objection it is ours, and nobody has spoken."""
+    if not dispatch.host_state.get(_OBJECTED):
+        dispatch.new_prompt()
+
+
+def watch_from(dispatch: Dispatcher, call_ids: Sequence[str | None]) -> None:
+    """Note the calls of a model's reply. Watching starts at the first, unless it already has."""
+    if call_ids and dispatch.host_state.get(_FIRST_CALL) is None:
+        dispatch.host_state.set(_FIRST_CALL, call_ids[0])
+
+
+def note_delivery(dispatch: Dispatcher, call_id: str | None, text: str) -> None:
+    """Have the next request checked for all of `text`, which the host may shorten on the way."""
+    if call_id and dispatch.host_state.get(_FIRST_CALL) and declares(dispatch.middleware, "needs_history"):
+        dispatch.host_state.set(_DELIVERED + call_id, len(text))
+
+
+def notice_compaction(dispatch: Dispatcher, history: Sequence[ShownResult]) -> None:
     """Call `dispatch.forget()` unless `history` still holds every watched result, whole and in order."""
     state = dispatch.host_state
+    is_whole, keys = True, state.keys()
+    for key in [key for key in keys if key.startswith(_DELIVERED)]:
+        length = dict(history).get(key.removeprefix(_DELIVERED), 0)
+        is_whole &= length is None or length >= state.get(key)
+        state.discard(key)
     if (first := state.get(_FIRST_CALL)) is None:
         return
     count, checksum = state.get(_SEEN, [0, _checksum([])])
     # Some providers use one id again and again, so there may be several places to try.
-    for start in (index for index, shown in enumerate(history) if shown.call_id == first):
-        if _checksum(history[start : start + count]) == checksum:
+    for start, shown in enumerate(history):
+        if is_whole and shown.call_id == first and _checksum(history[start : start + count]) == checksum:
             state.set(_SEEN, [len(history) - start, _checksum(history[start:])])
             return
     forget(dispatch)
@@ -63,19 +104,25 @@ def is_summary(part: Any) -> bool:
     return bool(field(part, "type") == "compaction")
 
 
-def follow_reply(dispatch: Dispatcher, parts: Sequence[Any], calls: int, cleared: int = 0) -> str | None:
-    """Call `dispatch.forget()` if a reply says that the provider dropped results that count as shown.
+def follow_reply(
+    dispatch: Dispatcher, parts: Sequence[Any], call_ids: list[str], *, is_final: bool, cleared: int = 0
+) -> str | None:
+    """Follow one reply in a loop of the user's own.
 
     Args:
         dispatch: The conversation.
         parts: The reply's blocks or items.
-        calls: How many calls the reply has.
+        call_ids: Those of its calls.
+        is_final: Whether the model wants to finish, if it makes no call.
         cleared: How many of the oldest results the provider left out of the request.
 
     Returns:
-        The recap to send with the answers, once. After a reply without calls, it waits for the next.
+        What to send as the user: a recap after the answers, or an objection to finishing.
     """
     state = dispatch.host_state
+    if state.get(_ENDED):  # so only the user can have made the model go on
+        state.set(_ENDED, None)
+        dispatch.new_prompt()
     answered, forgotten = state.get(_ANSWERED, 0), state.get(_FORGOTTEN, 0)
     if any(map(is_summary, parts)):
         forget(dispatch)
@@ -83,26 +130,47 @@ def follow_reply(dispatch: Dispatcher, parts: Sequence[Any], calls: int, cleared
     elif cleared > forgotten:  # every later reply reports the same results as cleared again
         forget(dispatch)
         answered = forgotten = max(answered, cleared)
-    state.set(_ANSWERED, answered + calls)
+    state.set(_ANSWERED, answered + len(call_ids))
     state.set(_FORGOTTEN, forgotten)
-    if text := recap(dispatch) if calls else None:
-        state.set(_RECAP, None)
+    if declares(dispatch.middleware, "needs_history"):
+        latest = state.get(_LATEST_CALLS, [])
+        if any(one in latest for one in call_ids):  # a retry or a rewind, so the first answer is gone
+            forget(dispatch)
+        state.set(_LATEST_CALLS, (latest + call_ids)[-_MOST_CALLS:])
+    if call_ids:
+        return take_recap(dispatch)
+    text = objection(dispatch) if is_final else None
+    state.set(_ENDED, is_final and not text)
     return text
 
 
 def forget(dispatch: Dispatcher) -> None:
     """Have the pipeline forget what was shown, and keep its recap for the requests to come."""
-    state = dispatch.host_state
-    state.set(_RECAP, dispatch.forget() or None)
+    state, text = dispatch.host_state, dispatch.forget()
+    state.set(_RECAP, text or None)
     state.set(_FIRST_CALL, None)
     state.set(_SEEN, None)
 
 
-def recap(dispatch: Dispatcher) -> str | None:
-    """The message that tells the model what still held at the last `forget`, if anything did."""
-    text = dispatch.host_state.get(_RECAP)
-    return f"[Earlier tool results are no longer in view. This still holds:\n{text}]" if text else None
+def recap(dispatch: Dispatcher) -> str:
+    """The message that tells the model what still held at the last `forget`. It is empty if nothing did."""
+    if text := dispatch.host_state.get(_RECAP):
+        return f"[Earlier tool results are no longer in view. This still holds:\n{text}]"
+    return ""
 
 
-def _checksum(results: Sequence[Shown]) -> int:
-    return zlib.crc32(ascii([tuple(one) for one in results]).encode())
+def recap_position(dispatch: Dispatcher, calls: Sequence[Sequence[str]]) -> int:
+    """Where the recap was first shown, so that prompt caches hold. `calls` has each message's call ids."""
+    first = dispatch.host_state.get(_FIRST_CALL)
+    return next((index for index, ids in enumerate(calls) if first and first in ids), len(calls))
+
+
+def take_recap(dispatch: Dispatcher) -> str:
+    """As `recap`, but only once, for a host that keeps it in the history."""
+    text = recap(dispatch)
+    dispatch.host_state.set(_RECAP, None)
+    return text
+
+
+def _checksum(results: Sequence[ShownResult]) -> int:
+    return zlib.crc32(ascii([(call_id, length or 0) for call_id, length in results]).encode())

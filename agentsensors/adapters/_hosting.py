@@ -1,14 +1,18 @@
 """What the adapters share whose framework runs the loop and keeps the conversation's state."""
 
+import asyncio
 import inspect
 import threading
+import time
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import attrs
 
 from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult, ToolSpec
+from agentsensors.adapters._history import note_delivery
 from agentsensors.adapters._strict import strict_schema
 from agentsensors.hosting import state_changes
 
@@ -16,6 +20,23 @@ STATE_KEY = "agentsensors"
 
 Saved: TypeAlias = dict[str, Any]
 T = TypeVar("T")
+
+# How long a call waits for an earlier one that has not begun, and may never: a person may have declined it.
+_START_SECONDS = 1.0
+_POLL_SECONDS = 0.002
+
+
+@contextmanager
+def needs(requirement: str, *, extra: str) -> Iterator[None]:
+    """Surrounds an adapter's imports of its framework."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(
+            f"This adapter needs a package that is missing or too old ({error}). "
+            f'Run: pip install "{requirement}", or install agentsensors with its [{extra}] extra.',
+            name=error.name,
+        ) from error
 
 
 def own_tools(pipeline: Pipeline, offered: Sequence[ToolSpec] = ()) -> list[ToolSpec]:
@@ -33,9 +54,40 @@ def unanswered(*_: object, **__: object) -> str:
     raise RuntimeError("This tool belongs to an agentsensors pipeline, and no middleware answered it.")
 
 
-def visible_tools(dispatch: Dispatcher, offered: Iterable[ToolSpec]) -> set[str]:
-    """The names of the tools that the model may see now."""
-    return {spec.name for spec in dispatch.tools_for(offered)}
+def descriptions(dispatch: Dispatcher, offered: Iterable[ToolSpec | Mapping[str, Any]]) -> dict[str, str]:
+    """By name, the tools that the model may see now, as the middleware describe them."""
+    return {spec.name: spec.description for spec in dispatch.tools_for(offered)}
+
+
+class CallOrder:
+    """Orders the calls of a reply that a framework starts all at once.
+
+    One of the pipeline's own tools, such as a plan, waits for the calls before it, and those after it wait
+    for it. So a plan unlocks the edits that follow it in the same reply.
+
+    Args:
+        calls: The tool's name by the id of each call, in the reply's order.
+    """
+
+    def __init__(self, dispatch: Dispatcher, calls: Mapping[Any, str]) -> None:
+        self.done: set[str | None] = set()
+        self._begun: set[str | None] = set()
+        self._calls, self._dispatch = calls, dispatch
+
+    def pauses(self, call_id: str | None) -> Iterator[float]:
+        """The times to sleep until that call may run. Add it to `done` afterwards."""
+        self._begun.add(call_id)
+        if call_id not in self._calls or len(self._calls) == 1:
+            return
+        own = {spec.name for spec in self._dispatch.tools}
+        deadline = time.monotonic() + _START_SECONDS
+        for earlier, name in self._calls.items():
+            if earlier == call_id:
+                return
+            while earlier not in self.done and own & {name, self._calls[call_id]}:
+                if earlier not in self._begun and time.monotonic() > deadline:
+                    break
+                yield _POLL_SECONDS
 
 
 @attrs.define
@@ -47,6 +99,7 @@ class Relay:
         call: The model's call.
         read: Makes a result of what the tool returned.
         pauses: The framework's exceptions that no middleware may swallow.
+        order: That of the call's reply.
         native: What the tool returned.
         seen: The result made of it, or `None` if the tool did not run.
     """
@@ -55,6 +108,7 @@ class Relay:
     call: ToolCall
     read: Callable[[Any], ToolResult]
     pauses: tuple[type[BaseException], ...]
+    order: CallOrder
     native: Any = attrs.field(default=None, init=False)
     seen: ToolResult | None = attrs.field(default=None, init=False)
 
@@ -64,7 +118,12 @@ class Relay:
         def handler(call: ToolCall) -> ToolResult:
             return self._keep(invoke(self._arguments(call)))
 
-        return self.dispatch.relay(self.call, handler, pauses=self.pauses)
+        try:
+            for seconds in self.order.pauses(self.call.id):
+                time.sleep(seconds)
+            return self._deliver(self.dispatch.relay(self.call, handler, pauses=self.pauses))
+        finally:
+            self.order.done.add(self.call.id)
 
     async def arun(self, invoke: Callable[[Mapping[str, Any]], Any]) -> ToolResult:
         """As `run`. What `invoke` returns is awaited if it can be."""
@@ -73,7 +132,12 @@ class Relay:
             native = invoke(self._arguments(call))
             return self._keep(await native if inspect.isawaitable(native) else native)
 
-        return await self.dispatch.arelay(self.call, handler, pauses=self.pauses)
+        try:
+            for seconds in self.order.pauses(self.call.id):
+                await asyncio.sleep(seconds)
+            return self._deliver(await self.dispatch.arelay(self.call, handler, pauses=self.pauses))
+        finally:
+            self.order.done.add(self.call.id)
 
     def is_untouched(self, result: ToolResult, text: str) -> bool:
         """Whether `native` itself can stand for `result`, which the model is to read as `text`."""
@@ -97,6 +161,10 @@ class Relay:
         self.native, self.seen = native, self.read(native)
         return self.seen
 
+    def _deliver(self, result: ToolResult) -> ToolResult:
+        note_delivery(self.dispatch, self.call.id, result.text)
+        return result
+
 
 class LiveConversation:
     """A conversation that parallel calls share, whose changes go to a saved copy piece by piece."""
@@ -118,7 +186,7 @@ class LiveConversation:
         update = state_changes(self._opened, now)
         for name in update["parts"].keys() | counted.keys():
             part = update["parts"].setdefault(name, {"values": {}})
-            part["counters"] = counted[name]["counters"] if name in counted else {}
+            part["counters"] = counted.get(name, {}).get("counters", {})
         return update
 
 

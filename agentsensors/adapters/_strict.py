@@ -4,8 +4,9 @@ The API refuses a whole request if one tool claims strict mode wrongly, while a 
 merely goes unenforced. So only what is known to be taken counts as strict.
 """
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 Schema = dict[str, Any]
@@ -24,10 +25,9 @@ _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 _REFERENCE = re.compile(r"#(?:/(?:\$defs|definitions)/[^/]+)?")
 
 _MAX_DEPTH = 10
-_MAX_PROPERTIES = 5000
-_MAX_ENUM_VALUES = 1000
-_MAX_ENUM_CHARACTERS = 15_000
-_MAX_CHARACTERS = 120_000
+# The lowest of OpenAI's limits on size, which are those on enums, stand for them all.
+_MAX_VALUES = 1000
+_MAX_CHARACTERS = 15_000
 
 
 class _Inexpressible(Exception):
@@ -50,8 +50,8 @@ def without_placeholders(value: Any, schema: Schema, root: Schema | None = None)
     root = root or schema
     shapes = _shapes(schema, root)
     if isinstance(value, list):
-        items = next((shape["items"] for shape in shapes if isinstance(shape.get("items"), Mapping)), None)
-        return [without_placeholders(item, items, root) for item in value] if items else value
+        items: Any = next((shape["items"] for shape in shapes if shape.get("items")), {})
+        return [without_placeholders(item, items, root) for item in value]
     if not isinstance(value, dict):
         return value
     shape = next((shape for shape in shapes if value.keys() <= shape.get("properties", {}).keys()), None)
@@ -78,9 +78,11 @@ def _strict(schema: Any, depth: int) -> Schema:
         strict[key] = {name: _strict(one, depth=0) for name, one in schema[key].items()}
     if "anyOf" in schema:
         strict["anyOf"] = [_strict(one, depth) for one in schema["anyOf"]]
-    if _has_type(schema, "array"):
+    if "array" in schema_types(schema):
         strict["items"] = _strict(schema.get("items"), depth)
-    return strict | _closed(schema, depth + 1) if _has_type(schema, "object") else strict
+    if "object" in schema_types(schema):
+        strict |= _closed(schema, depth + 1)
+    return strict
 
 
 def _is_supported(schema: Any) -> bool:
@@ -100,34 +102,17 @@ def _closed(schema: Mapping[str, Any], depth: int) -> Schema:
     is_open = schema.get("additionalProperties", "properties" not in schema) is not False
     if is_open or depth > _MAX_DEPTH or any(name not in given for name in required):
         raise _Inexpressible
-    properties = {
-        name: _strict(one, depth) if name in required or _is_nullable(one) else _or_null(_strict(one, depth))
-        for name, one in given.items()
-    }
+    properties = {name: _strict(one, depth) for name, one in given.items()}
+    for name, one in given.items():
+        if name not in required and not _is_nullable(one):
+            properties[name] = _or_null(properties[name])
     return {"properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _is_too_large(schema: Schema) -> bool:
-    parts = list(_nested(schema))
-    names = [name for part in parts for name in part.get("properties", ())]
-    values = [str(value) for part in parts for value in part.get("enum", ())]
-    return (
-        len(names) > _MAX_PROPERTIES
-        or len(values) > _MAX_ENUM_VALUES
-        or sum(map(len, values)) > _MAX_ENUM_CHARACTERS
-        or sum(map(len, names + values)) > _MAX_CHARACTERS
-    )
-
-
-def _nested(schema: Any) -> Iterator[Schema]:
-    """A schema, and every schema inside it."""
-    if isinstance(schema, dict):
-        yield schema
-        named = [
-            one for key in ("properties", "$defs", "definitions") for one in schema.get(key, {}).values()
-        ]
-        for inner in [*named, *schema.get("anyOf", ()), schema.get("items")]:
-            yield from _nested(inner)
+    """Judged by its JSON, in which commas part the properties and the values of an enum."""
+    text = json.dumps(schema)
+    return len(text) > _MAX_CHARACTERS or text.count(",") >= _MAX_VALUES
 
 
 def _or_null(schema: Schema) -> Schema:
@@ -148,9 +133,10 @@ def _shapes(schema: Any, root: Schema) -> list[Schema]:
 
 
 def _is_nullable(schema: Any) -> bool:
-    return not schema or schema is True or any(_has_type(one, "null") for one in _shapes(schema, {}))
+    return not schema or schema is True or any("null" in schema_types(one) for one in _shapes(schema, {}))
 
 
-def _has_type(schema: Mapping[str, Any], name: str) -> bool:
-    kinds = schema.get("type")
-    return kinds == name or (isinstance(kinds, list) and name in kinds)
+def schema_types(schema: Mapping[str, Any]) -> list[str]:
+    """The names under a schema's `type`, which may be one or a list."""
+    kinds = schema.get("type") or []
+    return [kinds] if isinstance(kinds, str) else kinds

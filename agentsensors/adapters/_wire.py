@@ -1,14 +1,38 @@
-"""Reads calls and writes results as model providers spell them."""
+"""Reads calls and writes results as model providers spell them: arguments, text, images and early ends."""
 
+import base64
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 from agentsensors import ToolResult
-from agentsensors.hosting import encodable, with_exit_code
+from agentsensors.hosting import encodable, media_blocks, with_exit_code
+
+Api = Literal["chat", "responses", "anthropic"]
 
 _SAYS_ERROR = re.compile(r"\W{0,3}(?:an )?(?:error|refused|rejected)\b", re.IGNORECASE)
+
+# Why a reply ended, as Anthropic, OpenAI, Gemini, Bedrock and Ollama spell it, and frameworks pass it on.
+_REASON_FIELDS = ("stop_reason", "finish_reason", "stopReason", "done_reason", "status")
+_OUT_OF_TOKENS = {"max_tokens", "length", "max_output_tokens", "model_context_window_exceeded"}
+_INTERRUPTED = {"content_filter", "refusal", "schema_enforcement_failed", "server_timeout"}
+_INTERRUPTED |= {
+    "incomplete",
+    "failed",
+    "cancelled",
+}  # the status of an OpenAI response, or of an item in one
+
+# The first bytes of the four formats that every provider takes.
+_IMAGE = re.compile(
+    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.DOTALL
+)
+_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
+_BLOCK_TYPES = {
+    "chat": {"image_url", "input_audio", "file"},
+    "responses": {"input_image", "input_file", "input_audio"},
+    "anthropic": {"image", "document", "search_result", "tool_reference", "browser_state"},
+}
 
 
 def field(item: Any, name: str) -> Any:
@@ -34,13 +58,95 @@ def flagged_text(result: ToolResult) -> str:
 def unflagged_text(result: ToolResult) -> str:
     """What the model reads under an API that has no error flag, so that the text must show a failure."""
     text = flagged_text(result)
-    is_evident = not result.is_error or result.exit_code or _SAYS_ERROR.match(text)
-    return text if is_evident else f"Error: {text}"
+    if result.is_error and not result.exit_code and not _SAYS_ERROR.match(text):
+        return f"Error: {text}"
+    return text
 
 
 def echoed(call: Any, name: str) -> dict[str, Any]:
     """A call's field as JSON data to repeat in its answer, or nothing if the call lacks it."""
-    value = field(call, name)
+    if (value := field(call, name)) is None:
+        return {}
     if hasattr(value, "model_dump"):
         value = value.model_dump(mode="json", exclude_none=True)
-    return {} if value is None else {name: value}
+    return {name: value}
+
+
+def map_strings(data: Any, change: Callable[[str], object]) -> Any:
+    """A copy of JSON data in which `change` has replaced each string. Keys stay."""
+    match data:
+        case str():
+            return change(data)
+        case list():
+            return [map_strings(item, change) for item in data]
+        case dict():
+            return {key: map_strings(item, change) for key, item in data.items()}
+    return data
+
+
+def cut_off(*parts: Any) -> ToolResult | None:
+    """The answer to every call of a reply that ended early, or `None` if nothing says that it did.
+
+    None of those calls may run. They may be half of a change that only makes sense whole. Worse, clients
+    mend a cut JSON string, so half of a file can look like all of it.
+
+    Args:
+        parts: The reply, and whichever of its parts or metadata may say why it ended.
+    """
+    for part in parts:
+        reasons = [field(field(part, "incomplete_details"), "reason")]
+        for reason in reasons + [field(part, name) for name in _REASON_FIELDS]:
+            if str(reason).lower() in _OUT_OF_TOKENS:
+                return _not_run("reached its token limit", "Send them again in smaller steps.")
+            if str(reason).lower() in _INTERRUPTED:
+                return _not_run(f"ended early ({reason})", "Send again those that you still need.")
+    return None
+
+
+def _not_run(what_happened: str, next_step: str) -> ToolResult:
+    text = f"Error: your reply {what_happened}, so none of its tool calls ran. {next_step}"
+    return ToolResult(text, is_error=True)
+
+
+def attachments(result: ToolResult, api: Api) -> list[dict[str, Any]]:
+    """The blocks to send after a result's text."""
+    if isinstance(result.value, bytes | bytearray) and (found := _IMAGE.match(result.value)):
+        return [_image(f"data:image/{found.lastgroup};base64,{base64.b64encode(result.value).decode()}", api)]
+    return [_translated(block, api) for block in media_blocks(result.value)]
+
+
+def _translated(block: dict[str, Any], api: Api) -> dict[str, Any]:
+    # MCP's image has the type of Anthropic's, but no `source`.
+    is_mcp_image = block["type"] == "image" and "source" not in block
+    if block["type"] in _BLOCK_TYPES[api] and not is_mcp_image:
+        return block
+    if url := _image_url(block):
+        return _image(url, api)
+    # An unknown block would make the API refuse the whole request, and every later one.
+    text = f"[A block of type {block['type']} was left out, because this model API cannot take it.]"
+    return {"type": "input_text" if api == "responses" else "text", "text": text}
+
+
+def _image_url(block: dict[str, Any]) -> str | None:
+    match block:
+        case (
+            {"type": "image", "source": {"media_type": kind, "data": data}}
+            | {"type": "image", "mimeType": kind, "data": data}
+            | {"type": "image", "mime_type": kind, "data": data}
+        ):
+            return f"data:{kind};base64,{data}"
+        case (
+            {"type": "image", "source": {"url": url}} | {"image_url": {"url": url}} | {"image_url": str(url)}
+        ):
+            return str(url)
+    return None
+
+
+def _image(url: str, api: Api) -> dict[str, Any]:
+    if api == "chat":
+        return {"type": "image_url", "image_url": {"url": url}}
+    if api == "responses":
+        return {"type": "input_image", "image_url": url}
+    if inline := _DATA_URL.match(url):
+        return {"type": "image", "source": {"type": "base64", "media_type": inline[1], "data": inline[2]}}
+    return {"type": "image", "source": {"type": "url", "url": url}}

@@ -6,7 +6,7 @@ import os
 import shlex
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ from typing import Any
 import attrs
 
 from agentsensors import Dispatcher, PendingCall, Pipeline, ToolCall, ToolResult
+from agentsensors.adapters._history import check_needs_no_history
 from agentsensors.adapters._hooks.capture import WITHHELD, Capture, write_prelude
-from agentsensors.adapters._hooks.claude import Claude
-from agentsensors.adapters._hooks.host import Payload, Reply
-from agentsensors.adapters._hooks.session import Session
-from agentsensors.adapters._install import needs
+from agentsensors.adapters._hooks.hosts import Claude, Payload, Reply
+from agentsensors.adapters._hooks.session import HostLimit, Session
+from agentsensors.adapters._hosting import needs
 
 with needs("claude-agent-sdk>=0.2.205", extra="claude-agent-sdk"):
     import anyio
@@ -38,10 +38,15 @@ class Sensors:
 
     Args:
         pipeline: The middleware.
+
+    Raises:
+        ValueError: The pipeline has a `RepeatFilter`. Claude Code clears old results and tells no hook.
     """
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+        check_needs_no_history(pipeline.middleware, "Claude Code")
+        self._limit = HostLimit()
+        self._pipeline = Pipeline(self._limit, pipeline, observe=pipeline.observe)
         self._sessions: dict[tuple[str, str | None], _LiveSession] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="agentsensors-")
 
@@ -61,7 +66,7 @@ class Sensors:
 
         hooks: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
         for event, moment in Claude.events.items():
-            if moment != "start":  # the SDK calls no Python hook that early
+            if event != "SessionStart":  # the SDK calls no Python hook that early
                 ours = HookMatcher(hooks=[hook], on_failure="block" if moment == "before" else None)
                 hooks[event] = [*hooks.get(event, []), ours]
         specs = self._pipeline.open().tools
@@ -82,23 +87,27 @@ class Sensors:
             state: What `Dispatcher.state()` returned, to go on from there when the SDK resumes the session.
         """
         if state is not None or (session_id, None) not in self._sessions:
-            self._sessions[session_id, None] = _LiveSession(self._pipeline, Path(self._folder.name), state)
+            self._sessions[session_id, None] = self._open(state)
         return self._sessions[session_id, None].dispatch
 
     async def _answer(self, payload: Payload, root: Path) -> Reply:
         key = (payload["session_id"], payload.get("agent_id"))
         if key not in self._sessions:
-            self._sessions[key] = _LiveSession(self._pipeline, Path(self._folder.name), None)
+            self._sessions[key] = self._open(None)
         session = self._sessions[key]
-        session.cwd, session.loop = root, anyio.lowlevel.current_token()
+        session.root, session.loop = root, anyio.lowlevel.current_token()
         reply = await anyio.to_thread.run_sync(session.answer, payload)
-        return {"continue_" if name == "continue" else name: value for name, value in reply.items()}
+        return {name.replace("continue", "continue_"): value for name, value in reply.items()}
+
+    def _open(self, state: Mapping[str, Any] | None) -> "_LiveSession":
+        return _LiveSession(self._pipeline.open(state=state), self._limit, Path(self._folder.name))
 
     def _env_file(self, environment: Mapping[str, str]) -> str:
         """A script for Claude Code to source before each command: the user's own, if any, and then ours."""
         own = environment.get("CLAUDE_ENV_FILE")
         with tempfile.NamedTemporaryFile("w", dir=self._folder.name, delete=False, encoding="utf-8") as file:
-            file.write(f". {shlex.quote(own)}\n" if own else "")
+            if own:
+                file.write(f". {shlex.quote(own)}\n")
             file.write(write_prelude(Path(self._folder.name)))
         return file.name
 
@@ -108,22 +117,11 @@ async def _unanswered(arguments: object) -> dict[str, Any]:
     return {"content": [{"type": "text", "text": "Error: the hooks of agentsensors did not answer."}]}
 
 
-class _Records:
-    def __init__(self) -> None:
-        self.data: dict[str, Any] = {}
-        self._lock = threading.Lock()
-
-    def get(self, key: str) -> Any:
-        return self.data.get(key)
-
+class _Records(dict[str, Any]):
     def put(self, key: str, value: Any) -> Any:
-        return self.update(key, lambda _: value)
-
-    def update(self, key: str, change: Callable[[Any], Any]) -> Any:
-        with self._lock:
-            old = self.data.pop(key, None)
-            if (new := change(old)) is not None:
-                self.data[key] = new
+        old = self.pop(key, None)
+        if value is not None:
+            self[key] = value
         return old
 
 
@@ -131,48 +129,42 @@ class _LiveSession(Session):
     """A conversation in memory. Its hooks run on threads, and its middleware on the host's event loop."""
 
     records: _Records
-    cwd: Path
     loop: "anyio.lowlevel.EventLoopToken"
 
-    def __init__(self, pipeline: Pipeline, folder: Path, state: Mapping[str, Any] | None) -> None:
-        self.host, self.records = Claude(), _Records()
-        self._pipeline, self._dispatch, self._folder = pipeline, pipeline.open(state=state), folder
+    def __init__(self, dispatch: Dispatcher, limit: HostLimit, folder: Path) -> None:
+        self.host, self.records, self.dispatch, self.limit = Claude(), _Records(), dispatch, limit
+        self._folder = folder
         self._pipes: list[Path] = []
 
-    @property
-    def root(self) -> Path:
-        return self.cwd
-
-    @property
-    def pipeline(self) -> Pipeline:
-        return self._pipeline
-
-    @property
-    def dispatch(self) -> Dispatcher:
-        return self._dispatch
-
     def answer(self, payload: Payload) -> Reply:
-        if self.host.events.get(payload["hook_event_name"]) in ("turn", "stop"):
+        moment = self.host.events.get(payload["hook_event_name"])
+        if moment in ("turn", "stop"):
             self._drop_declined_calls()
+        if moment == "prompt" and not self.dispatch.ledger().total.calls:  # in place of a start hook
+            return self.start(payload) or {}
         return super().answer(payload)
 
     def own_call(self, call: ToolCall) -> ToolCall | None:
-        is_own = call.name.startswith(_PREFIX)
-        return attrs.evolve(call, name=call.name.removeprefix(_PREFIX)) if is_own else None
+        if call.name.startswith(_PREFIX):
+            return attrs.evolve(call, name=call.name.removeprefix(_PREFIX))
+        return None
 
-    def stand_in(self, payload: Payload, call: ToolCall) -> Reply | None:
+    def stand_in(self, payload: Payload, call: ToolCall, text: str) -> Reply | None:
         """The SDK runs `_unanswered`, if the arguments fit the schema.
 
         Our tools take looser arguments than that. The SDK's complaint about those would replace our answer.
         """
-        schema = next(spec.parameters for spec in self._dispatch.tools if spec.name == call.name)
+        schema = next(spec.parameters for spec in self.dispatch.tools if spec.name == call.name)
         return {} if Draft202012Validator(schema).is_valid(payload["tool_input"]) else None
 
-    def worded(self, text: str, original: str, call: ToolCall) -> str:
+    def introduction(self) -> str:
+        return self.dispatch.briefing()
+
+    def worded(self, text: str, original: str = "", call: ToolCall | None = None) -> str:
         return text
 
     def begin(self, call: ToolCall) -> PendingCall:
-        return anyio.from_thread.run(self._dispatch.abegin, call, token=self.loop)
+        return anyio.from_thread.run(self.dispatch.abegin, call, token=self.loop)
 
     def finish(self, pending: PendingCall, result: ToolResult) -> ToolResult:
         return anyio.from_thread.run(pending.afinish, result, token=self.loop)
@@ -206,7 +198,7 @@ class _LiveSession(Session):
 
     def _drop_declined_calls(self) -> None:
         """A call that the user declined gets no after hook, so whatever waits for it is let go here."""
-        for key in [key for key in self.records.data if key.startswith("call ")]:
+        for key in [key for key in self.records.copy() if key.startswith("call ")]:
             record = self.records.put(key, None)
             if "held" in record:
                 record["held"].cancel()

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from agentsensors import Dispatcher, LocalWorkspace, Pipeline, ShellWorkspace, ToolCall, ToolResult, Workspace
-from agentsensors.adapters._install import needs
+from agentsensors.adapters._hosting import needs
 from agentsensors.adapters._wire import field
 
 with needs("deepagents>=0.7.32", extra="deepagents"):
@@ -20,9 +20,9 @@ with needs("deepagents>=0.7.32", extra="deepagents"):
     from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
     from langchain.agents.middleware import AgentMiddleware
 
-    from agentsensors.adapters.langchain._hooks import Hook
-    from agentsensors.adapters.langchain._messages import Invoke, MessageRelay
-    from agentsensors.adapters.langchain._middleware import PipelineMiddleware
+    from agentsensors.adapters.langchain import middleware_of
+    from agentsensors.adapters.langchain._graph import Hook
+    from agentsensors.adapters.langchain._tools import Invoke, MessageRelay
 
 __all__ = ["create_deep_agent", "middleware", "workspace"]
 
@@ -50,19 +50,21 @@ def create_deep_agent(pipeline: Pipeline, model: Any, tools: Any = None, **optio
     That includes the built-in `general-purpose` one. A sub-agent that is already compiled, or runs on a
     server, is left as it is.
     """
-    ours = middleware(pipeline, backend=options.get("backend"))
+    hook = _hook(pipeline, options.get("backend"))
     subagents = list(options.get("subagents") or ())
     # deepagents gives its built-in sub-agent no added middleware, but lets a namesake take its place.
     if all(spec["name"] != GENERAL_PURPOSE_SUBAGENT["name"] for spec in subagents):
         inherited = [one for one in options.get("middleware", ()) if one.name in _INHERITED]
-        skills = {"skills": options["skills"]} if options.get("skills") else {}
-        subagents.insert(0, {**GENERAL_PURPOSE_SUBAGENT, **skills, "middleware": inherited})
+        subagents.insert(0, {**GENERAL_PURPOSE_SUBAGENT, "middleware": inherited})
+        if options.get("skills"):
+            subagents[0]["skills"] = options["skills"]
 
-    def with_ours(spec: Mapping[str, Any]) -> dict[str, Any]:
-        return {**spec, "middleware": [*spec.get("middleware", ()), ours]}
-
-    covered = [spec if spec.keys() & {"runnable", "graph_id"} else with_ours(spec) for spec in subagents]
-    return deepagents.create_deep_agent(model, tools, **with_ours({**options, "subagents": covered}))
+    for index, spec in enumerate(subagents):
+        if not spec.keys() & {"runnable", "graph_id"}:
+            ours = middleware_of(hook, is_main=False)
+            subagents[index] = {**spec, "middleware": [*spec.get("middleware", ()), ours]}
+    options |= {"subagents": subagents, "middleware": [*options.get("middleware", ()), middleware_of(hook)]}
+    return deepagents.create_deep_agent(model, tools, **options)
 
 
 def middleware(pipeline: Pipeline, *, backend: BackendProtocol | None = None) -> AgentMiddleware[Any, Any]:
@@ -73,7 +75,7 @@ def middleware(pipeline: Pipeline, *, backend: BackendProtocol | None = None) ->
         backend: The agent's backend. Without it, file paths are taken to start at a virtual `/` that is
             the project's root, as `FilesystemBackend` and `LocalShellBackend` have them by default.
     """
-    return PipelineMiddleware(Hook(pipeline, make_relay=partial(_Relay, _Paths(backend))))
+    return middleware_of(_hook(pipeline, backend))
 
 
 def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
@@ -101,6 +103,10 @@ def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
         return ToolResult(response.output, exit_code=response.exit_code)
 
     return ShellWorkspace(run, root or run("pwd").text.strip())
+
+
+def _hook(pipeline: Pipeline, backend: BackendProtocol | None) -> Hook:
+    return Hook(pipeline, make_relay=partial(_DeepRelay, _Paths(backend)))
 
 
 def _main_backend(backend: BackendProtocol | None) -> BackendProtocol | None:
@@ -145,16 +151,16 @@ class _Paths:
         return folder is None or not PurePath(path).is_relative_to(folder)
 
 
-class _Relay(MessageRelay):
+class _DeepRelay(MessageRelay):
     """Shows the pipeline the project's paths and a command's own output, and leaves deepagents its own."""
 
-    def __init__(self, paths: _Paths, dispatch: Dispatcher, call: ToolCall, messages_key: str) -> None:
+    def __init__(self, paths: _Paths, dispatch: Dispatcher, call: ToolCall, *more: Any) -> None:
         self._paths, self._asked, args = paths, call.args, dict(call.args)
         if (name := _PATH_ARGUMENTS.get(call.name)) in args:
             args[name] = paths.to_project(args[name])
         elif call.name == "submit_impact_plan" and "module_plan" in args:
             args["module_plan"] = paths.in_plan(args["module_plan"])
-        super().__init__(dispatch, attrs.evolve(call, args=args), messages_key)
+        super().__init__(dispatch, attrs.evolve(call, args=args), *more)
 
     def run(self, invoke: Invoke) -> Any:
         return super().run(lambda args: invoke(self._restored(args)))
@@ -174,11 +180,11 @@ class _Relay(MessageRelay):
 
     def output(self, result: ToolResult) -> Any:
         # An untouched message already shows its exit code.
-        return self.relay.native if self.relay.is_untouched(result, result.text) else super().output(result)
+        if self.relay.is_untouched(result, result.text):
+            return self.relay.native
+        return super().output(result)
 
     def _restored(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments for the tool: the model's own, but for those that a middleware changed."""
-        return {
-            name: self._asked[name] if name in self._asked and value == self.call.args[name] else value
-            for name, value in args.items()
-        }
+        kept = args.keys() & self._asked.keys()
+        return {**args, **{name: self._asked[name] for name in kept if args[name] == self.call.args[name]}}

@@ -2,10 +2,12 @@
 
 import weakref
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from agentsensors import Dispatcher, Pipeline, ToolCall
-from agentsensors.adapters._install import needs
+from agentsensors.adapters._history import check_needs_no_history
+from agentsensors.adapters._hosting import needs
 
 with needs("fastmcp>=4.2", extra="fastmcp"):
     from fastmcp.exceptions import DisabledError, FastMCPError, NotFoundError
@@ -15,10 +17,12 @@ with needs("fastmcp>=4.2", extra="fastmcp"):
     from mcp import MCPError
     from mcp.types import CallToolRequestParams, CallToolResult, ListToolsRequest, ToolAnnotations
 
-    from agentsensors.adapters.mcp._results import Json
-    from agentsensors.adapters.mcp._tools import PassOn, ServerTools
+    from agentsensors.adapters.mcp._tools import Json, PassOn, ServerTools
 
 __all__ = ["PipelineMiddleware"]
+
+# FastMCP also runs middleware when one tool calls another, whose result no model reads.
+_INSIDE: ContextVar[tuple[Middleware, ...]] = ContextVar("agentsensors", default=())
 
 
 class PipelineMiddleware(Middleware):
@@ -27,11 +31,15 @@ class PipelineMiddleware(Middleware):
     Args:
         conversation: A pipeline or a dispatcher, for a server that has one client. For several, a function
             that gives the dispatcher of the client that makes the current request.
+
+    Raises:
+        ValueError: The pipeline has a `RepeatFilter`. MCP does not say which results the model still has.
     """
 
     def __init__(
         self, conversation: Pipeline | Dispatcher | Callable[[MiddlewareContext[Any]], Dispatcher]
     ) -> None:
+        check_needs_no_history(getattr(conversation, "middleware", ()), "MCP")
         self._conversation = conversation.open() if isinstance(conversation, Pipeline) else conversation
         self._tools: weakref.WeakKeyDictionary[Dispatcher, ServerTools] = weakref.WeakKeyDictionary()
 
@@ -41,7 +49,7 @@ class PipelineMiddleware(Middleware):
         call_next: CallNext[ListToolsRequest, Sequence[Tool]],
     ) -> Sequence[Tool]:
         tools, listed = self._tools_of(context), await call_next(context)
-        names = tools.learn([_json(tool.to_mcp_tool()) for tool in listed])
+        offered = tools.learn([_json(tool.to_mcp_tool()) for tool in listed])
         added = [
             Tool(
                 name=spec.name,
@@ -52,7 +60,8 @@ class PipelineMiddleware(Middleware):
             for spec in tools.added.values()
         ]
         return [
-            tool.model_copy(update={"name": name}) for tool, name in zip(listed, names, strict=True)
+            tool.model_copy(update={"name": one["name"], "description": one.get("description")})
+            for tool, one in zip(listed, offered, strict=True)
         ] + added
 
     async def on_call_tool(
@@ -60,6 +69,8 @@ class PipelineMiddleware(Middleware):
         context: MiddlewareContext[CallToolRequestParams],
         call_next: CallNext[CallToolRequestParams, Any],
     ) -> Any:
+        if self in _INSIDE.get():
+            return await call_next(context)
         tools, asked = self._tools_of(context), context.message
         if not tools.knows(asked.name) and context.fastmcp_context:
             await context.fastmcp_context.fastmcp.list_tools()
@@ -69,10 +80,13 @@ class PipelineMiddleware(Middleware):
         async def run(name: str, arguments: Any) -> Json:
             nonlocal native, original
             message = asked.model_copy(update={"name": name, "arguments": arguments})
+            token = _INSIDE.set((*_INSIDE.get(), self))
             try:
                 native = await call_next(context.copy(message=message))
             except (FastMCPError, MCPError, NotFoundError, DisabledError) as error:
                 native = error
+            finally:
+                _INSIDE.reset(token)
             original = _as_result(native)
             return original
 
@@ -80,6 +94,8 @@ class PipelineMiddleware(Middleware):
             reply: Json | None = await tools.call(ToolCall(asked.name, asked.arguments or {}), run)
         except PassOn:
             reply = original = None
+            if isinstance(native, MCPError):
+                native = MCPError(**tools.redacted(_json(native.error)))
         if reply is not original:
             return _from_result(reply)
         if isinstance(native, Exception):

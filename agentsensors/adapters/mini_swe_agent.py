@@ -6,7 +6,7 @@ from typing import Any, cast
 import attrs
 
 from agentsensors import Context, Dispatcher, Flow, Pipeline, TokenBudget, ToolCall, ToolResult, ToolSpec
-from agentsensors.adapters._install import needs
+from agentsensors.adapters._hosting import needs
 from agentsensors.adapters.shell import Shell
 
 with needs("mini-swe-agent>=2.4", extra="mini-swe-agent"):
@@ -46,7 +46,9 @@ class SensorAgent(DefaultAgent):
         **options: Any,
     ) -> None:
         super().__init__(model, env, **options)
-        self._pipeline = Pipeline(_TemplateLimit(max_characters), pipeline) if max_characters else pipeline
+        if max_characters:
+            pipeline = Pipeline(_TemplateLimit(max_characters), pipeline, observe=pipeline.observe)
+        self._pipeline = pipeline
         self._tools = tuple(tools)
         self._shell = Shell(self._pipeline, tools=self._tools)
 
@@ -60,7 +62,7 @@ class SensorAgent(DefaultAgent):
         return super().run(task, **variables)
 
     def add_messages(self, *messages: dict[str, Any]) -> list[dict[str, Any]]:
-        """The first messages of a run gain one that describes the pipeline's commands."""
+        """The first messages of a run gain one with the pipeline's briefing and commands."""
         if not self.messages and (text := self._shell.instructions):
             messages = (*messages, self.model.format_message(role="user", content=text))
         return super().add_messages(*messages)

@@ -5,10 +5,8 @@ from typing import Any
 
 from agentsensors import Dispatcher, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._history import follow_reply
-from agentsensors.adapters._media import attachments
-from agentsensors.adapters._replies import cut_off
 from agentsensors.adapters._strict import strict_schema, without_placeholders
-from agentsensors.adapters._wire import echoed, field, parse_arguments, unflagged_text
+from agentsensors.adapters._wire import attachments, cut_off, echoed, field, parse_arguments, unflagged_text
 
 __all__ = ["aanswer", "answer", "chat_tools", "responses_tools"]
 
@@ -35,6 +33,7 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
 
     If the reply ended early, as at its token limit, no call runs and each is answered with the reason.
     If it holds a `compaction` item, `dispatch.forget()` is called, and its text follows the answers.
+    If the model wants to finish, `dispatch.objection()` is asked.
 
     Args:
         dispatch: The conversation.
@@ -42,23 +41,22 @@ def answer(dispatch: Dispatcher, reply: Any) -> list[Any]:
             response's `output` will do, but may not show an early end.
 
     Returns:
-        The messages or input items to send next, which answer every call. Empty if the reply has no calls.
+        The messages or input items to send next, which answer every call or hold the objection. The list
+        is empty when there is nothing to answer.
 
     Raises:
         TypeError: `reply` is none of those.
     """
-    items, refusal = _read(reply)
-    recap = follow_reply(dispatch, _output(reply) or (), len(items))
+    items, refusal, note = _read(dispatch, reply)
     results = [refusal] * len(items) if refusal else dispatch.batch(_calls(items, dispatch))
-    return _write(items, results, recap)
+    return _write(items, results, note)
 
 
 async def aanswer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     """As `answer`, running the calls concurrently."""
-    items, refusal = _read(reply)
-    recap = follow_reply(dispatch, _output(reply) or (), len(items))
+    items, refusal, note = _read(dispatch, reply)
     results = [refusal] * len(items) if refusal else await dispatch.abatch(_calls(items, dispatch))
-    return _write(items, results, recap)
+    return _write(items, results, note)
 
 
 def _function(spec: ToolSpec, strict: bool) -> dict[str, Any]:
@@ -71,24 +69,25 @@ def _function(spec: ToolSpec, strict: bool) -> dict[str, Any]:
     }
 
 
-def _output(reply: Any) -> Any:
-    """The items of a response, or `None` for a chat completion."""
-    return reply if isinstance(reply, list | tuple) else field(reply, "output")
-
-
-def _read(reply: Any) -> tuple[list[Any], ToolResult | None]:
-    """The calls in a reply as the API wrote them, and their common answer if the reply ended early."""
-    if (output := _output(reply)) is not None:
+def _read(dispatch: Dispatcher, reply: Any) -> tuple[list[Any], ToolResult | None, str | None]:
+    """The calls in a reply, their common answer if it ended early, and the text to send after the answers."""
+    output = reply if isinstance(reply, list | tuple) else field(reply, "output")
+    if output is not None:
         items = [item for item in output if field(item, "type") in _RESPONSES_CALLS]
         # A hosted tool's item may have failed in a reply that is whole, so only our calls count.
-        return items, cut_off(reply, *items)
-    choice = choices[0] if (choices := field(reply, "choices")) else reply
-    message = field(choice, "message") or choice
-    if not (field(message, "role") or field(message, "tool_calls")):
-        raise TypeError(
-            f"Expected a chat completion, its message, a response or its output, not {reply!r:.80}."
-        )
-    return list(field(message, "tool_calls") or ()), cut_off(choice)
+        refusal = cut_off(reply, *items)
+        # A reply that ends in another kind of item, such as a `shell_call`, waits for the loop's answer.
+        is_final = any(field(last, "type") == "message" for last in output[-1:])
+    else:
+        choice = (field(reply, "choices") or [reply])[0]
+        message = field(choice, "message") or choice
+        if not (field(message, "role") or field(message, "tool_calls")):
+            raise TypeError(
+                f"Expected a chat completion, its message, a response or its output, not {reply!r:.80}."
+            )
+        items, refusal, is_final = list(field(message, "tool_calls") or ()), cut_off(choice), True
+    call_ids = list(map(_call_id, items))
+    return items, refusal, follow_reply(dispatch, output or (), call_ids, is_final=is_final and not refusal)
 
 
 def _calls(items: Sequence[Any], dispatch: Dispatcher) -> list[ToolCall]:
@@ -97,16 +96,18 @@ def _calls(items: Sequence[Any], dispatch: Dispatcher) -> list[ToolCall]:
     for item in items:
         request = field(item, "function") or field(item, "custom") or item
         name, free_text = field(request, "name") or "", field(request, "input")
-        args = parse_arguments(field(request, "arguments")) if free_text is None else {"input": free_text}
+        args = parse_arguments(field(request, "arguments"))
+        if free_text is not None:
+            args = {"input": free_text}
         calls.append(ToolCall(name, without_placeholders(args, schemas.get(name, {})), id=_call_id(item)))
     return calls
 
 
 def _call_id(item: Any) -> Any:
-    return field(item, "call_id" if field(item, "type") in _RESPONSES_CALLS else "id")
+    return field(item, "call_id") or field(item, "id")
 
 
-def _write(items: Sequence[Any], results: Sequence[ToolResult], recap: str | None) -> list[Any]:
+def _write(items: Sequence[Any], results: Sequence[ToolResult], note: str | None) -> list[Any]:
     answers: list[Any] = []
     chat_media: list[Any] = []
     for item, result in zip(items, results, strict=True):
@@ -122,4 +123,4 @@ def _write(items: Sequence[Any], results: Sequence[ToolResult], recap: str | Non
             if media := attachments(result, "chat"):
                 chat_media += [{"type": "text", "text": f"Returned by tool call {call_id}:"}, *media]
     # A tool message holds only text, and nothing may come between the tool messages of one reply.
-    return answers + [{"role": "user", "content": content} for content in (chat_media, recap) if content]
+    return answers + [{"role": "user", "content": content} for content in (chat_media, note) if content]

@@ -1,5 +1,6 @@
 """For pydantic-ai. A conversation's state travels in its message history, where no model sees it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,14 +10,30 @@ import attrs
 
 from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters import _history as history
-from agentsensors.adapters._hosting import STATE_KEY, Relay, Saved, own_tools, unanswered, visible_tools
-from agentsensors.adapters._install import needs
-from agentsensors.adapters._replies import cut_off
-from agentsensors.adapters._wire import field, flagged_text
+from agentsensors.adapters._hosting import (
+    STATE_KEY,
+    CallOrder,
+    Relay,
+    Saved,
+    descriptions,
+    needs,
+    own_tools,
+    unanswered,
+)
+from agentsensors.adapters._wire import cut_off, field, flagged_text
 from agentsensors.hosting import to_result
 
 with needs("pydantic-ai-slim>=2.40", extra="pydantic-ai"):
-    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolReturn, exceptions
+    from pydantic_ai import (
+        DeferredToolRequests,
+        FunctionToolset,
+        ModelRequestNode,
+        RunContext,
+        Tool,
+        ToolDefinition,
+        ToolReturn,
+        exceptions,
+    )
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.messages import (
         ModelMessage,
@@ -26,6 +43,7 @@ with needs("pydantic-ai-slim>=2.40", extra="pydantic-ai"):
         UserPromptPart,
         is_multi_modal_content,
     )
+    from pydantic_graph import End
 
 __all__ = ["capability", "conversation"]
 
@@ -43,8 +61,9 @@ _PAUSES = (
 
 def capability(pipeline: Pipeline) -> AbstractCapability[Any]:
     """The pipeline as a capability for `Agent(capabilities=[...])`, with its own tools."""
+    # `sequential` makes the calls after a plan wait for it.
     tools: list[Tool[Any]] = [
-        Tool.from_schema(unanswered, spec.name, spec.description, spec.parameters)
+        Tool.from_schema(unanswered, spec.name, spec.description, spec.parameters, sequential=True)
         for spec in own_tools(pipeline)
     ]
     return _Capability(pipeline, FunctionToolset(tools))
@@ -72,15 +91,15 @@ def _saved(messages: Sequence[ModelMessage]) -> Saved | None:
 
 
 @attrs.define
-class _Run:
+class _LiveRun:
     """One run's conversation. Only its latest exchange holds a copy, so that a history grows linearly."""
 
     dispatch: Dispatcher
     _holders: list[dict[str, Any]] = attrs.Factory(list)
 
     def begin_turn(self, request: ModelMessage, reply: ModelResponse) -> None:
-        self.dispatch.host_state.set("turn", self.dispatch.new_turn())
-        history.watch_from(self.dispatch, next((call.tool_call_id for call in reply.tool_calls), None))
+        history.start_turn(self.dispatch)
+        history.watch_from(self.dispatch, [call.tool_call_id for call in reply.tool_calls])
         for metadata in self._holders:
             metadata.pop(STATE_KEY, None)
         self._holders = []
@@ -101,10 +120,10 @@ class _Run:
 class _Capability(AbstractCapability[Any]):
     pipeline: Pipeline
     toolset: FunctionToolset[Any]
-    _run: _Run | None = None
+    _run: _LiveRun | None = None
 
     @property
-    def run(self) -> _Run:
+    def run(self) -> _LiveRun:
         assert self._run is not None, "pydantic-ai calls for_run before any hook"
         return self._run
 
@@ -116,14 +135,25 @@ class _Capability(AbstractCapability[Any]):
         return self.toolset
 
     async def for_run(self, ctx: RunContext[Any]) -> "_Capability":
-        return replace(self, _run=_Run(self.pipeline.open(state=_saved(ctx.messages))))
+        dispatch = self.pipeline.open(state=_saved(ctx.messages))
+        if ctx.prompt is not None:  # a run without one goes on after an approval
+            dispatch.new_prompt()
+        return replace(self, _run=_LiveRun(dispatch))
+
+    async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
+        """An objection sends the model back. A `ModelRetry` would abort the run at the second."""
+        if not isinstance(result, End) or isinstance(result.data.output, DeferredToolRequests):
+            return result
+        text = await asyncio.to_thread(self.run.dispatch.objection)
+        self.run.save()
+        return ModelRequestNode(ModelRequest([UserPromptPart(text)])) if text else result
 
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
         theirs = [one for one in tool_defs if one.name not in self.toolset.tools]
-        names = visible_tools(self.run.dispatch, map(_spec_of, theirs))
-        return [one for one in tool_defs if one.name in names]
+        texts = descriptions(self.run.dispatch, map(_spec_of, theirs))
+        return [replace(one, description=texts[one.name] or None) for one in tool_defs if one.name in texts]
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
         history.notice_compaction(self.run.dispatch, _shown_results(request_context.messages))
@@ -149,7 +179,7 @@ class _Capability(AbstractCapability[Any]):
         reply = next((one for one in reversed(ctx.messages) if isinstance(one, ModelResponse)), None)
         if refusal := cut_off(reply):
             raise exceptions.ToolFailed(refusal.text)
-        turn = self.run.dispatch.host_state.get("turn")
+        turn = self.run.dispatch.host_state.get(history.TURN)
         asked = call.args_as_dict()
 
         async def invoke(passed: Mapping[str, Any]) -> Any:
@@ -160,12 +190,20 @@ class _Capability(AbstractCapability[Any]):
 
         is_control = tool_def.tool_kind in _CONTROL_KINDS
         tool_call = ToolCall(call.tool_name, asked, id=call.tool_call_id, turn=turn)
-        relay = Relay(self.run.dispatch, tool_call, _read_control if is_control else _read, _PAUSES)
+        relay = Relay(
+            self.run.dispatch,
+            tool_call,
+            _read_control if is_control else _read,
+            _PAUSES,
+            CallOrder(self.run.dispatch, {}),
+        )
         try:
             result = await relay.arun(invoke)
         finally:
             self.run.save()
-        return relay.native if is_control and relay.seen and not result.is_error else _output(relay, result)
+        if is_control and relay.seen and not result.is_error:
+            return relay.native
+        return _output(relay, result)
 
 
 def _spec_of(tool: ToolDefinition) -> ToolSpec:
@@ -173,15 +211,14 @@ def _spec_of(tool: ToolDefinition) -> ToolSpec:
     return ToolSpec(tool.name, tool.description or "", tool.parameters_json_schema, read_only=read_only)
 
 
-def _shown_results(messages: Sequence[ModelMessage]) -> list[history.Shown]:
+def _shown_results(messages: Sequence[ModelMessage]) -> list[history.ShownResult]:
     shown = []
     for part in (part for message in messages for part in message.parts):
         if part.part_kind in ("tool-return", "retry-prompt"):
             # Other content changes its form when a history goes through JSON, and no one trims it in place.
             content = field(part, "content")
-            shown.append(
-                history.Shown(field(part, "tool_call_id"), len(content) if type(content) is str else 0)
-            )
+            length = len(content) if type(content) is str else None
+            shown.append(history.ShownResult(field(part, "tool_call_id"), length))
         elif part.part_kind == "compaction":
             shown.clear()
     return shown
@@ -189,16 +226,10 @@ def _shown_results(messages: Sequence[ModelMessage]) -> list[history.Shown]:
 
 def _with_recap(dispatch: Dispatcher, messages: list[ModelMessage]) -> list[ModelMessage]:
     """The messages of a request, with the recap where it was first shown, so that prompt caches hold."""
-    text, first = history.recap(dispatch), history.first_watched_call(dispatch)
-    if text is None:
+    if not (text := history.recap(dispatch)):
         return messages
-    replies = (
-        index
-        for index, message in enumerate(messages)
-        if isinstance(message, ModelResponse)
-        and any(call.tool_call_id == first for call in message.tool_calls)
-    )
-    position = max(next(replies, len(messages)) - 1, 0)
+    calls = [[call.tool_call_id for call in field(one, "tool_calls") or ()] for one in messages]
+    position = max(history.recap_position(dispatch, calls) - 1, 0)
     request = messages[position]
     # Some releases write the request's messages back to the history, where the recap then stays.
     if not isinstance(request, ModelRequest) or any(field(part, "content") == text for part in request.parts):
@@ -224,7 +255,9 @@ def _read(native: Any) -> ToolResult:
 
 def _read_control(native: Any) -> ToolResult:
     """A result without text, so that no middleware has anything to cut."""
-    return _read(native) if isinstance(native, exceptions.ToolFailedError) else ToolResult("", value=native)
+    if isinstance(native, exceptions.ToolFailedError):
+        return _read(native)
+    return ToolResult("", value=native)
 
 
 def _output(relay: Relay, result: ToolResult) -> Any:
@@ -235,8 +268,9 @@ def _output(relay: Relay, result: ToolResult) -> Any:
         return native
     if result.is_error:
         raise exceptions.ToolFailed(text)  # ModelRetry would abort the run at the second refusal
-    media = [] if result.value is None else _split(native)[1]
-    value = [text, *media] if media else text
+    value: Any = text
+    if result.value is not None and (media := _split(native)[1]):
+        value = [text, *media]
     return replace(native, return_value=value) if isinstance(native, ToolReturn) else value
 
 
@@ -244,5 +278,6 @@ def _split(native: Any) -> tuple[Any, list[Any]]:
     """What a tool returned, and the files in it. If there are any, the first is a list of the other parts."""
     value = native.return_value if isinstance(native, ToolReturn) else native
     parts = value if isinstance(value, list | tuple) else [value]
-    media = [part for part in parts if is_multi_modal_content(part)]
-    return ([part for part in parts if not is_multi_modal_content(part)] if media else value), media
+    if media := [part for part in parts if is_multi_modal_content(part)]:
+        value = [part for part in parts if not is_multi_modal_content(part)]
+    return value, media

@@ -37,8 +37,8 @@ class Shell:
 
     @property
     def instructions(self) -> str:
-        """A description of the commands, for the system prompt."""
-        return _commands.instructions(self.dispatch.tools)
+        """The pipeline's briefing and a description of the commands, for the system prompt."""
+        return _commands.introduction(self.dispatch)
 
     def run(
         self,
@@ -56,7 +56,6 @@ class Shell:
             turn: Shared by the lines of one model reply.
             pauses: Exceptions of `execute` that no middleware may swallow, such as one that ends the task.
         """
-        specs = self.dispatch.tools
         original = ""
 
         def run_in_shell(call: ToolCall) -> ToolResult:
@@ -65,20 +64,17 @@ class Shell:
             original = result.text
             return result
 
-        name = _commands.named_tool(line)
-        if spec := next((spec for spec in specs if spec.name == name), None):
-            try:
-                call = ToolCall(spec.name, _commands.read_arguments(line, spec), turn=turn)
-            except ValueError as error:
-                return ToolResult(str(error), is_error=True)
-            result = self.dispatch(call)
+        try:
+            own = _commands.read_call(line, self.dispatch)
+        except ValueError as error:
+            return ToolResult(str(error), is_error=True)
+        if own:
+            result = self.dispatch(attrs.evolve(own, turn=turn))
         else:
             call = ToolCall("bash", {"command": line}, turn=turn)
             result = self.dispatch.relay(call, run_in_shell, pauses=pauses)
-        if result.text == original:
-            return result
-        return attrs.evolve(result, text=_commands.reword(result.text, original, call, specs))
+        return attrs.evolve(result, text=_commands.reword(result.text, self.dispatch, original, own))
 
     def forget(self) -> str:
         """As `Dispatcher.forget`, with any tool that the text names spelled as a command."""
-        return _commands.reword(self.dispatch.forget(), "", ToolCall("forget"), self.dispatch.tools)
+        return _commands.reword(self.dispatch.forget(), self.dispatch)

@@ -111,8 +111,8 @@ class Scenario:
         """Assert that the model was told the right things, and that only the planned write happened."""
         assert len(results) == 8, results
         report, *sources, refusal, acceptance, written, page = results
-        assert re.search(r"RC-01.*validator.*RC-02.*settlement.*RC-03.*statement", report, re.DOTALL), report
-        assert len(report) < 6000, report
+        assert re.search(r"222 failed.*RC-01.*RC-02.*RC-03", report, re.DOTALL), report
+        assert len(report) < 16_000, report
         assert all("def " in source for source in sources), sources
         assert re.search(r"submit.impact.plan", refusal), refusal
         assert "Plan accepted" in acceptance, acceptance

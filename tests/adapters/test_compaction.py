@@ -15,8 +15,8 @@ from pydantic_ai.capabilities import ProcessHistory
 
 from agentsensors import Pipeline
 from agentsensors.adapters import anthropic, langchain, openai, openai_agents, pydantic_ai
-from agentsensors.adapters._history import Shown, notice_compaction, watch_from
-from agentsensors.adapters.langchain._history import shown_results
+from agentsensors.adapters._history import ShownResult, notice_compaction, watch_from
+from agentsensors.adapters.langchain._graph import shown_results
 from tests.adapters import hosts
 from tests.adapters.policies import Forgetful, echo
 
@@ -126,10 +126,10 @@ def test_a_providers_own_summary_hides_what_came_before_it():
 )
 def test_every_watched_result_must_stay_whole_and_in_order(later, times):
     def results(letters):  # a capital is the same call with another length
-        return [Shown(letter.lower(), letter.isupper()) for letter in letters]
+        return [ShownResult(letter.lower(), letter.isupper()) for letter in letters]
 
     dispatch = Pipeline(memory := Forgetful()).open()
-    watch_from(dispatch, "a")
+    watch_from(dispatch, ["a"])
     for letters in "aab", later, later:
         notice_compaction(dispatch, results(letters))
     assert memory.times == times

@@ -79,7 +79,7 @@ def test_the_scenario(start, provider, failing_project):
     early, *sources, report, _, racing, planned, page = provider.results()
     assert "submit_impact_plan" in early and racing != "written" and planned == "written"
     assert sources == [read_file(path) for path in MODULES]
-    assert re.search(r"RC-01 validator.*RC-02 settlement.*RC-03 statement", report, re.DOTALL)
+    assert re.search(r"222 failed.*RC-01.*RC-02.*RC-03", report, re.DOTALL)
     assert log.splitlines()[-1] in page
 
     provider.script([write("another conversation")], read_back, name="other")

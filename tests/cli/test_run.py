@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -32,17 +33,19 @@ def test_run_clusters_keeps_the_status_and_names_the_saved_log(agentsensors):
     report = done.stdout.decode()
     assert done.returncode == 1
     assert "RC-01 validator.validate_txns  validator.py:13  impacts 10 tests" in report
-    log = Path(report.rpartition("Full log: ")[2].strip()).read_text()
+    log = Path(re.search(r"Raw log: (.*)", report)[1]).read_text()
     assert "10 failed, 90 passed" in log
     for encoded in (log.encode(), log.replace("\n", "\r\n").encode("utf-16")):
         assert (
-            agentsensors("filter", stdin=encoded).stdout.split(b"Full log")[0]
-            == done.stdout.split(b"Full log")[0]
+            agentsensors("filter", stdin=encoded).stdout.split(b"Raw log")[0]
+            == done.stdout.split(b"Raw log")[0]
         )
 
 
 def test_run_can_trace(agentsensors):
-    assert b"call graph, trace" in agentsensors("run", "--trace", "--", *PYTEST).stdout
+    report = agentsensors("run", "--trace", "--", *PYTEST).stdout.decode()
+    log = Path(re.search(r"Raw log: (.*)", report)[1]).read_text()
+    assert "agentsensors trace" in log and "agentsensors trace" not in report
 
 
 def test_json_lists_the_failures(agentsensors):

@@ -95,6 +95,6 @@ def test_one_output_meets_only_the_test_sensors(load):
     assert list(by_name(pipeline)) == ["FailureClusterer", "OutputFilter"]
 
 
-def test_a_missing_root_is_reported(load, tmp_path, caplog):
-    load(root=tmp_path / "nowhere")
-    assert "nowhere is not a folder" in caplog.text
+def test_a_missing_root_is_an_error(load, tmp_path):
+    with pytest.raises(UsageError, match="nowhere is not a folder"):
+        load(root=tmp_path / "nowhere")

@@ -10,25 +10,54 @@ from typing import Any, Protocol
 
 import attrs
 
-from agentsensors import Dispatcher, Halt, PendingCall, Pipeline, ToolCall, ToolResult
-from agentsensors.adapters import _commands
+from agentsensors import Context, Dispatcher, Flow, Halt, Offload, PendingCall, ToolCall, ToolResult
+from agentsensors.adapters import _commands, _history
 from agentsensors.adapters._hooks.capture import Capture
-from agentsensors.adapters._hooks.host import Host, Payload, Reply
+from agentsensors.adapters._hooks.hosts import Claude, Host, Payload, Reply
+from agentsensors.adapters._wire import map_strings
 
-# Codex and Gemini CLI word every answer from a before hook as a refusal.
+# Gemini CLI words every answer from a before hook as a refusal.
 _ANSWERED = "No error: agentsensors answers this call itself.\n"
-_NOT_REPLACED = "agentsensors could not replace the result above. Its own version would have added:\n"
+_NOT_REPLACED = "agentsensors cannot replace the output of this call. Its own version adds:\n"
+_CANNOT_CHANGE = (
+    "Refused: a middleware allows this call only in a changed form, and this host cannot change it. "
+    "Do it another way, or tell the user."
+)
+# Hosts keep 10,000, and spelling a marker as a command makes it a little longer.
+_MOST_BYTES = 9_400
 
 
 class Records(Protocol):
     """A conversation's data by key, which lasts from one hook to the next."""
 
-    def get(self, key: str) -> Any: ...
+    def get(self, key: str, /) -> Any: ...
 
     def put(self, key: str, value: Any) -> Any:
         """Keep `value`, or remove the key if it is `None`, and return what was there."""
 
-    def update(self, key: str, change: Callable[[Any], Any]) -> Any: ...
+
+@attrs.frozen
+class HostLimit:
+    """The outermost middleware. It shortens a result whose middle the host would drop without a trace.
+
+    Attributes:
+        limits: By a call's id, whether the host would keep all of a text.
+    """
+
+    limits: dict[str | None, Callable[[str], bool]] = attrs.Factory(dict)
+    cuts = True
+    on_fault = "pass"
+    intercepts = frozenset[str]()
+
+    def __call__(self, call: ToolCall, context: Context) -> Flow:
+        result: ToolResult = yield call
+        fits = self.limits.pop(call.id, None)
+        if fits is None or fits(result.text):
+            return result
+        data, half = result.text.encode(errors="replace"), _MOST_BYTES // 2 - 100
+        ends = (data[:half] + b"\n[...]\n" + data[-half:]).decode(errors="ignore")
+        shorter: ToolResult = context.refit(result, fits) or (yield Offload(context.shorten, result, ends))
+        return shorter
 
 
 class Session(ABC):
@@ -36,26 +65,20 @@ class Session(ABC):
 
     Between its two hooks, a call has a record with one of these:
 
-    - `held`: the call itself, with `capture` if its output goes to a log;
+    - `held`: the call itself, with its `root`, and with `capture` if its output goes to a log;
     - `answer`: the text for the model, if the call was one of our commands;
     - `shown`: true, once a captured command has printed the pipeline's answer;
     - `halt`: the reason, if a middleware halted at a captured command's output.
+
+    Attributes:
+        limit: The outermost middleware of `dispatch`.
     """
 
     host: Host
     records: Records
-
-    @property
-    @abstractmethod
-    def root(self) -> Path: ...
-
-    @property
-    @abstractmethod
-    def pipeline(self) -> Pipeline: ...
-
-    @property
-    @abstractmethod
-    def dispatch(self) -> Dispatcher: ...
+    root: Path
+    limit: HostLimit
+    dispatch: Dispatcher
 
     @abstractmethod
     def hold(self, pending: PendingCall) -> Any:
@@ -84,71 +107,84 @@ class Session(ABC):
         Raises:
             ValueError: It is such a command, wrongly written. The message is for the model.
         """
-        line = call.args.get("command") if call.name == self.host.shell else None
-        if isinstance(line, str) and (name := _commands.named_tool(line)):
-            for spec in self.dispatch.tools:
-                if spec.name == name:
-                    return attrs.evolve(call, name=name, args=_commands.read_arguments(line, spec))
-        return None
+        if call.name not in self.host.shells:
+            return None
+        own = _commands.read_call(str(call.args.get("command")), self.dispatch)
+        return own and attrs.evolve(own, id=call.id, turn=call.turn)
 
-    def stand_in(self, payload: Payload, call: ToolCall) -> Reply | None:
+    def stand_in(self, payload: Payload, call: ToolCall, text: str) -> Reply | None:
         """What the host runs in place of `call`, which is to one of our tools. See `Host.stand_in`."""
-        return self.host.stand_in(payload, call.name)
+        return self.host.stand_in(payload, text)
 
-    def worded(self, text: str, original: str, call: ToolCall) -> str:
+    def introduction(self) -> str:
+        """What the model is told at the start."""
+        return _commands.introduction(self.dispatch)
+
+    def worded(self, text: str, original: str = "", call: ToolCall | None = None) -> str:
         """`text`, with the pipeline's own tools named as the model can call them."""
-        return text if text == original else _commands.reword(text, original, call, self.dispatch.tools)
+        return _commands.reword(text, self.dispatch, original, call)
 
     def answer(self, payload: Payload) -> Reply:
         """The reply to one hook. It is empty if the host should carry on as it would."""
         steps = {
-            "start": self._start,
+            "start": self.start,
+            "prompt": self._prompt,
             "before": self._before,
             "after": self._after,
             "turn": self._turn,
             "compact": self._compact,
             "stop": self._stop,
         }
-        moment = self.host.events.get(payload["hook_event_name"])
+        if (moment := self.host.events.get(payload["hook_event_name"])) is None:
+            return {}
         try:
-            return steps[moment](payload) if moment else {}
+            return steps[moment](payload) or {}
         except Halt as halt:
             if moment == "before":  # where Codex would take a request to stop for a fault, and run the call
                 return self.host.refuse(str(halt))
-            return self.withhold(payload, str(halt)) | {"continue": False, "stopReason": str(halt)}
+            return (self.host.conceal(payload, str(halt)) or {}) | {
+                "continue": False,
+                "stopReason": str(halt),
+            }
 
     def captured(self, payload: Payload, exit_code: int) -> str:
         """What a captured command prints. `payload` is that of its before hook."""
-        key = self._key(payload)
-        record = self.records.get(key) or {}
+        key = self.key(payload)
         output = Capture(self.capture_folder(), payload["capture"]).output() or ""
+        result = ToolResult(output, is_error=bool(exit_code), exit_code=exit_code)
         try:
-            text = self._outward(
-                payload, record, ToolResult(output, is_error=bool(exit_code), exit_code=exit_code)
-            )
+            text = self._outward(payload, self.records.get(key) or {}, result, "")
         except Halt as halt:
             self.records.put(key, {"halt": str(halt)})
             return str(halt)
         self.records.put(key, {"shown": True})
         return text
 
-    def withhold(self, payload: Payload, text: str) -> Reply:
-        """Put `text` in place of a result that must not be shown, where the host allows that."""
-        return self.host.replace(payload, self.host.result(payload), text) or {}
+    def key(self, payload: Payload) -> str:
+        """The key of a call's record. Gemini CLI gives calls no id, so there the call itself is the key."""
+        call = self.host.call(payload)
+        return f"call {call.id or zlib.crc32(json.dumps([call.name, call.args], sort_keys=True).encode())}"
 
     @property
     def redacts(self) -> bool:
-        return any(getattr(one, "redacts", False) for one in self.pipeline.middleware)
+        return _history.declares(self.dispatch.middleware, "redacts")
 
-    def _start(self, payload: Payload) -> Reply:
+    def start(self, payload: Payload) -> Reply | None:
+        state = self.dispatch.host_state
+        state.set(_history.TURN, None)  # the settings may have no turn hook any more
         if payload.get("source") == "resume":  # the history still has what was said at the start
-            return {}
+            return None
         if payload.get("source") in ("compact", "clear"):
-            self._forget()
-        said = [_commands.instructions(self.dispatch.tools), self.records.put("recap", None)]
-        return self.host.tell(payload, "\n\n".join(filter(None, said))) if any(said) else {}
+            self._compact(payload)
+        # A briefing can change as the agent works, and a conversation keeps the one that it began with.
+        state.set("introduction", introduction := state.get("introduction", self.introduction()))
+        text = f"{introduction}\n\n{self.worded(_history.take_recap(self.dispatch))}".strip()
+        return self.host.tell(payload, text) if text else None
 
-    def _before(self, payload: Payload) -> Reply:
+    def _prompt(self, payload: Payload) -> None:
+        _history.notice_prompt(self.dispatch)
+
+    def _before(self, payload: Payload) -> Reply | None:
         call = self._call(payload)
         try:
             own = self.own_call(call)
@@ -158,10 +194,8 @@ class Session(ABC):
             return self._answer_own(payload, own)
         pending = self.begin(call)
         if pending.result is not None:
-            return self.host.refuse(self.worded(pending.result.text, "", call))
-        if pending.call.name != call.name:
-            return self._cannot_change(pending)
-        record = {"held": self.hold(pending)}
+            return self.host.refuse(self.worded(pending.result.text))
+        record = {"held": self.hold(pending), "root": str(self.root)}
         arguments = dict(pending.call.args)
         if self._needs_capture(call):
             capture = Capture(self.capture_folder())
@@ -174,21 +208,25 @@ class Session(ABC):
         if arguments != call.args:
             if "cwd" not in payload["tool_input"]:
                 arguments.pop("cwd", None)
-            reply = self.host.change(arguments)
-        if reply is None:
-            return self._cannot_change(pending)
-        self.records.put(self._key({**payload, "tool_input": arguments} if reply else payload), record)
+            reply, payload = self.host.change(arguments), {**payload, "tool_input": arguments}
+        if reply is None or pending.call.name != call.name:
+            pending.cancel()
+            return self.host.refuse(_CANNOT_CHANGE)
+        self.records.put(self.key(payload), record)
         return reply
 
-    def _after(self, payload: Payload) -> Reply:
-        record = self.records.put(self._key(payload), None) or {}
+    def _after(self, payload: Payload) -> Reply | None:
+        record = self.records.put(self.key(payload), None) or {}
         if "halt" in record:
             raise Halt(record["halt"])
         if "shown" in record:
-            return {}
-        shown = result = self.host.result(payload)
+            return None
         if "answer" in record:
-            return self._show(payload, shown, record["answer"])
+            if isinstance(self.host, Claude):  # whose stand-in prints nothing of it
+                return self.host.conceal(payload, record["answer"])
+            return None
+        is_read = self.dispatch.effects(self._call(payload)).is_read_only
+        shown = result = self.host.result(payload, is_read=is_read)
         note = ""
         if "capture" in record:
             capture = Capture(self.capture_folder(), record["capture"])
@@ -198,96 +236,87 @@ class Session(ABC):
                 note = f"\n[The command is still running. Until it ends, its output goes to {capture.log}]"
             else:
                 capture.discard()
-        return self._show(payload, shown, self._outward(payload, record, result) + note)
+        return self._show(payload, shown, self._outward(payload, record, result, shown.text) + note)
 
-    def _turn(self, payload: Payload) -> Reply:
-        self.records.update("turn", lambda turn: (turn or 0) + 1)
+    def _turn(self, payload: Payload) -> None:
+        _history.start_turn(self.dispatch)
         if summary := self.host.summary(payload):
             mark = zlib.crc32(ascii(summary).encode())
             if self.records.put("summary", mark) != mark:
-                self._forget()
-        return {}
+                self._compact(payload)
 
-    def _compact(self, payload: Payload) -> Reply:
-        # Where turn hooks come, they show whether there was a compaction. Otherwise, assume that there was.
-        # The first of these events comes before any turn hook, when there is no call to forget.
-        is_unsure = self.host.may_not_compact(payload)
-        if not is_unsure or (not self.records.get("turn") and self.dispatch.ledger().total.calls):
-            self._forget()
-        return {}
+    def _compact(self, payload: Payload) -> None:
+        """The recap waits for a hook that can add to the context: the start hook, or the next result."""
+        _history.forget(self.dispatch)
 
-    def _stop(self, payload: Payload) -> Reply:
-        """A `VerifyGate` gives way after a few objections, so this cannot go on for ever."""
-        from agentsensors import VerifyGate
-
-        gates = [one for one in self.pipeline.middleware if isinstance(one, VerifyGate)]
-        reason = "\n".join(filter(None, (gate.objection(self.dispatch) for gate in gates)))
-        return self.host.go_on(self.worded(reason, "", ToolCall("stop"))) if reason else {}
+    def _stop(self, payload: Payload) -> Reply | None:
+        if reason := _history.objection(self.dispatch):
+            return self.host.send_back(self.worded(reason))
+        return None
 
     def _answer_own(self, payload: Payload, call: ToolCall) -> Reply:
         pending = self.begin(call)
-        result = pending.result or self.finish(
-            pending, ToolResult(f"Error: nothing runs {call.name}.", is_error=True)
-        )
+        unanswered = ToolResult(f"Error: nothing runs {call.name}.", is_error=True)
+        result = pending.result or self.finish(pending, unanswered)
         text = self.worded(result.text, "", call)
         if result.is_error:
             return self.host.refuse(text)
-        if (stand_in := self.stand_in(payload, call)) is None:
+        if (stand_in := self.stand_in(payload, call, text)) is None:
             return self.host.refuse(_ANSWERED + text)
-        self.records.put(self._key(payload), {"answer": text})
+        self.records.put(self.key(payload), {"answer": text})
         return stand_in
 
-    def _outward(self, payload: Payload, record: dict[str, Any], result: ToolResult) -> str:
-        """The text for the model, once `result` has passed outward through the pipeline."""
-        pending = self.release(record["held"]) if "held" in record else None
-        pending = pending or self.begin(self._call(payload))
-        # If a gate refuses only now, because no before hook came, the tool has run all the same.
-        text = self.finish(pending, result).text if pending.result is None or self.redacts else result.text
-        text = self.worded(text, result.text, pending.call)
-        recap = self.records.get("recap") and self.records.put("recap", None)
-        return f"{text}\n\n{recap}" if recap else text
+    def _outward(self, payload: Payload, record: dict[str, Any], result: ToolResult, shown: str) -> str:
+        """The text for the model, once `result` has passed outward. The host itself delivers `shown`."""
+        recap = _history.take_recap(self.dispatch)
+        pending = ("held" in record and self.release(record["held"])) or self.begin(self._call(payload))
+        if pending.result is not None:  # no before hook came, so a refusal is too late
+            text = self.dispatch.redact(result.text)
+        else:
+            if self.host.cuts_text(result):
+                self.limit.limits[pending.call.id] = lambda text: (
+                    len((text.removeprefix(shown) + recap).encode(errors="replace")) <= _MOST_BYTES
+                )
+            text = self.finish(pending, result).text
+        if recap:
+            text += f"\n\n{recap}"
+        return self.worded(text, result.text, pending.call)
 
-    def _show(self, payload: Payload, shown: ToolResult, text: str) -> Reply:
-        if text == shown.text:
-            return {}
-        is_addition = text.startswith(shown.text)
-        if not (is_addition and shown.text) and (reply := self.host.replace(payload, shown, text)):
+    def _show(self, payload: Payload, shown: ToolResult, text: str) -> Reply | None:
+        """The reply that brings the model as close to `text` as the host allows."""
+        warning = {}
+        response = payload.get("tool_response", payload.get("error"))
+        if shown.text and self.redacts:
+            redacted = map_strings(response, self.dispatch.redact)
+            if redacted != response or self.dispatch.redact(shown.text) != shown.text:
+                if reply := self.host.conceal(payload, text, redacted != response and redacted):
+                    return reply
+                warning["systemMessage"] = (
+                    f"agentsensors could not redact this result of {payload['tool_name']}, because the host "
+                    "lets no hook replace it. The model has seen what your redactor removes."
+                )
+        if shown.text and text.startswith(shown.text):
+            added = text.removeprefix(shown.text).strip()
+        elif text != shown.text and (reply := self.host.replace(payload, shown, text)):
             return reply
-        if is_addition:
-            return self.host.tell(payload, text.removeprefix(shown.text).strip())
-        # The model gets the host's own text whatever we say, so say only what is new.
-        seen = set(shown.text.splitlines())
-        new = "\n".join(line for line in text.splitlines() if line not in seen).strip()
-        return self.host.tell(payload, _NOT_REPLACED + new) if new else {}
-
-    def _forget(self) -> None:
-        """The recap waits for a hook that can add to the context: the start hook, or the next result."""
-        if recap := self.dispatch.forget():
-            self.records.put("recap", self.worded(recap, "", ToolCall("forget")))
+        else:  # the model gets the host's own text whatever we say, so say only what is new
+            seen = set(shown.text.splitlines())
+            added = "\n".join(line for line in text.splitlines() if line not in seen).strip()
+            if added and seen:
+                added = _NOT_REPLACED + added
+        return warning | self.host.tell(payload, added) if added else warning
 
     def _call(self, payload: Payload) -> ToolCall:
-        call = attrs.evolve(self.host.call(payload), turn=self.records.get("turn"))
+        call = attrs.evolve(self.host.call(payload), turn=self.dispatch.host_state.get(_history.TURN))
         # Claude Code's shell stays where the last `cd` left it, and Codex gives each command a folder.
         folder = payload.get("cwd")
-        if call.name == self.host.shell and folder and Path(folder).resolve() != self.root.resolve():
+        if call.name in self.host.shells and folder and Path(folder).resolve() != self.root.resolve():
             return attrs.evolve(call, args={"cwd": folder, **call.args})
         return call
 
-    def _key(self, payload: Payload) -> str:
-        """Gemini CLI gives calls no id, so there the call itself is the key."""
-        call = self.host.call(payload)
-        return f"call {call.id or zlib.crc32(json.dumps([call.name, call.args], sort_keys=True).encode())}"
-
     def _needs_capture(self, call: ToolCall) -> bool:
-        if not self.host.hides_failed_output or os.name != "posix" or call.args.get("run_in_background"):
+        if not isinstance(self.host, Claude) or os.name != "posix" or call.args.get("run_in_background"):
             return False
-        if call.name != self.host.shell or not isinstance(call.args.get("command"), str):
+        if call.name != "Bash" or not isinstance(call.args.get("command"), str):
             return False
-        return self.redacts or self.dispatch.effects(call).runs_tests
-
-    def _cannot_change(self, pending: PendingCall) -> Reply:
-        pending.cancel()
-        return self.host.refuse(
-            "Refused: a middleware allows this call only in a changed form, and this host cannot change it. "
-            "Do it another way, or tell the user."
-        )
+        return self.redacts or (self.dispatch.effects(call).runs_tests and not self.dispatch.observes)

@@ -5,13 +5,15 @@ cut and redaction. It cannot be dropped either, since a client rejects a result 
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.validators import extend, validator_for
 from referencing import Registry
+
+from agentsensors.adapters._wire import map_strings
 
 LEFT_OUT = "[left out]"
 
@@ -23,13 +25,13 @@ _SHORT_LIST = 500
 _PLAIN_FORMATS = ("date", "time", "date-time", "duration", "uuid")
 
 
-class _StandIn(str):
+class _Substitute(str):
     """A string that took the place of `original`."""
 
     original: str
 
     @classmethod
-    def of(cls, text: str, original: str) -> "_StandIn":
+    def of(cls, text: str, original: str) -> "_Substitute":
         stand_in = cls(text)
         stand_in.original = original
         return stand_in
@@ -45,10 +47,7 @@ def restructured(data: Any, schema: Any, before: str, after: str) -> Any:
     """
     # A schema is the server's own, and may be malformed, recursive or refer to another document.
     with suppress(Exception):
-        # Without a registry, jsonschema would fetch what a `$ref` names.
-        draft = validator_for(schema or {}, Draft202012Validator)
-        kind = extend(draft, {"format": _check_format})  # type: ignore[no-untyped-call]
-        validator = kind(schema or {}, registry=Registry())
+        validator = _validator(schema or {})
         for candidate in _candidates(data, schema or {}, before, after):
             candidate = _with_originals(candidate, validator.iter_errors(candidate))
             if validator.is_valid(candidate):
@@ -56,11 +55,23 @@ def restructured(data: Any, schema: Any, before: str, after: str) -> Any:
     return None
 
 
+def fits(data: Any, schema: Any) -> bool:
+    with suppress(Exception):
+        return bool(_validator(schema).is_valid(data))
+    return False
+
+
+def _validator(schema: Any) -> Any:
+    # Without a registry, jsonschema would fetch what a `$ref` names.
+    draft = validator_for(schema, Draft202012Validator)
+    return extend(draft, {"format": _check_format})(schema, registry=Registry())  # type: ignore[no-untyped-call]
+
+
 def _candidates(data: Any, schema: Any, before: str, after: str) -> Iterator[Any]:
     if data is not None and before in after:  # only a note was added
-        yield _map_strings(data, lambda text: after if text == before else text)
+        yield map_strings(data, lambda text: after if text == before else text)
     # JSON that was cut or redacted is still the data. The SDKs put what is no object under "result".
-    if (cut := _parsed(after)) is not None and _same_shape(cut, _parsed(before)):
+    if (cut := parsed(after)) is not None and _same_shape(cut, parsed(before)):
         yield from (one for one in (cut, {"result": cut}) if data is None or _same_shape(one, data))
     if data is None:
         yield dict.fromkeys(schema.get("required", ()), after)
@@ -86,29 +97,31 @@ class _Shrinker:
             return self._string(data)
         # A collection is never emptied, or a list of failures would read as a clean run.
         if isinstance(data, list):
-            is_short = len(json.dumps(data)) <= _SHORT_LIST
-            return [self.shrunk(item) for item in (data if is_short else [max(data, key=self._carries)])]
+            if len(json.dumps(data)) > _SHORT_LIST:
+                data = [max(data, key=self._carries)]
+            return [self.shrunk(item) for item in data]
         if isinstance(data, dict):
-            keys = data if len(data) <= _FEW_FIELDS else [max(data, key=lambda key: self._carries(data[key]))]
-            return {key: self.shrunk(data[key]) for key in keys}
+            if len(data) > _FEW_FIELDS:
+                data = dict([max(data.items(), key=lambda item: self._carries(item[1]))])
+            return {key: self.shrunk(item) for key, item in data.items()}
         return data
 
     def _carries(self, data: Any) -> bool:
-        return any(text == self._carrier for text in _strings(data))
+        return self._carrier in _strings(data)
 
     def _string(self, text: str) -> str:
         if text == self._carrier:
             self._carrier = None
-            return _StandIn.of(self._after, text)
+            return _Substitute.of(self._after, text)
         # A short string that was never in the text, such as an id, has not been left out of it.
         if _shows(self._after, text) or (len(text) <= _SHORT_STRING and not _shows(self._before, text)):
             return text
-        return _StandIn.of(LEFT_OUT, text)
+        return _Substitute.of(LEFT_OUT, text)
 
 
 def _check_format(validator: Any, name: str, value: Any, schema: Any) -> Iterator[ValidationError]:
     """Python's SDK ignores formats, but TypeScript's checks them."""
-    if isinstance(value, _StandIn):
+    if isinstance(value, _Substitute):
         yield ValidationError(f"is no {name}")
 
 
@@ -119,7 +132,7 @@ def _with_originals(data: Any, errors: Iterable[ValidationError]) -> Any:
         pending += error.context or ()
         if error.validator in ("enum", "const") or error.validator_value in _PLAIN_FORMATS:
             wanted.add(id(error.instance))
-    return _map_strings(
+    return map_strings(
         data,
         lambda text: getattr(text, "original", text) if id(text) in wanted and text == LEFT_OUT else text,
     )
@@ -134,24 +147,15 @@ def _same_shape(new: Any, old: Any) -> bool:
     return type(new) is type(old) and (not isinstance(old, dict) or new.keys() >= old.keys())
 
 
-def _parsed(text: str) -> Any:
+def parsed(text: str) -> Any:
+    """The JSON data in `text`, or `None`."""
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
 
 
-def _strings(data: Any) -> Iterator[str]:
-    if isinstance(data, str):
-        yield data
-    elif isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _strings(item)
-
-
-def _map_strings(data: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(data, list):
-        return [_map_strings(item, change) for item in data]
-    if isinstance(data, dict):
-        return {key: _map_strings(item, change) for key, item in data.items()}
-    return change(data) if isinstance(data, str) else data
+def _strings(data: Any) -> list[str]:
+    found: list[str] = []
+    map_strings(data, found.append)
+    return found

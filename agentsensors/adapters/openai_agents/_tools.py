@@ -1,17 +1,28 @@
-"""Wraps a function tool, keeping its approval rule, its failure messages and its kinds of output."""
+"""Wraps each kind of tool, keeping its approval rule, its failure messages and its kinds of output."""
 
 import copy
 import json
 import re
 from collections.abc import Awaitable, Mapping
+from dataclasses import replace
 from typing import Any
 from weakref import WeakSet
 
+import attrs
 from agents import (
     Agent,
-    AgentsException,
+    ApplyPatchOperation,
+    ApplyPatchResult,
+    ApplyPatchTool,
+    CustomTool,
     FunctionTool,
     RunContextWrapper,
+    ShellCallOutcome,
+    ShellCommandOutput,
+    ShellCommandRequest,
+    ShellResult,
+    ShellTool,
+    Tool,
     ToolGuardrailFunctionOutput,
     ToolOutputFileContent,
     ToolOutputGuardrail,
@@ -29,11 +40,13 @@ from agents.util._approvals import evaluate_function_tool_approval
 from agentsensors import Halt, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._hosting import Relay, unanswered
 from agentsensors.adapters._strict import strict_schema
-from agentsensors.adapters._wire import field, parse_arguments, unflagged_text
-from agentsensors.adapters.openai_agents._hooks import Hooks
-from agentsensors.adapters.openai_agents._state import Conversations
+from agentsensors.adapters._wire import field, flagged_text, parse_arguments, unflagged_text
+from agentsensors.adapters.openai_agents._run import Conversations, Hooks
 from agentsensors.hosting import to_result
 
+# An attribute of a wrapped tool, which its copies inherit: the conversations that its calls go through.
+_WRAPPED_FOR = "_agentsensors_wrapped_for"
+_PATCH_VERBS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
 # The lines that a sandbox's shell tools put before the output of a command that has ended.
 _SHELL_HEADER = re.compile(
     r"Chunk ID: \w+\nWall time: .*\nProcess exited with code (-?\d+)\n"
@@ -60,8 +73,28 @@ def added_tool(spec: ToolSpec) -> FunctionTool:
     return FunctionTool(spec.name, spec.description, spec.parameters, invoke, strict_json_schema=is_strict)
 
 
-def wrap_function(conversations: Conversations, tool: FunctionTool) -> FunctionTool:
-    """A copy of the tool whose calls go through the run's conversation."""
+def wrap_tool(conversations: Conversations, tool: Tool) -> Tool:
+    """A copy of the tool whose calls go through the run's conversation, if this process runs it."""
+    already = getattr(tool, _WRAPPED_FOR, ())
+    wrapped: Tool
+    match tool:
+        case _ if conversations in already:
+            return tool
+        case FunctionTool():
+            wrapped = _wrap_function(conversations, tool)
+        case CustomTool():
+            wrapped = _wrap_custom(conversations, tool)
+        case ShellTool() if tool.executor is not None:
+            wrapped = _wrap_shell(conversations, tool)
+        case ApplyPatchTool():
+            wrapped = _wrap_apply_patch(conversations, tool)
+        case _:
+            return tool
+    setattr(wrapped, _WRAPPED_FOR, (*already, conversations))
+    return wrapped
+
+
+def _wrap_function(conversations: Conversations, tool: FunctionTool) -> FunctionTool:
     inner = _marking_failures(tool)
     rewritten: WeakSet[ToolContext[Any]] = WeakSet()
 
@@ -71,16 +104,16 @@ def wrap_function(conversations: Conversations, tool: FunctionTool) -> FunctionT
             raise TypeError("The agent has lost the hooks that wrap_agent gave it. Call wrap_agent last.")
 
         def run(args: Mapping[str, Any]) -> Awaitable[Any]:
-            is_same = args == parse_arguments(arguments)
-            return inner.on_invoke_tool(context, arguments if is_same else json.dumps(dict(args)))
+            if args == parse_arguments(arguments):
+                return inner.on_invoke_tool(context, arguments)
+            return inner.on_invoke_tool(context, json.dumps(dict(args)))
 
-        with conversations.open(context) as dispatch:
-            if (spec := spec_of(tool)).read_only:
+        if (spec := spec_of(tool)).read_only:
+            with conversations.open(context) as dispatch:
                 dispatch.tools_for([spec])  # which is how a conversation learns of a tool
-            turn = conversations.turn(dispatch, context)
-            call = ToolCall(tool.name, parse_arguments(arguments), id=context.tool_call_id, turn=turn)
-            relay = Relay(dispatch, call, _read, (AgentsException,))
-            output = _output(relay, await relay.arun(run))
+        call = ToolCall(tool.name, parse_arguments(arguments), id=context.tool_call_id)
+        relay, result = await conversations.relay(context, call, _read, run)
+        output = _output(relay, result)
         if isinstance(output, str) and output is not relay.native:
             rewritten.add(context)
         return output
@@ -134,8 +167,10 @@ def _output(relay: Relay, result: ToolResult) -> Any:
     shows_exit_code = isinstance(relay.native, str) and _SHELL_HEADER.match(relay.native)
     if relay.is_untouched(result, result.text if shows_exit_code else text):
         return str(relay.native) if isinstance(relay.native, _Failure) else relay.native
-    media = [] if result.value is None else [part for part in _parts(relay.native) if _text(part) is None]
-    return [ToolOutputText(text=text), *media] if media else text
+    media = [part for part in _parts(relay.native) if _text(part) is None]
+    if media and result.value is not None:
+        return [ToolOutputText(text=text), *media]
+    return text
 
 
 def _parts(native: Any) -> list[Any]:
@@ -155,3 +190,99 @@ def _is_media(part: Any) -> bool:
     if isinstance(part, dict) and part.get("type") in ("image", "file"):
         return bool(part.keys() & {"image_url", "file_id", "file_data", "file_url"})
     return isinstance(part, ToolOutputImage | ToolOutputFileContent)
+
+
+def _wrap_custom(conversations: Conversations, tool: CustomTool) -> CustomTool:
+    """A tool that takes free text, such as a sandbox's `apply_patch`. The text is the argument `input`."""
+
+    async def invoke(context: Any, text: str) -> Any:
+        call = ToolCall(tool.name, {"input": text}, id=context.tool_call_id)
+        relay, result = await conversations.relay(
+            context, call, to_result, lambda args: tool.on_invoke_tool(context, args["input"])
+        )
+        if relay.is_untouched(result, unflagged_text(result)):
+            return relay.native
+        return unflagged_text(result)
+
+    wrapped = copy.copy(tool)
+    wrapped.on_invoke_tool = invoke
+    return wrapped
+
+
+def _wrap_shell(conversations: Conversations, tool: ShellTool) -> ShellTool:
+    """A local shell. Each command of a request is a call of its own, since each has its own exit code."""
+
+    async def run_one(request: ShellCommandRequest, command: str) -> list[ShellCommandOutput]:
+        def execute(args: Mapping[str, Any]) -> Any:
+            assert tool.executor is not None
+            action = replace(request.data.action, commands=[args["command"]])
+            return tool.executor(replace(request, data=replace(request.data, action=action)))
+
+        call = ToolCall("shell", {"command": command}, id=request.data.call_id)
+        relay, result = await conversations.relay(request.ctx_wrapper, call, _read_shell, execute)
+        if isinstance(relay.native, ShellResult) and relay.is_untouched(result, result.text):
+            return relay.native.output
+        outcome = ShellCallOutcome("exit", result.exit_code or int(result.is_error))
+        return [ShellCommandOutput(flagged_text(result), outcome=outcome, command=command)]
+
+    async def executor(request: ShellCommandRequest) -> ShellResult:
+        commands = request.data.action.commands
+        return ShellResult([output for command in commands for output in await run_one(request, command)])
+
+    wrapped = copy.copy(tool)
+    wrapped.executor = executor
+    return wrapped
+
+
+def _wrap_apply_patch(conversations: Conversations, tool: ApplyPatchTool) -> ApplyPatchTool:
+    """The patch tool. Each operation is shown to the pipeline as the patch that it stands for."""
+    wrapped = copy.copy(tool)
+    wrapped.editor = _Editor(conversations, tool.editor)
+    return wrapped
+
+
+@attrs.frozen
+class _Editor:
+    conversations: Conversations
+    editor: Any
+
+    async def _apply(self, operation: ApplyPatchOperation) -> ApplyPatchResult:
+        call = ToolCall("apply_patch", {"input": _as_patch(operation)}, id=field(operation, "call_id"))
+
+        def edit(args: Mapping[str, Any]) -> Any:
+            if args != call.args:
+                raise ValueError("A middleware cannot change the patch of an ApplyPatchTool.")
+            return getattr(self.editor, operation.type)(operation)
+
+        assert operation.ctx_wrapper is not None, "the SDK gives every operation its run's context"
+        _, result = await self.conversations.relay(operation.ctx_wrapper, call, _read_patch, edit)
+        return ApplyPatchResult(
+            status="failed" if result.is_error else "completed", output=flagged_text(result)
+        )
+
+    create_file = update_file = delete_file = _apply
+
+
+def _read_shell(native: Any) -> ToolResult:
+    if not isinstance(native, ShellResult):
+        return to_result(native)
+    text = "\n".join(stream for one in native.output for stream in (one.stdout, one.stderr) if stream)
+    if any(one.status == "timeout" for one in native.output):
+        return ToolResult(f"{text}\nThe command timed out.".lstrip("\n"), is_error=True, value=native)
+    return ToolResult(text, exit_code=native.output[-1].exit_code if native.output else None, value=native)
+
+
+def _read_patch(native: Any) -> ToolResult:
+    text = native if isinstance(native, str) else field(native, "output")
+    return ToolResult(text or "", is_error=field(native, "status") == "failed", value=native)
+
+
+def _as_patch(operation: ApplyPatchOperation) -> str:
+    lines = [
+        "*** Begin Patch",
+        f"*** {_PATCH_VERBS[operation.type]} File: {operation.path}",
+        operation.move_to and f"*** Move to: {operation.move_to}",
+        (operation.diff or "").rstrip("\n"),
+        "*** End Patch",
+    ]
+    return "\n".join(filter(None, lines))

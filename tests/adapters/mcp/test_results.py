@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel, Field, create_model
 
 from agentsensors import Pipeline, TokenBudget, ToolCall, ToolResult
-from agentsensors.adapters.mcp._results import read_result, rewrite_result
+from agentsensors.adapters.mcp._tools import read_result, rewrite_result
 
 LOG = "".join(f"line {number} of the log\n" for number in range(5000))
 

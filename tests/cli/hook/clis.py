@@ -8,7 +8,6 @@ from pathlib import Path
 from tests.adapters.scenario import ENVIRONMENT
 
 CODEX_CONFIG = """
-model = "gpt-5.5"
 model_provider = "scripted"
 check_for_update_on_startup = false
 allow_login_shell = false
@@ -72,7 +71,7 @@ def run_cli(host, root, home, model, settings, *options, prompt="Mend the tests.
         arguments = ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", *options, prompt]
     else:
         (folder / "settings.json").write_text(json.dumps(GEMINI_SETTINGS | settings))
-        arguments = ["-m", "gemini-2.5-pro", "-p", prompt, *options]
+        arguments = ["-p", prompt, *options]
     program = Path(os.environ["AGENTSENSORS_CLIS"], host)
     done = subprocess.run(
         [program, *arguments], cwd=root, env=env, input="", capture_output=True, text=True, timeout=300

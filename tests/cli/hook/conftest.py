@@ -54,9 +54,16 @@ class Hooks:
 
     def both(self, line, output="", **fields):
         """What the hooks give the model for a command, or nothing if they leave its output alone."""
-        if self.is_refusal(reply := self.before(line, **fields)):
-            return self.text(reply)
+        if text := self.text(self.before(line, **fields)):
+            return text
         return self.text(self.after(line, output, **fields))
+
+    def execute(self, line):
+        """As `both`, for a command that really runs."""
+        if self.is_refusal(reply := self.before(line)):
+            return self.text(reply)
+        done = subprocess.run(line, shell=True, cwd=self.root, capture_output=True, text=True)
+        return self.text(self.after(line, done.stdout))
 
     def bash(self, reply, then=":"):
         """Run a rewritten line as Claude Code does: after its environment file, and in the same shell."""
@@ -84,7 +91,10 @@ class Hooks:
         fields = reply | reply.get("hookSpecificOutput", {})
         output = fields.get("updatedToolOutput", {})
         texts = [output.get("stdout"), output.get("file", {}).get("content")]
-        texts += map(fields.get, ["reason", "permissionDecisionReason", "additionalContext"])
+        texts += map(fields.get, ["reason", "permissionDecisionReason", "additionalContext", "stopReason"])
+        line = fields.get("updatedInput", {}).get("command", "")
+        if line.startswith("printf"):  # how Codex gets the answer to one of our commands
+            texts.append(subprocess.run(["sh", "-c", line], capture_output=True, text=True).stdout)
         return "\n".join(filter(None, texts))
 
 

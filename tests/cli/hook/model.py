@@ -32,7 +32,8 @@ class Model(ThreadingHTTPServer):
     def calls(self, body, results):
         """The `(id, name, arguments)` of each call in the reply."""
         # The host's own chores, such as a title or a summary. Claude Code offers its tools for the latter.
-        if not body.get("tools") or _SUMMARISE in json.dumps(body.get("messages", [])[-2:]):
+        has_tools = body.get("tools") or any(item.get("tools") for item in body.get("input", ()))
+        if not has_tools or _SUMMARISE in json.dumps(body.get("messages", [])[-2:]):
             return []
         self.requests.append(body)
         self.results = [_text(result) for result in results]
@@ -73,7 +74,15 @@ def _messages(model, body):
 
 
 def _responses(model, body):
-    results = [item["output"] for item in body["input"] if item.get("type", "").endswith("call_output")]
+    results, added = [], ""
+    for item in body["input"]:
+        kind = item.get("type", "")
+        if kind.endswith("_call"):
+            added = ""
+        elif kind.endswith("call_output"):
+            results.append(added + _text(item["output"]))
+        elif kind == "message" and item["role"] == "developer":  # what a hook says during a script
+            added += _text(item["content"]) + "\n"
     items = [
         {"type": "custom_tool_call", "call_id": id, "name": name, "input": arguments}
         if isinstance(arguments, str)
@@ -90,7 +99,10 @@ def _gemini(model, body):
     parts = [part for one in body["contents"] for part in one["parts"]]
     results = [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
     calls = [{"functionCall": {"name": name, "args": args}} for _, name, args in model.calls(body, results)]
-    content = {"role": "model", "parts": calls or [{"text": "Done."}]}
+    text = "Done."
+    if "complexity_score" in json.dumps(body.get("generationConfig")):  # the default model is chosen by this
+        text = json.dumps({"complexity_reasoning": "A script.", "complexity_score": 90})
+    content = {"role": "model", "parts": calls or [{"text": text}]}
     usage = {"promptTokenCount": model.used_tokens, "totalTokenCount": model.used_tokens + 1}
     yield {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
 

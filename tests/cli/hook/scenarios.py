@@ -34,12 +34,29 @@ class ClaudeScenario(ShellScenario):
 
 
 class CodexScenario(ShellScenario):
+    """For Codex's default model, which calls its tools from a script."""
+
+    def call(self, tool, argument):
+        lines = [
+            '// @exec: {"yield_time_ms": 120000}',
+            f"const result = await tools.{tool}({json.dumps(argument)});",
+            "text(`Process exited with code ${result.exit_code}\\n${result.output?.slice(-5000)}`);",
+        ]
+        return "exec", "\n".join(lines)
+
     def shell(self, command):
-        return "exec_command", {"cmd": command, "yield_time_ms": 30_000}
+        return self.call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
 
     def write(self, path, content):
         added = "".join(f"+{line}\n" for line in content.splitlines())
-        return "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch"
+        return self.call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch")
+
+
+class OlderCodexScenario(CodexScenario):
+    """For a model that calls its tools directly."""
+
+    def call(self, tool, argument):
+        return tool, argument
 
 
 class GeminiScenario(ShellScenario):

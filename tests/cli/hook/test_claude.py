@@ -36,7 +36,7 @@ def read(hooks, content, call):
     ],
 )
 def test_a_captured_command_keeps_its_status_and_its_text(project, line, status, shown):
-    (project.root / "test_b.py").write_text("def test_b():\n    assert False, 'long ' * 500\n")
+    (project.root / "test_b.py").write_text("def test_b():\n    assert False, 'long ' * 2000\n")
     reply = project.before(line)
     done = project.bash(reply)
     assert "permissionDecision" not in reply["hookSpecificOutput"]
@@ -83,7 +83,7 @@ def test_other_commands_and_background_tests_are_not_rewritten(hooks):
 
 def test_a_failure_that_cannot_be_replaced_is_not_said_to_be_cut(hooks):
     text = hooks.text(hooks.send("PostToolUseFailure", **hooks.call("./x"), error=f"Exit code 2\n{LONG}"))
-    assert text.startswith("agentsensors could not replace") and "line 1 of" not in text
+    assert text.startswith("agentsensors cannot replace") and "line 1 of" not in text
 
 
 def test_the_whole_of_an_output_that_claude_code_saved_is_used(hooks):
@@ -98,7 +98,10 @@ def test_a_shortened_file_says_when_its_line_numbers_no_longer_hold(hooks):
     start = read(hooks, LONG, "first")
     assert start["updatedToolOutput"]["file"]["content"].startswith("line 0 of")
     assert "additionalContext" not in start
-    assert "left margin" in read(hooks, LONG[:5000] + "a new line\n", "second")["additionalContext"]
+    hooks.use_pipeline(
+        "def tail(call, context):\n    return ToolResult((yield call).text[-50:])\npipeline = Pipeline(tail)"
+    )
+    assert "left margin" in read(hooks, LONG, "second")["additionalContext"]
 
 
 def test_an_image_survives_the_cut_of_the_text_beside_it(hooks):

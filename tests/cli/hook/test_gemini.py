@@ -26,7 +26,7 @@ def test_the_replacement_of_a_success_says_that_it_is_no_error(hooks):
 
 def test_only_a_new_summary_counts_as_compaction(hooks):
     request(hooks, "Mend it.")
-    hooks.both("touch edited.py")
+    hooks.execute("echo x=1 > edited.py")
     recaps = []
     for history in [["Mend it."], *[["The summary.", "Got it. Thanks for the additional context!"]] * 2]:
         request(hooks, *history)

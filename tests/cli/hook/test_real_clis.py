@@ -12,7 +12,7 @@ import pytest
 
 from tests.cli.hook.clis import run_cli
 from tests.cli.hook.model import Model
-from tests.cli.hook.scenarios import DATA, SCENARIOS
+from tests.cli.hook.scenarios import DATA, SCENARIOS, OlderCodexScenario
 
 pytestmark = pytest.mark.skipif("AGENTSENSORS_CLIS" not in os.environ, reason="run: python tasks.py clis")
 
@@ -91,6 +91,27 @@ def record(host, folder):
         (DATA / "codex-transcript.jsonl").write_text(json.dumps(test_run) + "\n")
 
 
+@pytest.mark.parametrize("host", ["codex"])
+def test_an_older_model_of_codex_gets_the_report_in_place_of_the_log(host, tmp_path):
+    scenario = OlderCodexScenario(tmp_path)
+    (scenario.root / "pyproject.toml").write_text("[tool.agentsensors]\ngate = true\n")
+    model = play(host, scenario, scenario.next_call, options=[*OPTIONS[host], "--model", "gpt-5.5"])
+    scenario.check(model.results)
+    assert "FAILED tests/" not in model.results[0] and "truncated" not in model.results[0]
+
+
+@pytest.mark.parametrize("host", ["codex"])
+def test_a_script_of_codex_goes_on_after_a_test_run_a_long_output_and_a_plan(host, scenario):
+    (scenario.root / "pyproject.toml").write_text("[tool.agentsensors]\ngate = true\n")
+    plan = scenario.added("submit_impact_plan", {"module_plan": [{"path": "new.py", "change": "create it"}]})
+    calls = [scenario.shell(FEW_TESTS), scenario.shell("seq 5000"), plan, scenario.write("new.py", "x = 1\n")]
+    pragma = calls[0][1].splitlines()[0]
+    script = "\n".join([pragma, *(f"{{{source.removeprefix(pragma)}}}" for _, source in calls)])
+    [result] = play(host, scenario, [("exec", script)]).results
+    assert "Script completed" in result and "RC-01" in result and "Plan accepted" in result
+    assert (scenario.root / "new.py").read_text() == "x = 1\n"
+
+
 def test_a_gate_that_crashes_refuses(host, scenario):
     (scenario.root / "own.py").write_text("from agentsensors import Pipeline\npipeline = Pipeline()")
     settings = printed_settings(host, scenario.root, "--pipeline", "own:pipeline")
@@ -100,6 +121,7 @@ def test_a_gate_that_crashes_refuses(host, scenario):
     assert not (scenario.root / "new.py").exists()
 
 
+@pytest.mark.parametrize("host", ["claude", "gemini"])  # a script of Codex gets every result whole
 def test_a_long_output_is_cut_and_read_back(host, scenario):
     (scenario.root / "long.txt").write_text("".join(f"line {n} of the log\n" for n in range(2000)))
 

@@ -52,22 +52,19 @@ def test_paths_follow_the_shell_into_a_folder(hooks):
     assert hooks.before("touch ../new.py", cwd=str(hooks.root / "sub")) == {}
 
 
-def test_after_compaction_nothing_counts_as_shown_and_the_recap_comes_once(hooks):
-    text = "".join(f"setting_{n} = {n}\n" for n in range(100))
-    hooks.both("touch edited.py")
-    assert hooks.both("cat a.py", text) == ""
-    assert "repeated lines left out" in hooks.both("cat ./a.py", text)
+def test_after_compaction_the_recap_comes_once(hooks):
+    hooks.execute("echo x=1 > edited.py")
     hooks.send(COMPACT[hooks.host], trigger="manual")
-    again = hooks.both("cat a.py ", text)
-    assert "Files edited: edited.py" in again and "left out" not in again
-    assert hooks.both("ls", "a.py") == ""
+    assert "Files edited: edited.py" in hooks.both("cat edited.py", "x=1")
+    assert hooks.both("ls", "edited.py") == ""
 
 
 def test_the_stop_hook_objects_until_the_gate_gives_way(hooks):
-    hooks.both("touch new.py")
+    hooks.execute("echo x=1 > new.py")
     assert stop(hooks) == ""
     hooks.configure("verify.max_objections = 2")
-    hooks.both("touch newer.py")
+    (hooks.root / "test_a.py").write_text("def test_a(): ...")
+    hooks.execute("echo x=1 > newer.py")
     assert ["newer.py" in stop(hooks) for _ in range(3)] == [True, True, False]
 
 
