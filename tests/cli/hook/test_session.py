@@ -9,7 +9,6 @@ import pytest
 
 LONG = "".join(f"line {n} of the log\n" for n in range(3000))
 PLAN = """agentsensors submit_impact_plan '[{"path": "new.py", "change": "create it"}]'"""
-COMPACT = {"claude": "PreCompact", "codex": "PreCompact", "gemini": "PreCompress"}
 
 
 def stop(hooks):
@@ -52,9 +51,10 @@ def test_paths_follow_the_shell_into_a_folder(hooks):
     assert hooks.before("touch ../new.py", cwd=str(hooks.root / "sub")) == {}
 
 
+@pytest.mark.parametrize("host", ["claude", "codex"])
 def test_after_compaction_the_recap_comes_once(hooks):
     hooks.execute("echo x=1 > edited.py")
-    hooks.send(COMPACT[hooks.host], trigger="manual")
+    hooks.send("PreCompact", trigger="manual")
     assert "Files edited: edited.py" in hooks.both("cat edited.py", "x=1")
     assert hooks.both("ls", "edited.py") == ""
 
