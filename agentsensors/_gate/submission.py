@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import groupby, islice
-from operator import attrgetter
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, NotRequired
 
 from typing_extensions import TypedDict
@@ -23,7 +22,7 @@ from agentsensors._workspace.paths import OutOfBounds, project_path
 from agentsensors._workspace.protocol import WorkspaceError
 
 if TYPE_CHECKING:
-    from agentsensors._source.uses import Usage, Uses
+    from agentsensors._source.uses import Site, Uses
 
 SUBMIT = "submit_impact_plan"
 
@@ -269,24 +268,24 @@ class PlanReview:
         if len(users) > most:
             self.notes.append(f"{path} is widely used, so only its {most} most coupled users are asked for.")
         for uses in users[:most]:
-            user = uses[0].file
+            user = uses[0].scope.file
             if user not in self.changes and not self._scope.is_free(self._scope.root / user):
                 lines = [self._quote(user, use.line, use.text) for use in uses[:_MAX_USES_A_FILE]]
                 self.problems.append("\n".join([f"{user} imports {path}, but is not in the plan:", *lines]))
 
     def _note_uses(self, changing: Mapping[str, str]) -> None:
         """Show where the definitions that the plan names are used. The files share the lines equally."""
-        users: list[list[Usage]] = []
+        users: list[list[Site]] = []
         for path, change in changing.items():
             users += self._users(path, change, _MAX_USES + 1 - len(users))
         if users:
             share = max(_MAX_USES // len(users), 1)
             shown = [use for uses in users[:_MAX_USES] for use in uses[:share]]
-            self.notes += ["Used at:", *(self._quote(use.file, use.line, use.text) for use in shown)]
+            self.notes += ["Used at:", *(self._quote(use.scope.file, use.line, use.text) for use in shown)]
             if more := sum(map(len, users)) - len(shown):
                 self.notes.append(f"and at least {more:,} more")
 
-    def _users(self, path: str, change: str, most: int) -> "list[list[Usage]]":
+    def _users(self, path: str, change: str, most: int) -> "list[list[Site]]":
         """The uses of what `change` names, in each of the `most` files that are most coupled.
 
         If it names nothing in the file, a strict gate takes all of the file to be at stake.
@@ -303,7 +302,7 @@ class PlanReview:
         uses = self._uses.of(
             path, names, among=lambda file: not (is_test_path(file) or _EXAMPLE.search(file))
         )
-        return [list(group) for _, group in islice(groupby(uses, attrgetter("file")), most)]
+        return [*islice(uses, most)]
 
     def _quote(self, path: str, number: int, line: str) -> str:
         """A line with its place. Once it reaches the model, its file counts as read."""

@@ -7,8 +7,10 @@ project as it was and as it is, and only a fault that is new counts.
 import ast
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from agentsensors._impact.signatures import constructor_of, fields_of, signature_of
@@ -16,7 +18,7 @@ from agentsensors._source.files import Files, is_test_path
 from agentsensors._source.inference import CALL, Inference, Reference, body_of
 from agentsensors._source.names import Index
 from agentsensors._source.outline import Definition, Dotted, Import
-from agentsensors._source.uses import Site, module_name, search, sites_in
+from agentsensors._source.uses import Site, classes_with, module_name, search, sites_in, spelling
 from agentsensors._text.syntax import on_deep_stack, parse_python
 from agentsensors._workspace.protocol import Workspace
 
@@ -24,7 +26,7 @@ _GONE = "is gone"
 _MAY_BE_GONE = "may be inherited or set elsewhere"
 _MIN_RENAME_SIMILARITY = 0.75
 _MAX_COMPARED = 50
-# Code that expects a name to be missing or a call to fail.
+# Code that expects a name to be missing or a call to fail, such as `except ImportError`.
 _GUARD = re.compile(
     r"^(?:except|with) .*(?:Import|ModuleNotFound|Attribute|Name|Type)Error"
     r"|hasattr\(|^if .*(?:version_info|__version__)",
@@ -74,9 +76,7 @@ def review(
         old: The earlier text of each changed file, or `None` if it is new.
     """
     files = Files(workspace)
-    # A file that exists and is not listed lies in a hidden folder or in build output.
-    unlisted = workspace.read([path for path in old if path not in files.paths], limit=1)
-    texts = {path: old[path] for path in sorted(old) if path not in unlisted}
+    texts = {path: old[path] for path in files.sources_among(old)}
     now, before = _Judge(Index(files)), _Judge(Index(files.with_texts(texts)))
     # While a file does not parse, its definitions cannot be seen, so nothing that used them counts as mended.
     is_blind = any(map(now.syntax_errors, {*texts, *(one.file for one in known if not one.word)}))
@@ -91,16 +91,19 @@ def review(
             new += [] if is_sample or before.syntax_errors(path) else errors
         else:
             words |= dict.fromkeys(_changed_words(before.index, now.index, path), path)
-    successors = _successors(before.index, now.index, list(texts)) if words else {}
-    for _, sites in search(now.index, words, next(iter(words.values()), "")):
-        for site in sites:
-            fault, successor = now.fault(site), successors.get(site.word)
-            if fault in (_GONE, _MAY_BE_GONE) and successor:
-                fault = successor
-            if fault not in ("", _MAY_BE_GONE) and not before.fault(site):
-                new.append(now.at(site, f"`{site.word}` {fault}"))
+    successors = _successors(before.index, now.index, texts) if words else {}
+    for site in chain.from_iterable(search(now.index, words, next(iter(words.values()), ""))):
+        fault = now.fault(site)
+        if fault in (_GONE, _MAY_BE_GONE):
+            fault = successors.get(site.word, fault)
+        if fault not in ("", _MAY_BE_GONE) and not before.fault(site):
+            new.append(_break_at(site, f"`{site.word}` {fault}"))
     told = {one.key for one in standing}
     return [*{one.key: one for one in new if one.key not in told}.values()], standing
+
+
+def _break_at(site: Site, reason: str) -> Break:
+    return Break(site.scope.file, site.line, site.scope.name, site.word, reason, site.text)
 
 
 class _Judge:
@@ -109,11 +112,6 @@ class _Judge:
     def __init__(self, index: Index) -> None:
         self.index = index
         self._inference = Inference(index)
-
-    def at(self, site: Site, reason: str) -> Break:
-        file = site.scope.file
-        text = self.index.files.text(file).split("\n")[site.line - 1]
-        return Break(file, site.line, site.scope.name, site.word, reason, text)
 
     def syntax_errors(self, file: str) -> list[Break]:
         text = self.index.files.text(file)
@@ -130,10 +128,10 @@ class _Judge:
         """A break as it is now, if it has not been mended. Its line may have moved."""
         if not known.word:
             return self.syntax_errors(known.file)
-        sites = [
-            one for one in sites_in(self.index, known.file, {known.word}) if one.scope.name == known.scope
+        sites = sites_in(self.index, known.file, {known.word})
+        return [
+            _break_at(one, known.reason) for one in sites if one.scope.name == known.scope and self.fault(one)
         ]
-        return [self.at(site, known.reason) for site in sites if self.fault(site)]
 
     def fault(self, site: Site) -> str:
         """The end of a sentence that starts with the site's word, or `""`."""
@@ -143,7 +141,7 @@ class _Judge:
             fault = self._of_override(site.code)
         else:
             fault = self._of_name(site.code.path, site.scope) or self._of_call(site.code, site)
-        return "" if fault and _is_guarded(site) else fault
+        return "" if fault and any(map(_GUARD.search, _headers_around(site))) else fault
 
     def _of_import(self, one: Import, site: Site) -> str:
         modules = self.index.modules(one.module, site.scope.file)
@@ -156,29 +154,20 @@ class _Judge:
     def _of_name(self, path: Dotted, scope: Definition) -> str:
         if not self._inference.is_missing(path, scope):
             return ""
-        cls = self._inference.value(path[:-1], scope).meaning
-        if isinstance(cls, Definition) and (self._is_foreign(cls) or self._is_in_a_subclass(cls, path[-1])):
+        name, cls = path[-1], self._inference.value(path[:-1], scope).meaning
+        others = classes_with(self.index, name, rf"def {name}\b|\b{name}(?: =|:)")
+        if cls and (self._is_foreign(cls) or any(cls in self.index.lineage(one) for one in others)):
             return _MAY_BE_GONE
-        return _MAY_BE_GONE if path[-1].startswith("__") else _GONE
+        return _MAY_BE_GONE if name.startswith("__") else _GONE
 
     def _is_foreign(self, cls: Definition) -> bool:
         """Whether a class has a base outside the project that may give it any attribute."""
         return not all(map(_PLAIN_BASE.fullmatch, self.index.foreign_bases(cls)))
 
-    def _is_in_a_subclass(self, cls: Definition, name: str) -> bool:
-        sets = re.compile(rf"def {name}\b|\b{name}(?: =|:)")
-        return any(
-            cls in self.index.lineage(one if one.kind == "class" else one.owner or one)
-            for file in self.index.files.containing([name])
-            if sets.search(self.index.files.text(file))
-            for one in self.index.outline(file).definitions
-            if sets.search(one.source)
-        )
-
     def _of_call(self, reference: Reference, site: Site) -> str:
         path, _, call = reference
         value = self._inference.value(path, site.scope)
-        if not call or value.is_instance or not isinstance(callee := value.meaning, Definition):
+        if not call or value.is_instance or not (callee := value.meaning):
             return ""
         if value.classes:
             signature, bound = constructor_of(value.classes, has_foreign_base=self._is_foreign(callee)), True
@@ -199,63 +188,64 @@ class _Judge:
         name = method.short_name
         if not method.parent or method.parent.kind != "class" or name.startswith("__"):
             return ""
-        if self._inference.is_missing(("super", CALL, name), method):
+        if self._inference.is_missing(inherited := ("super", CALL, name), method):
             return _MAY_BE_GONE
-        own, base = (
-            self._inference.meanings((*start, name), method) for start in (["self"], ["super", CALL])
-        )
-        match own, base:
-            case [Definition() as own_method], [Definition() as base_method]:
-                ours, theirs = signature_of(own_method), signature_of(base_method)
+        match self._inference.meanings(("self", name), method), self._inference.meanings(inherited, method):
+            case [own], [base]:
+                ours, theirs = signature_of(own), signature_of(base)
                 if ours and theirs and not ours.can_stand_for(theirs):
-                    return f"no longer fits {base_method.name} ({base_method.file}:{base_method.line})"
+                    return f"no longer fits {base.name} ({base.file}:{base.line})"
         return ""
 
 
-def _statements_around(site: Site) -> list[ast.stmt]:
-    """The statements of its scope that hold a site, from the outermost in."""
+def _headers_around(site: Site) -> list[str]:
+    """The statements of its scope that hold a site, from the outermost in, each without the blocks in it."""
     line = site.line - site.scope.start + 2
-    nodes = ast.walk(ast.Module(body_of(site.scope.source).statements, []))
-    return [one for one in nodes if isinstance(one, ast.stmt) and one.lineno <= line <= (one.end_lineno or 0)]
-
-
-def _headers(statement: ast.stmt) -> str:
-    """A statement's code, without the blocks in it."""
-    return "\n".join(re.findall(r"^\S.*", ast.unparse(statement), re.MULTILINE))
-
-
-def _is_guarded(site: Site) -> bool:
-    """Whether it stands under `try ... except ImportError`, `pytest.raises(TypeError)` or the like."""
-    return any(_GUARD.search(_headers(one)) for one in _statements_around(site))
+    return [
+        "\n".join(re.findall(r"^\S.*", ast.unparse(one), re.MULTILINE))
+        for one in ast.walk(ast.Module(body_of(site.scope.source).statements, []))
+        if isinstance(one, ast.stmt) and one.lineno <= line <= (one.end_lineno or 0)
+    ]
 
 
 def _may_await(site: Site) -> bool:
     """Whether the call's statement, or a line that uses a variable that it sets, may await its result."""
-    own = "".join(map(_headers, _statements_around(site)[-1:]))
+    own = "".join(_headers_around(site)[-1:])
     lines = [own]
     if kept := re.match(r"([\w.]+?)(?: \+?=|:|\.(?:append|add|extend)\()", own):
         lines += re.findall(rf".*\b{kept[1]}\b.*", site.scope.source)
     return any(_AWAITS.search(re.sub(rf"\b{site.word}\b", "", line)) for line in lines)
 
 
+def _differing(before: Index, now: Index, paths: Collection[str], *fields: str) -> list[list[Definition]]:
+    """The definitions that only the older project has, and only the newer, when compared by some fields."""
+    key = attrgetter("file", "name", *fields)
+    old, new = (
+        {
+            key(one): one
+            for path in paths
+            if path in index.files.paths
+            for one in index.outline(path).scopes
+            if not one.is_local
+        }
+        for index in (before, now)
+    )
+    return [[old[one] for one in old if one not in new], [new[one] for one in new if one not in old]]
+
+
 def _changed_words(before: Index, now: Index, path: str) -> set[str]:
     """The names in a file that are gone, or that take other arguments than they did."""
-    old, new = ({(one.name, one.source): one for one in _definitions(index, path)} for index in (before, now))
-    had = {fact for key in old.keys() - new.keys() for fact in _interface(before, old[key])}
-    has = {fact for key in new.keys() - old.keys() for fact in _interface(now, new[key])}
+    gone, added = _differing(before, now, [path], "source")
+    had = {fact for one in gone for fact in _interface(before, one)}
+    has = {fact for one in added for fact in _interface(now, one)}
     words = set()
-    added = {fact for fact in has - had if fact[1] == "__init__" or not before.outline(path).is_parsed}
-    for owner, word, _ in (had - has) | added:
-        words.add(word)
+    for fact in had ^ has:
+        owner, word, _ = fact
         if word == "__init__":
-            words |= {owner.rpartition(".")[2], "cls"}
-    if path not in now.files.paths:
-        words.add(module_name(path))
-    return {word for word in words if word.isidentifier()}
-
-
-def _definitions(index: Index, path: str) -> list[Definition]:
-    return [one for one in index.outline(path).scopes if not one.is_local]
+            words |= {word, owner.rpartition(".")[2], "cls"}
+        elif fact in had or not before.outline(path).is_parsed:
+            words.add(word)
+    return set(filter(str.isidentifier, words))
 
 
 def _interface(index: Index, one: Definition) -> Iterator[tuple[str, str, object]]:
@@ -265,7 +255,7 @@ def _interface(index: Index, one: Definition) -> Iterator[tuple[str, str, object
         yield owner, one.short_name, (one.decorators, str(signature_of(one)))
         yield from ((owner, key[5:], None) for key in values if key.startswith("self."))
     elif not one.only_alters:
-        yield owner, one.short_name, None
+        yield owner, spelling(one), None
         if one.kind == "class":
             yield one.name, "__init__", (one.bases, "dataclass" in one.decorators and str(fields_of(one)))
         for name in [*values, *index.members(one)]:
@@ -274,37 +264,26 @@ def _interface(index: Index, one: Definition) -> Iterator[tuple[str, str, object
             yield one.name, name, imports[0][:2]
 
 
-def _successors(before: Index, now: Index, paths: list[str]) -> dict[str, str]:
+def _successors(before: Index, now: Index, paths: Collection[str]) -> dict[str, str]:
     """By a name that is gone, where its code is now, if nearly the same code is new under another."""
-    old, new = (
-        {
-            (path, one.name): one
-            for path in paths
-            if path in index.files.paths
-            for one in _definitions(index, path)
-        }
-        for index in (before, now)
-    )
-    added = [new[key] for key in new if key not in old][:_MAX_COMPARED]
+    gone, added = _differing(before, now, paths)
     found = {}
-    for gone in [old[key] for key in old if key not in new][:_MAX_COMPARED]:
-        name, words = _name_and_code(before, gone)
+    for old in gone[:_MAX_COMPARED]:
         likeness = {
-            one: SequenceMatcher(None, words, _name_and_code(now, one)[1]).ratio()
-            for one in added
-            if one.kind == gone.kind
+            one: SequenceMatcher(None, _words_of(before, old), _words_of(now, one)).ratio()
+            for one in added[:_MAX_COMPARED]
+            if one.kind == old.kind
         }
-        best = [one for one in likeness if likeness[one] >= max(*likeness.values(), _MIN_RENAME_SIMILARITY)]
-        if len(best) == 1:
-            (one,) = best
-            found[name] = f"is now {f'`{one.name}` in ' if one.name else ''}{one.file}"
+        match [one for one in likeness if likeness[one] >= max(*likeness.values(), _MIN_RENAME_SIMILARITY)]:
+            case [one] if one.name:
+                found[spelling(old)] = f"is now `{one.name}` in {one.file}"
+            case [module]:
+                found[spelling(old)] = f"is now {module.file}"
     return found
 
 
-def _name_and_code(index: Index, one: Definition) -> tuple[str, list[str]]:
-    """A definition's name, and the words of all its code but that name."""
-    name = one.short_name or module_name(one.file)
+def _words_of(index: Index, one: Definition) -> list[str]:
+    """The words of all of a definition's code, but for its name."""
     code = "\n".join(index.files.text(one.file).split("\n")[one.start - 1 : one.end])
-    return name, [
-        word for word in re.findall(r"\w+", code)[:500] if word not in (name, "def", "class", "self")
-    ]
+    skipped = (spelling(one), "def", "class", "self")
+    return [word for word in re.findall(r"\w+", code)[:500] if word not in skipped]

@@ -11,10 +11,13 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from agentsensors._impact.mentions import WideIndex, mentions_of
+from agentsensors._source.calls import CONSTRUCTORS
 from agentsensors._source.files import is_test_path, upwards
+from agentsensors._source.names import bindings
 from agentsensors._source.outline import Definition, Dotted
 from agentsensors._source.tests import fixture_name
 
@@ -35,7 +38,7 @@ _CALLED_UNSEEN = re.compile(
 _RUN_BY_PYTEST = re.compile(
     r"pytest_\w+|pytestmark|(?:set_?up|tear_?down)_?(?:module|function)", re.IGNORECASE
 )
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__", "__attrs_post_init__")
+_OWN_CLASS = (("self",), ("cls",), ("self", "__class__"), ("type",), ("super",))
 # Foreign bases that call none of a subclass's methods but those of `_CALLED_UNSEEN`.
 _PASSIVE_BASE = re.compile(
     r"(?:\w+\.)*(?:object|ABC|Generic|Protocol|NamedTuple|TypedDict|\w*(?:Exception|Error|Warning|Enum|Flag)"
@@ -65,7 +68,8 @@ class Role(NamedTuple):
     """A definition in a second role.
 
     "called" is a function while a module is being imported, and "held" is a module that is used as a value.
-    "searched" is a class whose members are got by computed names, and "whole" leads to all of a class's.
+    Of a class, "whole" leads to all its members, "*" to those of the subclasses that are reached, and
+    "__subclasses__" to the subclasses themselves.
     """
 
     role: str
@@ -102,12 +106,8 @@ class MayRunGraph:
             sources, grown = grown, {}
             for source in sources:
                 own = bits[source]
-                arriving = [(target, own) for target in self._links.get(source, ())]
-                arriving += [
-                    (to, own & bits[other])
-                    for other, to in self._conditional.get(source, ())
-                    if other in bits
-                ]
+                arriving = [(target, own) for target in self._links[source]]
+                arriving += [(to, own & bits.get(other, 0)) for other, to in self._conditional[source]]
                 for target, more in arriving:
                     had = bits.get(target, 0)
                     if (has := had | more) != had:
@@ -120,7 +120,7 @@ class MayRunGraph:
         found = [target for target in dict.fromkeys(targets) if target in bits]
         seen = set(found)
         for node in found:
-            for source in self.sources.get(node, ()):
+            for source in self.sources[node]:
                 if source not in seen and bits.get(source, 0) & bits[node]:
                     seen.add(source)
                     found.append(source)
@@ -133,173 +133,157 @@ class Linker:
     def __init__(self, index: WideIndex, definitions: list[Definition]) -> None:
         self.graph = MayRunGraph()
         self._index = index
-        self._roles: set[Role] = set()
+        self._held = cache(self._hold)
         self._methods = sorted({one.short_name for one in definitions if one.parent})
-        self._subclasses: dict[Definition, list[Definition]] = defaultdict(list)
         self._open_fixtures = _OPEN_FIXTURES
         if any(one.target.startswith("django.") for scope in definitions for one in scope.all_imports):
             self._open_fixtures = _OPEN_FIXTURES | _DJANGO_FIXTURES
-        named = [one for one in definitions if not one.is_local]
-        classes = [one for one in named if one.kind == "class"]
-        for cls in classes:
-            for base in index.lineage(cls):
-                self._subclasses[base].append(cls)
         for one in definitions:
             self.graph.link(one, dict.fromkeys(self._mentioned_by(one)))
-        for one in named:
-            self._link_import(one)
-        for cls in classes:  # now that all mentions of attributes are known
-            self._link_class(cls)
+            if not _is_test(one):
+                self.graph.link(Role("called", one), _called(self._callees(mentions_of(one).calls, one)))
+        for one in definitions:  # now that all mentions of attributes are known
+            if not one.is_local:
+                self._link_import(one)
+                if one.kind == "class":
+                    self._link_class(one)
 
     def _mentioned_by(self, scope: Definition) -> Iterator[Node]:
         code = mentions_of(scope)
-        yield from self._index.definitions(self._imported_by(scope))
+        yield from self._imported_by(scope)
         for one in scope.inner:  # all that is nested is taken along, but a top-level class's methods
             if scope.kind == "function" or scope.parent or (one.parent and one.kind == "class"):
                 yield one
         for name in sorted(code.names):
             yield from self._named(name, scope)
         for text in filter(_DOTTED.fullmatch, sorted(code.strings)):
-            yield from re.split("[.:]", text)
-            if not text.isidentifier() or code.loads_by_name or scope.name == "pytest_plugins":
-                yield from self._named_by_string(text, scope.file)
+            yield from (parts := re.split("[.:]", text))
+            if parts[1:] or code.loads or scope.name == "pytest_plugins":
+                yield from map(self._held, self._named_by_string(parts, scope.file))
         for owner, pattern in sorted(code.lookups):
             yield from self._looked_up(owner, pattern, scope)
-        if code.loads_computed and scope.name != "__getattr__":  # the index follows a lazy import
+        if "*" in code.loads and scope.name != "__getattr__":  # the index follows a lazy import
             yield ANYTHING
         if fixture_name(scope) or scope.short_name.startswith("test") or scope.is_local:
             yield from code.parameters
             if is_test_path(scope.file) and not self._open_fixtures.isdisjoint(code.parameters):
                 yield ANYTHING
 
-    def _imported_by(self, scope: Definition) -> Iterator[str]:
+    def _imported_by(self, scope: Definition) -> list[Definition]:
         """The modules that have run when some code does: its own, the packages above, and its imports."""
-        yield scope.file
+        files = [scope.file]
         if scope.kind == "module":
-            yield from (posixpath.join(folder, "__init__.py") for folder in [*upwards(scope.file)][1:])
+            files += (posixpath.join(folder, "__init__.py") for folder in [*upwards(scope.file)][1:])
         for one in scope.all_imports:
-            if one.is_for_typing:
-                continue
-            for module in self._index.modules(one.module, scope.file):
-                yield module
-                if one.name and module.endswith("__init__.py"):
-                    yield from self._index.modules(f".{one.name}", module)
+            if not one.is_for_typing:
+                for module in self._index.modules(one.module, scope.file):
+                    files.append(module)
+                    if one.name and module.endswith("__init__.py"):
+                        files += self._index.modules(f".{one.name}", module)
+        return self._index.top_levels(files)
 
     def _named(self, name: Dotted, scope: Definition) -> Iterator[Node]:
-        found = self._index.resolve(name, scope)
-        for one, attributes in found:
-            yield self._value(one)
-            yield from attributes
-        if all(one.only_alters for one, _ in found):
+        """A local variable may hide what the first name means, so the attributes count in any case."""
+        found = self._index.meanings(name, scope)
+        yield from map(self._held, found)
+        yield from name[1:]
+        if not bindings(found):
             origin = self._index.origin(name, scope)
             if _FINDS_CODE.match(origin) or (_RUNS_A_PROGRAM.match(origin) and is_test_path(scope.file)):
                 yield ANYTHING
-            if not _is_standard(origin):
-                yield from name
 
-    def _role(self, role: Role) -> bool:
-        """Whether a role is new, and so still has to be linked."""
-        is_new = role not in self._roles
-        self._roles.add(role)
-        return is_new
-
-    def _value(self, one: Definition) -> Node:
+    def _hold(self, one: Definition) -> Node:
         """A module that is a value is like an object, whose members are reached by their names."""
         if one.kind != "module":
             return one
-        if self._role(held := Role("held", one)):
-            self.graph.link(held, [one])
-            for name in self._index.names_in(one):
-                for member in self._index.attribute(one, name):
-                    self.graph.link_if(name, held, member)
+        held = Role("held", one)
+        self.graph.link(held, [one])
+        for name in self._index.names_in(one):
+            for member in self._index.export(one.file, name).meanings:
+                self.graph.link_if(name, held, member)
         return held
 
-    def _named_by_string(self, text: str, file: str) -> list[Node]:
+    def _named_by_string(self, parts: list[str], file: str) -> list[Definition]:
         """What a string such as "shop.views.index" or "shop.cli:main" may be used to import."""
-        parts = text.replace(":", ".").split(".")
         for count in range(len(parts), 0, -1):
             if parts[count - 1] and (modules := self._index.modules(".".join(parts[:count]), file)):
-                found = self._index.descend(self._index.definitions(modules), tuple(parts[count:]))
-                return [self._value(one) for one, _ in found]
+                found = self._index.descend(self._index.top_levels(modules), tuple(parts[count:]))
+                return [one for one, _ in found]
         return []
 
     def _looked_up(self, owner: Dotted, pattern: str, scope: Definition) -> Iterator[Node]:
         """What `getattr(owner, name)` may give, where `pattern` is all that is known of the name."""
         if not owner:
-            owners = self._index.definitions([scope.file])
-        elif owner in (("self",), ("cls",), ("self", "__class__")):
+            owners = self._index.top_levels([scope.file])
+        elif owner in _OWN_CLASS:
             owners = [scope.owner or scope]
         else:
             owners = self._index.meanings(owner, scope)
-        if "*" in pattern and pattern.strip("*_"):
+        if not pattern.strip("*_"):
+            pattern = "*"
+        elif "*" in pattern:
             yield from fnmatch.filter(self._methods, pattern)
         for one in owners:
-            if one.kind == "module":
+            if one.kind == "class":
+                yield Role(pattern, one)
+            elif one.kind == "module":
                 for name in fnmatch.filter(self._index.names_in(one), pattern):
-                    yield from map(self._value, self._index.attribute(one, name))
-            elif pattern == "__subclasses__":
-                yield from (cls for cls in self._subclasses[one] if not is_test_path(cls.file))
-            elif one.kind == "class" and not pattern.strip("*_"):
-                if self._role(searched := Role("searched", one)):
-                    for subclass in self._subclasses[one]:
-                        self.graph.link_if(searched, subclass, self._whole(subclass))
-                yield searched
-
-    def _whole(self, cls: Definition) -> Role:
-        if self._role(whole := Role("whole", cls)):
-            members = [one for base in self._index.lineage(cls) for one in base.inner]
-            self.graph.link(whole, [one for one in members if not _is_test(one)])
-        return whole
+                    yield from map(self._held, self._index.export(one.file, name).meanings)
 
     def _link_class(self, cls: Definition) -> None:
+        graph, whole, module = self.graph, Role("whole", cls), self._index.outline(cls.file).module
+        for base in self._index.lineage(cls):
+            graph.link(whole, [one for one in base.inner if not _is_test(one)])
+            graph.link_if(Role("*", base), cls, whole)
+            if not is_test_path(cls.file):
+                graph.link(Role("__subclasses__", base), [cls])
+            # A base with a hook or a metaclass may keep a registry of its subclasses, a test's by name.
+            if hooks := self._callees(mentions_of(base).keywords, base) + base.members.get(
+                "__init_subclass__", []
+            ):
+                graph.link(module, _called(hooks))
+                graph.link_if(base, cls.name if is_test_path(cls.file) else base, cls)
         if not all(map(_PASSIVE_BASE.fullmatch, self._index.foreign_bases(cls))):
-            self.graph.link(cls, [self._whole(cls)])  # a framework calls what it likes
+            graph.link(cls, [whole])  # a framework calls what it likes
         for method in cls.inner:
             name = method.short_name
-            self.graph.link_if(name, cls, method)
+            graph.link_if(name, cls, method)
             is_marked = fixture_name(method) or self._kept_by(method)
             if not _is_test(method) and (
-                is_marked or name not in self.graph.sources or _CALLED_UNSEEN.fullmatch(name)
+                is_marked or name not in graph.sources or _CALLED_UNSEEN.fullmatch(name)
             ):
-                self.graph.link(cls, [method])
-        # A base with a hook or a metaclass may keep a registry of its subclasses. A test's is found by name.
-        for base in self._index.lineage(cls)[1:]:
-            if self._index.meanings(mentions_of(base).metaclass, base) or "__init_subclass__" in base.members:
-                self.graph.link_if(base, cls.name if is_test_path(cls.file) else base, cls)
+                graph.link(cls, [method])
 
     def _link_import(self, one: Definition) -> None:
         """Link what a definition does when its module is imported."""
-        module, code = self._index.outline(one.file).module, mentions_of(one)
-        called = self._callees(code.on_import, one)
-        hooks = []
-        for base in self._index.lineage(one):
-            hooks += self._callees([mentions_of(base).metaclass], base)
-            hooks += base.members.get("__init_subclass__", ())
-        self.graph.link(module, self._called(called + hooks))
+        graph, module = self.graph, self._index.outline(one.file).module
+        called = self._callees(mentions_of(one).on_import, one)
+        graph.link(module, _called(called))
         if not one.parent:
             if "autouse" in one.decorators or _RUN_BY_PYTEST.fullmatch(one.name):
-                self.graph.link(module, [one])
+                graph.link(module, [one])
             if name := fixture_name(one):
-                self.graph.link_if(name, module, one)
+                graph.link_if(name, module, one)
         if _is_test(one) or one is module:
             return
-        # `@app.route(...)`, `register(Thing)` and `TABLE[key] = f` hand code to what holds it from then on.
-        altered = [(name[:-1], one) for name in sorted(code.on_import) if name[1:]]
-        if one.only_alters:
-            altered += [(name, one) for name in sorted(code.alters)]
-        called += [inner for outer in called for inner in outer.inner]
-        for helper in called + [
-            inner for outer in called for inner in self._callees(mentions_of(outer).calls, outer)
-        ]:
-            altered += [(name, helper) for name in sorted(mentions_of(helper).alters)]
-        holders = [found for name, scope in altered for found in self._index.meanings(name, scope)]
-        holders = [found for found in holders if found.kind != "module" and not found.only_alters]
-        for holder in dict.fromkeys(holders):
+        holders = self._holders(one, called)
+        for holder in holders:
             # In a test's file, only a test that imports the file can find it there.
-            self.graph.link_if(holder, module if is_test_path(one.file) else holder, one)
+            graph.link_if(holder, module if is_test_path(one.file) else holder, one)
         is_handed_out = not all(self._index.meanings(name, one) for name in self._kept_by(one))
         if (is_handed_out and not one.parent) or (one.only_alters and not holders):
-            self.graph.link(module, [one])
+            graph.link(module, [one])
+
+    def _holders(self, one: Definition, called: list[Definition]) -> list[Definition]:
+        """What holds code from then on, after `@app.route(...)`, `register(Thing)` or `TABLE[key] = f`."""
+        helpers = called + [inner for outer in called for inner in outer.inner]
+        helpers += [inner for outer in helpers for inner in self._callees(mentions_of(outer).calls, outer)]
+        if one.only_alters:
+            helpers.append(one)
+        altered = [(name[:-1], one) for name in sorted(mentions_of(one).on_import) if name[1:]]
+        altered += [(name, helper) for helper in helpers for name in sorted(mentions_of(helper).alters)]
+        found = {holder: None for name, scope in altered for holder in self._index.meanings(name, scope)}
+        return [holder for holder in bindings(found) if holder.kind != "module"]
 
     def _callees(self, names: Iterable[Dotted], scope: Definition) -> list[Definition]:
         """The functions that some calls are sure to lead to, if they are made."""
@@ -312,35 +296,27 @@ class Linker:
                 if one.kind == "function" and not attributes:
                     found.append(one)
                 for base in self._index.lineage(one):
-                    found += [
-                        method
-                        for wanted in attributes or _CONSTRUCTORS
-                        for method in base.members.get(wanted, ())
-                    ]
+                    for wanted in attributes or CONSTRUCTORS:
+                        found += base.members.get(wanted, ())
         return found
-
-    def _called(self, functions: list[Definition]) -> list[Role]:
-        """A function that fails during an import fails every test that imports, whatever the test uses."""
-        pending = list(functions)
-        for function in pending:
-            if self._role(role := Role("called", function)):
-                inner = self._callees(mentions_of(function).calls, function)
-                self.graph.link(role, [Role("called", one) for one in inner])
-                pending += inner
-        return [Role("called", function) for function in functions]
 
     def _kept_by(self, one: Definition) -> list[Dotted]:
         """Those of a definition's decorators that may keep hold of it."""
-        origins = {name: self._index.origin(name, one) for name in mentions_of(one).decorators}
         return [
-            name
-            for name, origin in origins.items()
-            if not _WRAPPER.match(origin) and (not _is_standard(origin) or name[-1] == "register")
+            name for name in mentions_of(one).decorators if not _is_wrapper(self._index.origin(name, one))
         ]
 
 
-def _is_standard(origin: str) -> bool:
-    return "." in origin and origin.partition(".")[0] in sys.stdlib_module_names
+def _called(functions: list[Definition]) -> list[Role]:
+    """A function that fails during an import fails every test that imports, whatever the test uses."""
+    return [Role("called", function) for function in functions]
+
+
+def _is_wrapper(decorator: str) -> bool:
+    package, _, rest = decorator.partition(".")
+    if rest and package in sys.stdlib_module_names:
+        return not rest.endswith("register")
+    return bool(_WRAPPER.match(decorator))
 
 
 def _is_test(one: Definition) -> bool:

@@ -2,12 +2,12 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
 from functools import lru_cache
 
 import attrs
 
-from agentsensors._source.names import Export, Index, Meaning
+from agentsensors._source.names import Export, Index
 from agentsensors._source.outline import Definition, Dotted, dotted, parse_definition, split_attributes
 
 _MAX_STRING = 200
@@ -19,90 +19,83 @@ _MAIN_BLOCK = re.compile(r"^if __name__ == .__main__.:.*(?:\n(?:[ \t#].*|$))*+(?
 
 @attrs.define
 class Mentions:
-    """What one definition's own code refers to. A name that starts from a parameter starts with `""`.
+    """What one definition's own code refers to.
 
     Attributes:
+        keywords: The names that a class's header gives by keyword, such as its metaclass.
         calls: The names that it calls.
         on_import: Those that are called when it is defined, such as its decorators.
         alters: The names whose values it may change in place.
         strings: Its short string literals, any of which may name an attribute, a module or a file.
         lookups: Each object whose attributes it gets by a computed name, with a glob for that name.
-        loads_by_name: Whether it imports a module by a string.
-        loads_computed: Whether such a string is computed.
+        loads: Globs for the modules that it imports by a string.
     """
 
     parameters: list[str] = attrs.Factory(list)
     decorators: list[Dotted] = attrs.Factory(list)
-    metaclass: Dotted = ("",)
+    keywords: list[Dotted] = attrs.Factory(list)
     names: set[Dotted] = attrs.Factory(set)
     calls: set[Dotted] = attrs.Factory(set)
     on_import: set[Dotted] = attrs.Factory(set)
     alters: set[Dotted] = attrs.Factory(set)
     strings: set[str] = attrs.Factory(set)
     lookups: set[tuple[Dotted, str]] = attrs.Factory(set)
-    loads_by_name: bool = False
-    loads_computed: bool = False
+    loads: str = ""
 
-    def read(self, code: Iterable[ast.AST], calls: set[Dotted], hidden: Iterable[str] = ()) -> None:
-        """Take in some code, and add what it calls to `calls`. `hidden` are no names of the module."""
-        local = set(hidden) - {"self", "cls"}
-        nodes = list(code)
-        assigned: dict[str, list[ast.expr]] = {}
-        computed: list[ast.Call] = []
-
-        def visible(name: Dotted) -> Dotted:
-            return ("", *name[1:]) if name[0] in local else name
-
+    def read(self, nodes: list[ast.AST]) -> set[Dotted]:
+        """Take in some code, and return the names that it calls."""
+        assigned: dict[str, list[ast.expr]] = defaultdict(list)
+        calls = []
         for node in nodes:  # grows as it goes, since generated code can be deeper than Python's stack
             match node:
                 case ast.Name() | ast.Attribute():
-                    name, start = split_attributes(node)
-                    self._name(visible(name), is_read=isinstance(node.ctx, ast.Load))
-                    nodes += ast.iter_child_nodes(start) if name[0] else [start]
+                    nodes += self._name(node)
                     continue
                 case ast.Constant(value=str(text)):
                     self.strings.add(text[:_MAX_STRING])
                     if "{" in text:  # as in "{user.name}", for `str.format` or a template engine
                         self.names.add(("", *_TEMPLATE_ATTRIBUTE.findall(text)))
                 case ast.Call():
-                    calls.add(visible(dotted(node)))
-                    computed.append(node)
-                case ast.Assign(targets=[ast.Name(id=target)]):
-                    assigned.setdefault(target, []).append(node.value)
-                case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign():
-                    self.alters.add(name := visible(dotted(getattr(node, "target", node))))
-                    self.names.add(name)
+                    calls.append(node)
+                case ast.Assign(targets=[ast.Name(id=variable)]):
+                    assigned[variable].append(node.value)
+                case ast.Subscript(target, ctx=ast.Store() | ast.Del()) | ast.AugAssign(target):
+                    self.alters.add(dotted(target))
+                    self.names.add(dotted(target))
                 case ast.Global():
                     self.alters.update((name,) for name in node.names)
                 case ast.MatchClass():
                     self.names.add(("", *node.kwd_attrs))
             nodes += ast.iter_child_nodes(node)
-        for call in computed:
-            name, arguments = visible(dotted(call)), call.args
-            owner = visible(dotted(arguments[0])) if arguments else name[:-1]
-            self._call(name, owner, [assigned.get(getattr(one, "id", ""), [one]) for one in arguments[:2]])
+        for call in calls:
+            self._call(call, [assigned.get(getattr(one, "id", ""), [one]) for one in call.args])
+        return set(map(dotted, calls))
 
-    def _name(self, name: Dotted, *, is_read: bool) -> None:
-        if is_read or name[1:]:
+    def _name(self, node: ast.Name | ast.Attribute) -> list[ast.AST]:
+        """Take in a dotted name, and return the expression from which it starts, unless that is a name."""
+        name, start = split_attributes(node)
+        if isinstance(node.ctx, ast.Load):
             self.names.add(name)
-        if not is_read and name[1:]:
+        elif name[1:]:
+            self.names.add(name)
             self.alters.add(name)
         if "__dict__" in name:
             self.lookups.add((name[: name.index("__dict__")], "*"))
+        return [] if name[0] else [start]
 
-    def _call(self, name: Dotted, owner: Dotted, arguments: list[list[ast.expr]]) -> None:
-        """`arguments` has the expressions that each of the first two may stand for."""
+    def _call(self, call: ast.Call, arguments: list[list[ast.expr]]) -> None:
+        """`arguments` has the expressions that each may stand for."""
+        name = dotted(call)
+        owner = dotted(call.args[0]) if call.args else name[:-1]
         match name, arguments:
-            case (*holder, method), _ if holder and method in _ALTERING:
+            case (_, *_, method), _ if method in _ALTERING:
                 self.alters.add(name[:-1])
-            case ("setattr",), _:
-                self.alters.add(owner or ("",))
-            case ("getattr",), [_, values]:
-                owner = ("self",) if owner in (("type",), ("super",)) else owner
+            case ("setattr",), [_, *_]:
+                self.alters.add(owner)
+            case ("getattr",), [_, values, *_]:
                 self.lookups.update((owner, _pattern(one)) for one in values)
             case (*_, "import_module" | "__import__"), [values, *_]:
-                self.loads_by_name = True
-                self.loads_computed |= "*" in "".join(map(_pattern, values))
+                self.loads += " ".join(map(_pattern, values))
             case ("globals" | "eval",), _:
                 self.lookups.add(((), "*"))
             case (*_, "dir" | "vars" | "getmembers"), _ if owner:
@@ -115,23 +108,17 @@ class Mentions:
 def mentions_of(definition: Definition) -> Mentions:
     """What a definition refers to. A module's `if __name__ == "__main__"` block is left out."""
     found = Mentions()
-    statements = parse_definition(_MAIN_BLOCK.sub("pass", definition.source))
-    for node in statements:
+    for node in parse_definition(_MAIN_BLOCK.sub("pass", definition.source)):
         found.decorators += map(dotted, getattr(node, "decorator_list", ()))
+        found.keywords += (dotted(one.value) for one in getattr(node, "keywords", ()))
+        header: list[ast.AST | None] = [node]
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            parameters = [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
-            found.parameters = [one.arg for one in parameters]
-            found.read(node.body, found.calls, found.parameters)
-            header = [*node.decorator_list, *node.args.defaults, *node.args.kw_defaults]
+            found.parameters = [one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)]
+            found.calls = found.read([*node.body])
+            header = [*node.args.defaults, *node.args.kw_defaults]
             if node.decorator_list or node.name == "__init__":  # a framework may act on the annotations
-                header += [node.returns, *(one.annotation for one in parameters)]
-            found.read(filter(None, header), found.on_import)
-        else:
-            found.read([node], found.on_import)
-            for keyword in getattr(node, "keywords", ()):
-                if keyword.arg == "metaclass":
-                    found.metaclass = dotted(keyword.value)
-    found.on_import.update(found.decorators)
+                header = [*node.decorator_list, node.args, node.returns]
+        found.on_import.update(found.read([*filter(None, header)]), found.decorators)
     return found
 
 
@@ -153,35 +140,14 @@ def _pattern(node: ast.expr) -> str:
 
 
 class WideIndex(Index):
-    """The index as test selection uses it: with every candidate, and with a module as its top level."""
+    """The index as test selection uses it, with every candidate for a name."""
 
     takes_all = True
 
-    def definitions(self, meanings: Iterable[Meaning]) -> list[Definition]:
-        return [self.outline(one).module if isinstance(one, str) else one for one in meanings]
-
-    def resolve(self, name: Dotted, scope: Definition) -> list[tuple[Definition, Dotted]]:
-        """Each definition that the start of a dotted name may mean, with the attributes that are left."""
-        return [*self.descend(self.definitions(self.lookup(name[0], scope)), name[1:])]
-
-    def meanings(self, name: Dotted, scope: Definition) -> list[Definition]:
-        return [one for one, _ in self.resolve(name, scope)]
-
-    def descend(self, found: list[Definition], attributes: Dotted) -> Iterator[tuple[Definition, Dotted]]:
-        """Take attributes for as long as they are those of modules."""
-        for one in found:
-            if attributes and one.kind == "module" and (inner := self.attribute(one, attributes[0])):
-                yield from self.descend(inner, attributes[1:])
-            else:
-                yield one, attributes
-
     def names_in(self, module: Definition) -> list[str]:
         """All that a module defines or imports."""
-        sources = self.definitions(file for file, _ in self.export(module.file, "*").trail)
+        sources = self.top_levels(file for file, _ in self.export(module.file, "*").trail)
         return sorted({name for one in sources for name in (*one.members, *one.imports)} - {"*"})
-
-    def attribute(self, module: Definition, name: str) -> list[Definition]:
-        return self.definitions(self.export(module.file, name).meanings)
 
     def _find_export(self, module: str, name: str, is_attribute: bool) -> Export:
         found = super()._find_export(module, name, is_attribute)
@@ -189,9 +155,8 @@ class WideIndex(Index):
             lazy = self.outline(file).members.get("__getattr__")
             if lazy and not found.meanings and (is_attribute or file != module):
                 # A lazy import may give whatever has that name in the package.
-                others = [one for one in sorted(self.files.paths) if one.startswith(file.rpartition("/")[0])]
                 found.meanings.extend(lazy)
-                found.meanings.extend(
-                    one for other in others for one in self.outline(other).members.get(wanted, ())
-                )
+                for other in sorted(self.files.paths):
+                    if other.startswith(file.rpartition("/")[0]):
+                        found.meanings.extend(self.outline(other).members.get(wanted, ()))
         return found

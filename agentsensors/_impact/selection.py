@@ -5,12 +5,11 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from agentsensors._impact.changes import Impact, ReachMap, labels
+from agentsensors._impact.changes import Extent, Impact, ReachMap, labels
 from agentsensors._impact.links import ANYTHING
 from agentsensors._impact.suite import Collected
 from agentsensors._protocol import ToolResult
 from agentsensors._source.files import Files, decode_source
-from agentsensors._source.outline import Definition
 from agentsensors._text.syntax import on_deep_stack
 from agentsensors._text.wording import listed
 from agentsensors._workspace import git
@@ -74,9 +73,7 @@ def affected_tests(
     if not paths:
         return AffectedTests([], ["No file has changed."])
     # What lies in a hidden folder or in build output is no part of the index, and so counts as data.
-    sources = [path for path in paths if path.endswith(".py")]
-    unlisted = workspace.read([path for path in sources if path not in files.paths], limit=1)
-    before = git.committed(workspace, [path for path in sources if path not in unlisted], commit)
+    before = git.committed(workspace, files.sources_among(paths), commit)
     project = ReachMap(files, {path: decode_source(data) for path, data in before.items()})
     if not project.tests:
         return _whole_suite("No pytest or unittest tests were found, so none can be ruled out.")
@@ -110,28 +107,25 @@ def affected_tests_tool(root: Root) -> Callable[..., ToolResult]:
 def selection(project: ReachMap, found: Sequence[Impact]) -> AffectedTests:
     """The tests that some impacts lead to."""
     targets = [target for impact in found for target in impact.targets]
-    reasons = [impact.reason for impact in sorted(found, key=lambda impact: not impact.is_total)]
-    if all(impact.is_inert for impact in found):
+    reasons = [impact.reason for impact in sorted(found, key=lambda impact: impact.extent < Extent.ALL)]
+    extent = max(impact.extent for impact in found)
+    if extent is Extent.NONE:
         return AffectedTests([], reasons)
-    # Every node on a way to a target, the nearest first. The tests among them may include some too many.
-    near = [node for node in project.graph.leading_to(targets, project.bits) if isinstance(node, Collected)]
-    wanted = project.reaching(targets)
-    if any(impact.is_total for impact in found):
+    wanted, opened = project.reaching(targets), project.reaching([ANYTHING])
+    if extent is Extent.ALL:
         wanted = -1
     elif not wanted:
         wanted = -1
         reasons.append("No test is seen to reach the change. That rules none out, so all are taken.")
-    elif project.reaching([ANYTHING]) & ~wanted and not all(impact.is_local for impact in found):
-        wanted |= project.reaching([ANYTHING])
-        sources = [
-            one
-            for one in project.graph.sources[ANYTHING]
-            if isinstance(one, Definition) and one in project.bits
-        ]
+    elif extent is Extent.OPEN and opened & ~wanted:
+        wanted |= opened
+        sources: list[Any] = project.graph.sources[ANYTHING]
         reasons.append(
             "Some code starts a process, or finds code by a computed name or through a framework, and so "
-            f"may run any: {labels(sources)}. Its tests are added."
+            f"may run any: {labels(filter(project.bits.get, sources))}. Its tests are added."
         )
+    # Every node on a way to a target, the nearest first. The tests among them may include some too many.
+    near = [node for node in project.graph.leading_to(targets, project.bits) if isinstance(node, Collected)]
     chosen = [test for test in dict.fromkeys(near + project.tests) if project.bits[test] & wanted]
     if project.unseen_tests:
         reasons.append(
@@ -183,7 +177,7 @@ def _differing(workspace: Workspace, commit: str) -> list[str] | None:
 
 
 def _given(project: Files, changed: Iterable[str | os.PathLike[str]]) -> list[str]:
-    workspace, files = project.workspace, [path for path, kind in project.entries.items() if kind != "folder"]
+    workspace = project.workspace
     names = [os.fspath(one) for one in ([changed] if isinstance(changed, str | os.PathLike) else changed)]
     paths = []
     for name, info in zip(names, workspace.stat(names), strict=True):
@@ -191,6 +185,9 @@ def _given(project: Files, changed: Iterable[str | os.PathLike[str]]) -> list[st
             raise ValueError(
                 f"changed must hold paths in the project, and {name!r:.200} is not in {workspace.root}."
             )
-        inside = [file for file in files if info.relative == "." or file.startswith(f"{info.relative}/")]
+        folder = f"{info.relative}/".removeprefix("./")
+        inside = [
+            path for path, kind in project.entries.items() if kind != "folder" and path.startswith(folder)
+        ]
         paths += inside or [info.relative]
     return sorted(set(paths))

@@ -95,7 +95,7 @@ class Collector:
 
     def collect(self, file: str, settings: PytestSettings) -> Iterator[Collected]:
         """A file's tests, with those that it inherits or imports."""
-        module, *others = self.index.definitions([file, *conftests(self.index.files, file)])
+        module, *others = self.index.top_levels([file, *conftests(self.index.files, file)])
         around = [module, *others, *self.plugins]
         yield Collected((file,), around, is_function=False)
         top = [one for one in [module, *module.inner] if one.kind != "function"]

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from agentsensors._source.facts import Use
+from agentsensors._source.facts import Facts, Use
 from agentsensors._source.names import Names
 from agentsensors._source.outline import Definition
 
@@ -26,6 +27,7 @@ ANY_METHOD = "*"
 Target: TypeAlias = Definition | Message
 """A class as a target means that an instance of it may exist."""
 
+Link: TypeAlias = tuple[Target, int]
 Links: TypeAlias = dict[Target, int]
 """Targets with their cost, which stands for doubt: 0 if surely run, and more for each condition or guess."""
 
@@ -35,7 +37,7 @@ _GUESS_COST = 2
 _IMPLICIT_COST = 3
 _UNCALLED_COST = 5
 _BY_NAME = ("getattr", "__getattribute__")
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
+CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__")
 _PLAIN_DECORATOR = re.compile(r"property|setter|staticmethod|classmethod|abstractmethod|override|cache")
 _SPECIAL_BY_BUILTIN = {
     **{name: f"__{name}__" for name in ("len", "str", "repr", "hash", "bool", "int", "float", "next", "abs")},
@@ -53,45 +55,25 @@ _SPECIAL_BY_ASSERTION = {
 
 
 class CallGraph:
-    """Links are resolved on first use, so only code that a question reaches is parsed."""
+    """Links are resolved on first use, so only code that a question reaches is parsed.
+
+    Attributes:
+        links: What a function runs, or what making and using an instance of a class runs.
+        methods: A class's methods by name, inherited ones included.
+    """
 
     def __init__(self, names: Names) -> None:
         self.names = names
-        self._step_links: dict[Definition, list[Links]] = {}
-        self._links: dict[Definition, Links] = {}
-        self._methods: dict[Definition, dict[str, list[Definition]]] = {}
+        # These caches end with the graph.
+        self.links = cache(self._links)
+        self.methods = cache(names.members)
+        self._step_links = cache(self._links_of_steps)
 
     def step_links(self, definition: Definition) -> list[Links]:
         """What each of a definition's steps runs, if it runs."""
-        if definition not in self._step_links:
-            steps = self.names.facts(definition).steps
-            if not steps:
-                return []
-            self._step_links[definition] = [
-                min_costs(link for use in step.uses for link in self.use_links(use, definition))
-                for step in steps
-            ]
-        return self._step_links[definition]
+        return self._step_links(self.names.facts(definition), definition)
 
-    def links(self, definition: Definition) -> Links:
-        """What a function runs, or what making and using an instance of a class runs."""
-        if definition not in self._links:
-            links = list(self._body_links(definition))
-            if definition.kind == "class":
-                links += [
-                    link for base in self.names.lineage(definition)[1:] for link in self._body_links(base)
-                ]
-                links += self._implicit(definition)
-            self._links[definition] = min_costs(links)
-        return self._links[definition]
-
-    def methods(self, cls: Definition) -> dict[str, list[Definition]]:
-        """A class's methods by name, inherited ones included."""
-        if cls not in self._methods:
-            self._methods[cls] = self.names.members(cls)
-        return self._methods[cls]
-
-    def use_links(self, use: Use, scope: Definition) -> Iterator[tuple[Target, int]]:
+    def use_links(self, use: Use, scope: Definition) -> Iterator[Link]:
         head, *rest = use.path
         owner = scope.owner
         if use.path[-1] in _SPECIAL_BY_ASSERTION:
@@ -108,48 +90,60 @@ class CallGraph:
         else:
             yield from self._named_links(use, scope)
 
-    def _named_links(self, use: Use, scope: Definition) -> Iterator[tuple[Target, int]]:
-        resolved = self.names.resolve(use.path, scope)
-        found = [one for one in resolved.meanings if isinstance(one, Definition)]
+    def _links_of_steps(self, facts: Facts, scope: Definition) -> list[Links]:
+        return [
+            min_costs(link for use in step.uses for link in self.use_links(use, scope))
+            for step in facts.steps
+        ]
+
+    def _links(self, definition: Definition) -> Links:
+        if definition.kind == "class":
+            own = [link for cls in self.names.lineage(definition) for link in self._body_links(cls)]
+            return min_costs([*own, *self._implicit(definition)])
+        return min_costs([*self._body_links(definition), *self._registered(definition)])
+
+    def _named_links(self, use: Use, scope: Definition) -> Iterator[Link]:
+        head, rest = use.path[0], use.path[1:]
+        is_value, found = not head or self.names.is_local(head, scope), []
+        if not is_value and (resolved := self.names.resolve(use.path, scope)):
+            rest = min((left for _, left in resolved), key=len)
+            found = [one for one, left in resolved if left == rest and one.kind != "module"]
         cost = 0 if use.called else _MENTION_COST
         for one in found:
             yield one, 0 if one.kind == "variable" else cost
-            if one.kind == "class" and resolved.rest:
-                yield from ((method, cost) for method in self.methods(one).get(resolved.rest[0], ()))
-        if resolved.is_value or any(one.kind == "variable" for one in found):
-            yield from ((Message(name), 0) for name in resolved.rest)
-            if use.called and not resolved.rest:
+            if one.kind == "class" and rest:
+                yield from ((method, cost) for method in self.methods(one).get(rest[0], ()))
+        if is_value or any(one.kind == "variable" for one in found):
+            yield from ((Message(name), 0) for name in rest)
+            if use.called and not rest:
                 yield Message("__call__"), 0
-        elif not found and use.called and use.path[0] in _SPECIAL_BY_BUILTIN:
-            yield Message(_SPECIAL_BY_BUILTIN[use.path[0]]), 0
+        elif not found and use.called and head in _SPECIAL_BY_BUILTIN:
+            yield Message(_SPECIAL_BY_BUILTIN[head]), 0
 
-    def _body_links(self, definition: Definition) -> Iterator[tuple[Target, int]]:
+    def _body_links(self, definition: Definition) -> Iterator[Link]:
         for step, links in zip(self.names.facts(definition).steps, self.step_links(definition), strict=False):
             conditions = min(step.conditions, _MAX_CONDITIONS)
             yield from ((target, cost + conditions) for target, cost in links.items())
-        if definition.kind != "class":
-            yield from ((one, _GUESS_COST) for one in self._registered(definition))
 
-    def _registered(self, registry: Definition) -> Iterator[Definition]:
+    def _registered(self, registry: Definition) -> Iterator[Link]:
         """Functions under `@registry.something`, which using the registry may call."""
         if registry.parent is None:
-            mark = f"@{registry.name}."
-            yield from (
-                one for one in self.names.outline(registry.file).definitions if mark in one.decorators
-            )
+            for one in self.names.outline(registry.file).definitions:
+                if f"@{registry.name}." in one.decorators:
+                    yield one, _GUESS_COST
 
-    def _implicit(self, cls: Definition) -> Iterator[tuple[Target, int]]:
+    def _implicit(self, cls: Definition) -> Iterator[Link]:
         """Methods that the interpreter, a framework or reflection may call without naming them."""
         for name, methods in self.methods(cls).items():
             for method in methods:
                 is_hook = method.decorators and not _PLAIN_DECORATOR.search(method.decorators)
-                if name in _CONSTRUCTORS:
+                if name in CONSTRUCTORS:
                     yield method, 0
                 elif not name.startswith("test"):
                     yield method, _IMPLICIT_COST if is_hook or name.startswith("__") else _UNCALLED_COST
 
 
-def min_costs(links: Iterable[tuple[Target, int]]) -> Links:
+def min_costs(links: Iterable[Link]) -> Links:
     """Each target with the lowest of its costs."""
     found: Links = {}
     for target, cost in links:

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 StepKind: TypeAlias = Literal["header", "return", "raise", "assert", "with", "branch", "expression", "other"]
+Discarded: TypeAlias = Literal["", "call", "value"]
 
 _MAX_DISTANCE = 4
 
@@ -45,7 +46,7 @@ class Step:
     conditions: int
     uses: tuple[Use, ...]
     binds: tuple[str, ...]
-    discards: Literal["", "call", "value"] = ""
+    discards: Discarded = ""
     is_last: bool = False
 
 

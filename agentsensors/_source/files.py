@@ -6,7 +6,7 @@ import re
 import sys
 import tokenize
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from agentsensors._workspace.local import LocalWorkspace
@@ -84,10 +84,16 @@ class Files:
 
     def has(self, path: str) -> bool:
         """Whether a normalised path from the root leads to a file of the project, in any language."""
-        nearest = next((above for above in upwards(path) if above in self.entries), "")
-        kind = self.entries.get(nearest)
-        is_unlisted = kind == "link" or (kind == "folder" and nearest not in self._listed_folders)
-        return bool(self._own_files([path])) if is_unlisted else nearest == path and kind == "file"
+        if self.entries.get(path) == "file":
+            return True
+        # The listing leaves out what is in hidden folders and behind links.
+        return path.partition("/")[0] in self.entries and bool(self._own_files([path]))
+
+    def sources_among(self, changed: Iterable[str]) -> list[str]:
+        """The Python files that are listed or gone. Any other lies in a hidden folder or in build output."""
+        sources = sorted(path for path in changed if path.endswith(".py"))
+        unlisted = self.workspace.read([path for path in sources if path not in self.paths], limit=1)
+        return [path for path in sources if path not in unlisted]
 
     def text(self, path: str) -> str:
         """A file's source, or nothing if it is unlisted or unreadable."""
@@ -199,10 +205,6 @@ class Files:
         for path in sorted(self.paths):
             paths[path.rpartition("/")[2]].append(path)
         return paths
-
-    @cached_property
-    def _listed_folders(self) -> frozenset[str]:
-        return frozenset(map(posixpath.dirname, self.entries))
 
     def _own_files(self, paths: list[str]) -> list[str]:
         infos = zip(paths, self.workspace.stat(paths), strict=True)

@@ -7,13 +7,13 @@ is that nothing is known.
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import NamedTuple
 
 import attrs
 
-from agentsensors._source.names import BUILTINS, Index, Meaning, bindings, enclosing
+from agentsensors._source.names import BUILTINS, Index, bindings, enclosing
 from agentsensors._source.outline import Definition, Dotted, parse_definition, split_attributes
 
 CALL = "()"
@@ -57,14 +57,15 @@ class Body:
 
 
 class Value(NamedTuple):
-    """A module, a function, a class or an instance. `classes` are those that give it attributes.
+    """A function, a class or an instance, with the `classes` that give it attributes, or else a `module`.
 
     `Value()` is a value of which nothing is known.
     """
 
-    meaning: Meaning | None = None
+    meaning: Definition | None = None
     classes: tuple[Definition, ...] = ()
     is_instance: bool = False
+    module: str = ""
 
 
 class Inference:
@@ -75,7 +76,7 @@ class Inference:
         self._values: dict[tuple[Dotted, Definition], Value] = {}
         self._depth = 0
 
-    def meanings(self, path: Dotted, scope: Definition) -> Sequence[Meaning]:
+    def meanings(self, path: Dotted, scope: Definition) -> list[Definition]:
         """The definitions or the module that the last name of `path` refers to."""
         name = path[-1]
         if len(path) == 1:
@@ -83,8 +84,8 @@ class Inference:
                 return []
             return bindings(self.index.lookup(name, scope))
         owner = self.value(path[:-1], scope)
-        if isinstance(owner.meaning, str):
-            return bindings(self.index.export(owner.meaning, name).meanings)
+        if owner.module:
+            return bindings(self.index.export(owner.module, name).meanings)
         return self.index.member(owner.classes, name)
 
     def value(self, path: Dotted, scope: Definition) -> Value:
@@ -107,8 +108,8 @@ class Inference:
             is_bound = name in BUILTINS or any(name in one.imports for one in enclosing(scope))
             return not is_bound and self.lacks(scope.file, name, is_attribute=False)
         owner = self.value(path[:-1], scope)
-        if isinstance(owner.meaning, str):
-            return self.lacks(owner.meaning, name)
+        if owner.module:
+            return self.lacks(owner.module, name)
         return bool(owner.classes) and not any(_DYNAMIC_CLASS.search(one.source) for one in _parts(owner))
 
     def lacks(self, module: str, name: str, *, is_attribute: bool = True) -> bool:
@@ -141,46 +142,49 @@ class Inference:
             }
         if path[-1] == CALL:
             callee = self.value(path[:-1], scope)
-            if callee.is_instance or not isinstance(callee.meaning, Definition):
+            if callee.is_instance or not callee.meaning:
                 return set()
             if callee.classes:
                 return {callee._replace(is_instance=True)}
-            return self._returned(callee.meaning)
-        found = {self.value(*assigned) for assigned in self._assigned(path, scope)}
+            return set(starmap(self.value, _returned(callee.meaning)))
+        found, assigned = set(), self._assigned(path, scope)
         for one in self.meanings(path, scope):
-            if isinstance(one, str):
-                found.add(Value(one))
+            if one.kind == "module":
+                found.add(Value(module=one.file))
             elif one.kind == "class":
                 found.add(Value(one, tuple(self.index.lineage(one))))
             elif one.kind == "variable":
-                found.update(self.value(value, one) for value in body_of(one.source).values.get(one.name, ()))
+                assigned += _values(one.name, one)
             elif "property" in one.decorators:
-                found |= self._returned(one)
+                assigned += _returned(one)
             elif ".setter" not in one.decorators:
                 found.add(Value(one))
-        return found
-
-    def _returned(self, function: Definition) -> set[Value]:
-        values = body_of(function.source).values.get("return", ())
-        return {self.value(value, function) for value in values if "async def" not in function.source} or {
-            Value()
-        }
+        return found.union(starmap(self.value, assigned))
 
     def _assigned(self, path: Dotted, scope: Definition) -> list[tuple[Dotted, Definition]]:
         """All that is assigned to a local variable or an attribute, each with the scope that does it."""
         name = path[-1]
         if len(path) == 1:
             scopes = [one for one in enclosing(scope) if one.kind != "variable"]
-            places = [(name, one) for one in scopes if name in body_of(one.source).values][:1]
-        else:
-            owner = self.value(path[:-1], scope)
-            places = [(name if one.kind == "class" else f"self.{name}", one) for one in _parts(owner)]
+            return next(filter(None, (_values(name, one) for one in scopes)), [])
+        parts = _parts(self.value(path[:-1], scope))
         return [
-            (value, one)
-            for key, one in places
-            if name in one.source
-            for value in body_of(one.source).values.get(key, ())
+            found for one in parts for found in _values(name if one.kind == "class" else f"self.{name}", one)
         ]
+
+
+def _values(key: str, scope: Definition) -> list[tuple[Dotted, Definition]]:
+    """What a scope assigns to a key of `Body.values`. Its source is parsed only if it spells the name."""
+    if key.removeprefix("self.") not in scope.source:
+        return []
+    return [(value, scope) for value in body_of(scope.source).values.get(key, ())]
+
+
+def _returned(function: Definition) -> list[tuple[Dotted, Definition]]:
+    values = body_of(function.source).values.get("return")
+    if not values or "async def" in function.source:
+        values = [_UNKNOWN]
+    return [(value, function) for value in values]
 
 
 def _parts(owner: Value) -> list[Definition]:

@@ -5,15 +5,12 @@ A file is parsed when a question first leads to it.
 
 import builtins
 import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from agentsensors._source.facts import Facts
 from agentsensors._source.files import Files
 from agentsensors._source.outline import Definition, Dotted, Import, Outline, outline_of
-
-Meaning: TypeAlias = Definition | str
-"""A definition, or a module by its path."""
 
 BUILTINS = frozenset(vars(builtins))
 
@@ -23,21 +20,10 @@ _CST_COST_PER_PARSE = 10
 _MAX_ANCESTRY = 40
 
 
-class Resolved(NamedTuple):
-    """What the start of a dotted name means, and the attributes that are left.
-
-    No meanings and `is_value` is a local variable or an expression. No meanings without it is foreign code.
-    """
-
-    meanings: Sequence[Meaning]
-    rest: Dotted
-    is_value: bool = False
-
-
 class Export(NamedTuple):
     """What a module has under a name, and the trail of modules and names that were followed to find it."""
 
-    meanings: list[Meaning]
+    meanings: list[Definition]
     trail: list[tuple[str, str]]
 
 
@@ -71,7 +57,11 @@ class Index:
             return self.files.modules(dotted, importer)
         return [*filter(None, [self.files.module(dotted, importer)])]
 
-    def lookup(self, name: str, scope: Definition) -> list[Meaning]:
+    def top_levels(self, paths: Iterable[str]) -> list[Definition]:
+        """Modules as definitions, which is what a name means when it means a module."""
+        return [self.outline(path).module for path in paths]
+
+    def lookup(self, name: str, scope: Definition) -> list[Definition]:
         """What a name means in a definition's code, unless it is a local variable."""
         for one in enclosing(scope):
             if name in one.members or name in one.imports:
@@ -80,15 +70,24 @@ class Index:
                 return [*one.members.get(name, ()), *found]
         return self.export(scope.file, name, is_attribute=False).meanings
 
-    def follow(self, meanings: Sequence[Meaning], attributes: Dotted) -> Resolved:
+    def resolve(self, name: Dotted, scope: Definition) -> list[tuple[Definition, Dotted]]:
+        """Each definition that the start of a dotted name may mean, with the attributes that are left."""
+        return [*self.descend(self.lookup(name[0], scope), name[1:])]
+
+    def meanings(self, name: Dotted, scope: Definition) -> list[Definition]:
+        return [one for one, _ in self.resolve(name, scope)]
+
+    def descend(self, found: list[Definition], attributes: Dotted) -> Iterator[tuple[Definition, Dotted]]:
         """Take attributes for as long as they are those of modules."""
-        while attributes:
-            modules = [one for one in meanings if isinstance(one, str)]
-            inner = [found for module in modules for found in self.export(module, attributes[0]).meanings]
-            if not inner:
-                break
-            meanings, attributes = inner, attributes[1:]
-        return Resolved(meanings, attributes)
+        for one in found:
+            if (
+                attributes
+                and one.kind == "module"
+                and (inner := self.export(one.file, attributes[0]).meanings)
+            ):
+                yield from self.descend(inner, attributes[1:])
+            else:
+                yield one, attributes
 
     def export(self, module: str, name: str, *, is_attribute: bool = True) -> Export:
         """What `from module import name` gives. Without `is_attribute`, what the module's own code sees."""
@@ -97,17 +96,16 @@ class Index:
             self._exports[key] = self._find_export(*key)
         return self._exports[key]
 
-    def imported(self, one: Import, importer: str) -> list[Meaning]:
+    def imported(self, one: Import, importer: str) -> list[Definition]:
         """What an import binds."""
         modules = self.modules(one.target, importer)
         if not one.name:
-            return [*modules]
+            return self.top_levels(modules)
         return [found for module in modules for found in self.export(module, one.name).meanings]
 
     def bases(self, cls: Definition, name: Dotted) -> list[Definition]:
         """The classes of the project that one of a class's bases means."""
-        found = self.follow(self.lookup(name[0], cls), name[1:]).meanings
-        return [one for one in found if isinstance(one, Definition) and one.kind == "class"]
+        return [one for one in self.meanings(name, cls) if one.kind == "class"]
 
     def lineage(self, cls: Definition) -> list[Definition]:
         """A class and its bases in the project, in method resolution order."""
@@ -141,8 +139,8 @@ class Index:
         return next((cls.members[name] for cls in classes if name in cls.members), [])
 
     def _find_export(self, module: str, name: str, is_attribute: bool) -> Export:
-        found: list[Meaning] = []
-        submodules: list[Meaning] = []
+        found: list[Definition] = []
+        submodules = []
         trail = []
         pending = [(module, name, "attribute" if is_attribute else "global")]
         while pending:
@@ -162,12 +160,12 @@ class Index:
                 elif one.name:
                     pending += [(other, one.name, "attribute") for other in modules]
                 else:
-                    found += modules
+                    found += self.top_levels(modules)
         if not self._is_settled(found):
-            found += submodules
+            found += self.top_levels(submodules)
         return Export(list(dict.fromkeys(found)), trail)
 
-    def _is_settled(self, found: list[Meaning]) -> bool:
+    def _is_settled(self, found: list[Definition]) -> bool:
         return not self.takes_all and bool(bindings(found))
 
 
@@ -204,26 +202,23 @@ class Names(Index):
             self._facts[source] = read_facts(source)
         return self._facts[source]
 
-    def resolve(self, path: Dotted, scope: Definition) -> Resolved:
-        """What a dotted name means in a definition's code."""
-        name = path[0]
+    def is_local(self, name: str, scope: Definition) -> bool:
+        """Whether a name is a local variable in a definition's code."""
         for one in enclosing(scope):
             if name in one.members or name in one.imports:
                 break
             if one.kind == "function" and name in self.facts(one).locals:
-                name = ""
-        if not name:
-            return Resolved((), path[1:], is_value=True)
-        return self.follow(self.lookup(name, scope), path[1:])
+                return True
+        return False
 
     def _is_spent(self) -> bool:
         self.was_limited |= self.work > self.limit
         return self.work > self.limit
 
 
-def bindings(meanings: Iterable[Meaning]) -> list[Meaning]:
+def bindings(meanings: Iterable[Definition]) -> list[Definition]:
     """The meanings that give a name its value, without the statements that only alter it."""
-    return [one for one in meanings if isinstance(one, str) or not one.only_alters]
+    return [one for one in meanings if not one.only_alters]
 
 
 def enclosing(definition: Definition) -> Iterable[Definition]:

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
+import attrs
+
 from agentsensors._source.calls import ANY_METHOD, CallGraph, Links, Message, Target
 from agentsensors._source.outline import Definition
 
@@ -43,67 +45,64 @@ def reach(
         limit: The highest cost to follow.
         lone: Definitions not to look inside, each with a mask of the starts for which that holds.
     """
-    search = _Search(graph, hop, limit, lone or {})
+    search = _Search(graph, hop, lone or {}, [{} for _ in range(limit + 1)])
     for index, links in enumerate(starts):
         for target, cost in links.items():
             search.push(target, cost, 1 << index)
     return search.run()
 
 
+@attrs.define
 class _Search:
-    def __init__(self, graph: CallGraph, hop: int, limit: int, lone: Mapping[Definition, int]) -> None:
-        self._graph = graph
-        self._hop = hop
-        self._lone = lone
-        self._pending: list[dict[Target, int]] = [{} for _ in range(limit + 1)]
-        self._seen: dict[Target, int] = {}
-        # By method name: the classes that answer it and the messages that ask for it, as seen so far.
-        self._classes: dict[str, list[Definition]] = defaultdict(list)
-        self._messages: dict[str, list[Message]] = defaultdict(list)
+    graph: CallGraph
+    hop: int
+    lone: Mapping[Definition, int]
+    pending: list[dict[Target, int]]  # by cost
+    seen: dict[Target, int] = attrs.Factory(dict)
+    # By method name: the classes that answer it and the messages that ask for it, as seen so far.
+    classes: dict[str, dict[Definition, int]] = attrs.Factory(lambda: defaultdict(dict))
+    messages: dict[str, dict[Message, int]] = attrs.Factory(lambda: defaultdict(dict))
 
     def push(self, target: Target, cost: int, mask: int) -> None:
-        if cost < len(self._pending) and (mask := mask & ~self._seen.get(target, 0)):
-            self._pending[cost][target] = self._pending[cost].get(target, 0) | mask
+        if cost < len(self.pending) and (mask := mask & ~self.seen.get(target, 0)):
+            self.pending[cost][target] = self.pending[cost].get(target, 0) | mask
 
     def run(self) -> Reach:
         found: Reach = defaultdict(list)
-        for cost in range(len(self._pending)):
+        for cost in range(len(self.pending)):
             reached: dict[Definition, int] = defaultdict(int)
-            while wave := self._pending[cost]:
-                self._pending[cost] = {}
+            while wave := self.pending[cost]:
+                self.pending[cost] = {}
                 for target, mask in wave.items():
-                    seen = self._seen.get(target, 0)
-                    if new := mask & ~seen:
-                        self._seen[target] = seen | new
-                        self._visit(target, cost, new, is_first=not seen)
+                    if new := mask & ~self.seen.get(target, 0):
+                        self._visit(target, cost, new)
                         if isinstance(target, Definition):
                             reached[target] |= new
             for definition, mask in reached.items():
                 found[definition].append((cost, mask))
         return dict(found)
 
-    def _visit(self, target: Target, cost: int, mask: int, is_first: bool) -> None:
+    def _visit(self, target: Target, cost: int, mask: int) -> None:
+        self.seen[target] = seen = self.seen.get(target, 0) | mask
         if isinstance(target, Message):
-            if is_first:
-                self._messages[target.name].append(target)
-            for cls in self._classes.get(target.name, ()):
-                self._dispatch(target, cls, cost, mask & self._seen[cls])
+            self.messages[target.name][target] = seen
+            for cls, starts in self.classes[target.name].items():
+                self._dispatch(target, cls, cost, mask & starts)
             return
         if target.kind == "class":
-            for name in [*self._graph.methods(target), ANY_METHOD]:
-                if is_first:
-                    self._classes[name].append(target)
-                for message in self._messages.get(name, ()):
-                    self._dispatch(message, target, cost, mask & self._seen[message])
-        if mask := mask & ~self._lone.get(target, 0):
+            for name in [*self.graph.methods(target), ANY_METHOD]:
+                self.classes[name][target] = seen
+                for message, starts in self.messages[name].items():
+                    self._dispatch(message, target, cost, mask & starts)
+        if mask := mask & ~self.lone.get(target, 0):
             if target.kind == "function":
-                cost += self._hop
-            for linked, own in self._graph.links(target).items():
+                cost += self.hop
+            for linked, own in self.graph.links(target).items():
                 self.push(linked, cost + own, mask)
 
     def _dispatch(self, message: Message, cls: Definition, cost: int, mask: int) -> None:
-        if mask and (message.receiver is None or message.receiver in self._graph.names.lineage(cls)):
-            methods = self._graph.methods(cls)
+        if mask and (message.receiver is None or message.receiver in self.graph.names.lineage(cls)):
+            methods = self.graph.methods(cls)
             for name in methods if message.name == ANY_METHOD else [message.name]:
                 for method in methods[name]:
                     self.push(method, cost, mask)

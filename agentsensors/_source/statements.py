@@ -1,20 +1,33 @@
 """Reads one definition's source into `Facts`, with libcst."""
 
 import ast
-import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from functools import cache, lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import libcst as cst
 
-from agentsensors._source.facts import Facts, Step, StepKind, Use
+from agentsensors._source.facts import Discarded, Facts, Step, StepKind, Use
 from agentsensors._source.outline import Scope, own_statements, parse_definition
 from agentsensors._text.syntax import on_deep_stack
 
 _BRACKET_FIELDS = ("lpar", "rpar", "lbracket", "rbracket", "lbrace", "rbrace")
 _PUNCTUATION_FIELDS = ("comma", "semicolon", "equal", "dot", "star", "colon", "first_colon", "second_colon")
-_SKIPPED_FIELDS = frozenset({*_BRACKET_FIELDS, *_PUNCTUATION_FIELDS, "keyword", "annotation", "asynchronous"})
+# These hold names that are declared or matched, and not used.
+_DECLARING_FIELDS = ("keyword", "annotation", "asynchronous", "names", "module", "type", "pattern")
+_SKIPPED_FIELDS = frozenset({*_BRACKET_FIELDS, *_PUNCTUATION_FIELDS, *_DECLARING_FIELDS})
+# By the kind of node, the field that holds what it binds. The last three read it too.
+_TARGETS: dict[type, str] = {
+    cst.AssignTarget: "target",
+    cst.AnnAssign: "target",
+    cst.For: "target",
+    cst.AsName: "name",
+    cst.AugAssign: "target",
+    cst.NamedExpr: "target",
+    cst.CompFor: "target",
+}
+_READS_ITS_TARGET = (cst.AugAssign, cst.NamedExpr, cst.CompFor)
 _OPERATORS: dict[type, str] = {
     cst.Equal: "eq",
     cst.NotEqual: "eq",
@@ -39,6 +52,9 @@ _OPERATORS: dict[type, str] = {
     cst.Not: "bool",
     cst.Subscript: "getitem",
     cst.CompFor: "iter",
+    cst.For: "iter",
+    cst.With: "enter",
+    cst.WithItem: "exit",
     cst.FormattedStringExpression: "str",
 }
 _TYPE_TESTS = (("isinstance",), ("issubclass",))
@@ -48,6 +64,7 @@ _KINDS: dict[type, StepKind] = {
     cst.Raise: "raise",
     cst.Assert: "assert",
     cst.Expr: "expression",
+    cst.With: "with",
 }
 _VALUELESS = ("None", "NoReturn", "Never", "Any")
 # libcst overflows the native stack on valid Python, such as 40 nested `if`s when a thread has 512 KB. It
@@ -70,13 +87,12 @@ def read_facts(source: str) -> Facts:
         return Facts()
     if is_indented:
         body = body[0].body.body
-    is_scope = isinstance(statements[0], Scope)
     # libcst's own positions cost five times its parse. Both trees list the same statements in one order.
-    lines = own_statements(getattr(statements[0], "body", []) if is_scope else statements)
-    reader = _Reader(statement.lineno - 2 for statement in lines)
-    if is_scope:
+    if isinstance(statements[0], Scope):
+        reader = _Reader(own_statements(statements[0].body))
         reader.scope(body[0])
     else:
+        reader = _Reader(own_statements(statements))
         reader.block(body, parent=0, conditions=0, is_last=False)
     return reader.facts()
 
@@ -111,80 +127,6 @@ def _dotted_path(node: Any) -> tuple[tuple[str, ...], Any]:
     return ("", *reversed(names)), node
 
 
-class _Scan:
-    """What the expressions of one statement use and bind.
-
-    The walk keeps its own stack: libcst's visitors are three times slower, and overflow on long chains.
-    """
-
-    def __init__(self) -> None:
-        self.uses: list[Use] = []
-        self.binds: list[str] = []
-        self.locals: list[str] = []
-        self.yields = False
-
-    def read(self, *nodes: Any) -> None:
-        depth, pending = 0, list(nodes)
-        while pending:
-            depth, pending = depth + 1, self._read_level(pending, depth)
-
-    def _read_level(self, pending: list[Any], depth: int) -> list[Any]:
-        """Reads all but the arguments of calls, and returns those."""
-        arguments: list[Any] = []
-        while pending:
-            node = pending.pop()
-            kind: Any = type(node)
-            if kind is cst.Name or kind is cst.Attribute:
-                path, inner = _dotted_path(node)
-                self.uses.append(Use(path, depth=depth))
-                pending.append(inner)
-            elif kind is cst.Call:
-                path, inner = _dotted_path(node.func)
-                self.uses.append(Use(path, called=True, arguments=_argument_names(node), depth=depth))
-                pending.append(inner)
-                # Testing for a class runs none of its code.
-                arguments += [arg.value for arg in (node.args[:1] if path in _TYPE_TESTS else node.args)]
-            elif kind is tuple or kind is list:
-                pending += node
-            else:
-                self._note(node)
-                pending += [getattr(node, field) for field in _child_fields(kind)]
-        return arguments
-
-    def bind(self, *targets: Any) -> None:
-        pending = list(targets)
-        while pending:
-            target = pending.pop()
-            if isinstance(target, cst.Tuple | cst.List):
-                pending += [element.value for element in target.elements]
-            elif isinstance(target, cst.Subscript):
-                self.uses.append(_special("setitem"))
-                self.read(target.value, target.slice)
-                self.alters([target.value])
-            elif isinstance(target, cst.Name):
-                self.binds.append(target.value)
-                self.locals.append(target.value)
-            elif target is not None:
-                self.read(target)  # a property's setter has the attribute's name
-                self.alters([target])
-
-    def alters(self, objects: Iterable[Any]) -> None:
-        for path, _ in map(_dotted_path, objects):
-            self.binds.append(".".join(path[:2]))
-            if path[0] != "self":
-                self.binds.append(path[0])
-
-    def _note(self, node: Any) -> None:
-        kind = type(node)
-        if kind in _OPERATORS:
-            self.uses.append(_special(_OPERATORS[kind]))
-        if kind is cst.NamedExpr or kind is cst.CompFor:
-            self.bind(node.target)
-        elif kind is cst.Param:
-            self.locals.append(node.name.value)
-        self.yields |= kind is cst.Yield
-
-
 def _argument_names(call: cst.Call) -> tuple[str, ...]:
     if any(arg.star == "*" for arg in call.args):
         return ()
@@ -192,54 +134,52 @@ def _argument_names(call: cst.Call) -> tuple[str, ...]:
 
 
 @cache
-def _child_fields(kind: type) -> tuple[str, ...]:
-    if not issubclass(kind, cst.CSTNode) or issubclass(kind, cst.BaseNumber):
-        return ()
-    names = [field.name for field in dataclasses.fields(kind)]
-    return tuple(name for name in names if name not in _SKIPPED_FIELDS and "whitespace" not in name)
+def _read_fields(kind: type) -> list[str]:
+    """The fields of a node that may hold uses. An `elif` and the statements in a block are other steps."""
+    if not issubclass(kind, cst.CSTNode) or issubclass(kind, cst.BaseNumber | cst.BaseSuite):
+        return []
+    skipped = set(_SKIPPED_FIELDS)
+    if kind is cst.If:
+        skipped.add("orelse")
+    elif kind not in _READS_ITS_TARGET:
+        skipped.add(_TARGETS.get(kind, ""))
+    return [one.name for one in fields(kind) if one.name not in skipped and "whitespace" not in one.name]
 
 
 class _Reader:
-    def __init__(self, offsets: Iterator[int]) -> None:
-        self._offsets = offsets
+    """Makes a step of each statement.
+
+    The walk keeps its own stack: libcst's visitors are three times slower, and overflow on long chains.
+    """
+
+    def __init__(self, statements: Iterable[ast.stmt]) -> None:
+        self._offsets = (one.lineno - 2 for one in statements)
         self._steps: list[Step] = []
-        self._parameters: list[str] = []
+        self._parameters: tuple[str, ...] = ()
         self._locals: set[str] = set()
         self._globals: set[str] = set()
         self._gives_value = self._is_generator = False
         self._exits = 0
+        # Of the step that is being read.
+        self._uses: list[Use] = []
+        self._binds: list[str] = []
 
     def facts(self) -> Facts:
-        return Facts(
-            tuple(self._steps),
-            tuple(self._parameters),
-            frozenset(self._locals.union(self._parameters) - self._globals),
-            self._gives_value or self._is_generator,
-            self._is_generator,
-        )
+        own = frozenset(self._locals.union(self._parameters) - self._globals)
+        return Facts(tuple(self._steps), self._parameters, own, self._gives_value, self._is_generator)
 
     def scope(self, node: cst.FunctionDef | cst.ClassDef) -> None:
-        scan = _Scan()
         for decorator in (one.decorator for one in node.decorators):
-            scan.read(decorator if isinstance(decorator, cst.Call) else cst.Call(decorator))
+            self._read(decorator if isinstance(decorator, cst.Call) else cst.Call(decorator))
         if isinstance(node, cst.ClassDef):
-            scan.read(node.keywords)
+            self._read(node.keywords)
         else:
-            listed = node.params
-            every = [
-                *listed.posonly_params,
-                *listed.params,
-                listed.star_arg,
-                *listed.kwonly_params,
-                listed.star_kwarg,
-            ]
-            parameters = [one for one in every if isinstance(one, cst.Param)]
-            self._parameters = [one.name.value for one in parameters]
-            scan.read([one.default for one in parameters])
-            self._gives_value = bool(
-                node.returns and _dotted_path(node.returns.annotation)[0][-1] not in _VALUELESS
-            )
-        self._add("header", scan, parent=0, conditions=0)
+            parameters = [one for one in node.params.children if isinstance(one, cst.Param)]
+            self._parameters = tuple(one.name.value for one in parameters)
+            self._read([one.default for one in parameters])
+            if node.returns and _dotted_path(node.returns.annotation)[0][-1] not in _VALUELESS:
+                self._gives_value = True
+        self._add("header", offset=0, parent=0, conditions=0)
         self.block(node.body.body, parent=0, conditions=0, is_last=True)
 
     def block(self, statements: Sequence[Any], parent: int, conditions: int, is_last: bool) -> None:
@@ -256,18 +196,15 @@ class _Reader:
                 self._compound(statement, *place)
 
     def _compound(self, node: Any, parent: int, conditions: int, is_last: bool) -> None:
-        kind: StepKind = "with" if isinstance(node, cst.With) else "branch"
-        index = self._add(kind, _header(node), parent, conditions)
-        is_loop = isinstance(node, cst.For | cst.While)
-        if is_loop or isinstance(node, cst.If):
-            self.block(node.body.body, index, conditions + 1, is_last and not is_loop)
+        index = len(self._steps)
+        self._read(node)
+        self._add(_KINDS.get(type(node), "branch"), next(self._offsets, 0), parent, conditions)
+        if isinstance(node, cst.For | cst.While | cst.If):
+            self.block(node.body.body, index, conditions + 1, is_last and isinstance(node, cst.If))
         elif not isinstance(node, cst.Match):
             self.block(node.body.body, index, conditions, is_last)
-        for clause in [
-            *getattr(node, "cases", ()),
-            *getattr(node, "handlers", ()),
-            getattr(node, "orelse", None),
-        ]:
+        clauses = [*getattr(node, "cases", ()), *getattr(node, "handlers", ()), getattr(node, "orelse", None)]
+        for clause in clauses:
             if isinstance(clause, cst.If):  # an `elif`
                 self._compound(clause, index, conditions, is_last)
             elif clause:
@@ -276,70 +213,91 @@ class _Reader:
             self.block(final.body.body, index, conditions, is_last=False)
 
     def _simple(self, node: Any, parent: int, conditions: int, is_last: bool) -> None:
-        scan = _Scan()
-        discards: Literal["", "call", "value"] = ""
-        if isinstance(node, cst.Global | cst.Nonlocal):
-            self._globals.update(item.name.value for item in node.names)
-        elif isinstance(node, cst.Assign):
-            scan.read(node.value)
-            scan.bind(*(target.target for target in node.targets))
-        elif isinstance(node, cst.AnnAssign | cst.AugAssign):
-            scan.read(node.value if isinstance(node, cst.AnnAssign) else node)
-            scan.bind(node.target)
-        elif not isinstance(node, cst.Import | cst.ImportFrom):
-            scan.read(node)
-        if isinstance(node, cst.Expr):
-            discards = _discarded(node.value, scan)
+        self._read(node)
+        discards: Discarded = ""
+        match node:
+            case cst.Global() | cst.Nonlocal():
+                self._globals.update(item.name.value for item in node.names)
+            case cst.Expr(value=cst.Await(expression=value) | value):
+                discards = self._discard(value)
+            case cst.Return(value=value) if value and getattr(value, "value", "") != "None":
+                self._gives_value = True
         if isinstance(node, _EXITS):
             self._exits += 1
-        if isinstance(node, cst.Return) and node.value:
-            self._gives_value |= getattr(node.value, "value", "") != "None"
-        self._add(_KINDS.get(type(node), "other"), scan, parent, conditions, discards, is_last)
+        kind = _KINDS.get(type(node), "other")
+        self._add(kind, next(self._offsets, 0), parent, conditions, discards=discards, is_last=is_last)
 
-    def _add(
-        self,
-        kind: StepKind,
-        scan: _Scan,
-        parent: int,
-        conditions: int,
-        discards: Literal["", "call", "value"] = "",
-        is_last: bool = False,
-    ) -> int:
-        offset = 0 if kind == "header" else next(self._offsets, 0)
-        uses, binds = tuple(dict.fromkeys(scan.uses)), tuple(filter(None, scan.binds))
-        self._steps.append(Step(kind, offset, parent, conditions, uses, binds, discards, is_last))
-        self._locals.update(scan.locals)
-        self._is_generator |= scan.yields
-        return len(self._steps) - 1
+    def _add(self, kind: StepKind, offset: int, parent: int, conditions: int, **more: Any) -> None:
+        uses, binds = tuple(dict.fromkeys(self._uses)), tuple(filter(None, self._binds))
+        self._steps.append(Step(kind, offset, parent, conditions, uses, binds, **more))
+        self._uses, self._binds = [], []
 
+    def _read(self, *nodes: Any) -> None:
+        """Take in the uses by rising depth, so that a call is listed before those in its arguments."""
+        depth, pending = 0, list(nodes)
+        targets: list[Any] = []
+        while pending:
+            depth, pending = depth + 1, self._read_level(pending, depth, targets)
+        self._bind(targets)
 
-def _header(node: Any) -> _Scan:
-    scan = _Scan()
-    if isinstance(node, cst.With):
-        scan.uses += [_special("enter"), _special("exit")]
-        for item in node.items:
-            scan.read(item.item)
-            scan.bind(item.asname and item.asname.name)
-    elif isinstance(node, cst.For):
-        scan.uses.append(_special("iter"))
-        scan.read(node.iter)
-        scan.bind(node.target)
-    elif isinstance(node, cst.Match):
-        scan.read(node.subject, [case.guard for case in node.cases])
-    elif isinstance(node, cst.If | cst.While):
-        scan.read(node.test)
-    else:
-        scan.bind(*(handler.name.name for handler in getattr(node, "handlers", ()) if handler.name))
-    return scan
+    def _read_level(self, pending: list[Any], depth: int, targets: list[Any]) -> list[Any]:
+        """Reads all but the arguments of calls, and returns those. Adds what is bound to `targets`."""
+        arguments: list[Any] = []
+        while pending:
+            node = pending.pop()
+            kind: Any = type(node)
+            if kind is cst.Name or kind is cst.Attribute:
+                path, inner = _dotted_path(node)
+                self._uses.append(Use(path, depth=depth))
+                pending.append(inner)
+            elif kind is cst.Call:
+                path, inner = _dotted_path(node.func)
+                self._uses.append(Use(path, called=True, arguments=_argument_names(node), depth=depth))
+                pending.append(inner)
+                # Testing for a class runs none of its code.
+                arguments += [arg.value for arg in (node.args[:1] if path in _TYPE_TESTS else node.args)]
+            elif kind is tuple or kind is list:
+                pending += node
+            else:
+                if kind in _OPERATORS:
+                    self._uses.append(_special(_OPERATORS[kind]))
+                elif kind is cst.Param:
+                    self._locals.add(node.name.value)
+                elif kind is cst.Yield:
+                    self._gives_value = self._is_generator = True
+                if kind in _TARGETS:
+                    targets.append(getattr(node, _TARGETS[kind]))
+                pending += [getattr(node, field) for field in _read_fields(kind)]
+        return arguments
 
+    def _bind(self, targets: list[Any]) -> None:
+        for target in targets:
+            if isinstance(target, cst.Tuple | cst.List):
+                self._bind([element.value for element in target.elements])
+            elif isinstance(target, cst.Subscript):
+                self._uses.append(_special("setitem"))
+                self._read(target.value, target.slice)
+                self._alter(target.value)
+            elif isinstance(target, cst.Name):
+                self._binds.append(target.value)
+                self._locals.add(target.value)
+            else:
+                self._read(target)  # a property's setter has the attribute's name
+                self._alter(target)
 
-def _discarded(value: Any, scan: _Scan) -> Literal["", "call", "value"]:
-    value = value.expression if isinstance(value, cst.Await) else value
-    if isinstance(value, cst.Call):
-        # A call made for its effect may alter its receiver and its arguments.
-        receiver = value.func.value if isinstance(value.func, cst.Attribute) else None
-        scan.alters([receiver, *(arg.value for arg in value.args)])
-        return "call"
-    if isinstance(value, cst.Yield | cst.Ellipsis | cst.SimpleString | cst.ConcatenatedString):
-        return ""
-    return "value"
+    def _alter(self, *objects: Any) -> None:
+        for path, _ in map(_dotted_path, objects):
+            self._binds.append(".".join(path[:2]))
+            if path[0] != "self":
+                self._binds.append(path[0])
+
+    def _discard(self, value: Any) -> Discarded:
+        if isinstance(value, cst.Call):
+            # A call made for its effect may alter its receiver and its arguments.
+            if isinstance(value.func, cst.Attribute):
+                self._alter(value.func.value)
+            self._alter(*(arg.value for arg in value.args))
+            return "call"
+        if isinstance(value, cst.Yield | cst.Ellipsis | cst.SimpleString | cst.ConcatenatedString):
+            return ""
+        return "value"

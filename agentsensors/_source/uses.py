@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agentsensors._source.files import Files, is_test_path
 from agentsensors._source.inference import CALL, Inference, Reference, body_of
-from agentsensors._source.names import Index, Meaning
+from agentsensors._source.names import Index
 from agentsensors._source.outline import Definition, Import
 from agentsensors._workspace.roots import Root
 
@@ -15,27 +15,14 @@ _MAX_SEARCHED_CHARACTERS = 3_000_000
 _BUILTIN_METHODS = {name for kind in (str, bytes, int, list, dict, set) for name in dir(kind)}
 
 
-class Usage(NamedTuple):
-    """A line that uses the definition `name`.
-
-    Attributes:
-        is_sure: False for a method on an object of unknown class, when no other class has that name.
-    """
-
-    name: str
-    file: str
-    line: int
-    text: str
-    is_sure: bool = True
-
-
 class Site(NamedTuple):
-    """A place that spells `word`: a reference, an import, or the header of a function or class."""
+    """A place that spells `word`: a reference, an import, or the header of a method. `text` is its line."""
 
+    line: int
     word: str
     scope: Definition
-    line: int
     code: Reference | Import | Definition
+    text: str
 
 
 class Uses:
@@ -47,54 +34,46 @@ class Uses:
         self._index.takes_all = True
         self._inference = Inference(self._index)
 
-    def named(self, path: str, description: str) -> list[str]:
+    def named(self, path: str, description: str) -> list[Definition]:
         """The definitions of a file that some text names. `Job.pause` names the method, and not its class."""
         spelt = {f".{word}" for word in re.findall(r"\w+(?:\.\w+)*", description)}
-        names = dict.fromkeys(one.name for one in self._public(path))
         return [
-            name
-            for name in names
-            if any(f".{name}".endswith(word) or word.endswith(f".{name}") for word in spelt)
+            one
+            for one in self._index.outline(path).definitions
+            if not one.is_local
+            and any(f".{one.name}".endswith(word) or word.endswith(f".{one.name}") for word in spelt)
         ]
 
     def of(
-        self, path: str, names: Collection[str] = (), *, among: Callable[[str], bool] = bool
-    ) -> Iterator[Usage]:
-        """The uses in other files, the most coupled file first. Each is parsed only when it is reached.
+        self, path: str, named: Collection[Definition] = (), among: Callable[[str], bool] = bool
+    ) -> Iterator[list[Site]]:
+        """The uses in each other file, the most coupled file first. Each is parsed only when it is reached.
 
-        An import counts only in a file with no other use.
+        An import counts only in a file with no other use. A method on an object of unknown class counts if no
+        other class has that name.
 
         Args:
-            names: Qualified, as `Cart.total`. By default the module itself, and all that is at its top level.
+            named: Definitions of the file. By default the module itself, and all that is at its top level.
             among: Which files to search.
         """
-        chosen = [one for one in self._public(path) if one.name in names or not (names or one.parent)]
+        module = self._index.outline(path).module
+        wanted = set(named or [module, *module.inner])
         # A constructor is used by its class's name.
-        chosen += [one.parent for one in chosen if one.parent and one.short_name == "__init__"]
-        wanted: dict[Meaning, str] = {one: one.name for one in chosen}
-        words = {one.short_name for one in chosen}
-        if not names:
-            wanted[path] = module_name(path)
-            words.add(wanted[path])
-        unique = {one.short_name: one.name for one in chosen if self._is_unique(one)}
-        for file, sites in search(self._index, words, path, lambda file: file != path and among(file)):
-            lines = self.files.text(file).split("\n")
-            uses: dict[int, Usage] = {}
-            for site in sorted(sites, key=lambda site: isinstance(site.code, Import)):
-                if uses and isinstance(site.code, Import):
-                    break
-                place = (file, site.line, lines[site.line - 1])
-                for meaning in filter(wanted.get, self._meanings(site)):
-                    uses[site.line] = Usage(wanted[meaning], *place)
-                if site.word in unique and self._has_unknown_owner(site):
-                    uses[site.line] = Usage(unique[site.word], *place, is_sure=False)
-            yield from uses.values()
+        wanted.update(one.parent for one in named if one.parent and one.short_name == "__init__")
+        unique = {one.short_name for one in named if self._is_unique(one)}
+        for sites in search(
+            self._index, map(spelling, wanted), path, lambda file: file != path and among(file)
+        ):
+            uses = {
+                site.line: site
+                for site in sites
+                if wanted.intersection(self._meanings(site))
+                or (site.word in unique and self._has_unknown_owner(site))
+            }.values()
+            if uses:
+                yield [site for site in uses if not isinstance(site.code, Import)] or [*uses][:1]
 
-    def _public(self, path: str) -> list[Definition]:
-        """The definitions that another file can name."""
-        return [one for one in self._index.outline(path).definitions if not one.is_local]
-
-    def _meanings(self, site: Site) -> Iterable[Meaning]:
+    def _meanings(self, site: Site) -> Iterable[Definition]:
         code, scope = site.code, site.scope
         if isinstance(code, Reference):
             return self._inference.meanings(code.path, scope)
@@ -102,27 +81,23 @@ class Uses:
             return self._inference.meanings(("super", CALL, site.word), code)
         if code.is_for_typing:
             return ()
-        return [*self._index.imported(code, scope.file), *self._index.modules(code.module, scope.file)]
+        whole = code._replace(target=code.module, name="")
+        return self._index.imported(code, scope.file) + self._index.imported(whole, scope.file)
 
     def _has_unknown_owner(self, site: Site) -> bool:
         if not isinstance(site.code, Reference) or len(path := site.code.path) == 1:
             return False
         is_imported = path[0] in self._index.outline(site.scope.file).module.imports
         is_foreign = is_imported and not self._index.lookup(path[0], site.scope)
-        return not (is_foreign or self._inference.value(path[:-1], site.scope).meaning)
+        return not (is_foreign or any(self._inference.value(path[:-1], site.scope)))
 
     def _is_unique(self, method: Definition) -> bool:
         """Whether it is a method, and only its class and their subclasses can have an attribute so named."""
         name = method.short_name
         if not method.parent or name in _BUILTIN_METHODS:
             return False
-        others = search(self._index, [f"def {name}("], method.file, lambda file: not is_test_path(file))
-        return all(
-            method.parent in self._index.lineage(one.parent)
-            for file, _ in others
-            for one in self._index.outline(file).definitions
-            if one.short_name == name and one.parent and one.parent.kind == "class"
-        )
+        others = classes_with(self._index, name, rf"def {name}\(")
+        return all(method.parent in self._index.lineage(cls) for cls in others if not is_test_path(cls.file))
 
 
 def module_name(path: str) -> str:
@@ -130,10 +105,24 @@ def module_name(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
+def spelling(one: Definition) -> str:
+    """The word by which other code names a definition or a module."""
+    return one.short_name or module_name(one.file)
+
+
+def classes_with(index: Index, word: str, pattern: str) -> Iterator[Definition]:
+    """The classes whose code, or a method's, matches a pattern. Only files that hold `word` are read."""
+    for file in index.files.containing([word]):
+        if re.search(pattern, index.files.text(file)):
+            for cls in index.outline(file).definitions:
+                if cls.kind == "class" and any(re.search(pattern, one.source) for one in [cls, *cls.inner]):
+                    yield cls
+
+
 def search(
-    index: Index, words: Collection[str], origin: str, among: Callable[[str], bool] = bool
-) -> Iterator[tuple[str, list[Site]]]:
-    """Each file that may spell some words or an alias of one, with the sites that do.
+    index: Index, words: Iterable[str], origin: str, among: Callable[[str], bool] = bool
+) -> Iterator[list[Site]]:
+    """For each file that may spell some words or an alias of one, the sites that do.
 
     The files most coupled to `origin` come first: source before tests, those that name its module, and then
     those with the most mentions.
@@ -155,24 +144,26 @@ def search(
                 return
             aliases = _aliases(index, file, words)
             new |= aliases - words
-            yield file, sites_in(index, file, words | aliases)
+            yield sites_in(index, file, words | aliases)
         words |= new
 
 
 def sites_in(index: Index, file: str, words: set[str]) -> list[Site]:
     """The sites of a file that spell any of some words, from top to bottom."""
-    sites = []
-    words = {word for word in words if word in index.files.text(file)}
+    found: list[tuple[int, str, Definition, Any]] = []
+    text = index.files.text(file)
+    words = {word for word in words if word in text}
     for scope in index.outline(file).scopes:
         for word in filter(scope.source.__contains__, words):
             references = body_of(scope.source).references.get(word, ())
-            sites += [Site(word, scope, scope.start + one.offset, one) for one in references]
+            found += [(scope.start + one.offset, word, scope, one) for one in references]
             if word == scope.short_name and scope.parent:
-                sites.append(Site(word, scope, scope.line, scope))
+                found.append((scope.line, word, scope, scope))
         for one in scope.all_imports:
             named = [word for word in [one.name, *one.module.split(".")] if word in words]
-            sites += [Site(word, scope, one.line, one) for word in named[:1]]
-    return sorted(sites, key=lambda site: (site.line, site.word))
+            found += [(one.line, word, scope, one) for word in named[:1]]
+    lines = text.split("\n")
+    return sorted((Site(*one, lines[one[0] - 1]) for one in found), key=lambda site: site[:2])
 
 
 def _aliases(index: Index, file: str, words: set[str]) -> set[str]:

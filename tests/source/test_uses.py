@@ -10,7 +10,11 @@ def uses(tmp_path, put):
     def uses(files, description):
         put({"pkg/__init__.py": "from .jobs import go", "pkg/jobs.py": JOBS} | files)
         found = Uses(tmp_path)
-        return [*found.of("pkg/jobs.py", found.named("pkg/jobs.py", description))]
+        return [
+            site
+            for sites in found.of("pkg/jobs.py", found.named("pkg/jobs.py", description))
+            for site in sites
+        ]
 
     return uses
 
@@ -25,7 +29,7 @@ def test_real_uses_come_with_their_lines_the_most_coupled_first(uses):
         "tests/test_jobs.py": "from pkg.jobs import go\ngo(); go(); go()",
         ".venv/user.py": "from pkg.jobs import go",
     }
-    assert [(one.file, one.line, one.text.strip()) for one in uses(files, "rename go")] == [
+    assert [(one.scope.file, one.line, one.text.strip()) for one in uses(files, "rename go")] == [
         ("pkg/heavy.py", 2, "jobs.go()"),
         ("pkg/heavy.py", 3, "jobs.go()"),
         ("pkg/__init__.py", 1, "from .jobs import go"),
@@ -41,10 +45,10 @@ def test_a_method_is_used_by_calls_and_overrides_and_not_by_its_class(uses):
         "c.py": "from pkg.jobs import Job\nJob()",
     }
     found = uses(files, "Job.pause and Job.copy: take a reason")
-    assert [(one.name, one.file, one.line, one.is_sure) for one in found] == [
-        ("Job.pause", "a.py", 2, True),
-        ("Job.pause", "a.py", 4, True),
-        ("Job.pause", "b.py", 3, False),
+    assert [(one.word, one.scope.file, one.line) for one in found] == [
+        ("pause", "a.py", 2),
+        ("pause", "a.py", 4),
+        ("pause", "b.py", 3),
     ]
 
 
@@ -54,4 +58,4 @@ def test_a_method_that_another_class_has_too_is_not_guessed(uses):
 
 def test_a_description_that_names_nothing_means_the_whole_module(uses):
     found = uses({"a.py": "from pkg.jobs import LIMIT\nprint(LIMIT)", "b.py": "import pkg.jobs"}, "tidy up")
-    assert {one.file for one in found} == {"a.py", "b.py", "pkg/__init__.py"}
+    assert {one.scope.file for one in found} == {"a.py", "b.py", "pkg/__init__.py"}
