@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
+from functools import cache, partial
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -112,6 +113,7 @@ class _Judge:
     def __init__(self, index: Index) -> None:
         self.index = index
         self._inference = Inference(index)
+        self._holders = cache(partial(classes_with, index))
 
     def syntax_errors(self, file: str) -> list[Break]:
         text = self.index.files.text(file)
@@ -155,8 +157,7 @@ class _Judge:
         if not self._inference.is_missing(path, scope):
             return ""
         name, cls = path[-1], self._inference.value(path[:-1], scope).meaning
-        others = classes_with(self.index, name, rf"def {name}\b|\b{name}(?: =|:)")
-        if cls and (self._is_foreign(cls) or any(cls in self.index.lineage(one) for one in others)):
+        if cls and (self._is_foreign(cls) or any(cls in self.index.lineage(one) for one in self._holders(name))):
             return _MAY_BE_GONE
         return _MAY_BE_GONE if name.startswith("__") else _GONE
 

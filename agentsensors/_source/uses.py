@@ -92,12 +92,12 @@ class Uses:
         return not (is_foreign or any(self._inference.value(path[:-1], site.scope)))
 
     def _is_unique(self, method: Definition) -> bool:
-        """Whether it is a method, and only its class and their subclasses can have an attribute so named."""
+        """Whether it is a method, and only its class and their subclasses have one so named."""
         name = method.short_name
         if not method.parent or name in _BUILTIN_METHODS:
             return False
-        others = classes_with(self._index, name, rf"def {name}\(")
-        return all(method.parent in self._index.lineage(cls) for cls in others if not is_test_path(cls.file))
+        others = [cls for cls in classes_with(self._index, name) if name in cls.members and not is_test_path(cls.file)]
+        return all(method.parent in self._index.lineage(cls) for cls in others)
 
 
 def module_name(path: str) -> str:
@@ -110,13 +110,17 @@ def spelling(one: Definition) -> str:
     return one.short_name or module_name(one.file)
 
 
-def classes_with(index: Index, word: str, pattern: str) -> Iterator[Definition]:
-    """The classes whose code, or a method's, matches a pattern. Only files that hold `word` are read."""
-    for file in index.files.containing([word]):
-        if re.search(pattern, index.files.text(file)):
-            for cls in index.outline(file).definitions:
-                if cls.kind == "class" and any(re.search(pattern, one.source) for one in [cls, *cls.inner]):
-                    yield cls
+def classes_with(index: Index, name: str) -> list[Definition]:
+    """The classes that define a method of some name, or set such an attribute."""
+    # A pattern that starts with plain text is found many times faster.
+    sets = re.compile(rf"{name}(?:(?<=def {name})\b|(?<=[ \t.]{name})(?: =|:))").search
+    return [
+        cls
+        for file in index.files.containing([name])
+        if sets(index.files.text(file))
+        for cls in index.outline(file).definitions
+        if cls.kind == "class" and any(sets(one.source) for one in [cls, *cls.inner])
+    ]
 
 
 def search(
