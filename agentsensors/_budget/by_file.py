@@ -2,16 +2,24 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import Counter
 from itertools import accumulate, groupby
+from typing import NamedTuple
 
-import attrs
-
+from agentsensors._runs.excerpts import how_many_fit
 from agentsensors._text.characters import boundary
 
-_HUNK = re.compile(r"^@@+ -\d.* @@", re.MULTILINE)
-# What git may write between a file's `diff` line and its first hunk.
-_HEADER = re.compile(r"(?:index|old|new|deleted|similarity|dissimilarity|rename|copy|Binary|---|\+\+\+) ")
+# A removed line `-- x` alone reads like the start of a file, so it takes three lines to tell.
+_BOTH_SIDES = r"--- .*\n\+\+\+ .*\n(?=@@ -)"
+# A file's header, with all that git may write before the first hunk, and its hunks; or the lines up to one.
+_PART = re.compile(
+    r"(diff -.*\n(?:(?:index|old|new|deleted|similarity|dissimilarity|rename|copy|Binary|---|\+\+\+) .*\n)*"
+    rf"|{_BOTH_SIDES})(@@.*\n(?:(?!{_BOTH_SIDES})(?:[ +@\\\r-].*)?\n)*)?|((?:(?!diff -|{_BOTH_SIDES}).*\n)+)"
+)
+# The later of two is the file's new name.
+_NAMED = re.compile(
+    r'(?m)^(?:diff -.* "?b/|rename to "?|(?:---|\+\+\+) (?!/dev/null)"?(?:[ab]/)?)([^\t\r\n"]+)'
+)
 # Files that a tool wrote, which nobody reviews line by line: locks, bundles, snapshots and compiled schemas.
 _GENERATED_PATH = re.compile(
     r"(?:[.-]lock(?:\.json|\.yaml|b|file)?|\bgo\.sum|shrinkwrap\.json|\.min\.\w+|\.map|\.snap|\.svg"
@@ -33,25 +41,25 @@ _TIME = re.compile(r"[^:]*(?:/\d{4}:)?(?<!\d)[0-2]\d:[0-5]\d:[0-5]\d")
 _LONGEST_HIT = 200
 
 
-@attrs.define
 class _DiffSection:
-    """One file's part of a diff or, without a path, the text between two, such as a commit's message."""
+    """One file's part of a diff or, without a header, the text between two, such as a commit's message."""
 
-    first_line: int
-    path: str = ""
-    lines: list[str] = attrs.Factory(list)
-    added: int = 0
-    removed: int = 0
-    header_length: int = 0
-
-    @property
-    def is_generated(self) -> bool:
-        top = "\n".join(self.lines[: self.header_length + 5])
-        return bool(self.path and (_GENERATED_PATH.search(self.path) or _GENERATED_MARK.search(top)))
+    def __init__(self, first_line: int, header: str, body: str) -> None:
+        self.first_line = first_line
+        self.lines = (header + body).split("\n")[:-1]
+        self.ends = list(accumulate(len(line) + 1 for line in self.lines))
+        self.header_length = header.count("\n")
+        self.change, self.is_generated = "", False
+        if header:
+            path = ["?", *_NAMED.findall(header)][-1]
+            columns = body.find(" ") - 1  # a merge has an `@` and a column for each parent
+            signs = Counter(sign for line in body.split("\n") for sign in set(line[:columns]))
+            self.change = f"{path}: +{signs['+']} -{signs['-']}, "
+            top = "\n".join(self.lines[: self.header_length + 5])
+            self.is_generated = bool(_GENERATED_PATH.search(path) or _GENERATED_MARK.search(top))
 
     def marker(self, shown: int) -> str:
-        change = self.path and f"{self.path}: +{self.added} -{self.removed}, "
-        return f"[{change}lines {self.first_line + shown}-{self.first_line + len(self.lines) - 1} cut]"
+        return f"[{self.change}lines {self.first_line + shown}-{self.first_line + len(self.lines) - 1} cut]"
 
 
 class DiffCut:
@@ -59,99 +67,49 @@ class DiffCut:
 
     def __init__(self, text: str) -> None:
         self._sections: list[_DiffSection] = []
-        if _HUNK.search(text):
-            self._sections += _sections(text.removesuffix("\n").split("\n"))
-        self._ends = [list(accumulate(len(line) + 1 for line in one.lines)) for one in self._sections]
-        self._generated = [one.is_generated for one in self._sections]
-        in_files = sum(ends[-1] for one, ends in zip(self._sections, self._ends, strict=True) if one.path)
-        self.is_recognised = 2 * in_files > len(text)  # mostly a diff, and not a log that quotes one
+        line = 1
+        for header, hunks, other in _PART.findall(text.removesuffix("\n") + "\n"):
+            self._sections.append(_DiffSection(line, header, hunks + other))
+            line += len(self._sections[-1].lines)
+        in_files = sum(one.ends[-1] for one in self._sections if one.change)
+        self.is_recognised = "\n@@" in text and 2 * in_files > len(text)  # and not a log that quotes a diff
 
     def render(self, size: int) -> tuple[str, int]:
         """About `size` characters, and how many of them are the diff's own.
 
         Small files stay whole and large ones share the rest. Generated files get only what is then left.
         """
-        markers = list(accumulate(len(one.marker(0)) + 1 for one in self._sections))
-        named = bisect_right(markers, size)
-        size -= markers[-1]
-        counts, kept = [0] * named, 0
-        waiting = sorted(range(named), key=lambda at: (self._generated[at], self._ends[at][-1]))
-        written = named - sum(self._generated[:named])
-        for turn, at in enumerate(waiting):
-            if turn == written and any(counts[one] < len(self._ends[one]) for one in waiting[:written]):
+        markers = [len(one.marker(0)) + 1 for one in self._sections]
+        counts = dict.fromkeys(self._sections[: how_many_fit(markers, size)], 0)
+        size -= sum(markers)
+        kept = 0
+        for is_generated in (False, True):
+            waiting = [one for one in counts if one.is_generated == is_generated]
+            for turn, one in enumerate(sorted(waiting, key=lambda one: one.ends[-1])):
+                count = bisect_right(one.ends, (size - kept) // (len(waiting) - turn))
+                # A header without a line of change says no more than the marker does.
+                if count == len(one.lines) or count > one.header_length + 1:
+                    counts[one] = count
+                    kept += one.ends[count - 1]
+            if any(counts[one] < len(one.lines) for one in waiting):
                 break
-            sharers = (written if turn < written else named) - turn
-            count = bisect_right(self._ends[at], (size - kept) // sharers)
-            # A header without a line of change says no more than the marker does.
-            if count == len(self._ends[at]) or count > self._sections[at].header_length + 1:
-                counts[at] = count
-                kept += self._ends[at][count - 1]
         lines = []
-        for section, count in zip(self._sections, counts, strict=False):
-            lines += section.lines[:count]
-            if count < len(section.lines):
-                lines.append(section.marker(count))
-        if rest := self._sections[named:]:
-            files = sum(bool(one.path) for one in rest)
+        for one, count in counts.items():
+            lines += one.lines[:count]
+            if count < len(one.lines):
+                lines.append(one.marker(count))
+        if rest := self._sections[len(counts) :]:
+            files = sum(bool(one.change) for one in rest)
             lines.append(f"[{files:,} more files cut, from line {rest[0].first_line}]")
         return "\n".join(lines), kept
 
 
-def _sections(lines: list[str]) -> Iterator[_DiffSection]:
-    section = _DiffSection(1)
-    at = 0
-    while at < len(lines):
-        is_file = lines[at].startswith("diff -") or _names_both_sides(lines, at)
-        if is_file or section.path:
-            if section.lines:
-                yield section
-            section = _DiffSection(at + 1)
-        stop = _read_file(lines, at, section) if is_file else at + 1
-        section.lines += lines[at:stop]
-        at = stop
-    yield section
-
-
-def _names_both_sides(lines: list[str], at: int) -> bool:
-    """Whether a file starts here. A removed line `-- x` alone reads like its first line."""
-    return [line[:4] for line in lines[at : at + 3]] == ["--- ", "+++ ", "@@ -"]
-
-
-def _read_file(lines: list[str], start: int, section: _DiffSection) -> int:
-    """Fill in `section` from the file that starts at `start`, and return where it ends."""
-    at = start + 1
-    while at < len(lines) and _HEADER.match(lines[at]):
-        at += 1
-    section.path, section.header_length = _path(lines[start:at]), at - start
-    if at < len(lines) and lines[at].startswith("@@"):
-        columns = len(lines[at]) - len(lines[at].lstrip("@")) - 1  # a merge has one for each parent
-        while at < len(lines) and lines[at][:1] in " +-@\\\r" and not _names_both_sides(lines, at):
-            if "+" in lines[at][:columns]:
-                section.added += 1
-            elif "-" in lines[at][:columns]:
-                section.removed += 1
-            at += 1
-    return at
-
-
-def _path(header: list[str]) -> str:
-    for opening in ("rename to ", "+++ ", "--- "):
-        for line in header:
-            if line.startswith(opening) and "/dev/null" not in line:
-                path = line.removeprefix(opening).partition("\t")[0].strip('"\r')
-                if opening != "rename to ":
-                    path = re.sub(r"^[ab]/", "", path)
-                return path or "?"
-    return header[0].rpartition(" b/")[2].strip('"\r') or "?"
-
-
-@attrs.frozen
-class _SearchLine:
+class _SearchLine(NamedTuple):
     """One line: the file or folder that it belongs to, if any, and how it reads under that heading."""
 
     raw: str
-    group: str = ""
-    short: str = ""
+    group: str
+    short: str
     is_hit: bool = True
     number: int | None = None
 
@@ -161,7 +119,7 @@ class SearchCut:
 
     def __init__(self, text: str) -> None:
         self._entries: list[_SearchLine] = []
-        entry = _SearchLine("")
+        entry = _SearchLine("", "", "")
         for raw in text.removesuffix("\n").split("\n"):
             entry = _read(raw, entry)
             self._entries.append(entry)
@@ -187,64 +145,50 @@ class SearchCut:
         Every group gets its name and count first. Then the groups take turns, a hit each, and the lines
         of context come last.
         """
-        groups: dict[str, list[_SearchLine]] = {}
-        for entry in self._entries:
-            groups.setdefault(entry.group, []).append(entry)
-        chosen: dict[str, list[int]] = {}
-        for group in groups:
-            if (size := size - len(group) - 12) < 0:
-                break
-            chosen[group] = []
-        turns = sorted(turn for name in chosen for turn in _turns(name, groups[name]))
-        for _, group, at in turns:
-            if (size := size - len(_clipped(groups[group][at].short)) - 1) < 0:
-                break
-            chosen[group].append(at)
-        lines, kept = [], 0
-        for group, places in chosen.items():
-            shown = [groups[group][at] for at in sorted(places)]
+        hits: Counter[str] = Counter()
+        turns: Counter[tuple[bool, str]] = Counter()
+        queue = []
+        for at, entry in enumerate(self._entries):
+            hits[entry.group] += int(entry.is_hit)
+            turns[entry.is_hit, entry.group] += 1
+            queue.append((not entry.is_hit, turns[entry.is_hit, entry.group], at))
+        headings = [len(group) + 12 for group in hits]
+        chosen: dict[str, list[_SearchLine]] = {
+            group: [] for group in list(hits)[: how_many_fit(headings, size)]
+        }
+        places = [at for *_, at in sorted(queue)]
+        lengths = (len(_clipped(self._entries[at].short)) + 1 for at in places)
+        kept = 0
+        for at in sorted(places[: how_many_fit(lengths, size - sum(headings))]):
+            entry = self._entries[at]
+            chosen[entry.group].append(entry)
+            kept += min(len(entry.raw), len(entry.group) + _LONGEST_HIT) + 1
+        lines = []
+        for group, shown in chosen.items():
+            count, total = sum(entry.is_hit for entry in shown), hits.pop(group)
             if group:
-                lines.append(_heading(group, groups[group], shown))
+                lines.append(f"{group} ({count} of {total})" if 0 < count < total else f"{group} ({total})")
             lines += [_clipped(entry.short) for entry in shown]
-            kept += sum(min(len(entry.raw), len(group) + _LONGEST_HIT) + 1 for entry in shown)
-        if unnamed := [group for group in groups if group not in chosen]:
-            count = sum(entry.is_hit for group in unnamed for entry in groups[group])
-            lines.append(f"[{count:,} more in {len(unnamed):,} other places]")
+        if hits:
+            lines.append(f"[{hits.total():,} more in {len(hits):,} other places]")
         return "\n".join(lines), kept
 
 
 def _read(raw: str, before: _SearchLine) -> _SearchLine:
     if _TIME.match(raw):
-        return _SearchLine(raw, short=raw)
+        return _SearchLine(raw, "", raw)
     if found := _NUMBERED.match(raw):
         path, number = found["path"], int(found["number"][:12])
         # Claude Code gives a hit a relative path, and the context around it an absolute one.
-        if before.number == number - 1 and _is_same_file(path, before.group):
+        relative, absolute = sorted((path, before.group), key=len)
+        if before.number == number - 1 and absolute.startswith("/") and absolute.endswith(f"/{relative}"):
             path = before.group
         return _SearchLine(raw, path, found["rest"], found["mark"] == ":", number)
     if found := _UNNUMBERED.match(raw) or _PATH.fullmatch(raw):
         return _SearchLine(raw, found["path"], f"  {found['rest']}")
     if raw == "--" and before.number is not None:
         return _SearchLine(raw, before.group, raw, is_hit=False)
-    return _SearchLine(raw, short=raw)
-
-
-def _is_same_file(one: str, other: str) -> bool:
-    relative, absolute = sorted((one, other), key=len)
-    return absolute.startswith("/") and absolute.endswith(f"/{relative}")
-
-
-def _turns(group: str, entries: list[_SearchLine]) -> list[tuple[tuple[bool, int], str, int]]:
-    """When each line of a group gets its turn: hits before context, and each kind in order."""
-    hits_first = sorted(range(len(entries)), key=lambda at: not entries[at].is_hit)
-    return [((not entries[at].is_hit, turn), group, at) for turn, at in enumerate(hits_first)]
-
-
-def _heading(group: str, entries: list[_SearchLine], shown: list[_SearchLine]) -> str:
-    count, kept = (sum(entry.is_hit for entry in some) for some in (entries, shown))
-    if 0 < kept < count:
-        return f"{group} ({kept} of {count})"
-    return f"{group} ({count})"
+    return _SearchLine(raw, "", raw)
 
 
 def _clipped(line: str) -> str:

@@ -4,17 +4,16 @@ A log is read in one pass and in bounded memory, a chunk at a time and without c
 """
 
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate, compress, groupby
+from itertools import compress, groupby, takewhile
 
 import attrs
 
-from agentsensors._runs.diagnostics import CheckerRun
+from agentsensors._runs.cleaning import chunks
+from agentsensors._runs.excerpts import with_gaps
 from agentsensors._text.characters import boundary, count_lines
-from agentsensors._text.wording import clip
 
 # How the room is shared while all three have more to show. The end has the verdict, so it gets more.
 _START_SHARE, _END_SHARE, _TROUBLE_SHARE = 2, 3, 8
@@ -60,36 +59,12 @@ _RANKS = (
 _WARNING = len(_RANKS) - 1
 
 
-@attrs.define
-class _Trouble:
-    """Lines that report trouble and differ at most in their numbers.
-
-    Attributes:
-        rank: 0 for a plain error, 1 for a line that may be one, or `_WARNING`.
-        place: How many others that start with the same words came before.
-        details: The indented lines around the first, such as a stack, by line number.
-        lines: The first few, by line number.
-        count: How many there are in all.
-    """
-
-    rank: int
-    place: int
-    details: dict[int, str]
-    lines: dict[int, str] = attrs.Factory(dict)
-    count: int = 0
-
-    @property
-    def is_flood(self) -> bool:
-        return self.count > len(self.lines)
-
-
 @attrs.frozen
 class _Row:
-    """A line to show, which stands for `span` equal lines from `number` on."""
+    """A line to show, by its place in the log."""
 
-    number: int
+    at: int
     text: str
-    span: int = 1
     remark: str = ""
 
     @cached_property
@@ -100,108 +75,91 @@ class _Row:
         return 0
 
 
+@attrs.define
+class _Trouble:
+    """Lines that report trouble and differ at most in their numbers.
+
+    Attributes:
+        rank: 0 for a plain error, 1 for a line that may be one, or `_WARNING`.
+        turn: How many others that start with the same words came before.
+        first: The first of the lines.
+        details: The indented lines around the first, such as a stack.
+        variants: The first few that differ, by their text.
+        count: How many there are in all.
+    """
+
+    rank: int
+    turn: int
+    first: _Row
+    details: list[_Row]
+    variants: dict[str, _Row] = attrs.Factory(dict)
+    count: int = 0
+
+
 class LogCut:
     """Reads a log once, and then renders it at any size up to `most` characters."""
 
     def __init__(self, log: str, most: int) -> None:
-        self._lines = count_lines(log)
-        trouble = _find_trouble(log)
-        floods = {key for key, one in trouble.items() if one.is_flood}
-        forwards = (line for chunk in _chunks(log) for line in chunk.split("\n"))
+        self._total = count_lines(log)
+        pieces = list(chunks(log, _CHUNK))
+        trouble = _find_trouble(_lines(log[piece]) for piece in pieces)
+        floods = {shape for shape, one in trouble.items() if one.count > _MOST_VARIANTS}
+        forwards = (line for piece in pieces for line in _lines(log[piece]))
+        backwards = (line for piece in reversed(pieces) for line in reversed(_lines(log[piece])))
         queue = [
-            *_paced(_edge_rows(_backwards(log), self._lines, -1, floods), _END_SHARE, most),
-            *_paced(_edge_rows(forwards, 1, 1, floods), _START_SHARE, most),
-            *_paced(_trouble_rows(list(trouble.values())), _TROUBLE_SHARE, most),
+            *_paced(_edge_rows(backwards, self._total - 1, -1, floods), _END_SHARE, most),
+            *_paced(_edge_rows(forwards, 0, 1, floods), _START_SHARE, most),
+            *_paced(_trouble_rows(trouble.values()), _TROUBLE_SHARE, most),
         ]
         self._rows = [row for _, row in sorted(queue, key=lambda entry: entry[0])]
 
     def render(self, size: int) -> tuple[str, int]:
         """About `size` characters of the log, and how many of them are the log's own."""
-        width = max(size // min(self._lines + 1, 10), min(size // 4, _USUAL_WIDTH))
-        if self._lines == 1:
-            width = size
-        return self._joined(self._choose(size, width))
-
-    def _choose(self, size: int, width: int) -> dict[int, tuple[_Row, str]]:
-        chosen: dict[int, tuple[_Row, str]] = {}
+        width = max(size // min(2 * self._total - 1, 10), min(size // 4, _USUAL_WIDTH))
+        shown: dict[int, str] = {}
+        kept = 0
         for row in self._rows:
-            if row.number not in chosen:
-                shown = _clipped(row, width)
-                size -= len(shown) + len(row.remark) + 1
-                if row.number - 1 not in chosen and row.number + 1 not in chosen:
+            if row.at not in shown:
+                text = _clipped(row, width)
+                size -= len(text) + len(row.remark) + 1
+                if row.at - 1 not in shown and row.at + 1 not in shown:
                     size -= _GAP_LENGTH
-                if size < 0 and chosen:
+                if size < 0 and shown:
                     break
-                chosen[row.number] = row, shown
-        return chosen
-
-    def _joined(self, chosen: dict[int, tuple[_Row, str]]) -> tuple[str, int]:
-        lines, expected, kept = [], 1, 0
-        for number, (row, shown) in sorted(chosen.items()):
-            if number >= expected:
-                lines += [*_gap(expected, number - 1), shown + row.remark]
-                kept += len(shown) + 1
-            expected = max(expected, number + row.span)
-        return "\n".join([*lines, *_gap(expected, self._lines)]), kept
+                shown[row.at] = text + row.remark
+                kept += len(text) + 1
+        return "\n".join(with_gaps(shown, self._total, _gap)), kept
 
 
-class DiagnosticsCut:
-    """A checker's findings, each whole or not at all. Every code has one shown before any has two."""
-
-    def __init__(self, run: CheckerRun) -> None:
-        self._texts = [one.text for one in run.diagnostics]
-        self._rest = run.other_output.strip()
-        seen: Counter[str] = Counter()
-        turns = []
-        for at, one in enumerate(run.diagnostics):
-            turns.append((one.severity != "error", seen[one.code], at))
-            seen[one.code] += 1
-        self._order = [at for *_, at in sorted(turns)]
-
-    def render(self, size: int) -> tuple[str, int]:
-        rest = clip(self._rest, size // 4, tail=size // 5)
-        ends = list(accumulate(len(self._texts[at]) + 1 for at in self._order))
-        count = bisect_right(ends, size - len(rest))
-        shown = "\n".join(self._texts[at] for at in sorted(self._order[:count]))
-        return f"{shown}\n[{len(ends) - count:,} more findings cut]\n{rest}", len(shown) + len(rest)
+def _lines(text: str) -> list[str]:
+    return _ESCAPE.sub("", text).removesuffix("\n").split("\n")
 
 
 def _edge_rows(lines: Iterable[str], edge: int, step: int, floods: set[str]) -> Iterator[_Row]:
-    """Rows from line `edge` inwards. Equal lines in a row become one, and a flood shows only at the edge."""
-    number = edge
+    """Rows from the `edge` inwards. Equal lines in a row become one, and a flood shows only at the edge."""
+    at = edge
     for text, run in groupby(lines):
         count = sum(1 for _ in run)
-        numbers = range(number, number + count * step, step)
-        if number == edge or not (floods and _shape(text) in floods):
+        if at == edge or not (floods and _shape(text) in floods):
             if count > 2:
-                yield _Row(min(number, numbers[-1]), text, count, f" [{count:,} times in a row]")
+                yield _Row(at, text, f" [{count:,} times in a row]")
             else:
-                yield from (_Row(one, text) for one in numbers)
-        number += count * step
+                yield from (_Row(at + step * nth, text) for nth in range(count))
+        at += count * step
 
 
-def _trouble_rows(trouble: list[_Trouble]) -> Iterator[_Row]:
+def _trouble_rows(trouble: Iterable[_Trouble]) -> Iterator[_Row]:
     """One line of each kind of error, gravest and rarest first; then more of them; then warnings."""
-    trouble.sort(key=lambda one: (one.rank, one.place))
-    errors = [one for one in trouble if one.rank < _WARNING]
-    for group in (errors, trouble[len(errors) :]):
-        variants = [_variants(one) for one in group]
-        yield from (rows[0] for rows in variants)
-        yield from (row for rows in variants for row in rows[1:])
-        yield from (_Row(number, text) for one in group for number, text in one.details.items())
-
-
-def _variants(trouble: _Trouble) -> list[_Row]:
-    if trouble.is_flood:
-        number, text = next(iter(trouble.lines.items()))
-        return [_Row(number, text, remark=f" [{trouble.count:,} lines like this]")]
-    numbers: dict[str, list[int]] = {}
-    for number, text in trouble.lines.items():
-        numbers.setdefault(text, []).append(number)
-    return [
-        _Row(found[0], text, remark=f" [{len(found)} lines like this]" if found[1:] else "")
-        for text, found in numbers.items()
-    ]
+    ranked = sorted(trouble, key=lambda one: (one.rank, one.turn))
+    for _, group in groupby(ranked, lambda one: one.rank == _WARNING):
+        kinds = list(group)
+        for one in kinds:
+            if one.count > len(one.variants):
+                yield attrs.evolve(one.first, remark=f" [{one.count:,} lines like this]")
+            else:
+                yield one.first
+        yield from (row for one in kinds if one.count <= _MOST_VARIANTS for row in one.variants.values())
+        yield from (row for one in kinds for row in one.details)
 
 
 def _paced(rows: Iterable[_Row], share: int, most: int) -> Iterator[tuple[float, _Row]]:
@@ -220,49 +178,46 @@ def _clipped(row: _Row, width: int) -> str:
     if len(text) <= width + _GAP_LENGTH:
         return text.removesuffix("\r")
     third = width // 3
+    starts = [0, len(text) - width // 2]
     if third < row.trouble_at < len(text) - third:
-        middle = max(row.trouble_at - third // 4, third)
-        spans = [(0, third), (middle, middle + third), (len(text) - third, len(text))]
-    else:
-        spans = [(0, width // 2), (len(text) - width // 2, len(text))]
+        starts = [0, max(row.trouble_at - third // 4, third), len(text) - third]
     shown, done = "", 0
-    for start, end in ((boundary(text, start), boundary(text, end)) for start, end in spans):
+    for place in starts:
+        start, end = max(boundary(text, place), done), boundary(text, place + width // len(starts))
         if start > done:
             shown += f" [{start - done:,} characters cut] "
-        shown += text[max(start, done) : end]
-        done = max(end, done)
+        shown, done = shown + text[start:end], end
     return shown
 
 
-def _gap(first: int, last: int) -> list[str]:
-    if first > last:
-        return []
-    if first == last:
-        return [f"[line {first} cut]"]
-    return [f"[lines {first}-{last} cut]"]
+def _gap(places: range) -> str:
+    if len(places) == 1:
+        return f"[line {places.stop} cut]"
+    return f"[lines {places.start + 1}-{places.stop} cut]"
 
 
-def _find_trouble(log: str) -> dict[str, _Trouble]:
+def _find_trouble(pieces: Iterable[list[str]]) -> dict[str, _Trouble]:
     """The log's trouble by `_shape`, in order of first appearance."""
     found: dict[str, _Trouble] = {}
     families: Counter[str] = Counter()
-    first_number = 1
-    for chunk in _chunks(log):
-        lines = chunk.split("\n")
-        for at in compress(range(len(lines)), map(_HINT.search, chunk.lower().split("\n"))):
+    offset = 0
+    for lines in pieces:
+        for at in compress(range(len(lines)), map(_HINT.search, map(str.lower, lines))):
             line = lines[at]
-            key = _shape(line)
-            if key not in found and len(found) < _MOST_SHAPES and (sign := _first_sign(line)):
-                rank, match = sign
-                family = _family(match)
+            shape, row = _shape(line), _Row(offset + at, line)
+            if shape not in found and len(found) < _MOST_SHAPES and (sign := _first_sign(line)):
+                rank, word = sign
+                # The word that signals trouble and the one after it, such as `KeyError currency`.
+                before = _LAST_LETTERS.findall(line, max(word.start() - 30, 0), word.start())
+                family = " ".join([*before, word[0], *_WORD.findall(line, word.end(), word.end() + 40)[:1]])
                 if families[family] < _MOST_IN_FAMILY:
-                    found[key] = _Trouble(rank, families[family], _details(lines, at, first_number))
+                    found[shape] = _Trouble(rank, families[family], row, list(_details(lines, at, offset)))
                     families[family] += 1
-            if trouble := found.get(key):
+            if trouble := found.get(shape):
                 trouble.count += 1
                 if trouble.count <= _MOST_VARIANTS:
-                    trouble.lines[first_number + at] = line
-        first_number += len(lines)
+                    trouble.variants.setdefault(line, row)
+        offset += len(lines)
     return found
 
 
@@ -288,41 +243,7 @@ def _shape(line: str) -> str:
     return _NUMBER.sub("0", line[:_MARGIN] + line[_MARGIN:][-_MARGIN:])
 
 
-def _family(sign: re.Match[str]) -> str:
-    """The word that signals trouble and the one after it, such as `KeyError currency`."""
-    before = sign.string[max(sign.start() - 30, 0) : sign.start()]
-    after = sign.string[sign.end() : sign.end() + 40]
-    return " ".join([*_LAST_LETTERS.findall(before), sign[0], *_WORD.findall(after)[:1]])
-
-
-def _details(lines: list[str], at: int, first_number: int) -> dict[int, str]:
-    details = {}
-    for step in (1, -1):
-        for near in range(at + step, at + step * (_NEIGHBOURS + 1), step):
-            if not (0 <= near < len(lines) and lines[near].startswith((" ", "\t"))):
-                break
-            details[first_number + near] = lines[near]
-    return details
-
-
-def _chunks(log: str) -> Iterator[str]:
-    """Whole lines, joined by newlines."""
-    start, stop = 0, _end_of(log)
-    while (end := log.find("\n", start + _CHUNK, stop)) >= 0:
-        yield _ESCAPE.sub("", log[start:end])
-        start = end + 1
-    yield _ESCAPE.sub("", log[start:stop])
-
-
-def _end_of(log: str) -> int:
-    if log.endswith("\n"):
-        return len(log) - 1
-    return len(log)
-
-
-def _backwards(log: str) -> Iterator[str]:
-    stop = _end_of(log)
-    while stop >= 0:
-        start = log.rfind("\n", 0, max(stop - _CHUNK, 0)) + 1
-        yield from reversed(_ESCAPE.sub("", log[start:stop]).split("\n"))
-        stop = start - 1
+def _details(lines: list[str], at: int, offset: int) -> Iterator[_Row]:
+    for side in (range(at + 1, len(lines)), range(at - 1, -1, -1)):
+        for near in takewhile(lambda near: lines[near].startswith((" ", "\t")), side[:_NEIGHBOURS]):
+            yield _Row(offset + near, lines[near])

@@ -7,6 +7,7 @@ from typing import Any
 from agentsensors._budget.outlines import find_blocks, interface, language_of, opens_a_block
 from agentsensors._protocol import ToolResult
 from agentsensors._source.files import MAX_FILE_BYTES, decode_source
+from agentsensors._text.wording import clip
 from agentsensors._workspace.paths import OutOfBounds, project_path
 from agentsensors._workspace.protocol import Workspace, WorkspaceError
 from agentsensors._workspace.roots import Root, as_workspace, existing_root
@@ -52,14 +53,9 @@ def _outline(workspace: Workspace, path: str) -> str:
     if not language_of(relative):
         raise LookupError(f"{relative} is not in a language that has outlines. Read it instead")
     data = workspace.read([relative], limit=MAX_FILE_BYTES + 1).get(relative)
-    if data is None or len(data) > MAX_FILE_BYTES:
-        problem = (
-            "cannot be read" if data is None else f"is over {MAX_FILE_BYTES >> 20} MB. Search it instead"
-        )
+    if problem := _problem(data):
         raise LookupError(f"{relative} {problem}")
-    if b"\0" in data:
-        raise LookupError(f"{relative} is not UTF-8 text. Read it instead")
-    return _joined(*_of_file(relative, data))
+    return "".join(_of_file(relative, data))
 
 
 def _of_folder(workspace: Workspace, folder: str) -> str:
@@ -72,35 +68,36 @@ def _of_folder(workspace: Workspace, folder: str) -> str:
     names = sorted(names, key=lambda name: name.count("/"))
     paths = sorted(posixpath.normpath(posixpath.join(folder, name)) for name in names[:_MOST_FILES])
     contents = workspace.read(paths, limit=MAX_FILE_BYTES + 1)
-    files = [
-        _of_file(path, data) if len(data := contents.get(path, b"")) <= MAX_FILE_BYTES and path in contents
-        else (f"{path} (too large or unreadable)", [])
-        for path in paths
-    ]  # fmt: skip
+    files = [_of_file(path, contents.get(path)) for path in paths]
     more = f"[{len(names) - len(paths):,} deeper files left out.]\n" if names[_MOST_FILES:] else ""
-    whole = "\n".join(_joined(heading, lines) for heading, lines in files)
+    whole = "\n".join(map("".join, files))
     if len(whole) <= _COMFORTABLE_LENGTH:
         return whole + more
-    top = "\n".join(_joined(heading, [one for one in lines if _is_top(one[1])]) for heading, lines in files)
+    top = "\n".join(heading + "".join(filter(_is_top, rows)) for heading, *rows in files)
     if len(top) <= 2 * _COMFORTABLE_LENGTH:
         return f"{top}{more}[Top-level definitions only. Outline a file for the rest.]"
-    headings = "".join(f"{heading}\n" for heading, _ in files)
+    headings = "".join(heading for heading, *_ in files)
     return f"{headings}{more}[Names only. Outline a file or a smaller folder for the rest.]"
 
 
-def _of_file(path: str, data: bytes) -> tuple[str, list[tuple[int, str]]]:
-    """A heading, and the number and text of each line of the interface."""
+def _problem(data: bytes | None) -> str:
+    if data is None:
+        return "cannot be read"
+    if len(data) > MAX_FILE_BYTES:
+        return f"is over {MAX_FILE_BYTES >> 20} MB. Search it instead"
+    return "is not UTF-8 text. Read it instead" if b"\0" in data else ""
+
+
+def _of_file(path: str, data: bytes | None) -> list[str]:
+    """A heading, and then each line of the interface behind its number."""
+    if _problem(data):
+        return [f"{path} (too large or unreadable)\n"]
     lines = decode_source(data).removesuffix("\n").split("\n") if data else []
     places = interface(lines, find_blocks(lines, language_of(path) or "other"))
-    return f"{path} ({len(lines):,} lines)", [(at + 1, lines[at]) for at in places]
+    rows = (f"{at + 1}\t{clip(lines[at], _LONGEST_LINE)}\n" for at in places)
+    return [f"{path} ({len(lines):,} lines)\n", *rows]
 
 
-def _is_top(line: str) -> bool:
-    return opens_a_block(line) and not line[0].isspace() and line[0] not in ")]}"
-
-
-def _joined(heading: str, lines: list[tuple[int, str]]) -> str:
-    rows = (
-        f"{number}\t{text[:_LONGEST_LINE]}{' […]' * (len(text) > _LONGEST_LINE)}\n" for number, text in lines
-    )
-    return f"{heading}\n{''.join(rows)}"
+def _is_top(row: str) -> bool:
+    line = row.partition("\t")[2]
+    return opens_a_block(line) and line[0] not in " \t)]}"

@@ -1,20 +1,20 @@
 """Outlines a source file: finds its bodies, long comments and sections, and folds them.
 
 It works on text that no parser would accept, since a result is often a range of a file or ends in a tool's
-own note. Python's statements are found by its lexical rules, and other languages' by indentation.
+own note. So statements are found by their indentation, and in Python by its lexical rules too.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import PurePath
-from typing import Literal
-
-import attrs
+from typing import Literal, NamedTuple
 
 from agentsensors._budget.sources import split_lines
+from agentsensors._runs.excerpts import with_gaps
 
 Language = Literal["python", "markdown", "other"]
+_Kind = Literal["body", "data", "comment"]
 
 _SUFFIXES: dict[Language, str] = {
     "python": "py pyi pyw pyx",
@@ -41,6 +41,7 @@ _PYTHON_TOKEN = re.compile(
     re.VERBOSE,
 )
 _PYTHON_FUNCTION = re.compile(r"\s*(?:async\s+|cp?)?def\s")
+_PYTHON_COMMENT = re.compile(r"\s*#")
 _DOCSTRING = re.compile(r"""\s*[rRuU]?("{3}|'{3}|"|')""")
 # What holds declarations rather than steps. The keyword must come before any bracket or `=`, so that
 # `func parse(v interface{}) {` is no interface. Test suites in JavaScript are calls.
@@ -69,8 +70,7 @@ _CONFLICT = ("<<<<<<< ", ">>>>>>> ")
 _SMALL_LINES = {"body": 5, "comment": 12, "data": 12}
 
 
-@attrs.frozen
-class Fold:
+class Fold(NamedTuple):
     """Lines that are shown or folded together, by their places in the result.
 
     Attributes:
@@ -79,7 +79,7 @@ class Fold:
         lines: What folding leaves out.
     """
 
-    kind: Literal["body", "data", "comment"]
+    kind: _Kind
     head: int
     lines: range
 
@@ -113,16 +113,8 @@ class OutlineCut:
         # Where half of the rest fits, the agent may well be spared a turn. A small sample spares none.
         if 2 * room >= self._length(set(range(len(self._lines))) - taken):
             self._take(self._large, taken, room)
-        shown: list[str] = []
-        kept = 0
-        for is_taken, run in groupby(range(len(self._lines)), taken.__contains__):
-            places = list(run)
-            if is_taken or self._length(places) <= _GAP_LENGTH:
-                shown += [self._lines[at].raw for at in places]
-                kept += self._length(places)
-            else:
-                shown.append(self._gap(places[0], places[-1]))
-        return "\n".join(shown), kept
+        shown = {at: self._lines[at].raw for at in taken}
+        return "\n".join(with_gaps(shown, len(self._lines), self._gap)), self._length(taken)
 
     def _take(self, spans: list[range], taken: set[int], room: int) -> int:
         """Add each span that fits, with the marker for any gap that it opens. Returns the room left."""
@@ -138,10 +130,12 @@ class OutlineCut:
     def _length(self, places: Iterable[int]) -> int:
         return sum(len(self._lines[at].raw) + 1 for at in places)
 
-    def _gap(self, first: int, last: int) -> str:
+    def _gap(self, places: range) -> str:
         """`read_output` counts the result's lines, which are not the file's if the tool began further on."""
-        in_result = f"{first + 1}-{last + 1}"
-        start, end = self._lines[first].number, self._lines[last].number
+        if self._length(places) <= _GAP_LENGTH:
+            return "\n".join(self._lines[at].raw for at in places)
+        in_result = f"{places.start + 1}-{places.stop}"
+        start, end = self._lines[places[0]].number, self._lines[places[-1]].number
         if start is None or end is None or f"{start}-{end}" == in_result:
             return f"[lines {in_result} cut]"
         return f"[lines {start}-{end} cut: {in_result} of the output]"
@@ -156,10 +150,8 @@ def find_blocks(lines: Sequence[str], language: Language) -> list[Fold]:
     """The blocks in `lines`, in order. None overlaps another, and every other line is interface."""
     if language == "markdown":
         blocks = _sections(lines)
-    elif language == "python":
-        blocks = _python_blocks(lines)
     else:
-        blocks = _indented_blocks(lines, range(len(lines)), 0)
+        blocks = _Code(lines, language == "python").blocks(range(len(lines)), 0)
     return [block for block in blocks if block.lines]
 
 
@@ -178,15 +170,9 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _trimmed(lines: Sequence[str], start: int, stop: int) -> range:
-    while stop > start and not lines[stop - 1].strip():
-        stop -= 1
-    return range(start, stop)
-
-
-def _after_summary(lines: Sequence[str], comment: range) -> int:
+def _after_summary(lines: Sequence[str], comment: Sequence[int]) -> int:
     """The place after the first line of a comment or docstring that has words in it."""
-    return next((at + 1 for at in comment if re.search(r"\w\w", lines[at])), comment.stop)
+    return next((at + 1 for at in comment if re.search(r"\w\w", lines[at])), comment[-1] + 1)
 
 
 def _sections(lines: Sequence[str]) -> Iterator[Fold]:
@@ -196,11 +182,11 @@ def _sections(lines: Sequence[str]) -> Iterator[Fold]:
         if not in_fence and _HEADING.match(line):
             headings.append(at)
     for head, stop in pairwise([*headings, len(lines)]):
-        yield Fold("body", head, _trimmed(lines, head + 1, stop))
+        yield Fold("body", head, range(head + 1, stop))
 
 
-def _python_statements(lines: Sequence[str]) -> Iterator[range]:
-    """Each logical line that is not blank."""
+def _continued_in_python(lines: Sequence[str]) -> Iterator[int]:
+    """The lines that do not start a logical line."""
     start = at = depth = 0
     for token in _PYTHON_TOKEN.findall("\n".join(lines) + "\n"):
         at += token.count("\n")
@@ -211,89 +197,82 @@ def _python_statements(lines: Sequence[str]) -> Iterator[range]:
             depth = max(depth - 1, 0)
         # No definition starts inside brackets, so one that is left open must not swallow the file.
         if token == "\n" and (depth == 0 or at == len(lines) or _PYTHON_FUNCTION.match(lines[at])):
-            if lines[start].strip():
-                yield range(start, at)
+            yield from range(start + 1, at)
             start, depth = at, 0
 
 
-def _python_blocks(lines: Sequence[str]) -> Iterator[Fold]:
-    statements = list(_python_statements(lines))
-    at = 0
-    while at < len(statements):
-        statement, first = statements[at], lines[statements[at].start]
-        at += 1
-        if _PYTHON_FUNCTION.match(first):
-            start = stop = statement.stop
-            if at < len(statements) and _DOCSTRING.match(lines[statements[at].start]):
-                start = _after_summary(lines, statements[at])
-            while at < len(statements):
-                line = lines[statements[at].start]
-                if _indent(line) > _indent(first):
-                    stop = statements[at].stop
-                elif not _is_python_comment(line):  # a comment may stand at any margin
-                    break
-                at += 1
-            while statements[at - 1].start >= stop:  # those after the body belong to what follows
-                at -= 1
-            yield Fold("body", statement.start, range(start, stop))
-        elif _is_python_comment(first):
-            stop = statement.stop
-            while at < len(statements) and statements[at].start == stop and _is_python_comment(lines[stop]):
-                stop, at = stop + 1, at + 1
-            yield _comment(lines, range(statement.start, stop))
-        elif _DOCSTRING.match(first):
-            yield _comment(lines, statement)
-        elif not first.lstrip().startswith(("class ", "from ", "import ", "@")):
-            yield Fold("data", statement.start, statement[1:-1])
-
-
-def _is_python_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
-
-
-def _comment(lines: Sequence[str], span: range) -> Fold:
-    return Fold("comment", span.start, range(_after_summary(lines, span), span.stop))
-
-
-def _indented_statements(lines: Sequence[str], span: range) -> Iterator[range]:
-    """Each line at the margin, with the deeper lines under it and what closes them."""
-    start, margin, in_string = None, 0, False
-    for at in span:
-        line = lines[at]
-        is_inside = in_string or not line.strip() or (start is not None and _goes_on(line, margin))
-        if not is_inside or (start is not None and line.strip() and _COMMENT.match(lines[start])):
-            if start is not None:
-                yield _trimmed(lines, start, at)
-            start, margin = at, _indent(line)
-        # The lines of a raw string in Go or a template in JavaScript stand at any margin.
+def _continued_elsewhere(lines: Sequence[str]) -> Iterator[int]:
+    """The lines that start no statement at any margin, such as those of a raw string or a template."""
+    in_string = False
+    for at, line in enumerate(lines):
+        if in_string or _GOES_ON.match(line):
+            yield at
         if line.count("`") % 2 and (in_string or not re.search(r"""//|^\s*[*#]|["']`|`["']""", line)):
             in_string = not in_string
-    if start is not None:
-        yield _trimmed(lines, start, span.stop)
 
 
-def _goes_on(line: str, margin: int) -> bool:
-    return _indent(line) > margin or bool(_GOES_ON.match(line))
+class _Code:
+    """Source in which a statement is a line at the margin, with the deeper and continued lines under it."""
 
+    def __init__(self, lines: Sequence[str], is_python: bool) -> None:
+        self._lines = lines
+        self._is_python = is_python
+        self._comment = _PYTHON_COMMENT if is_python else _COMMENT
+        self._continued = set(_continued_in_python(lines) if is_python else _continued_elsewhere(lines))
 
-def _indented_blocks(lines: Sequence[str], span: range, depth: int) -> Iterator[Fold]:
-    statements = _indented_statements(lines, span)
-    for is_comment, group in groupby(statements, lambda one: bool(_COMMENT.match(lines[one.start]))):
-        if is_comment:
-            comments = list(group)
-            yield _comment(lines, range(comments[0].start, comments[-1].stop))
-            continue
-        for statement in group:
-            first = lines[statement.start]
-            inside = range(_after_signature(lines, statement), statement.stop)
-            if _CONTAINER.match(first) and depth < _DEEPEST:
-                if _CLOSER.match(lines[statement.stop - 1]):
-                    inside = inside[:-1]
-                yield from _indented_blocks(lines, inside, depth + 1)
-            elif "=" in first.partition("(")[0] and not re.search(r"=>|\bfunc(?:tion)?\b", first):
-                yield Fold("data", statement.start, inside)
-            else:
-                yield Fold("body", statement.start, inside)
+    def blocks(self, span: range, depth: int) -> Iterator[Fold]:
+        done = span.start
+        for statement in self._statements(span):
+            yield from self._comments(range(done, statement.start))
+            done = statement.stop
+            kind, inside = self._inside_python(statement) if self._is_python else self._inside(statement)
+            if kind:
+                yield Fold(kind, statement.start, inside)
+            elif depth < _DEEPEST:
+                yield from self.blocks(inside, depth + 1)
+        yield from self._comments(range(done, span.stop))
+
+    def _statements(self, span: range) -> list[range]:
+        """A comment may stand at any margin, so it neither starts nor ends one."""
+        statements: list[range] = []
+        margin = 0
+        for at in span:
+            line = self._lines[at]
+            if statements and line.strip() and (at in self._continued or _indent(line) > margin):
+                statements[-1] = range(statements[-1].start, at + 1)
+            elif line.strip() and not self._comment.match(line):
+                statements.append(range(at, at + 1))
+                margin = _indent(line)
+        return statements
+
+    def _comments(self, between: range) -> Iterator[Fold]:
+        for is_comment, group in groupby(between, lambda at: bool(self._lines[at].strip())):
+            if is_comment:
+                places = list(group)
+                yield Fold("comment", places[0], range(_after_summary(self._lines, places), places[-1] + 1))
+
+    def _inside(self, statement: range) -> tuple[_Kind | None, range]:
+        """The kind of a statement's block, or `None` if it holds further declarations; and its lines."""
+        first = self._lines[statement.start]
+        inside = range(_after_signature(self._lines, statement), statement.stop)
+        if _CONTAINER.match(first):
+            return None, inside[:-1] if _CLOSER.match(self._lines[statement[-1]]) else inside
+        if "=" in first.partition("(")[0] and not re.search(r"=>|\bfunc(?:tion)?\b", first):
+            return "data", inside
+        return "body", inside
+
+    def _inside_python(self, statement: range) -> tuple[_Kind | None, range]:
+        first, stop = self._lines[statement.start], statement.stop
+        body = range(next((at for at in statement[1:] if at not in self._continued), stop), stop)
+        if _DOCSTRING.match(first):
+            return "comment", range(_after_summary(self._lines, statement), stop)
+        if _PYTHON_FUNCTION.match(first):
+            if body and _DOCSTRING.match(self._lines[body.start]):
+                return "body", range(_after_summary(self._lines, body), stop)
+            return "body", body
+        if body or first.lstrip().startswith(("class ", "from ", "import ", "@")):
+            return None, body
+        return "data", statement[1:-1]
 
 
 def _after_signature(lines: Sequence[str], statement: range) -> int:

@@ -8,13 +8,15 @@ import attrs
 
 from agentsensors._budget.by_file import DiffCut, SearchCut
 from agentsensors._budget.data import Cut, DataCut
-from agentsensors._budget.logs import DiagnosticsCut, LogCut
+from agentsensors._budget.logs import LogCut
 from agentsensors._budget.middleware import SMALL_TOKENS, Allowance, TokenBudget
 from agentsensors._budget.outlines import Language, OutlineCut, language_of
 from agentsensors._budget.sources import ResultSource, source_of, without_padding, wrapped_exit_code
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._runs.diagnostics import CheckerRun
+from agentsensors._runs.folding import Folding, checker_report
 from agentsensors._text.characters import count_lines, range_end
 from agentsensors._text.fitting import Fits, Meter, largest_that_fits
 from agentsensors._text.json_text import add_note, add_to_json, parse_json
@@ -90,17 +92,22 @@ class Shortener:
         return source_of(self.call, self.result, self.context)
 
     @cached_property
-    def _by_file(self) -> Cut | None:
-        """The cut for a result that is a checker's findings, a diff or a search."""
-        if self._source.kind == "file" or self.call.name == READ_OUTPUT:
-            return None
+    def _findings(self) -> CheckerRun | None:
+        """The run of a checker, if the result is mostly its findings."""
         try:
             run = self.context.checker_run(self.result)
         except Exception:  # a result must not be withheld for the sake of a finer cut
             logger.exception("Could not read the result of %s as a checker's", self.call.name)
-            run = None
+            return None
         if run and sum(len(one.text) for one in run.diagnostics) > len(run.other_output):
-            return DiagnosticsCut(run)
+            return run
+        return None
+
+    @cached_property
+    def _by_file(self) -> Cut | None:
+        """The cut for a result that is a diff or a search."""
+        if self._source.kind == "file" or self.call.name == READ_OUTPUT or self._findings:
+            return None
         return self._by_file_of(self.result.text)
 
     @cached_property
@@ -143,7 +150,7 @@ class Shortener:
     def _cut(self) -> Cut | None:
         """How the result is cut, or `None` for a file of which only the start can be kept."""
         if not self._source.is_verbatim and (data := parse_json(self.result.text)) is not None:
-            return DataCut(data, self._most, self._cut_of, keeps_order=self._source.kind == "file")
+            return DataCut(data, self._cut_of, keeps_order=self._source.kind == "file")
         return self._by_file or self._cut_of(self._whole)
 
     def _cut_of(self, text: str) -> Cut | None:
@@ -181,6 +188,12 @@ class Shortener:
         return None if short is self.result else short.text
 
     def _fullest(self, handle: str | None, fits: Fits) -> str | None:
+        if self._findings and (
+            folded := checker_report(
+                self._findings, Folding(self._findings.diagnostics, {}), self.result.text, handle, fits
+            )
+        ):
+            return folded
         if isinstance(self._cut, SearchCut) and fits(grouped := self._cut.grouped()):
             return grouped
         sizes = range(1, self._most + 1, self._most // _SIZES_TRIED + 1)

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from zlib import crc32
 
+from contextlib import suppress
+
 from agentsensors._pipeline.exchange import Exchange
 from agentsensors._pipeline.recent import Recent, pack, unpack
 from agentsensors._pipeline.state import State
@@ -26,7 +28,9 @@ def note_markers(state: State, call: ToolCall, exchange: Exchange) -> None:
     """Remember the markers that this call's result gained."""
     for record in exchange.records:
         if record.layer.cuts and record.received and record.returned and record.has_changed_text:
-            is_file = bool(exchange.effects(call).reads) and not record.layer.parses
+            is_file = not record.layer.parses
+            with suppress(Exception):  # a faulty rule, which the middleware that cut has logged
+                is_file &= bool(exchange.effects(call).reads)
             found = added_markers(record.received.text, record.returned.text, is_file=is_file)
             if found := found[:_MOST_MARKERS]:
                 entry = [exchange.handle_of(record.received), pack(found)]

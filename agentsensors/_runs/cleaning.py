@@ -59,7 +59,7 @@ def clean(text: str) -> str:
         text = _COPIED_LINE.sub(lambda line: line[0].replace("\xa0", " "), text)
     for padded_end in ("\t\n", " \n"):  # splitting only at these is much faster than at every line
         if padded_end in text:
-            pieces = (chunk.split(padded_end) for chunk in _chunks(text))
+            pieces = (text[chunk].split(padded_end) for chunk in chunks(text))
             text = "".join("\n".join(piece.rstrip(" \t") for piece in chunk) for chunk in pieces)
     return text.rstrip(" ")
 
@@ -69,15 +69,15 @@ def without_escapes(text: str) -> str:
     if "\x1b" not in text and "\r" not in text:
         return text
     ends_lines = _RETURN_IN_XML.search(text) is not None or ("\n" not in text and text.count("\r") > 1)
-    return "".join(_as_shown(chunk, ends_lines) for chunk in _chunks(text))
+    return "".join(_as_shown(text[chunk], ends_lines) for chunk in chunks(text))
 
 
-def _chunks(text: str) -> Iterator[str]:
-    """The text in pieces of whole lines."""
+def chunks(text: str, length: int = _CHUNK) -> Iterator[slice]:
+    """The text's pieces of whole lines, each of about `length` characters."""
     start = 0
     while start < len(text):
-        end = text.find("\n", start + _CHUNK) + 1 or len(text)
-        yield text[start:end]
+        end = text.find("\n", start + length) + 1 or len(text)
+        yield slice(start, end)
         start = end
 
 
@@ -117,7 +117,7 @@ def _split(text: str, depth: int) -> dict[str, str]:
     if "" in by_label and len(by_label) > 1 and not any(_has_sign(by_label[one]) for one in by_label if one):
         return {"": text}  # no tool is behind the prefix: it starts the lines that the tests logged
     if len(by_label.keys() - {""}) < 2 or len(by_label) > _MAX_LABELS:
-        return _split("".join(prefix.sub("", chunk) for chunk in _chunks(text)), depth - 1)
+        return _split("".join(prefix.sub("", text[chunk]) for chunk in chunks(text)), depth - 1)
     return {
         f"{label} {inner}".strip(): stream
         for label, lines in by_label.items()
@@ -140,8 +140,8 @@ def _shared_prefix(sample: str) -> re.Pattern[str] | None:
 
 def _by_label(text: str, prefix: re.Pattern[str]) -> dict[str, str]:
     lines: defaultdict[str, list[str]] = defaultdict(list)
-    for chunk in _chunks(text):
-        for line in chunk.removesuffix("\n").split("\n"):
+    for chunk in chunks(text):
+        for line in text[chunk].removesuffix("\n").split("\n"):
             if found := prefix.match(line):
                 lines[found[1]].append(line[found.end() :])
             else:

@@ -1,7 +1,9 @@
 """Shortens text by meaning, and marks each cut."""
 
 import re
-from itertools import compress, count, islice
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import accumulate, compress, count, islice
 from operator import ne
 
 from agentsensors._text.wording import clip
@@ -127,15 +129,30 @@ def excerpt(text: str, length: int) -> str:
             if length < 0 and chosen:
                 break
             chosen[index] = line
-    return _joined(chosen, len(lines))
+    return "\n".join(with_gaps(chosen, len(lines), lambda gap: f"[{len(gap)} lines cut]"))
 
 
-def _joined(chosen: dict[int, str], total: int) -> str:
+def with_gaps(shown: Mapping[int, str], total: int, marker: Callable[[range], str]) -> list[str]:
+    """The `shown` of `total` parts, in order, with a marker for each gap between their places."""
     parts, expected = [], 0
-    for index in [*sorted(chosen), total]:
-        if index > expected:
-            parts.append(f"[{index - expected} lines cut]")
-        if index < total:
-            parts.append(chosen[index])
-        expected = index + 1
-    return "\n".join(parts)
+    for place in [*sorted(shown), total]:
+        if place > expected:
+            parts.append(marker(range(expected, place)))
+        if place in shown:
+            parts.append(shown[place])
+        expected = place + 1
+    return parts
+
+
+def how_many_fit(sizes: Iterable[int], room: int) -> int:
+    """How many of the first `sizes` fit in `room` together."""
+    return bisect_right(list(accumulate(sizes)), room)
+
+
+def fair_share(sizes: Collection[int], room: int) -> int:
+    """The cap at which `sizes` fill `room`: small ones stay whole, and large ones share the rest."""
+    for place, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - place)):
+            return share
+        room -= size
+    return max(sizes, default=0)

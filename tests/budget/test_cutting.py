@@ -134,6 +134,7 @@ def test_repeats_are_collapsed_and_counted(session):
     assert lines[:-1] == [
         "start",
         "waiting [9,000 times in a row]",
+        "[lines 3-9001 cut]",
         "12:00:0 ERROR retry 0 was refused [900 lines like this]",
         "[lines 9003-9901 cut]",
         "done",
@@ -267,7 +268,7 @@ def test_tail_from_a_line_on_asks_for_that_line(session, long_log):
     assert "The file is intact" in session(long_log).text("bash", command="tail -n +20 notes.txt")
 
 
-def test_a_checkers_findings_are_kept_whole_and_every_code_is_shown(session):
+def test_a_checkers_findings_are_folded_and_every_code_is_shown(session):
     def finding(number, heading):
         return f"{heading}\n  --> cart.py:{number}:1\n   |\n{number} | total_{number}\n   | ^^^^^\n   |"
 
@@ -276,9 +277,12 @@ def test_a_checkers_findings_are_kept_whole_and_every_code_is_shown(session):
     output = "\n\n".join(findings) + "\n\nFound 90 errors.\n"
     talk = session(ToolResult(output, exit_code=1), per_result=600, per_kind={"search": 100})
     text = talk.text("bash", command="ruff check")
-    shown = [one for one in findings if one in text]
-    assert findings[50] in shown and len(shown) == text.count("-->") > 5
-    assert f"[{90 - len(shown)} more findings cut]\nFound 90 errors." in text
+    shown = re.findall(r"cart.py:(\d+): error: F821 Undefined name `total_\1`", text)
+    assert "cart.py:60: error: B018 Found useless expression" in text and len(shown) > 20
+    assert (
+        f"[Not shown: {89 - len(shown)} more messages in {89 - len(shown)} places]\nFound 90 errors." in text
+    )
+    assert "".join(talk.pages(talk.handle(text))) == output
 
 
 def test_a_tighter_budget_further_out_cuts_the_original(session, long_log):
