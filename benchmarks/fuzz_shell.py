@@ -13,16 +13,16 @@ import atheris  # type: ignore[import-untyped, unused-ignore]
 from benchmarks.support import REPOSITORY
 
 with atheris.instrument_imports(include=["agentsensors"]):
-    from agentsensors._effects.shell.reader import read_line
+    from agentsensors._effects.shell.reader import read_lines
 
 
 def check(data: bytes) -> None:
     line = data.decode(errors="replace")
-    effects = read_line(line, {})
-    assert effects.objection or not effects.targets, "a write without an objection"
-    if effects.objection is None and "<<" not in line:
+    effects = read_lines((line,), {})
+    assert effects.reason or not effects.targets, "a write without an objection"
+    if effects.reason is None and "<<" not in line:
         # A write that follows must be seen, or some quote or comment was misread.
-        assert read_line(f"{line}\n\nrm x", {}).objection, "a later write is hidden"
+        assert read_lines((f"{line}\n\nrm x",), {}).reason, "a later write is hidden"
 
 
 def main() -> None:

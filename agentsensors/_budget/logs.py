@@ -140,12 +140,13 @@ def _edge_rows(lines: Iterable[str], edge: int, step: int, floods: set[str]) -> 
     at = edge
     for text, run in groupby(lines):
         count = sum(1 for _ in run)
+        places = range(at, at + count * step, step)
         if at == edge or not (floods and _shape(text) in floods):
             if count > 2:
-                yield _Row(at, text, f" [{count:,} times in a row]")
+                yield _Row(min(at, places[-1]), text, f" [{count:,} times in a row]")
             else:
-                yield from (_Row(at + step * nth, text) for nth in range(count))
-        at += count * step
+                yield from (_Row(place, text) for place in places)
+        at = places.stop
 
 
 def _trouble_rows(trouble: Iterable[_Trouble]) -> Iterator[_Row]:

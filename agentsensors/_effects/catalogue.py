@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
-from agentsensors._effects.patches import patch_paths
+from agentsensors._effects.targets import patch_paths
 from agentsensors._protocol import ToolCall
 
 logger = logging.getLogger("agentsensors")

@@ -1,14 +1,12 @@
 """One answer to "what does this call do?", alike for a tool and a shell line."""
 
-import posixpath
 import re
 import shlex
-from collections.abc import Iterator
 
 import attrs
 
 from agentsensors._effects.catalogue import Action, Catalogue, Kind, items_of
-from agentsensors._effects.targets import How, Step, WriteTarget
+from agentsensors._effects.targets import How, Step, WriteTarget, touches
 from agentsensors._protocol import ToolCall
 
 _REASONS = {"agent": "a sub-agent could change files", "unknown": "it is not known to only read"}
@@ -68,8 +66,6 @@ class Effects:
             glob: A pattern from the project's root, as in `.gitignore`: `**` stands for any folders, a name
                 without a slash matches at any depth, and a folder stands for all that is in it.
         """
-        from agentsensors._effects.touching import touches
-
         return any(touches(target, glob, self.root) for target in self.targets)
 
 
@@ -105,42 +101,23 @@ def _how(call: ToolCall) -> How:
 
 
 def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue, root: str | None) -> Effects:
-    from agentsensors._effects.shell.reader import read_line  # its tables load with the first shell call
+    from agentsensors._effects.shell.reader import read_lines  # its tables load with the first shell call
 
-    lines = [read_line(line, catalogue.programs, action.cwd or ".") for line in action.commands]
-    targets = tuple(dict.fromkeys(target for line in lines for target in line.targets))
+    effects = own = read_lines(action.commands, catalogue.programs, action.cwd or ".")
     if action.kind == "test" and (words := _runner_arguments(call, action)):
-        for runner in ("pytest", _ANY_RUNNER):  # the tool does not say which it starts
-            run = read_line(shlex.join([runner, *words]), {_ANY_RUNNER: "test"}, action.cwd or ".")
-            targets += tuple(target for target in run.targets if target not in targets)
-            lines.append(attrs.evolve(run, printers=0, steps=()))
-    return Effects(
+        runs = (shlex.join([runner, *words]) for runner in ("pytest", _ANY_RUNNER))  # it does not say which
+        effects = read_lines(
+            (*own.commands, *runs), {**catalogue.programs, _ANY_RUNNER: "test"}, action.cwd or "."
+        )
+    return attrs.evolve(
+        effects,
         kind=action.kind,
-        reads=tuple(posixpath.normpath(path) for line in lines for path in line.shown),
-        writes=tuple(
-            dict.fromkeys(posixpath.normpath(path) for target in targets for path in _named(target))
-        ),
-        opaque=any(line.is_opaque for line in lines) or any(one.how in ("some", "patch") for one in targets),
-        runs_tests=action.kind == "test" or any(line.runs_tests for line in lines),
-        commands=action.commands,
-        mixes_output=sum(line.printers for line in lines) > 1,
-        picks_lines=any(line.picks_lines for line in lines),
-        targets=targets,
-        reason=next((line.objection for line in lines if line.objection), None),
-        steps=tuple(step for line in lines for step in line.steps),
+        runs_tests=action.kind == "test" or own.runs_tests,
+        commands=own.commands,
+        mixes_output=own.mixes_output,
+        steps=own.steps,
         root=root,
     )
-
-
-def _named(target: WriteTarget) -> Iterator[str]:
-    """The paths that would change, as far as the line alone tells."""
-    if target.how in ("some", "patch"):
-        return
-    is_into = len(target.sources) > 1 or posixpath.basename(target.path) in ("", ".", "..")
-    if target.sources and is_into:
-        yield from (f"{target.path}/{posixpath.basename(source.rstrip('/'))}" for source in target.sources)
-    else:
-        yield target.path
 
 
 def _runner_arguments(call: ToolCall, action: Action) -> list[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import attrs
 
 from agentsensors._effects.targets import WriteTarget
-from agentsensors._effects.touching import touches
+from agentsensors._effects.targets import touches
 from agentsensors._gate import record
 from agentsensors._gate.record import Plan, Turn, is_same_turn
 from agentsensors._pipeline.state import State

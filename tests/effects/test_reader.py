@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from agentsensors import Catalogue, ToolCall
 from agentsensors._effects.effects import effects_of
 from agentsensors._effects.shell.programs import _TABLE
-from agentsensors._effects.shell.reader import read_line
+from agentsensors._effects.shell.reader import read_lines
 from benchmarks.score_commands import CASES, score
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=400)
 
 
 def objection(line, **programs):
-    return read_line(line, programs).objection
+    return read_lines((line,), programs).reason
 
 
 @pytest.mark.parametrize("cases", CASES, ids=lambda path: path.name)
@@ -64,8 +64,8 @@ def test_idioms_that_only_read(line):
     ],
 )
 def test_test_runners_run(line):
-    effects = read_line(line, {})
-    assert (effects.objection, effects.runs_tests) == (None, True)
+    effects = read_lines((line,), {})
+    assert (effects.reason, effects.runs_tests) == (None, True)
 
 
 @pytest.mark.parametrize(
@@ -156,9 +156,9 @@ def test_lines_that_may_write_are_objected_to(line):
 
 def test_declared_programs_come_first_and_the_longest_wins():
     programs = {"just": "write", "just test": "test", "./show.sh": "read", "ls": "write"}
-    assert read_line("timeout 5 just test", programs).runs_tests
+    assert read_lines(("timeout 5 just test",), programs).runs_tests
     assert objection("just() { rm a; }", **programs)
-    assert read_line("./show.sh a.py", programs).shown == ("./a.py",)
+    assert read_lines(("./show.sh a.py",), programs).reads == ("a.py",)
     assert all(
         objection(line, **programs) for line in ["just fmt", "just test -u", "/bin/ls", "./show.sh > a"]
     )
@@ -257,5 +257,5 @@ def test_quoted_text_is_never_syntax(text):
 @given(st.lists(st.sampled_from(ARGUMENTS), max_size=4).map(" ".join))
 def test_every_program_takes_any_arguments(arguments):
     for program in _TABLE:
-        effects = read_line(f"{program} {arguments}", {})
-        assert effects.objection or not effects.targets
+        effects = read_lines((f"{program} {arguments}",), {})
+        assert effects.reason or not effects.targets

@@ -102,7 +102,7 @@ def test_the_steps_of_a_line_keep_their_order_and_folders():
         (("pytest",), True, ()),
         (("sed",), False, ("./api/x.py",)),
     ]
-    assert (steps[1].folder, steps[1].settings) == ("./api/", ("A=1",))
+    assert (steps[1].folder, steps[1].settings) == ("./api", ("A=1",))
 
 
 @pytest.mark.parametrize("arguments", ["--basetemp=src", "-q '--basetemp' src"])

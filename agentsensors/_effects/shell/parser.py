@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from agentsensors._effects.shell.scanner import (
     Block,
     Command,
     Expansion,
+    Form,
     Pipe,
     Redirect,
     Scanner,
@@ -17,18 +19,30 @@ from agentsensors._effects.shell.scanner import (
 
 _END = r"(?=[ \t\n;&|()<>]|\Z)"
 _OPENER = re.compile(rf"(?:if|while|until|for|case|function|\{{|\[\[){_END}|\(\(?")
-_CLOSER = re.compile(rf"(?:then|elif|else|fi|do|done|esac|\}}){_END}|\)|;;&?|;&")
+_CLOSER = re.compile(rf"(?:fi|done|esac|\}}){_END}|\)|;;&?|;&")
 _PREFIX = re.compile(r"(?>(?:(?:!|time(?: -p)?)[ \t]+(?!-))*)")
-_SEPARATOR = re.compile(r"&&|\|\||;(?![;&])|&|(?=\n)")
+# Every command counts as run, whichever part of an `if` or a loop it is in, so these only part commands.
+_DIVIDER = re.compile(rf"(?:then|elif|else|do){_END}")
+_SEPARATOR = re.compile(rf"&&|\|\||;(?![;&])|&|(?=\n|{_DIVIDER.pattern})")
 _PIPE = re.compile(r"\|(?!\|)&?")
 _REDIRECT = re.compile(r"(\d*)(<<<|<<-?|<[>&]|>[>&|]|[<>](?!\())|(&)(>>?)", re.ASCII)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=", re.ASCII)
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_ARITHMETIC = re.compile(r"[ \t]*\(\(")
+_LOOP_VARIABLE = re.compile(r"[ \t]*([A-Za-z_]\w*)", re.ASCII)
 _IN = re.compile(rf"in{_END}")
 _NO_PARAMETERS = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATOR = re.compile(r"&&|\|\||[()|]|[<>](?!\()")
 _TEST_END = re.compile(rf"\]\]{_END}")
-_ARGUMENTS: Word = (Expansion("variable", quoted=True, name="@"),)
+_PARENTHESIS = re.compile(r"\)")
+_CASE_END = re.compile(r";;&?|;&")
+_BLOCKS: dict[str, tuple[Form, str]] = {
+    "(": ("subshell", ")"),
+    "{": ("group", "}"),
+    "if": ("branch", "fi"),
+    "while": ("while", "done"),
+    "until": ("while", "done"),
+}
+_ARGUMENTS: Word = (Expansion("variable", name="@"),)
 
 
 class Parser(Scanner):
@@ -44,6 +58,9 @@ class Parser(Scanner):
         conditional = False
         self.skip_lines()
         while self.position < len(self.text) and not self._closer():
+            if self.take(_DIVIDER):
+                self.skip_lines()
+                continue
             pipe, separator = self._pipe(conditional), self.take(_SEPARATOR)
             if separator and separator[0] == "&":
                 pipe = Pipe([Block("subshell", (pipe,))], conditional)
@@ -63,10 +80,10 @@ class Parser(Scanner):
         found = _CLOSER.match(self.text, self.position)
         return found[0] if found else ""
 
-    def _through(self, *closers: str) -> tuple[Script, str]:
-        script, closer = self.script(*closers), self._closer()
+    def _through(self, closer: str) -> Script:
+        script = self.script(closer)
         self.skip(closer)
-        return script, closer
+        return script
 
     def _pipe(self, conditional: bool) -> Pipe:
         self.take(_PREFIX)
@@ -102,43 +119,42 @@ class Parser(Scanner):
                 raise self.unexpected()
 
     def _value(self, *, appends: bool) -> Word:
-        if not self.skip("("):
-            value = self.rest_of_word()
-            if appends:
-                return (Expansion("other", quoted=True, inner=value),)
-            return value
-        items = self._words()
-        if not self.skip(")"):
-            raise self.unexpected()
-        return (Expansion("other", quoted=True, inner=tuple(part for item in items for part in item)),)
+        if self.skip("("):
+            return (Expansion("other", inner=tuple(chain(*self._words_until(_PARENTHESIS)))),)
+        value = self.rest_of_word()
+        return (Expansion("other", inner=value),) if appends else value
 
-    def _words(self) -> tuple[Word, ...]:
-        return tuple(iter(self.word, ()))
+    def _needed_word(self) -> Word:
+        if word := self.word():
+            return word
+        raise self.unexpected()
+
+    def _words_until(self, end: re.Pattern[str]) -> list[Word]:
+        """The words of a test, of an array or of a case's patterns, without the operators among them."""
+        words = []
+        self.skip_blanks()
+        while not self.take(end):
+            if not self.take(_TEST_OPERATOR):
+                words.append(self._needed_word())
+            self.skip_blanks()
+        return words
 
     def _redirect(self) -> Redirect | None:
         self.skip_blanks()
         found = self.take(_REDIRECT)
         if not found:
             return None
-        redirect = Redirect(found[1] or found[3] or "", found[2] or found[4], self.word())
-        if not redirect.word:
-            raise self.unexpected()
+        redirect = Redirect(found[1] or found[3] or "", found[2] or found[4], self._needed_word())
         if redirect.operator in ("<<", "<<-"):
-            self.await_text(redirect)
+            self._awaiting_text.append(redirect)
         return redirect
 
     def _block(self, opener: str) -> Block:
         match opener:
-            case "(":
-                return Block("subshell", self._through(")")[0])
-            case "{":
-                return Block("group", self._through("}")[0])
             case "((":
-                return Block("group", words=((self.arithmetic(),),))
+                return Block("group", words=[(self.arithmetic(),)])
             case "[[":
-                return self._test()
-            case "if":
-                return self._if()
+                return Block("group", words=self._words_until(_TEST_END))
             case "for":
                 return self._for()
             case "case":
@@ -147,7 +163,8 @@ class Parser(Scanner):
                 name = self.word()
                 self.take(_NO_PARAMETERS)
                 return self._function(name)
-        return Block("while", self._through("do")[0] + self._through("done")[0])
+        form, closer = _BLOCKS[opener]
+        return Block(form, self._through(closer))
 
     def _function(self, name: Word) -> Block:
         self.skip_lines()
@@ -157,64 +174,31 @@ class Parser(Scanner):
                     return Block("function", (Pipe([self._stage()], conditional=True),), name=text)
         raise self.unexpected()
 
-    def _test(self) -> Block:
-        words = []
-        self.skip_blanks()
-        while not self.take(_TEST_END):
-            if not self.take(_TEST_OPERATOR):
-                words.append(self.word())
-                if not words[-1]:
-                    raise self.unexpected()
-            self.skip_blanks()
-        return Block("group", words=tuple(words))
-
-    def _if(self) -> Block:
-        body: list[Pipe] = []
-        closer = "elif"
-        while closer == "elif":
-            body += self._through("then")[0]
-            arm, closer = self._through("elif", "else", "fi")
-            body += arm
-        if closer == "else":
-            body += self._through("fi")[0]
-        return Block("branch", tuple(body))
-
     def _for(self) -> Block:
-        self.skip_blanks()
-        if self.skip("(("):
-            header = (self.arithmetic(),)
-            return Block("while", self._loop_body(), (header,))
-        name = self.take(_NAME)
-        if not name:
+        name, words = "", [_ARGUMENTS]
+        if self.take(_ARITHMETIC):
+            words = [(self.arithmetic(),)]
+        elif found := self.take(_LOOP_VARIABLE):
+            name = found[1]
+            self.skip_lines()
+            if self.take(_IN):
+                words = list(iter(self.word, ()))
+        else:
             raise self.unexpected()
-        self.skip_lines()
-        words = self._words() if self.take(_IN) else (_ARGUMENTS,)
-        return Block("for", self._loop_body(), words, name[0])
-
-    def _loop_body(self) -> Script:
         self.skip_blanks()
         self.skip(";")
-        if self._through("do")[0]:
-            raise self.unexpected()
-        return self._through("done")[0]
+        return Block("for" if name else "while", self._through("done"), words, name)
 
     def _case(self) -> Block:
         words = [self.word()]
         body: list[Pipe] = []
         self.skip_lines()
-        if not self.take(_IN):
-            raise self.unexpected()
+        self.expect("in")
         self.skip_lines()
         while self._closer() != "esac":
-            self.skip("(")
-            words += self._words()
-            while self.skip("|"):
-                words += self._words()
-            if not self.skip(")"):
-                raise self.unexpected()
+            words += self._words_until(_PARENTHESIS)
             body += self.script(";;", ";&", ";;&", "esac")
-            if self._closer() != "esac":
-                self.skip(self._closer())
-                self.skip_lines()
+            self.take(_CASE_END)
+            self.skip_lines()
         self.skip("esac")
-        return Block("branch", tuple(body), tuple(words))
+        return Block("branch", tuple(body), words)

@@ -1,15 +1,16 @@
 """Follows a parsed line as the shell would, and gathers what its commands do."""
 
+import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
 
 import attrs
 
+from agentsensors._effects.effects import Effects
 from agentsensors._effects.shell.parser import Parser
 from agentsensors._effects.shell.programs import is_program, judge
-from agentsensors._effects.shell.rules import OTHER, SILENCE, Stream, Use, is_device, writes
+from agentsensors._effects.shell.rules import DEVICES, OTHER, SILENCE, Stream, Use, spelled_out, writes
 from agentsensors._effects.shell.scanner import (
     MAX_DEPTH,
     Block,
@@ -19,26 +20,25 @@ from agentsensors._effects.shell.scanner import (
     Pipe,
     Redirect,
     Script,
+    Text,
     Word,
 )
-from agentsensors._effects.shell.session import Session
+from agentsensors._effects.shell.session import BUILTINS, Session, positional
 from agentsensors._effects.shell.words import (
     ANYTHING,
     NAME,
     ONE_OF,
+    RESERVED,
     SEVERAL,
     Words,
     expand,
-    has_reserved_characters,
     is_plain,
-    join,
-    moved_under,
     plain_path,
     plain_target,
     spelled,
     under,
 )
-from agentsensors._effects.targets import Step, WriteTarget
+from agentsensors._effects.targets import Step, WriteTarget, copy_of
 
 # Agents repeat short lines, such as their test command. A long one holds a file, and comes once.
 _LONGEST_CACHED = 4096
@@ -49,57 +49,44 @@ _KEEP_LINES = frozenset({"cat", "head", "tail", "tee", "less", "more", "ts", "ag
 _SEARCHES = frozenset({"grep", "egrep", "fgrep", "rg", "awk"})
 
 
-@attrs.frozen
-class LineEffects:
-    """What a line does.
-
-    Attributes:
-        objection: Why it is not known to leave files alone, as a clause, or `None` if it is.
-        runs_tests: Whether it starts a test runner.
-        shown: The files whose lines reach its output, as paths or glob patterns.
-        targets: What it can be seen to write.
-        is_opaque: Whether a part of it could write anything at all.
-        printers: How many of its pipes may print something.
-        picks_lines: Whether a program selects or rewrites the lines that a test run or a script prints.
-        steps: Its simple commands, in order.
-    """
-
-    objection: str | None
-    runs_tests: bool
-    shown: tuple[str, ...]
-    targets: tuple[WriteTarget, ...]
-    is_opaque: bool
-    printers: int
-    picks_lines: bool
-    steps: tuple[Step, ...]
-
-
-def read_line(line: str, programs: Mapping[str, str], folder: str = ".") -> LineEffects:
-    """What `line` would do in `folder`. `programs` gives the kinds that the user has declared."""
-    read = _read if len(line) <= _LONGEST_CACHED else _read.__wrapped__
-    return read(line, tuple(programs.items()), folder)
+def read_lines(lines: tuple[str, ...], programs: Mapping[str, str], folder: str = ".") -> Effects:
+    """What `lines` would do, each in `folder`. `programs` gives the kinds that the user has declared."""
+    read = _read if sum(map(len, lines)) <= _LONGEST_CACHED else _read.__wrapped__
+    return read(lines, tuple(programs.items()), folder)
 
 
 @lru_cache(maxsize=512)
-def _read(line: str, programs: tuple[tuple[str, str], ...], folder: str) -> LineEffects:
-    reader = _Reader(dict(programs), Session(folder), _FUEL + _FUEL_PER_CHARACTER * len(line))
-    shown: tuple[str, ...] = ()
-    if has_reserved_characters(line):
-        reader.object("it holds control characters")
-    try:
-        shown = reader.script(Parser(line).pipes(), OTHER).files
-    except NotUnderstood as error:
-        reader.object(f"{spelled(str(error))} is not understood")
-    return LineEffects(
-        reader.objection,
-        reader.runs_tests,
-        tuple(dict.fromkeys(map(plain_path, shown))),
-        tuple(dict.fromkeys(map(plain_target, reader.targets))),
-        reader.is_opaque or bool(reader.objection and not reader.targets),
-        reader.printers,
-        reader.picks_lines,
-        tuple(reader.steps),
+def _read(lines: tuple[str, ...], programs: tuple[tuple[str, str], ...], folder: str) -> Effects:
+    reader = _Reader(dict(programs))
+    output = _together([reader.line(line, folder) for line in lines])
+    targets = tuple(dict.fromkeys(map(plain_target, reader.targets)))
+    is_unseen = any(one.how in ("some", "patch") for one in targets) or bool(reader.objection and not targets)
+    return Effects(
+        kind="shell",
+        reads=_distinct(map(plain_path, output.files)),
+        writes=_distinct(path for target in targets for path in _named(target)),
+        opaque=reader.is_opaque or is_unseen,
+        runs_tests=reader.runs_tests,
+        commands=lines,
+        mixes_output=output.is_mixed,
+        picks_lines=reader.picks_lines,
+        targets=targets,
+        reason=reader.objection,
+        steps=tuple(reader.steps),
     )
+
+
+def _distinct(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(posixpath.normpath, paths)))
+
+
+def _named(target: WriteTarget) -> list[str]:
+    """The paths that would change, as far as the line alone tells."""
+    if target.how in ("some", "patch"):
+        return []
+    if target.sources and (target.sources[1:] or posixpath.basename(target.path) in ("", ".", "..")):
+        return [copy_of(source, target.path) for source in target.sources]
+    return [target.path]
 
 
 def _together(streams: Iterable[Stream]) -> Stream:
@@ -108,7 +95,12 @@ def _together(streams: Iterable[Stream]) -> Stream:
     if len(heard) == 1:
         return heard[0]
     files = tuple(file for one in heard for file in one.files)
-    return Stream(files, is_names=all(one.is_names for one in heard), is_log=any(one.is_log for one in heard))
+    return Stream(
+        files,
+        is_names=all(one.is_names for one in heard),
+        is_log=any(one.is_log for one in heard),
+        is_mixed=True,
+    )
 
 
 @attrs.define
@@ -122,33 +114,35 @@ class _Reader:
     """
 
     programs: Mapping[str, str]
-    session: Session
-    fuel: int
+    session: Session = attrs.field(init=False)
+    fuel: int = 0
     depth: int = 0
     objection: str | None = None
     runs_tests: bool = False
     is_opaque: bool = False
-    printers: int = 0
     picks_lines: bool = False
     logs: set[str] = attrs.Factory(set)
     targets: dict[WriteTarget, None] = attrs.Factory(dict)
     steps: list[Step] = attrs.Factory(list)
 
-    def object(self, reason: str | None, *, is_seen: bool = False) -> None:
+    def object(self, reason: str, *, is_seen: bool = False) -> None:
         """Note why the line may write. Unless what it writes `is_seen`, it could be anything."""
-        if reason:
-            self.objection = self.objection or reason
-            self.is_opaque |= not is_seen
+        self.objection = self.objection or reason
+        self.is_opaque |= not is_seen
 
-    def script(self, pipes: Iterable[Pipe], stdin: Stream) -> Stream:
-        outputs = []
-        before, total = self.printers, 0
-        for pipe in pipes:
-            self.printers = 0  # a block or a script in this pipe leaves its own count here
-            outputs.append(self._pipe(pipe, stdin))
-            total += 0 if outputs[-1] == SILENCE else max(self.printers, 1)
-        self.printers = max(before, total)
-        return _together(outputs)
+    def line(self, line: str, folder: str) -> Stream:
+        self.session, self.depth = Session(folder, self.object), 0
+        self.fuel = _FUEL + _FUEL_PER_CHARACTER * len(line)
+        if RESERVED.search(line):
+            self.object("it holds control characters")
+        try:
+            return self._script(Parser(line).pipes(), OTHER)
+        except NotUnderstood as error:
+            self.object(f"{spelled(str(error))} is not understood")
+            return OTHER
+
+    def _script(self, pipes: Iterable[Pipe], stdin: Stream) -> Stream:
+        return _together(self._pipe(pipe, stdin) for pipe in pipes)
 
     def _spend(self, characters: int) -> None:
         self.fuel -= _FUEL_PER_STEP + characters
@@ -177,14 +171,14 @@ class _Reader:
 
     def _stage(self, stage: Command | Block, stdin: Stream) -> Stream:
         is_heard = True
-        earlier = len(self.targets)
+        earlier = len(self.steps)
         for redirect in stage.redirects:
             if redirect.operator in ("<", "<<", "<<-", "<<<"):
                 source = self._input(redirect)
                 stdin = source if redirect.descriptor in ("", "0") else stdin
             elif self._diverts(redirect) and redirect.descriptor in ("", "1", "&"):
                 is_heard = False
-        outputs = [target.path for target in islice(reversed(self.targets), len(self.targets) - earlier)]
+        outputs = [path for step in self.steps[earlier:] for path in step.writes]
         words = [argument for word in stage.words for argument in self._expand(word)]
         with self._inside(self.session):
             if isinstance(stage, Command):
@@ -192,7 +186,8 @@ class _Reader:
             else:
                 output = self._block(stage, words, stdin)
         self._spend(len(output.files))
-        self.logs.update(outputs if output.is_log else ())
+        if output.is_log:
+            self.logs.update(outputs)
         return output if is_heard else SILENCE
 
     def _input(self, redirect: Redirect) -> Stream:
@@ -201,8 +196,7 @@ class _Reader:
                 return self._subshell(script, OTHER)
             case "<", word:
                 return Stream(tuple(under(self.session.folder, path) for path in self._expand(word)))
-        text = self._join(redirect.word)
-        return Stream(is_names=all(map(is_plain, text.split())), text=text)
+        return spelled_out(self._join(redirect.word))
 
     def _diverts(self, redirect: Redirect) -> bool:
         """Note what a redirect writes, and say whether it takes the output from the model."""
@@ -210,7 +204,7 @@ class _Reader:
         if redirect.operator.endswith("&") and len(paths) == 1 and (paths[0].isdigit() or paths[0] == "-"):
             return paths[0] not in ("1", "2")
         for path in paths or [ANYTHING]:
-            if not is_device(path):
+            if path not in DEVICES:
                 self.object(f"it redirects output to {spelled(path)[:200]}", is_seen=True)
                 self._add_step([], writes([path]))
         return paths not in (["/dev/stdout"], ["/dev/stderr"])
@@ -219,7 +213,8 @@ class _Reader:
         folder, paths = self.session.folder, []
         for target in use.targets:
             self._spend(len(folder) * (1 + len(target.sources)))
-            moved = moved_under(folder, target)
+            sources = tuple(under(folder, source) for source in target.sources)
+            moved = attrs.evolve(target, path=under(folder, target.path), sources=sources)
             self.targets[moved] = None
             paths.append(plain_path(moved.path))
         if paths or not (use.commands or use.script):  # a wrapper's step is the command that it runs
@@ -235,7 +230,8 @@ class _Reader:
         return arguments
 
     def _join(self, word: Word) -> str:
-        text = join(word, self._value)
+        """A word where the shell neither splits nor matches files, as in an assignment."""
+        text = "".join(part.text if isinstance(part, Text) else self._value(part) for part in word)
         self._spend(len(word) + len(text))
         return text
 
@@ -247,9 +243,7 @@ class _Reader:
                 self._spend(len(value))
                 return value
             case "trimmed":
-                if is_plain(self.session.value(expansion.name)):
-                    return NAME
-                return ANYTHING
+                return NAME if is_plain(self.session.value(expansion.name)) else ANYTHING
             case "output":
                 output = self._subshell(expansion.script, OTHER)
                 if output.text is None:
@@ -261,11 +255,9 @@ class _Reader:
 
     def _subshell(self, script: Script, stdin: Stream) -> Stream:
         with self._inside(self.session.copy()):
-            output = self.script(script, stdin)
+            output = self._script(script, stdin)
         # A command that may not run, or a loop, leaves the exact text in doubt.
-        if len(script) == 1:
-            return output
-        return attrs.evolve(output, text=None)
+        return output if len(script) == 1 else output.inexact()
 
     def _block(self, block: Block, words: Words, stdin: Stream) -> Stream:
         if block.form == "subshell":
@@ -282,9 +274,9 @@ class _Reader:
                 for _ in range(2 if block.form == "while" or SEVERAL in value else 1):
                     self._spend(0)
                     if block.form == "for":
-                        self.object(self.session.bind(block.name, value.replace(SEVERAL, ONE_OF)))
-                    outputs.append(self.script(block.body, stdin))
-        return attrs.evolve(_together(outputs), text=None)
+                        self.session.bind(block.name, value.replace(SEVERAL, ONE_OF))
+                    outputs.append(self._script(block.body, stdin))
+        return _together(outputs).inexact()
 
     def _command(self, command: Command, words: Words, stdin: Stream) -> Stream:
         settings = []
@@ -292,16 +284,18 @@ class _Reader:
             value = self._join(word)
             settings.append(f"{name}={spelled(value)}")
             if not words:
-                self.object(self.session.assign(name, value))
+                self.session.assign(name, value)
             elif (name, words[0]) != ("IFS", "read"):  # `IFS= read` affects that one command alone
-                self.object(Session.objection_to(name, value))
+                self.session.check(name, value)
         if not words:
             return OTHER if command.redirects else SILENCE
         if body := self.session.functions.get(words[0]):
-            with self.session.calling(words[1:]):
-                return attrs.evolve(self.script(body, stdin), text=None)
-        if self.session.is_builtin(words[0]):
-            self.object(self.session.run(words, stdin))
+            outer, self.session.arguments = self.session.arguments, positional(words[1:])
+            output = self._script(body, stdin)
+            self.session.arguments = outer
+            return output.inexact()
+        if words[0] in BUILTINS:
+            self.session.run(words, stdin)
             return SILENCE
         return self._program(words, stdin, tuple(settings))
 
@@ -313,37 +307,39 @@ class _Reader:
             what = spelled(f"{name} {use.culprit}".strip())[:200]
             verdict = "can write" if use.kind == "write" else "is not known to only read"
             self.object(f"`{what}` {verdict}", is_seen=use.kind == "write")
-        if not (use.commands or use.script):  # a wrapper is judged by what it runs
-            self.picks_lines |= not use.runs_tests and self._picks(name, words, stdin)
-            if use.runs_tests or use.kind == "unknown" or stdin.is_log:
-                use = attrs.evolve(use, output=attrs.evolve(use.output, is_log=True))
-        if not (use.folder or use.commands or use.script):
-            return self._apply(words, use, stdin, settings)
         with self._inside(self.session.copy()):
-            self.session.folder = under(self.session.folder, use.folder)
-            return self._apply(words, use, stdin, settings)
+            if use.folder:
+                self.session.folder = under(self.session.folder, use.folder)
+            self._add_step(words, use, settings)
+            output = self._output(use.output, stdin)
+            if use.commands or use.script:  # a wrapper is judged by what it runs
+                outputs = [self._program(command, stdin, settings) for command in use.commands]
+                return _together([output, *outputs, self._inner_script(use.script, stdin)]).inexact()
+        self.picks_lines |= not use.runs_tests and self._picks(name, words, stdin)
+        is_log = use.runs_tests or use.kind == "unknown" or stdin.is_log
+        return attrs.evolve(output, is_log=is_log, is_mixed=stdin.is_mixed)
 
     def _picks(self, name: str, words: Words, stdin: Stream) -> bool:
         """Whether a program picks from a log: one on its input, or one that the line has saved."""
         if stdin.is_log:
             return name not in _KEEP_LINES
-        return name in _SEARCHES and any(under(self.session.folder, word) in self.logs for word in words)
+        return name in _SEARCHES and any(
+            plain_path(under(self.session.folder, word)) in self.logs for word in words
+        )
 
-    def _apply(self, words: Words, use: Use, stdin: Stream, settings: tuple[str, ...]) -> Stream:
-        self._add_step(words, use, settings)
+    def _output(self, output: Stream, stdin: Stream) -> Stream:
+        """What came in through the pipe already has the folder of the command that read it."""
         inherited = set(stdin.files)
-        self._spend(len(self.session.folder) * len(use.output.files))
-        # What came in through the pipe already has the folder of the command that read it.
-        files = (file if file in inherited else under(self.session.folder, file) for file in use.output.files)
-        outputs = [attrs.evolve(use.output, files=tuple(files))]
-        outputs += [self._program(command, stdin, settings) for command in use.commands]
-        if use.script:
-            line, *parameters = use.script
-            if ANYTHING in line:
-                self.object("it runs a script that is not known")
-            with self._inside(Session.for_script(self.session.folder, parameters)):
-                outputs.append(self.script(Parser(line, self.depth).pipes(), stdin))
-        output = _together(outputs)
-        if use.commands or use.script:
-            return attrs.evolve(output, text=None)
-        return output
+        self._spend(len(self.session.folder) * len(output.files))
+        files = (file if file in inherited else under(self.session.folder, file) for file in output.files)
+        return attrs.evolve(output, files=tuple(files))
+
+    def _inner_script(self, script: Words, stdin: Stream) -> Stream:
+        """Follows `sh -c LINE NAME ARGUMENTS`."""
+        if not script:
+            return SILENCE
+        line, name = [*script, NAME][:2]
+        if ANYTHING in line:
+            self.object("it runs a script that is not known")
+        with self._inside(Session(self.session.folder, self.object, positional(script[2:]), {"0": name})):
+            return self._script(Parser(line, self.depth).pipes(), stdin)

@@ -2,19 +2,71 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, reduce
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from agentsensors._effects.shell.words import ANYTHING, NAME, Words, is_literal, is_several, under
+from agentsensors._effects.shell.words import (
+    ANYTHING,
+    NAME,
+    SEVERAL,
+    Words,
+    is_literal,
+    is_plain,
+    is_several,
+    under,
+)
 from agentsensors._effects.targets import How, WriteTarget
 
-_DEVICES = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2"})
+DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2")
 
 
 @cache
 def _flags(spaced: str) -> frozenset[str]:
     return frozenset(spaced.split())
+
+
+@attrs.frozen
+class Stream:
+    """What is known of the text that flows through a pipe.
+
+    Attributes:
+        files: The files whose lines it carries.
+        is_names: It holds only file names, revisions or numbers.
+        is_keyed: Each line starts with one of those, and goes on with other text.
+        text: All of it, if the line spells it out.
+        pattern: A wildcard word that matches just the names in it, if there is one.
+        is_log: It comes from a test run or a script.
+        is_mixed: More than one command may have printed it.
+    """
+
+    files: tuple[str, ...] = ()
+    is_names: bool = False
+    is_keyed: bool = False
+    text: str | None = None
+    pattern: str = ""
+    is_log: bool = False
+    is_mixed: bool = False
+
+    def inexact(self) -> "Stream":
+        """The same kind of text, of which some may be missing or come twice."""
+        return attrs.evolve(self, text=None)
+
+    @property
+    def as_word(self) -> str:
+        """What a word taken from it could be."""
+        return self.pattern or (NAME if self.is_names else ANYTHING)
+
+
+def spelled_out(text: str) -> Stream:
+    """Text that the line itself holds."""
+    return Stream(is_names=all(map(is_plain, text.split())), text=text)
+
+
+OTHER = Stream()
+NAMES = Stream(is_names=True)
+KEYED = Stream(is_keyed=True)
+SILENCE = Stream(is_names=True, text="")
 
 
 @attrs.frozen
@@ -24,11 +76,13 @@ class Arguments:
     Attributes:
         options: Each flag with its value, which is empty if it has none.
         abbreviates: Whether the program takes `--out` for `--output`.
+        stdin: The program's input.
     """
 
     options: list[tuple[str, str]]
     operands: list[str]
     abbreviates: bool = True
+    stdin: Stream = OTHER
 
     @property
     def is_doubtful(self) -> bool:
@@ -46,6 +100,10 @@ class Arguments:
     def values(self, flags: str) -> list[str]:
         return [value for _, value in self._matching(flags)]
 
+    def value(self, flags: str, default: str = "") -> str:
+        """The value of the last of `flags`, which is the one that counts."""
+        return [default, *self.values(flags)][-1]
+
     def other_than(self, flags: str) -> str | None:
         """The first option that is not among `flags`."""
         return next((flag for flag, _ in self.options if flag not in _flags(flags)), None)
@@ -54,13 +112,10 @@ class Arguments:
         return len(self.operands) > count or any(map(is_several, self.operands))
 
     def _matching(self, flags: str) -> Iterator[tuple[str, str]]:
-        return (option for option in self.options if _is_among(option[0], flags, self.abbreviates))
-
-
-def _is_among(flag: str, flags: str, abbreviates: bool) -> bool:
-    if flag in _flags(flags):
-        return True
-    return abbreviates and flag.startswith("--") and any(one.startswith(flag) for one in _flags(flags))
+        for flag, value in self.options:
+            may_be_short = self.abbreviates and flag.startswith("--")
+            if flag in _flags(flags) or (may_be_short and f" {flag}" in f" {flags}"):
+                yield flag, value
 
 
 def split(
@@ -71,6 +126,7 @@ def split(
     in_order: bool = False,
     clusters: bool = True,
     abbreviates: bool = True,
+    stdin: Stream = OTHER,
 ) -> Arguments:
     """Sort `words` into options and operands.
 
@@ -80,7 +136,7 @@ def split(
         in_order: Whether options end at the first operand, as for a program that runs another.
         clusters: Whether `-ab` is `-a -b`. If not, `--ab` is `-ab`, as in Go.
     """
-    arguments = Arguments([], [], abbreviates)
+    arguments = Arguments([], [], abbreviates, stdin)
     rest = iter(words)
     for word in rest:
         if word == "--":
@@ -117,38 +173,6 @@ def _cluster(word: str, rest: Iterator[str], valued: str, attached: str) -> Iter
 
 
 @attrs.frozen
-class Stream:
-    """What is known of the text that flows through a pipe.
-
-    Attributes:
-        files: The files whose lines it carries.
-        is_names: It holds only file names, revisions or numbers.
-        is_keyed: Each line starts with one of those, and goes on with other text.
-        text: All of it, if the line spells it out.
-        pattern: A wildcard word that matches just the names in it, if there is one.
-        is_log: It comes from a test run or a script.
-    """
-
-    files: tuple[str, ...] = ()
-    is_names: bool = False
-    is_keyed: bool = False
-    text: str | None = None
-    pattern: str = ""
-    is_log: bool = False
-
-    @property
-    def as_word(self) -> str:
-        """What a word taken from it could be."""
-        return self.pattern or (NAME if self.is_names else ANYTHING)
-
-
-OTHER = Stream()
-NAMES = Stream(is_names=True)
-KEYED = Stream(is_keyed=True)
-SILENCE = Stream(is_names=True, text="")
-
-
-@attrs.frozen
 class Use:
     """What one run of a program does.
 
@@ -176,16 +200,19 @@ Rule: TypeAlias = Callable[[Words, Stream], Use]
 
 LOOK = Use("look")
 TESTS = Use("look", runs_tests=True)
+LISTS = Use("look", output=NAMES)
+SILENT = Use("look", output=SILENCE)
 UNKNOWN = Use("unknown")
 
 
-def is_device(path: str) -> bool:
-    return path in _DEVICES
+def unknown(*culprit: str) -> Use:
+    """A program that may write anything, for the sake of these arguments."""
+    return Use("unknown", " ".join(culprit))
 
 
 def writes(paths: Iterable[str], culprit: str = "", how: How = "content") -> Use:
     """A program that writes `paths`."""
-    targets = tuple(WriteTarget(path, how) for path in paths if path and not is_device(path))
+    targets = tuple(WriteTarget(path, how) for path in paths if path and path not in DEVICES)
     return Use("write", culprit, targets=targets)
 
 
@@ -194,10 +221,22 @@ def writes_some(culprit: str = "", folder: str = ".") -> Use:
     return writes([folder], culprit, "some")
 
 
-def rewrites(operands: Words, culprit: str = "") -> Use:
+def rewrites(arguments: Arguments) -> Use:
     """A formatter. It changes the files that it is given, and only some of those in a folder."""
-    targets = [WriteTarget(path, "content" if has_suffix(path) else "some") for path in operands or ["."]]
-    return Use("write", culprit, targets=tuple(targets))
+    targets = (
+        WriteTarget(path, "content" if has_suffix(path) else "some") for path in arguments.operands or ["."]
+    )
+    return Use("write", targets=tuple(targets))
+
+
+def rewrites_some(words: Words, stdin: Stream) -> Use:
+    """The rule for a program that writes unnamed files, whatever its arguments."""
+    return writes_some()
+
+
+def in_place(files: Words, suffix: str) -> Use:
+    """A program that edits `files`, and keeps a backup of each if it is given a `suffix`."""
+    return writes([*files, *(file + suffix for file in files if suffix and SEVERAL not in file)], "-i")
 
 
 def has_suffix(path: str) -> bool:
@@ -205,28 +244,36 @@ def has_suffix(path: str) -> bool:
     return "." in path.rpartition("/")[2].strip(".")
 
 
-def looks(output: Stream) -> Use:
-    return Use("look", output=output)
+def shows(operands: Words, stdin: Stream) -> Use:
+    """A program that prints its operands, or else its input."""
+    if not operands or list(operands) == ["-"]:
+        return Use("look", output=stdin.inexact())
+    files = (file for operand in operands for file in (stdin.files if operand == "-" else [operand]))
+    return Use("look", output=Stream(tuple(files)))
+
+
+def parsed(valued: str = "", **style: Any) -> Callable[[Callable[[Arguments], Use]], Rule]:
+    """Makes a rule of a function that takes the arguments as `split` sorts them.
+
+    Whatever the function says, the program may write if an expansion could turn into an option.
+    """
+
+    def decorate(judge: Callable[[Arguments], Use]) -> Rule:
+        def rule(words: Words, stdin: Stream) -> Use:
+            arguments = split(words, valued, stdin=stdin, **style)
+            use = judge(arguments)
+            if arguments.is_doubtful:
+                return attrs.evolve(use, kind="unknown", culprit="with an expansion that could be an option")
+            return use
+
+        return rule
+
+    return decorate
 
 
 def runs(command: Words, *folders: str) -> Use:
-    folder = reduce(under, folders, "")
-    return Use("look", output=SILENCE, commands=(command,) if command else (), folder=folder)
-
-
-def doubt(arguments: Arguments) -> Use | None:
-    """The answer for arguments among which an expansion could be an option that writes."""
-    if not arguments.is_doubtful:
-        return None
-    return Use("unknown", "with an expansion that could be an option")
-
-
-def contents(operands: Words, stdin: Stream) -> Stream:
-    """The output of a program that prints its operands, or else its input."""
-    if not operands or list(operands) == ["-"]:
-        return attrs.evolve(stdin, text=None)
-    return Stream(
-        tuple(file for operand in operands for file in (stdin.files if operand == "-" else [operand]))
+    return Use(
+        "look", output=SILENCE, commands=(command,) if command else (), folder=reduce(under, folders, "")
     )
 
 
@@ -243,87 +290,81 @@ class Program:
         needs: If any, it may write unless it has one of these flags.
         only: If any, no other flag is known to be safe.
         operands: How many it reads. It writes to any further one.
-        rewrites: Whether an `unsafe` flag, or the lack of one that it `needs`, makes it rewrite its operands.
+        otherwise: What it does when its flags do not keep it to looking.
         style: `"getopt"` abbreviates long flags, `"exact"` does not, and `"go"` has long flags with one dash.
     """
 
     prints: Literal["files", "names", "lines", "other"] = "other"
-    valued: str = attrs.field(default="", kw_only=True)
-    unsafe: str = attrs.field(default="", kw_only=True)
-    outputs: str = attrs.field(default="", kw_only=True)
-    needs: str = attrs.field(default="", kw_only=True)
-    only: str = attrs.field(default="", kw_only=True)
-    operands: int | None = attrs.field(default=None, kw_only=True)
-    rewrites: bool = attrs.field(default=False, kw_only=True)
-    style: Literal["getopt", "exact", "go"] = attrs.field(default="getopt", kw_only=True)
+    valued: str = ""
+    unsafe: str = ""
+    outputs: str = ""
+    needs: str = ""
+    only: str = ""
+    operands: int | None = None
+    otherwise: Callable[[Arguments], Use] = lambda arguments: UNKNOWN
+    style: Literal["getopt", "exact", "go"] = "getopt"
 
     def __call__(self, words: Words, stdin: Stream) -> Use:
         valued = f"{self.valued} {self.outputs}"
-        arguments = split(words, valued, clusters=self.style != "go", abbreviates=self.style == "getopt")
-        if objection := self._objection(arguments):
-            return objection
-        match self.prints:
-            case "files":
-                return looks(contents(arguments.operands, stdin))
-            case "names":
-                return looks(NAMES)
-            case "lines" if stdin.is_names and not arguments.operands:
-                return looks(NAMES)
-        return LOOK
+        if not (self.unsafe or self.outputs or self.needs or self.only or self.operands is not None):
+            return self._judge(split(words, valued, stdin=stdin))  # no option can make it write
+        return parsed(valued, clusters=self.style != "go", abbreviates=self.style == "getopt")(self._judge)(
+            words, stdin
+        )
 
-    def _objection(self, arguments: Arguments) -> Use | None:
-        outputs = [path for path in arguments.values(self.outputs) if path != "-" and not is_device(path)]
-        culprit = arguments.find(self.unsafe)
-        if not culprit and self.needs and not arguments.has(self.needs):
-            culprit = f"without {self.needs.split()[0]}"
-        if culprit:
-            use = Use("unknown", culprit)
-            if self.rewrites:
-                use = rewrites(arguments.operands, culprit)
-            return attrs.evolve(use, targets=writes(outputs).targets + use.targets)
-        if outputs:
-            return writes(outputs, arguments.find(self.outputs) or "")
-        if self.only and (
-            flag := arguments.other_than(f"{self.only} {self.valued} {self.needs} {self.outputs}")
-        ):
-            return Use("unknown", flag)
+    def _judge(self, arguments: Arguments) -> Use:
+        outputs = arguments.values(self.outputs)
+        if culprit := self._culprit(arguments):
+            use = self.otherwise(arguments)
+            return attrs.evolve(use, culprit=culprit, targets=writes(outputs).targets + use.targets)
         if self.operands is not None and arguments.has_more_operands_than(self.operands):
-            further = arguments.operands[self.operands :]
-            if further != ["-"] and not (further and all(map(is_device, further))):
-                culprit = "with an output file"
-                if further:
-                    return writes(further, culprit)
-                return Use("unknown", culprit)
-        is_picky = self.unsafe or self.outputs or self.needs or self.operands is not None
-        return doubt(arguments) if is_picky else None
+            outputs += arguments.operands[self.operands :] or [ANYTHING]
+        written = writes((path for path in outputs if path != "-"), "with an output file")
+        if written.targets:
+            return written
+        if self.prints == "files":
+            return shows(arguments.operands, arguments.stdin)
+        picks_names = self.prints == "lines" and arguments.stdin.is_names and not arguments.operands
+        return LISTS if self.prints == "names" or picks_names else LOOK
+
+    def _culprit(self, arguments: Arguments) -> str | None:
+        if self.needs and not arguments.has(self.needs):
+            return f"without {self.needs.split()[0]}"
+        known = f"{self.only} {self.valued} {self.needs} {self.outputs}"
+        return arguments.find(self.unsafe) or (self.only and arguments.other_than(known))
 
 
 @attrs.frozen
-class Subcommands:
-    """A program whose own options come before the subcommand under which the table lists it.
+class Wrapper:
+    """A program that runs what follows its options.
 
     Attributes:
         flags: The safe options that take no value.
         valued: Those that take one.
         folder: Those whose value is the folder to run in.
-        alone: Whether it only looks when it is given no subcommand.
+        own: How many operands are its own.
+        program: Its name, if what follows is a subcommand, under which the table lists it.
+        alone: What it does when nothing follows.
     """
 
-    program: str
     flags: str = ""
-    valued: str = attrs.field(default="", kw_only=True)
-    folder: str = attrs.field(default="", kw_only=True)
-    alone: bool = attrs.field(default=False, kw_only=True)
+    valued: str = ""
+    folder: str = ""
+    own: int = 0
+    program: str = ""
+    alone: Use = LOOK
 
     def __call__(self, words: Words, stdin: Stream) -> Use:
         arguments = split(words, f"{self.valued} {self.folder}", in_order=True, abbreviates=False)
-        if flag := arguments.other_than(f"{self.flags} {self.valued} {self.folder}"):
-            return Use("unknown", flag)
-        if not arguments.operands:
-            return LOOK if self.alone else UNKNOWN
-        if not arguments.options:
-            return Use("unknown", words[0])
-        return runs([*self.program.split(), *arguments.operands], *arguments.values(self.folder))
+        flag = arguments.other_than(f"{self.flags} {self.valued} {self.folder}")
+        use = self.alone
+        if command := arguments.operands[self.own :]:
+            if self.program and (flag or not arguments.options):
+                return unknown(flag or words[0])
+            use = runs([*self.program.split(), *command], *arguments.values(self.folder))
+        if flag:
+            return attrs.evolve(use, kind="unknown", culprit=flag)
+        return use
 
 
 def table(rules: Mapping[str, Rule]) -> dict[str, Rule]:

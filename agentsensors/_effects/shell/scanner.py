@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypeAlias
 
@@ -19,8 +19,8 @@ _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*#?$!-])\})", 
 _TRIMMED = re.compile(r"(\w+)(?:%|##\*/(?=\}))", re.ASCII)
 # What is left out assigns (`:=`), evaluates text as code (`@P`) or runs a command (`${ ls; }`).
 _PARAMETER = re.compile(r"#?(?:\w+|[@*])(?:\[[\w@*]+\])?(?=[}#%/^,+?-]|:[^=])", re.ASCII)
-_LINE = re.compile(r"([^\n]*)\n?")
-_JOINED_LINE = re.compile(r"((?>(?:[^\n\\]+|\\.?)*))\n?", re.DOTALL)
+_LINE = re.compile(r"(?!\Z)([^\n]*)\n?")
+_JOINED_LINE = re.compile(r"(?!\Z)((?>(?:[^\n\\]+|\\.?)*))\n?", re.DOTALL)
 _C_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
 
@@ -31,7 +31,7 @@ class NotUnderstood(Exception):
 @attrs.frozen
 class Text:
     text: str
-    quoted: bool
+    quoted: bool = True
 
 
 @attrs.frozen
@@ -43,13 +43,14 @@ class Expansion:
     """
 
     form: Literal["variable", "trimmed", "output", "process", "number", "other"]
-    quoted: bool
+    quoted: bool = True
     name: str = ""
     script: "Script" = ()
     inner: "Word" = ()
 
 
 Word: TypeAlias = tuple[Text | Expansion, ...]
+Form: TypeAlias = Literal["group", "subshell", "branch", "while", "for", "function"]
 
 
 @attrs.define
@@ -77,9 +78,9 @@ class Block:
         name: The variable of a `for`, or the name of a function.
     """
 
-    form: Literal["group", "subshell", "branch", "while", "for", "function"]
+    form: Form
     body: "Script" = ()
-    words: tuple[Word, ...] = ()
+    words: Sequence[Word] = ()
     name: str = ""
     redirects: list[Redirect] = attrs.Factory(list)
 
@@ -118,6 +119,10 @@ class Scanner(ABC):
             self.position += len(literal)
         return found
 
+    def expect(self, literal: str) -> None:
+        if not self.skip(literal):
+            raise self.unexpected()
+
     def skip_blanks(self) -> None:
         self.take(_BLANKS)
 
@@ -129,9 +134,6 @@ class Scanner(ABC):
                 redirect.word = self._here_document(redirect)
             self._awaiting_text.clear()
             self.skip_blanks()
-
-    def await_text(self, redirect: Redirect) -> None:
-        self._awaiting_text.append(redirect)
 
     def unexpected(self) -> NotUnderstood:
         rest = self.text[self.position : self.position + 20]
@@ -156,7 +158,7 @@ class Scanner(ABC):
             if found := self.take(_BARE):
                 parts.append(Text(found[0], quoted=False))
             elif found := self.take(_SINGLE_QUOTED):
-                parts.append(Text(found[1], quoted=True))
+                parts.append(Text(found[1]))
             elif found := self.take(_C_QUOTED):
                 parts.append(_c_string(found[1]))
             elif self.skip('"') or self.skip('$"'):
@@ -167,24 +169,21 @@ class Scanner(ABC):
                 parts += self._escaped(only=None)
             elif self._peek() in ("$", "`"):
                 parts.append(self._expansion(quoted=False))
-            elif self._peek() == "'":
-                raise NotUnderstood("an unclosed quote")
             else:
                 return tuple(parts)
 
     def arithmetic(self) -> Expansion:
         """What follows `((`."""
         inner = self._enclosed(")")
-        if not self.skip(")"):
-            raise self.unexpected()
-        return Expansion("number", quoted=True, inner=inner)
+        self.expect(")")
+        return Expansion("number", inner=inner)
 
     def _peek(self) -> str:
         return self.text[self.position : self.position + 1]
 
     def _enclosed(self, closer: str) -> Word:
         """Text in which only expansions are special, up to `closer`. An empty closer is the end."""
-        parts: list[Text | Expansion] = [Text("", quoted=True)]
+        parts: list[Text | Expansion] = [Text("")]
         with self.nested():
             while (character := self._peek()) != closer:
                 if character in ("$", "`"):
@@ -201,7 +200,7 @@ class Scanner(ABC):
                 elif closer == "}" and character == "(" and self.text[self.position - 1] in "<>":
                     raise self.unexpected()
                 elif found := self.take(_ORDINARY):
-                    parts.append(Text(found[0], quoted=True))
+                    parts.append(Text(found[0]))
                 else:
                     raise NotUnderstood(f"a missing {closer}")
         self.skip(closer)
@@ -212,9 +211,9 @@ class Scanner(ABC):
             return ()
         character = self._peek()
         if not character or (only is not None and character not in only):
-            return (Text("\\", quoted=True),)
+            return (Text("\\"),)
         self.position += 1
-        return (Text(character, quoted=True),)
+        return (Text(character),)
 
     def _expansion(self, *, quoted: bool) -> Text | Expansion:
         if found := self.take(_VARIABLE):
@@ -234,7 +233,7 @@ class Scanner(ABC):
             if self.take(_PARAMETER):
                 return Expansion("other", quoted, inner=self._enclosed("}"))
         elif not self.text.startswith(("$[", "$\\\n"), self.position) and self.skip("$"):
-            return Text("$", quoted=True)
+            return Text("$")
         raise self.unexpected()
 
     def _substitution(self, form: Literal["output", "process"], *, quoted: bool) -> Expansion:
@@ -251,27 +250,21 @@ class Scanner(ABC):
             raise NotUnderstood("an expansion in a here-document's delimiter")
         delimiter, is_literal = "".join(part.text for part in texts), any(part.quoted for part in texts)
         lines: list[str] = []
-        while self.position < len(self.text):
-            line = self._line(joined=not is_literal)
-            line = line.lstrip("\t") if redirect.operator == "<<-" else line
+        while found := self.take(_LINE if is_literal else _JOINED_LINE):
+            line = found[1].replace("\\\n", "")
+            if redirect.operator == "<<-":
+                line = line.lstrip("\t")
             if line == delimiter:
                 break
             lines.append(f"{line}\n")
         text = "".join(lines)
         if is_literal:
-            return (Text(text, quoted=True),)
+            return (Text(text),)
         return type(self)(text, self._depth)._enclosed("")
-
-    def _line(self, *, joined: bool) -> str:
-        found = self.take(_JOINED_LINE if joined else _LINE)
-        assert found, "both patterns match anywhere"
-        if joined:
-            return found[1].replace("\\\n", "")
-        return found[1]
 
 
 def _c_string(body: str) -> Text | Expansion:
     try:
-        return Text(re.sub(r"(?s)\\(.)", lambda found: _C_ESCAPES[found[1]], body), quoted=True)
+        return Text(re.sub(r"(?s)\\(.)", lambda found: _C_ESCAPES[found[1]], body))
     except KeyError:  # a numeric escape can spell anything
-        return Expansion("other", quoted=True)
+        return Expansion("other")

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-import attrs
-
 from agentsensors._effects.shell.scanner import Expansion, Text, Word
 from agentsensors._effects.targets import WriteTarget
 
@@ -27,7 +25,7 @@ _MARK = re.compile("[\0\1\2]")
 _LONE_SEVERAL = re.compile("(?<!\2)\2(?!\2)")
 _BREAK = "\3"  # where one word ends and the next begins
 _OPEN, _COMMA, _CLOSE = "\4", "\5", "\6"  # unquoted, so a part of a brace expansion
-_RESERVED = re.compile("[\0-\6]")
+RESERVED = re.compile("[\0-\6]")
 _BRACES_IN = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _BRACES_OUT = str.maketrans(_OPEN + _COMMA + _CLOSE, "{,}")
 _INNERMOST_BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
@@ -39,10 +37,6 @@ _MAX_BRACE_LENGTH = 1024
 # A wildcard that no `SEVERAL` precedes was quoted, so it stands for itself.
 _QUOTED_WILDCARD = re.compile(rf"(?<!{SEVERAL})[*?\[]")
 _UNKNOWN_PART = re.compile(f"[{SEVERAL}]*+[{ANYTHING}{NAME}][{ANYTHING}{NAME}{SEVERAL}]*")
-
-
-def has_reserved_characters(line: str) -> bool:
-    return bool(_RESERVED.search(line))
 
 
 def is_literal(word: str) -> bool:
@@ -67,11 +61,6 @@ def is_plain(word: str) -> bool:
 def spelled(word: str) -> str:
     """The word for a message."""
     return word.replace(SEVERAL, "").replace(NAME, "...").replace(ANYTHING, "...")
-
-
-def join(word: Word, value_of: Callable[[Expansion], str]) -> str:
-    """A word where the shell neither splits nor matches files, as in an assignment."""
-    return "".join(part.text if isinstance(part, Text) else value_of(part) for part in word)
 
 
 def expand(word: Word, value_of: Callable[[Expansion], str]) -> list[str]:
@@ -138,19 +127,14 @@ def under(folder: str, path: str) -> str:
     return posixpath.join(folder, path)
 
 
-def moved_under(folder: str, target: WriteTarget) -> WriteTarget:
-    """`target` as seen from outside `folder`."""
-    sources = tuple(under(folder, source) for source in target.sources)
-    return attrs.evolve(target, path=under(folder, target.path), sources=sources)
-
-
 def plain_target(target: WriteTarget) -> WriteTarget:
     """The target without marks. Where a name is unknown, that leaves some files of the folder above it."""
+    start = _MARK.split(target.path)[0]
     if is_unknown(target.path):
-        return WriteTarget(posixpath.dirname(_UNKNOWN_PART.split(_before_wildcard(target.path))[0]), "some")
+        return WriteTarget(posixpath.dirname(start), "some")
     if any(map(is_unknown, target.sources)):
-        return WriteTarget(_before_wildcard(target.path), "some")
-    if any(SEVERAL in path for path in (target.path, *target.sources)):
+        return WriteTarget(start, "some")
+    if SEVERAL in "".join([target.path, *target.sources]):
         sources = tuple(map(_pattern, target.sources))
         return WriteTarget(_pattern(target.path), target.how, sources=sources, is_pattern=True)
     return target
@@ -158,7 +142,7 @@ def plain_target(target: WriteTarget) -> WriteTarget:
 
 def plain_path(path: str) -> str:
     """A path without marks, or a pattern for all that it could be. An unknown name could be in any folder."""
-    if SEVERAL not in path and not is_unknown(path):
+    if is_literal(path):
         return path
     known, *rest = _UNKNOWN_PART.split(path)
     if not rest:
@@ -169,7 +153,3 @@ def plain_path(path: str) -> str:
 
 def _pattern(path: str) -> str:
     return _QUOTED_WILDCARD.sub(r"[\g<0>]", path).replace(SEVERAL, "")
-
-
-def _before_wildcard(path: str) -> str:
-    return path.partition(SEVERAL)[0]

@@ -8,27 +8,18 @@ from agentsensors._effects.shell.programs import (
     git,
     interpreters,
     runners,
-    search,
     text_scripts,
     toolchains,
     utilities,
-    wrappers,
 )
-from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Rule, Stream, Use, writes_some
+from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Rule, Stream, Use, rewrites_some
 from agentsensors._effects.shell.words import Words
 
-_MODULES = (
-    changers,
-    git,
-    interpreters,
-    runners,
-    search,
-    text_scripts,
-    toolchains,
-    utilities,
-    wrappers,
-)
-_TABLE = {name: rule for module in _MODULES for name, rule in module.TABLE.items()}
+_TABLE = {
+    name: rule
+    for module in (changers, git, interpreters, runners, text_scripts, toolchains, utilities)
+    for name, rule in module.TABLE.items()
+}
 _LONGEST_NAME = max(len(name.split()) for name in _TABLE)
 # Only these can be trusted to stop at --version or --help: a project's script may ignore its arguments.
 _WELL_KNOWN = {name.split()[0] for name in _TABLE} | toolchains.OTHER_PROGRAMS
@@ -45,7 +36,7 @@ _DECLARED: Mapping[str, Rule] = {
     "read": Program("files"),
     "search": Program(),
     "test": runners.Runner("-k -m"),
-    "write": lambda words, stdin: writes_some(),
+    "write": rewrites_some,
 }
 
 
@@ -75,5 +66,6 @@ def _usual_name(program: str) -> str:
     folder, slash, name = program.rpartition("/")
     if found := _VERSIONED.fullmatch(name):
         name = found[1] or found[2]
-    is_known = not slash or name in _UNMISTAKABLE or _INSTALLED.fullmatch(folder + slash)
-    return name if is_known else program
+    if not slash or name in _UNMISTAKABLE or _INSTALLED.fullmatch(folder + slash):
+        return name
+    return program

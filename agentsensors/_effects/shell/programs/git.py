@@ -1,37 +1,37 @@
 """git and GitHub's client. A subcommand that is not listed is not known to only read."""
 
 import re
+from collections.abc import Callable
 
 import attrs
 
 from agentsensors._effects.shell.programs.changers import move, patching
 from agentsensors._effects.shell.rules import (
     KEYED,
+    LISTS,
     LOOK,
-    NAMES,
-    UNKNOWN,
     Arguments,
     Program,
     Stream,
-    Subcommands,
     Use,
-    doubt,
+    Wrapper,
     has_suffix,
-    looks,
+    parsed,
+    shows,
     split,
     table,
+    unknown,
     writes,
     writes_some,
 )
 from agentsensors._effects.shell.words import NAME, Words, is_literal
 from agentsensors._effects.targets import How, WriteTarget
 
-_OWN_OPTIONS = Subcommands(
-    "git",
+_OWN_OPTIONS = Wrapper(
     "-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects --bare --version -v -h",
     valued="-c --git-dir --work-tree",
     folder="-C",
-    alone=True,
+    program="git",
 )
 # Other settings can name a program to run.
 _SAFE_SETTING = re.compile(
@@ -44,28 +44,25 @@ _SAFE_SETTING = re.compile(
 _HISTORY = Program(valued="-n -S -G -L --grep --author --since --until", outputs="--output", style="exact")
 _FILTERS = "--contains --no-contains --merged --no-merged --points-at"
 _LIST_OPTIONS = f"-l --list -i --ignore-case --color --no-color --column --no-column --omit-empty {_FILTERS}"
+# `./src` or `setup.py`, and not a tag such as `v1.2` or a branch such as `stable/4.2.x`.
+_FILE_NAME = re.compile(r"^[./]|(?<=[^/])\.(?!(?<=\d\.)x$)[A-Za-z][^./]*$")
 _BRANCHING = "-b -B -c -C --orphan --create --force-create"
 
 
-def records(culprit: str = "") -> Use:
+def _records(arguments: Arguments) -> Use:
     """A command that changes the repository, and no file of the working tree."""
-    return writes_some(culprit, ".git")
+    return writes_some(folder=".git")
 
 
-@attrs.frozen
-class _DryRunOr:
-    """A subcommand that only looks with `--dry-run`, and otherwise changes the repository."""
-
-    dry: str = "-n --dry-run"
-    valued: str = ""
-
-    def __call__(self, words: Words, stdin: Stream) -> Use:
-        arguments = split(words, self.valued)
-        if arguments.has(self.dry) and not arguments.find(
-            "-e -i -p --edit --interactive --patch --no-dry-run"
-        ):
-            return doubt(arguments) or LOOK
-        return records()
+def _dry_run_or(
+    otherwise: Callable[[Arguments], Use], valued: str = "", dry: str = "--dry-run -n"
+) -> Program:
+    return Program(
+        valued=valued,
+        needs=dry,
+        unsafe="-e -i -p --edit --interactive --patch --no-dry-run",
+        otherwise=otherwise,
+    )
 
 
 def _git(words: Words, stdin: Stream) -> Use:
@@ -80,9 +77,9 @@ def _history(words: Words, stdin: Stream) -> Use:
     use = _HISTORY(words, stdin)
     formats = {word.rpartition("=")[2].rpartition(":")[2] for word in words if word.startswith("--")}
     if use == LOOK and formats & {"--name-only", "%H", "%h"}:
-        return looks(NAMES)
+        return LISTS
     if use == LOOK and "--oneline" in words:
-        return looks(KEYED)
+        return Use("look", output=KEYED)
     return use
 
 
@@ -91,75 +88,68 @@ def _show(words: Words, stdin: Stream) -> Use:
     use = _history(words, stdin)
     files = [NAME + word.partition(":")[2] for word in words if ":" in word and not word.startswith("-")]
     if files and use == LOOK:
-        return looks(Stream(tuple(files)))
+        return shows(files, stdin)
     return use
 
 
 def _grep(words: Words, stdin: Stream) -> Use:
     use = Program(valued="-e -f -A -B -C -m", unsafe="-O --open-files-in-pager")(words, stdin)
     if use == LOOK and ("-l" in words or "--name-only" in words):
-        return looks(NAMES)
+        return LISTS
     return use
 
 
 def _listing(arguments: Arguments, safe: str, lists: str) -> Use:
     """For `branch` and `tag`, whose operand is a name to create unless a flag in `lists` is there."""
-    if flag := arguments.other_than(f"{safe} {lists} {_LIST_OPTIONS} --sort --format"):
-        return doubt(arguments) or records(flag)
-    if arguments.operands and not arguments.has(f"{lists} -l --list {_FILTERS}"):
-        return records(arguments.operands[0])
-    return looks(NAMES)
+    creates = arguments.operands and not arguments.has(f"{lists} -l --list {_FILTERS}")
+    if creates or arguments.other_than(f"{safe} {lists} {_LIST_OPTIONS} --sort --format"):
+        return _records(arguments)
+    return LISTS
 
 
-def _branch(words: Words, stdin: Stream) -> Use:
-    safe = "-a -r -v -q --all --remotes --verbose --abbrev --no-abbrev"
-    return _listing(split(words, "--sort --format"), safe, "--show-current")
+@parsed("--sort --format")
+def _branch(arguments: Arguments) -> Use:
+    return _listing(arguments, "-a -r -v -q --all --remotes --verbose --abbrev --no-abbrev", "--show-current")
 
 
-def _tag(words: Words, stdin: Stream) -> Use:
-    return _listing(split(words, "--sort --format", attached="-n"), "", "-n -v --verify")
+@parsed("--sort --format", attached="-n")
+def _tag(arguments: Arguments) -> Use:
+    return _listing(arguments, "", "-n -v --verify")
 
 
-def _config(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-f --file --blob --type --default")
+@parsed("-f --file --blob --type --default")
+def _config(arguments: Arguments) -> Use:
     gets = "-l --list --get --get-all --get-regexp --get-urlmatch --get-color --get-colorbool"
     safe = (
         "-f --file --blob --type --default --global --local --system --worktree --show-origin --show-scope "
         "--name-only --includes --no-includes --bool --int --path -z --null"
     )
-    if flag := arguments.other_than(f"{gets} {safe}"):
-        return doubt(arguments) or records(flag)
     is_one_key = not arguments.has_more_operands_than(1) and "." in "".join(arguments.operands)
-    if arguments.has(gets) or is_one_key:
+    if (arguments.has(gets) or is_one_key) and not arguments.other_than(f"{gets} {safe}"):
         return LOOK
-    return records("with a value")
+    return _records(arguments)
 
 
 def _reflog(words: Words, stdin: Stream) -> Use:
-    if verb := next((word for word in words if word in ("expire", "delete", "drop", "write")), None):
-        return records(verb)
+    if {"expire", "delete", "drop", "write"}.intersection(words):
+        return _records(split(words))
     return _history(words, stdin)
 
 
-def _symbolic_ref(words: Words, stdin: Stream) -> Use:
-    arguments = split(words)
+@parsed()
+def _symbolic_ref(arguments: Arguments) -> Use:
     if arguments.other_than("-q --quiet --short") or arguments.has_more_operands_than(1):
-        return records()
-    return looks(NAMES)
+        return _records(arguments)
+    return LISTS
 
 
-def _format_patch(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-o --output-directory", abbreviates=False)
-    if arguments.has("--stdout --output"):
-        return Program(outputs="--output -o --output-directory")(words, stdin)
-    return writes_some("without --stdout", *arguments.values("-o --output-directory")[-1:])
+def _format_patch(arguments: Arguments) -> Use:
+    return writes_some(folder=arguments.value("-o --output-directory", "."))
 
 
 def _alone(words: Words, stdin: Stream) -> Use:
     """For a subcommand that lists when it is given no verb."""
-    if set(words) <= {"-v", "--verbose"}:
-        return LOOK
-    return Use("unknown", words[0])
+    return LOOK if set(words) <= {"-v", "--verbose"} else unknown(words[0])
 
 
 def _puts_back(paths: Words, revision: str = "HEAD") -> Use:
@@ -173,11 +163,11 @@ def _puts_back(paths: Words, revision: str = "HEAD") -> Use:
     return Use("write", targets=tuple(targets))
 
 
-def _moves_head(*, discards: bool) -> Use:
+@parsed(_BRANCHING)
+def _switch(arguments: Arguments) -> Use:
     """Which files differ between two commits cannot be seen. With `--force`, uncommitted work goes too."""
-    if discards:
-        return attrs.evolve(_puts_back(["."]), kind="unknown")
-    return UNKNOWN
+    discarded = ["."] if arguments.has("-f --force --discard-changes --hard") else []
+    return attrs.evolve(_puts_back(discarded), kind="unknown")
 
 
 def _checkout(words: Words, stdin: Stream) -> Use:
@@ -188,7 +178,7 @@ def _checkout(words: Words, stdin: Stream) -> Use:
     if arguments.has(f"{_BRANCHING} -f --force --detach") or not arguments.operands:
         return _switch(words, stdin)
     first, *rest = arguments.operands
-    if first.startswith((".", "/")) or _is_file_name(first) or (rest and first.endswith("/")):
+    if _FILE_NAME.search(first) or (rest and first.endswith("/")):
         return _puts_back(arguments.operands)
     if rest:
         return _puts_back(rest, first)
@@ -198,31 +188,17 @@ def _checkout(words: Words, stdin: Stream) -> Use:
     )
 
 
-def _is_file_name(word: str) -> bool:
-    """`setup.py`, and not a tag such as `v1.2` or a branch such as `stable/4.2.x`."""
-    stem, _, suffix = word.rpartition(".")
-    return has_suffix(word) and suffix[:1].isalpha() and not (suffix == "x" and stem[-1:].isdigit())
-
-
-def _switch(words: Words, stdin: Stream) -> Use:
-    return _moves_head(discards=split(words, _BRANCHING).has("-f --force --discard-changes"))
-
-
 def _reset(words: Words, stdin: Stream) -> Use:
-    if "--hard" in words:
-        return _moves_head(discards=True)
-    if "--merge" in words or "--keep" in words:
-        return UNKNOWN
-    return records()
+    if (arguments := split(words)).has("--hard --merge --keep"):
+        return _switch(words, stdin)
+    return _records(arguments)
 
 
-def _restore(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-s --source")
+@parsed("-s --source")
+def _restore(arguments: Arguments) -> Use:
     if arguments.has("-S --staged") and not arguments.has("-W --worktree"):
-        return records()
-    if arguments.operands:
-        return _puts_back(arguments.operands, *arguments.values("-s --source")[-1:])
-    return UNKNOWN
+        return _records(arguments)
+    return _puts_back(arguments.operands, arguments.value("-s --source", "HEAD"))
 
 
 def _stash(words: Words, stdin: Stream) -> Use:
@@ -231,44 +207,27 @@ def _stash(words: Words, stdin: Stream) -> Use:
     if "--" in words and verb != "push":  # `git stash -- FILE`
         verb, paths = "push", arguments.operands
     if verb not in ("push", "save"):
-        return Use("unknown", verb)
-    paths = (paths if verb == "push" else []) or ["."]  # what follows `save` is a message
-    targets = _puts_back(paths).targets + records().targets
+        return unknown(verb)
+    if verb == "save" or not paths:  # what follows `save` is a message
+        paths = ["."]
+    targets = _puts_back(paths).targets + _records(arguments).targets
     if arguments.find("-u -a --include-untracked --all"):
         targets += writes(paths, how="unversioned" if arguments.has("-a --all") else "untracked").targets
     return Use("write", targets=targets)
 
 
-def _clean(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-e --exclude")
-    if arguments.has("-n --dry-run") and not arguments.find("-i --no-dry-run"):
-        return doubt(arguments) or LOOK
+def _clean(arguments: Arguments) -> Use:
     return writes(arguments.operands or ["."], how="unversioned" if arguments.has("-x -X") else "untracked")
 
 
-def _rm(words: Words, stdin: Stream) -> Use:
-    arguments = split(words)
-    if arguments.has("-n --dry-run"):
-        return doubt(arguments) or LOOK
+def _rm(arguments: Arguments) -> Use:
     if arguments.has("--cached"):
-        return records()
+        return _records(arguments)
     return writes(arguments.operands, how="entry")
 
 
-def _mv(words: Words, stdin: Stream) -> Use:
-    arguments = split(words)
-    if arguments.has("-n --dry-run"):
-        return doubt(arguments) or LOOK
-    return move(words, stdin)
-
-
-def _apply(words: Words, stdin: Stream) -> Use:
-    checking = Program(needs="--check --stat --numstat --summary", unsafe="--apply --build-fake-ancestor")
-    use = checking(words, stdin)
-    if use.kind == "look":
-        return use
-    patches = [word for word in split(words, "-p -C --directory --exclude --include").operands if word != "-"]
-    return patching(patches, stdin, use.culprit)
+def _apply(arguments: Arguments) -> Use:
+    return patching([word for word in arguments.operands if word != "-"], arguments.stdin)
 
 
 TABLE = table(
@@ -291,10 +250,17 @@ TABLE = table(
         "git fsck": Program(unsafe="--lost-found"),
         "git hash-object": Program(unsafe="-w"),
         "git archive": Program(outputs="-o --output", unsafe="--exec --remote"),
-        "git format-patch": _format_patch,
-        "git: add, prune, remote prune, worktree prune": _DryRunOr(),
-        "git commit": _DryRunOr("--dry-run", "-m -F -C -c --message"),
-        "git: update-ref, update-index, stash drop, stash clear": lambda words, stdin: records(),
+        "git format-patch": Program(
+            valued="-o --output-directory",
+            needs="--stdout --output",
+            outputs="--output",
+            unsafe="-o --output-directory",
+            otherwise=_format_patch,
+            style="exact",
+        ),
+        "git: add, prune, remote prune, worktree prune": _dry_run_or(_records),
+        "git commit": _dry_run_or(_records, "-m -F -C -c --message", dry="--dry-run"),
+        "git: update-ref, update-index, stash drop, stash clear": parsed()(_records),
         "git grep": _grep,
         "git branch": _branch,
         "git tag": _tag,
@@ -310,9 +276,16 @@ TABLE = table(
         "git reset": _reset,
         "git restore": _restore,
         "git stash": _stash,
-        "git clean": _clean,
-        "git rm": _rm,
-        "git mv": _mv,
-        "git apply": _apply,
+        "git clean": Program(
+            valued="-e --exclude", needs="--dry-run -n", unsafe="-i --no-dry-run", otherwise=_clean
+        ),
+        "git rm": _dry_run_or(_rm),
+        "git mv": _dry_run_or(move),
+        "git apply": Program(
+            valued="-p -C --directory --exclude --include",
+            needs="--check --stat --numstat --summary",
+            unsafe="--apply --build-fake-ancestor",
+            otherwise=_apply,
+        ),
     }
 )

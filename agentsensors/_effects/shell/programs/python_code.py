@@ -1,32 +1,30 @@
 """Whether a Python one-liner only reads. Everything that it names must be on a list."""
+# ruff: noqa: SIM905 (lists of so many names read better as text)
 
 import ast
 import builtins
-from collections.abc import Iterator
-from typing import Literal
 
+from agentsensors._effects.shell.rules import LOOK, TESTS, Use
+from agentsensors._effects.shell.words import is_literal
 from agentsensors._text.syntax import parse_python
 
 _LONGEST = 10_000
+_GIVE_TEXT = ("read", "read_text", "decode", "strip", "rstrip", "lower", "replace")
 _FACTS = ("__version__", "__file__", "VERSION")
 
 
-def _names(spaced: str) -> frozenset[str]:
-    return frozenset(spaced.split())
-
-
-_MODULES = _names(
+_MODULES = (
     "ast collections csv datetime decimal fractions functools glob hashlib importlib.metadata itertools json "
     "math os os.path pathlib platform pprint re statistics string sys textwrap time tomllib yaml base64 "
     "configparser difflib inspect shutil site sysconfig unicodedata"
-)
-_BUILTINS = _names(
+).split()
+_BUILTINS = (
     "abs all any bin bool bytes chr dict dir divmod enumerate filter float format frozenset hex int "
     "isinstance iter len list map max min next ord pow print range repr reversed round set sorted str sum "
     "tuple type zip Exception KeyError OSError SyntaxError ValueError"
-)
+).split()
 # `replace`, `remove`, `copy` and `write` are missing because paths and `os` have them too.
-_ATTRIBUTES = _names(
+_ATTRIBUTES = (
     "__version__ __file__ __name__ __doc__ version version_info executable path prefix platform argv stdin "
     "exit python_version machine metadata environ getenv getcwd listdir walk sep join exists isfile isdir "
     "basename dirname abspath relpath splitext getsize Path cwd name stem suffix parent parts glob rglob "
@@ -41,24 +39,24 @@ _ATTRIBUTES = _names(
     "sections unified_diff getsource signature which get_paths getsitepackages timedelta weekday strptime "
     "fromisoformat ROUND_HALF_UP ROUND_HALF_EVEN Call Name Attribute Assign Constant func id attr args arg "
     "value targets get_docstring"
-)
+).split()
 
 
-def kind_of(code: str) -> Literal["look", "test", "unknown"]:
+def use_of(code: str) -> Use | None:
     """Asking a module for its version runs that module, so it is trusted as far as a test run is."""
-    if len(code) > _LONGEST:
-        return "unknown"
+    if len(code) > _LONGEST or not is_literal(code):
+        return None
     try:
         nodes = list(ast.walk(parse_python(code)))
     except SyntaxError:
-        return "unknown"
-    if _only_reads(nodes):
-        return "look"
-    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
-    asked = {one.value.id for one in attributes if isinstance(one.value, ast.Name)}
-    if all(_asks_version(node, asked) for node in nodes):
-        return "test"
-    return "unknown"
+        return None
+    # A name that the code binds is its own, unless it could still mean a builtin, as in `exec = exec`.
+    own = set(map(_bound, nodes)) - {*dir(builtins), "__builtins__"}
+    harmless = set(map(_harmless_function, nodes))
+    if all(node in harmless or _is_listed(node, own) for node in nodes):
+        return LOOK
+    asked = {getattr(node.value, "id", "") for node in nodes if isinstance(node, ast.Attribute)}
+    return TESTS if all(_asks_version(node, asked) for node in nodes) else None
 
 
 def _asks_version(node: ast.AST, asked: set[str]) -> bool:
@@ -72,57 +70,42 @@ def _asks_version(node: ast.AST, asked: set[str]) -> bool:
     return isinstance(node, ast.Module | ast.Import | ast.Expr | ast.Name | ast.Load | ast.Constant)
 
 
-def _only_reads(nodes: list[ast.AST]) -> bool:
-    # A name that the code binds is its own, unless it could still mean a builtin, as in `exec = exec`.
-    own = {name for node in nodes for name in _bound(node)} - {*dir(builtins), "__builtins__"}
-    calls = [node for node in nodes if isinstance(node, ast.Call)]
-    harmless = {call.func for call in calls if _opens_to_read(call) or _replaces_text(call)}
-    harmless |= set(_syntax_checks(nodes))
-    return all(node in harmless or _is_listed(node, own) for node in nodes)
-
-
-def _bound(node: ast.AST) -> list[str]:
+def _bound(node: ast.AST) -> str:
     match node:
-        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name) | ast.ExceptHandler(name=str(name)):
-            return [name]
-        case ast.FunctionDef(name=name):
-            return [name]
+        case (
+            ast.Name(id=name, ctx=ast.Store())
+            | ast.arg(arg=name)
+            | ast.ExceptHandler(name=str(name))
+            | ast.FunctionDef(name=name)
+        ):
+            return name
         case ast.alias(name=name, asname=alias):
-            return [alias or name.partition(".")[0]]
-    return []
+            return alias or name.partition(".")[0]
+    return ""
 
 
-def _opens_to_read(call: ast.Call) -> bool:
-    match call.func:
-        case ast.Name(id="open"):
-            after_path = call.args[1:]
-        case ast.Attribute(attr="open"):
-            after_path = call.args
-        case _:
-            return False
-    modes = [
-        *after_path,
-        *(one.value for one in call.keywords if one.arg not in ("encoding", "errors", "newline")),
-    ]
+def _harmless_function(node: ast.AST) -> ast.expr | None:
+    """The function of a call that opens to read, replaces in text, or compiles code and throws it away."""
+    match node:
+        case ast.Call(func=ast.Name(id="open")) if _only_reads(node, node.args[1:]):
+            return node.func
+        case ast.Call(func=ast.Attribute(attr="open")) if _only_reads(node, node.args):
+            return node.func
+        case ast.Call(func=ast.Attribute(attr="replace", value=ast.Call(func=ast.Attribute(attr=maker)))) if (
+            maker in _GIVE_TEXT
+        ):
+            return node.func
+        case ast.Expr(value=ast.Call(func=ast.Name(id="compile") as function)):
+            return function
+    return None
+
+
+def _only_reads(call: ast.Call, modes: list[ast.expr]) -> bool:
+    named = [one.value for one in call.keywords if one.arg not in ("encoding", "errors", "newline")]
     is_spread = any(isinstance(argument, ast.Starred) for argument in call.args)
     return not is_spread and all(
-        isinstance(one, ast.Constant) and one.value in ("r", "rb", "rt") for one in modes
+        isinstance(one, ast.Constant) and one.value in ("r", "rb", "rt") for one in modes + named
     )
-
-
-def _replaces_text(call: ast.Call) -> bool:
-    match call.func:
-        case ast.Attribute(attr="replace", value=ast.Call(func=ast.Attribute(attr=maker))):
-            return maker in ("read", "read_text", "decode", "strip", "rstrip", "lower", "replace")
-    return False
-
-
-def _syntax_checks(nodes: list[ast.AST]) -> Iterator[ast.expr]:
-    """Each `compile` whose code is thrown away."""
-    for node in nodes:
-        match node:
-            case ast.Expr(value=ast.Call(func=ast.Name(id="compile") as name)):
-                yield name
 
 
 def _is_listed(node: ast.AST, own: set[str]) -> bool:

@@ -8,13 +8,15 @@ from agentsensors._effects.shell.rules import (
     LOOK,
     TESTS,
     UNKNOWN,
+    Arguments,
     Stream,
-    Subcommands,
     Use,
-    doubt,
+    Wrapper,
+    parsed,
     runs,
     split,
     table,
+    unknown,
     writes,
     writes_some,
 )
@@ -32,6 +34,9 @@ _REPORTING_NAME = re.compile(
     r"|-(?:out|output|log|report|results?)-?(?:file|dir|path)|logfile|destination|alluredir|generate"
     r"|reporter-option",
     re.IGNORECASE,
+)
+_REPORTING_VALUE = re.compile(
+    rf"(?:-o|--override-ini) (?:addopts=.|log_file|cache_dir)|--reporters? .*(?i:{_REPORTING_NAME.pattern})"
 )
 # A project's own runner: Django's `tests/runtests.py`, SymPy's `bin/test`, `./run_tests.sh`, `script/test`.
 _OWN_RUNNER = re.compile(
@@ -52,35 +57,27 @@ class Runner:
     """
 
     valued: str = ""
-    unsafe: str = attrs.field(default="-u", kw_only=True)
-    clusters: bool = attrs.field(default=True, kw_only=True)
+    unsafe: str = "-u"
+    clusters: bool = True
 
     def __call__(self, words: Words, stdin: Stream) -> Use:
         # What follows `--` goes to the runner behind a script, as in `npm test -- -u`.
         kept = [word for word in words if word != "--"]
-        arguments = split(kept, f"{self.valued} --basetemp", clusters=self.clusters, abbreviates=False)
+        rule = parsed(f"{self.valued} --basetemp", clusters=self.clusters, abbreviates=False)(self._judge)
+        return attrs.evolve(rule(kept, stdin), runs_tests=True)
+
+    def _judge(self, arguments: Arguments) -> Use:
         options = [(flag, value) for flag, value in arguments.options if not flag.startswith("--no-")]
         unsafe = arguments.find(self.unsafe)
-        for flag, _ in options:
+        for flag, value in options:
             if flag == unsafe == "-u" or _REWRITING_NAME.search(flag):
-                return attrs.evolve(writes_some(flag), runs_tests=True)
-        if emptied := arguments.values("--basetemp"):  # pytest deletes all that is in this folder
-            return Use("unknown", "--basetemp", targets=writes(emptied, how="entry").targets, runs_tests=True)
-        culprits = [
-            *filter(None, [unsafe]),
-            *(flag for flag, value in options if _asks_for_files(flag, value)),
-            *(word for word in arguments.operands if word.startswith("@")),  # a file of further options
-        ]
-        use = Use("unknown", culprits[0]) if culprits else doubt(arguments) or LOOK
-        return attrs.evolve(use, runs_tests=True)
-
-
-def _asks_for_files(flag: str, value: str) -> bool:
-    if flag in ("-o", "--override-ini"):
-        return bool(re.match(r"addopts=.|log_file|cache_dir", value))
-    if flag in ("--reporter", "--reporters"):
-        return bool(_REPORTING_NAME.search(value))
-    return bool(_REPORTING_NAME.search(flag))
+                return writes_some(flag)
+            if _REPORTING_NAME.search(flag) or _REPORTING_VALUE.match(f"{flag} {value}"):
+                unsafe = unsafe or flag
+        if unsafe := unsafe or next((word for word in arguments.operands if word.startswith("@")), None):
+            # `@` starts a file of further options. pytest deletes all that is in its `--basetemp`.
+            return Use("unknown", unsafe, targets=writes(arguments.values("--basetemp"), how="entry").targets)
+        return LOOK
 
 
 _JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u -O --output --clearCache")
@@ -98,34 +95,37 @@ def _script(words: Words, stdin: Stream, runner: Runner = _JAVASCRIPT) -> Use:
     words = [word for word in words if word not in ("-s", "--silent")]
     if not words:
         return LOOK
-    if _TEST_SCRIPT.fullmatch(words[0]) and words[0].startswith("test") and not _is_writing_script(words[0]):
+    if words[0].startswith("test") and _only_tests(words[0]):
         return runner(words[1:], stdin)
-    return Use("unknown", words[0])
+    return unknown(words[0])
 
 
-def _is_writing_script(name: str) -> bool:
-    flag = re.sub("[:_]", "-", name)
-    return bool(_REWRITING_NAME.search(flag) or _REPORTING_NAME.search(flag)) or "snap" in name
+def _only_tests(script: str) -> bool:
+    """Whether a script's name says that it tests, and not that it writes."""
+    flag = re.sub("[:_]", "-", script)
+    may_write = _REWRITING_NAME.search(flag) or _REPORTING_NAME.search(flag) or "snap" in script
+    return bool(_TEST_SCRIPT.fullmatch(script)) and not may_write
 
 
-def _make(words: Words, stdin: Stream) -> Use:
-    valued = "-C -f --directory --file"
-    arguments = split(words, valued, attached="-j")
+@parsed("-C -f --directory --file", attached="-j")
+def _make(arguments: Arguments) -> Use:
     dry = "-n -q --dry-run --just-print --question"
-    if flag := arguments.other_than(f"{valued} {dry} -j -k -s -p -B --silent --no-print-directory"):
-        return Use("unknown", flag)
+    if flag := arguments.other_than(
+        f"{dry} -C -f --directory --file -j -k -s -p -B --silent --no-print-directory"
+    ):
+        return unknown(flag)
     if arguments.has(dry):
         return LOOK
     goals = [goal for goal in arguments.operands if not goal.isdigit()]
-    if goals and all(_TEST_SCRIPT.fullmatch(goal) and not _is_writing_script(goal) for goal in goals):
+    if goals and all(map(_only_tests, goals)):
         return TESTS
-    return Use("unknown", " ".join(goals))
+    return unknown(*goals)
 
 
 def _tox(words: Words, stdin: Stream) -> Use:
     own = words[: words.index("--")] if "--" in words else words
     arguments = split(own, "-e -s")  # environments such as `format` or `docs` write
-    is_test = all(_TEST_ENVIRONMENT.fullmatch(name) for name in arguments.values("-e -s"))
+    is_test = all(map(_TEST_ENVIRONMENT.fullmatch, arguments.values("-e -s")))
     if (
         not is_test
         or set(arguments.operands) - {"run", "r"}
@@ -140,14 +140,12 @@ def _build_tool(words: Words, stdin: Stream) -> Use:
     goals = split(words, "-pl -tests -f -p", clusters=False).operands
     if goals and all(goal.rpartition(":")[2] == "test" for goal in goals):
         return Runner(unsafe="", clusters=False)(words, stdin)
-    return Use("unknown", " ".join(goals))
+    return unknown(*goals)
 
 
 def _with_init(words: Words, stdin: Stream) -> Use:
     """A runner whose subcommand `init` writes the files of a new setup."""
-    if "init" in words:
-        return writes_some("init")
-    return _JAVASCRIPT(words, stdin)
+    return writes_some("init") if "init" in words else _JAVASCRIPT(words, stdin)
 
 
 def _task(words: Words, stdin: Stream) -> Use:
@@ -160,9 +158,7 @@ def _task(words: Words, stdin: Stream) -> Use:
 def _cargo(words: Words, stdin: Stream) -> Use:
     if words and words[0].startswith("+"):  # a toolchain
         return runs(["cargo", *words[1:]])
-    return Subcommands("cargo", "-q -v -V --quiet --locked --offline --frozen --list", alone=True)(
-        words, stdin
-    )
+    return Wrapper("-q -v -V --quiet --locked --offline --frozen --list", program="cargo")(words, stdin)
 
 
 _PYTEST = Runner("-k -m -p -c -o -r -n -W --override-ini", unsafe="--debug --pastebin")
@@ -172,9 +168,8 @@ TABLE = table(
         "pytest, py.test": _PYTEST,
         "python -m: unittest, doctest, nose, nose2": Runner("-k -s -p -t"),
         "python manage.py|./manage.py|django-admin|python -m django|hatch: test": Runner("-k -p -v"),
-        "jest, ava, jasmine, tap": _JAVASCRIPT,
+        "jest, ava, jasmine, tap, npm t, node --test": _JAVASCRIPT,
         "npm|pnpm|yarn|bun|deno|playwright|react-scripts: test": _JAVASCRIPT,
-        "npm t, node --test": _JAVASCRIPT,
         "npm|pnpm|yarn|bun: run, run-script": _script,
         "vitest, mocha": _with_init,
         "just, task, rake, mise run, hatch run, composer": _task,

@@ -1,26 +1,39 @@
-"""sed and awk, whose scripts can write files and run commands."""
+"""Programs that search and edit text. Some run a command on what they find, and a script can write files."""
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 import attrs
 
 from agentsensors._effects.shell.rules import (
+    DEVICES,
+    LISTS,
     LOOK,
-    NAMES,
-    OTHER,
+    SILENCE,
+    Arguments,
+    Program,
     Stream,
     Use,
-    contents,
-    doubt,
-    is_device,
-    looks,
+    in_place,
+    parsed,
+    shows,
     split,
     table,
+    unknown,
     writes,
 )
-from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words
+from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words, is_literal, is_plain, wild
 
+_FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
+_FIND_OUTPUTS = ("-fprint", "-fprint0", "-fprintf", "-fls")
+# The tests that take a value, which could itself look like `-delete`.
+_FIND_VALUED = re.compile(
+    r"-(?:i?(?:l?name|path|wholename|regex)|[ac]?newer(?:[aBcm][aBcmt])?|[acm](?:time|min)|m(?:ax|in)depth"
+    r"|printf|type|size|perm|user|group)"
+)
+_FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
+_EVERY_LINE = ("", "^", ".", ".*", "$")
 _SAFE_SED_FLAGS = (
     "-e -l -n -r -s -u -z -E --expression --line-length --quiet --silent --regexp-extended --separate "
     "--unbuffered --null-data --posix --sandbox --debug"
@@ -65,59 +78,51 @@ _SED_COMMAND = re.compile(
 )
 
 
-@attrs.define
-class _SedScript:
-    """What a script does. A search by pattern, or an edit, does not count as showing a file."""
-
-    is_understood: bool = True
-    outputs: list[str] = attrs.Factory(list)
-    prints_range: bool = False
-    edits: bool = False
-
-
-def _read_script(text: str) -> _SedScript:
-    script, position, text = _SedScript(), 0, text.replace(SEVERAL, "").rstrip("; \t\n")
-    in_search = False
-    while position < len(text):
-        found = _SED_COMMAND.match(text, position)
-        if not found:
-            script.is_understood = False
-            break
-        position = found.end()
-        is_search = (found["first"] or "").startswith(("/", "\\")) and not found["last"]
-        if found["letter"] in ("{", "}"):
-            in_search = is_search and found["letter"] == "{"
-        script.prints_range |= found["letter"] in ("p", "l") and not (is_search or in_search)
-        script.edits |= bool(found["s"] or found["y"]) or (
-            found["letter"] == "d" and "!" in found[0] and is_search
-        )
-        script.outputs += [found["file"]] if found["file"] else []
-    return script
+def _sed_commands(script: str) -> list[re.Match[str]]:
+    """The commands of a script, up to any that is not understood."""
+    commands, position = [], 0
+    while command := _SED_COMMAND.match(script, position):
+        commands.append(command)
+        position = command.end()
+    return commands
 
 
-def _sed(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-e -f -l --expression --file --line-length", attached="-i -I")
-    in_place = arguments.find("-i -I --in-place")
+def _shows_lines(commands: list[re.Match[str]], is_quiet: bool) -> bool:
+    """A search by pattern, or an edit, does not count as showing a file."""
+    prints, in_search = not is_quiet, False
+    for command in commands:
+        letter = command["letter"]
+        is_search = (command["first"] or "").startswith(("/", "\\")) and not command["last"]
+        if command["s"] or command["y"] or (letter == "d" and "!" in command[0] and is_search):
+            return False
+        if letter in ("{", "}"):
+            in_search = is_search and letter == "{"
+        prints |= letter in ("p", "l") and not (is_search or in_search)
+    return prints
+
+
+@parsed("-e -f -l --expression --file --line-length", attached="-i -I")
+def _sed(arguments: Arguments) -> Use:
+    edits = arguments.find("-i -I --in-place")
     # On macOS the suffix after -i is a word of its own, usually empty.
-    files = [word for word in arguments.operands if word or not in_place]
+    files = [word for word in arguments.operands if word or not edits]
     texts = arguments.values("-e --expression")
     if not texts and not arguments.find("-f --file"):
         texts, files = files[:1], files[1:]
-    text = "\n".join(texts)
-    script = _read_script(text)
-    if in_place:
-        suffix = arguments.values("-i -I --in-place")[-1]
-        backups = [file + suffix for file in files if suffix and SEVERAL not in file]
-        return writes([*files, *backups, *script.outputs], in_place)
-    if (use := writes(script.outputs, "with a w command")).targets:
-        return use
-    if arguments.find("-f --file") or ANYTHING in text or not script.is_understood:
-        return Use("unknown", "with this script")
+    script = "\n".join(texts).replace(SEVERAL, "").rstrip("; \t\n")
+    commands = _sed_commands(script)
+    saved = writes(command["file"] for command in commands)
+    if edits:
+        use = in_place(files, arguments.value("-i -I --in-place"))
+        return attrs.evolve(use, targets=use.targets + saved.targets)
+    if saved.targets:
+        return saved
     if flag := arguments.other_than(_SAFE_SED_FLAGS):
-        return doubt(arguments) or Use("unknown", flag)
-    shows = script.prints_range if arguments.has("-n --quiet --silent") else True
-    if shows and not script.edits:
-        return looks(contents(files, stdin))
+        return unknown(flag)
+    if ANYTHING in script or script != "".join(command[0] for command in commands):
+        return unknown("with this script")
+    if _shows_lines(commands, arguments.has("-n --quiet --silent")):
+        return shows(files, arguments.stdin)
     return LOOK
 
 
@@ -138,6 +143,8 @@ def _awk_tokens(program: str) -> Iterator[str]:
 
 
 def _awk_objection(program: str) -> Use | None:
+    if ANYTHING in program:
+        return unknown("with a program that is not known")
     tokens = [*_awk_tokens(program), "\n", "\n"]
     outputs = []
     depth: int | None = None  # of parentheses in a print statement, where a bare `>` is a redirect
@@ -146,7 +153,7 @@ def _awk_objection(program: str) -> Use | None:
         if token in ("system", "@", ANYTHING) or (
             token == "|" and not (is_whole and _SORT.fullmatch(operand))
         ):
-            return Use("unknown", "with this program")
+            return unknown("with this program")
         if token in ("print", "printf"):
             depth = 0
         elif token in (";", "\n", "}") and not depth:
@@ -155,33 +162,118 @@ def _awk_objection(program: str) -> Use | None:
             depth += 1 if token == "(" else -1
         elif depth is not None and depth <= 0 and token in (">", ">>"):
             outputs.append(operand[1:-1] if is_whole else ANYTHING)
-    if all(map(is_device, outputs)):
+    if set(outputs) <= set(DEVICES):
         return None
     return writes(outputs, "with a redirect")
 
 
-def _awk(words: Words, stdin: Stream) -> Use:
-    safe = "-F -v --field-separator --assign"
-    arguments = split(words, f"{safe} -f -i --include", in_order=True)
+@parsed("-F -v -f -i --field-separator --assign --include", in_order=True)
+def _awk(arguments: Arguments) -> Use:
     program, *operands = arguments.operands or [""]
     files = [word for word in operands if "=" not in word]
     if "inplace" in arguments.values("-i --include"):
         return writes(files, "-i inplace")
-    if flag := arguments.other_than(f"{safe} --posix --csv"):
-        return doubt(arguments) or Use("unknown", flag)
+    if flag := arguments.other_than("-F -v --field-separator --assign --posix --csv"):
+        return unknown(flag)
     program = program.replace(SEVERAL, "")
-    if ANYTHING in program:
-        return Use("unknown", "with a program that is not known")
-    return _awk_objection(program) or looks(_awk_output("".join(program.split()), files, stdin))
-
-
-def _awk_output(program: str, files: Words, stdin: Stream) -> Stream:
+    if objection := _awk_objection(program):
+        return objection
+    program = "".join(program.split())
     if program and _LISTING.fullmatch(program):
-        return contents(files, stdin)
-    is_key = stdin.is_keyed and not files and program == "{print$1}"
-    if is_key or _LINE_NUMBERS.fullmatch(program):
-        return NAMES
-    return OTHER
+        return shows(files, arguments.stdin)
+    is_key = arguments.stdin.is_keyed and not files and program == "{print$1}"
+    return LISTS if is_key or _LINE_NUMBERS.fullmatch(program) else LOOK
 
 
-TABLE = table({"awk, mawk, nawk": _awk, "sed": _sed})
+def _grep(arguments: Arguments) -> Use:
+    if flag := arguments.find("--pre --hostname-bin --pager --output"):
+        return unknown(flag)
+    if arguments.has("-l -L -c --files --files-with-matches --files-without-match --count"):
+        return LISTS
+    pattern, *files = arguments.operands or [ANYTHING]
+    if pattern in _EVERY_LINE and not arguments.other_than("-n -H -h --line-number"):
+        return shows(files, arguments.stdin)
+    picks_names = (
+        arguments.stdin.is_names and not files and not arguments.has("-o -r -R --only-matching --replace")
+    )
+    return LISTS if picks_names else LOOK
+
+
+def _plain_grep(words: Words, stdin: Stream) -> Use:
+    """None of its own options runs or writes anything, so an expansion cannot be one that does."""
+    return _grep(split(words, "-e -f -m -A -B -C -d -D --regexp --file", abbreviates=False, stdin=stdin))
+
+
+def _find(words: Words, stdin: Stream) -> Use:
+    commands: list[Words] = []
+    pattern = _found_pattern(words)
+    names = Stream(is_names=True, pattern=pattern)
+    use = LOOK if "-printf" in words else Use("look", output=names)
+    rest = iter(words)
+    for word in rest:
+        if _FIND_VALUED.fullmatch(word):
+            next(rest, "")
+        elif word in _FIND_RUNS:
+            commands.append(list(_find_command(rest, "" if word.endswith("dir") else pattern)))
+        elif word in _FIND_OUTPUTS:
+            use = writes([next(rest, "")], word)
+        elif word == "-delete":
+            starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
+            use = writes([pattern], word, "entry") if pattern else writes(starts, word, "some")
+        elif use.kind == "look" and split([word], clusters=False).is_doubtful:
+            use = unknown("with an expansion that could be an option")
+    if any(ANYTHING in word for command in commands for word in command):  # it could be the closing `;`
+        use = unknown("with an expansion in its command")
+    folder = NAME if "-execdir" in words or "-okdir" in words else ""
+    output = SILENCE if commands and use.output == names else use.output
+    return attrs.evolve(use, commands=tuple(filter(None, commands)), folder=folder, output=output)
+
+
+def _found_pattern(words: Words) -> str:
+    """The wildcard word for what `find FOLDER -name GLOB` finds, or "" if other tests narrow the search."""
+    tests = list(takewhile(lambda word: word not in (*_FIND_RUNS, "-delete", "-print", "-print0"), words))
+    match re.sub(r"\n-type\nf(?=\n|\Z)", "", "\n".join(tests)).split("\n"):
+        case [folder, "-name", name] if is_literal(folder + name) and is_plain(folder):
+            return f"{folder}/{wild('**')}/{wild(name)}"
+    return ""
+
+
+def _find_command(rest: Iterator[str], pattern: str) -> Iterator[str]:
+    previous = ""
+    for word in rest:
+        if word == ";" or (word == "+" and previous == "{}"):
+            if word == "+" and not pattern:
+                yield SEVERAL + NAME
+            return
+        yield pattern if word == "{}" and pattern else word.replace("{}", NAME)
+        previous = word
+
+
+def _fd(words: Words, stdin: Stream) -> Use:
+    own = list(takewhile(lambda word: word not in _FD_RUNS, words))
+    use = Program("names", valued="-e -t -d -E -S -c -j -o", unsafe=" ".join(_FD_RUNS), style="exact")(
+        own, stdin
+    )
+    command = words[len(own) + 1 :]
+    if use.kind != "look" or not command:
+        return use
+    if ";" in command[:-1]:
+        return unknown("with several commands")
+    filled = [re.sub(r"\{[/.]*\}", NAME, word) for word in command if word != ";"]
+    return Use("look", output=SILENCE, commands=([*filled, SEVERAL + NAME],))
+
+
+TABLE = table(
+    {
+        "grep, egrep, fgrep, zgrep, zegrep, bzgrep, xzgrep": _plain_grep,
+        "rg": parsed("-e -f -g -t -T -m -A -B -C -M -j -r -E -d --regexp --glob --type", abbreviates=False)(
+            _grep
+        ),
+        "ag, ack": parsed("-A -B -C -G -g -m", abbreviates=False)(_grep),
+        "find": _find,
+        "fd, fdfind": _fd,
+        "locate": Program("names"),
+        "awk, mawk, nawk": _awk,
+        "sed": _sed,
+    }
+)

@@ -2,19 +2,23 @@
 
 import re
 from itertools import pairwise
+from typing import Any
 
 import attrs
 
 from agentsensors._effects.shell.rules import (
     LOOK,
+    UNKNOWN,
     Program,
+    Rule,
     Stream,
-    Subcommands,
     Use,
-    doubt,
+    Wrapper,
     rewrites,
+    rewrites_some,
     split,
     table,
+    unknown,
     writes,
     writes_some,
 )
@@ -23,6 +27,7 @@ from agentsensors._effects.shell.words import Words
 OTHER_PROGRAMS = frozenset({"cmake", "javac", "psql", "wget", "coverage", "pre-commit", "hatch", "watch"})
 """Known only to answer `--version` and `--help`."""
 
+_CHECKING_ONLY = re.compile(r"-E|-fsyntax-only|-pedantic|-(?:std=|[IDU])[^\0]*|-W[\w=-]+|[^-@\0].*")
 _RUFF_VALUED = (
     "--select --ignore --extend-select --exclude --config --line-length --target-version --output-format"
 )
@@ -33,12 +38,12 @@ def _ruff_check(words: Words, stdin: Stream) -> Use:
     unsafe = comments if "--diff" in words else f"{comments} --fix --fix-only"
     arguments = split(words, f"{_RUFF_VALUED} --cache-dir", abbreviates=False)
     if any("fix" in setting for setting in arguments.values("--config")):
-        return rewrites(arguments.operands, "--config")
+        return rewrites(arguments)
     rule = Program(
         valued=_RUFF_VALUED,
         outputs="-o --output-file --cache-dir",
         unsafe=unsafe,
-        rewrites=True,
+        otherwise=rewrites,
         style="exact",
     )
     return rule(words, stdin)
@@ -48,24 +53,13 @@ def _isort(words: Words, stdin: Stream) -> Use:
     # Its old flags have one dash and several letters, so `-ac` is `--atomic` and not `-a -c`.
     spelled_out = [f"-{word}" if re.fullmatch("-[a-z]{2,}", word) else word for word in words]
     checks = "--check --check-only -c --diff --df --stdout -d --show-config"
-    return _Formatter(checks, valued="--profile -p -l -a")(spelled_out, stdin)
+    return _formatter(needs=checks, valued="--profile -p -l -a")(spelled_out, stdin)
 
 
-@attrs.frozen
-class _Formatter:
+def _formatter(valued: str = "", **flags: Any) -> Rule:
     """Rewrites its operands unless it `needs` a flag and has it, or when it has an `unsafe` one."""
-
-    needs: str = ""
-    unsafe: str = attrs.field(default="", kw_only=True)
-    valued: str = attrs.field(default="", kw_only=True)
-    outputs: str = attrs.field(default="", kw_only=True)
-
-    def __call__(self, words: Words, stdin: Stream) -> Use:
-        valued = f"--config {self.valued}"
-        rule = Program(
-            valued=valued, needs=self.needs, unsafe=self.unsafe, outputs=self.outputs, rewrites=True
-        )
-        return rule([word for word in words if word != "--"], stdin)
+    rule = Program(valued=f"--config {valued}", otherwise=rewrites, **flags)
+    return lambda words, stdin: rule([word for word in words if word != "--"], stdin)
 
 
 def _mypy(words: Words, stdin: Stream) -> Use:
@@ -81,17 +75,15 @@ def _tsc(words: Words, stdin: Stream) -> Use:
     checks = "-noemit -showconfig -listfilesonly -v"
     for flag, value in pairwise(lowered):
         if value in ("false", "null") and "-" + flag.lstrip("-") in checks.split():
-            return Use("unknown", f"with {flag} turned off")
+            return unknown(f"with {flag} turned off")
     unsafe = "-init -b -build -i -incremental -composite -generatetrace -tsbuildinfofile -generatecpuprofile"
     return Program(needs=checks, unsafe=unsafe, style="go")(lowered, stdin)
 
 
 def _compiler(words: Words, stdin: Stream) -> Use:
-    safe = re.compile(r"-E|-fsyntax-only|-pedantic|-std=.+|-[IDU].*|-W[\w=-]+|[^-@].*")
-    is_check = {"-E", "-fsyntax-only"}.intersection(words) and all(map(safe.fullmatch, words))
-    return doubt(split(words)) or (
-        LOOK if is_check else attrs.evolve(writes(split(words, "-o").values("-o")), kind="unknown")
-    )
+    if {"-E", "-fsyntax-only"}.intersection(words) and all(map(_CHECKING_ONLY.fullmatch, words)):
+        return LOOK
+    return attrs.evolve(writes(split(words, "-o").values("-o")), kind="unknown")
 
 
 def _cargo_check(words: Words, stdin: Stream) -> Use:
@@ -100,30 +92,24 @@ def _cargo_check(words: Words, stdin: Stream) -> Use:
     return Program(unsafe="--config --target-dir --timings")(words, stdin)
 
 
-def _version(words: Words, stdin: Stream) -> Use:
-    if list(words) in (["-v"], ["-V"], ["-version"]):
-        return LOOK
-    return Use("unknown", " ".join(words[:1]))
-
-
 TABLE = table(
     {
         "ruff check": _ruff_check,
-        "ruff format": _Formatter("--check --diff", valued=_RUFF_VALUED),
+        "ruff format": _formatter(needs="--check --diff", valued=_RUFF_VALUED),
         "ruff: rule, config, linter, version, analyze graph": Program(),
-        "black": _Formatter("--check --diff -c --code", valued="-l -t --line-length --exclude"),
+        "black": _formatter(needs="--check --diff -c --code", valued="-l -t --line-length --exclude"),
         "isort": _isort,
-        "autopep8, yapf, autoflake, docformatter, clang-format": _Formatter(unsafe="-i --in-place"),
-        "prettier": _Formatter(unsafe="-w --write --cache"),
-        "eslint, stylelint": _Formatter(
+        "autopep8, yapf, autoflake, docformatter, clang-format": _formatter(unsafe="-i --in-place"),
+        "prettier": _formatter(unsafe="-w --write --cache"),
+        "eslint, stylelint": _formatter(
             valued="-c -f --ext --format --rule --suppress-rule",
             unsafe="--fix --init --cache --suppress-all --suppress-rule --prune-suppressions",
             outputs="-o --output-file",
         ),
-        "codespell": _Formatter(valued="-L -S", unsafe="-w -i --write-changes --interactive"),
-        "rustfmt, cargo fmt": _Formatter("--check", unsafe="--print-config"),
+        "codespell": _formatter(valued="-L -S", unsafe="-w -i --write-changes --interactive"),
+        "rustfmt, cargo fmt": _formatter(needs="--check", unsafe="--print-config"),
         "gofmt, goimports, gofumpt, shfmt": Program(
-            unsafe="-w -write -cpuprofile", rewrites=True, style="go"
+            unsafe="-w -write -cpuprofile", otherwise=rewrites, style="go"
         ),
         "mypy": _mypy,
         "tsc": _tsc,
@@ -133,9 +119,7 @@ TABLE = table(
         "bandit": Program(outputs="-o --output"),
         "pyflakes, pycodestyle, pydocstyle, vulture, shellcheck, yamllint, hadolint, pipdeptree": Program(),
         "golangci-lint run": Program(only="-v --timeout"),
-        "pip": Subcommands(
-            "pip", "-q -v -V --disable-pip-version-check --no-cache-dir --isolated", alone=True
-        ),
+        "pip": Wrapper("-q -v -V --disable-pip-version-check --no-cache-dir --isolated", program="pip"),
         "pip|uv pip: list, show, freeze, check, tree, inspect, debug, index versions, config list, "
         "config get, cache dir, cache list, cache info": Program(unsafe="--log --log-file --local-log"),
         "uv: python list, python find, tool list, cache dir": Program(),
@@ -144,15 +128,21 @@ TABLE = table(
         "poetry: show, check, env info, env list": Program(),
         "conda|mamba|micromamba: list, info, env list, activate, deactivate": Program(),
         "pyenv: versions, version, which, activate, shell": Program(),
-        "npm": Subcommands("npm", "-s -v --silent", valued="-w --workspace", folder="--prefix", alone=True),
-        "pnpm": Subcommands("pnpm", "-s -r --silent --recursive", valued="-F --filter", folder="-C --dir"),
-        "yarn": Subcommands("yarn", "-s --silent", folder="--cwd"),
+        "npm": Wrapper("-s -v --silent", valued="-w --workspace", folder="--prefix", program="npm"),
+        "pnpm": Wrapper(
+            "-s -r --silent --recursive",
+            valued="-F --filter",
+            folder="-C --dir",
+            program="pnpm",
+            alone=UNKNOWN,
+        ),
+        "yarn": Wrapper("-s --silent", folder="--cwd", program="yarn", alone=UNKNOWN),
         "npm|pnpm|yarn: ls, list, view, info, outdated, why, root, config get, config list": Program(),
         "npm: ll, explain, show, prefix, query, search, pkg get": Program(),
         "npm pack": Program(needs="--dry-run", only="--json"),
         "cargo: tree, metadata, version, locate-project, pkgid, search, verify-project": Program(),
         "cargo: check, clippy": _cargo_check,
-        "cargo fix, go fmt, go fix": lambda words, stdin: writes_some(),
+        "cargo fix, go fmt, go fix": rewrites_some,
         "rustc": Program(needs="-V --explain --print", only="-v", operands=1),
         "rustup: show, toolchain list": Program(),
         "go: version, doc, list, vet, mod graph, mod why, mod verify": Program(
@@ -160,7 +150,7 @@ TABLE = table(
         ),
         "go env": Program(unsafe="-w -u", style="go"),
         "go mod tidy": Program(needs="-diff", style="go"),
-        "java, ruby, php": _version,
+        "java|ruby|php: -v, -V, -version": Program(only="-v", operands=0),
         "ruby -c, php -l": Program(only="-w"),
         "gcc, g++, cc, clang": _compiler,
         "gem: list, env": Program(),

@@ -3,18 +3,20 @@
 import re
 
 from agentsensors._effects.shell.rules import (
+    LISTS,
     LOOK,
-    NAMES,
-    OTHER,
-    SILENCE,
+    SILENT,
+    UNKNOWN,
+    Arguments,
     Program,
     Stream,
     Use,
-    contents,
-    doubt,
-    looks,
+    parsed,
+    shows,
+    spelled_out,
     split,
     table,
+    unknown,
     writes,
 )
 from agentsensors._effects.shell.words import ANYTHING, Words, is_literal, is_plain
@@ -28,83 +30,81 @@ _SQL_QUERY = re.compile(
 
 
 def _silent(words: Words, stdin: Stream) -> Use:
-    return looks(SILENCE)
+    return SILENT
 
 
 def _cat(words: Words, stdin: Stream) -> Use:
-    return looks(contents(split(words).operands, stdin) if words else stdin)
+    return shows(split(words).operands, stdin) if words else Use("look", output=stdin)
 
 
 def _head_or_tail(words: Words, stdin: Stream) -> Use:
     arguments = split(words, "-n -c -s --lines --bytes")
     if "0" in arguments.values("-n -c --lines --bytes") or "-0" in words:
         return LOOK
-    return looks(contents([word for word in arguments.operands if not word.startswith("+")], stdin))
+    return shows([word for word in arguments.operands if not word.startswith("+")], stdin)
 
 
 def _echo(words: Words, stdin: Stream) -> Use:
     text = " ".join(words)
     if "\\" in text or text.startswith(("-", ANYTHING)):  # shells differ on these
         return LOOK
-    return looks(Stream(is_names=all(map(is_plain, text.split())), text=f"{text}\n"))
+    return Use("look", output=spelled_out(f"{text}\n"))
 
 
 def _printf(words: Words, stdin: Stream) -> Use:
     if words and words[0].startswith(("-v", ANYTHING)):
-        return Use("unknown", words[0])
+        return unknown(words[0])
     is_list = bool(words) and words[0] in (r"%s\n", r"%s\0") and all(map(is_plain, words[1:]))
-    return looks(NAMES if is_list else OTHER)
+    return LISTS if is_list else LOOK
 
 
 def _cut(words: Words, stdin: Stream) -> Use:
     options = "".join(words)
     is_key = stdin.is_keyed and re.fullmatch(r"-d -f1|-f1-d |-c1?-[1-7]", options)
     # What `grep -n` puts before the first colon is a file's name or a line's number.
-    return looks(NAMES if is_key or options in ("-d:-f1", "-f1-d:") else OTHER)
+    return LISTS if is_key or options in ("-d:-f1", "-f1-d:") else LOOK
 
 
 def _tee(words: Words, stdin: Stream) -> Use:
     use = writes(split(words).operands)
-    return use if use.targets else looks(stdin)
+    return use if use.targets else Use("look", output=stdin)
 
 
-def _date(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-d -f -r --date --file --reference", attached="-I")
+@parsed("-d -f -r --date --file --reference", attached="-I")
+def _date(arguments: Arguments) -> Use:
     if arguments.find("-s --set") or not all(word.startswith("+") for word in arguments.operands):
-        return Use("unknown", "with a time to set")
-    return doubt(arguments) or LOOK
+        return unknown("with a time to set")
+    return LOOK
 
 
 def _set(words: Words, stdin: Stream) -> Use:
     arguments = split([re.sub(r"^\+", "-", word) for word in words], "-o")
     if arguments.operands or arguments.other_than("-e -u -x -v -o -E") or "keyword" in arguments.values("-o"):
-        return Use("unknown", " ".join(words))
-    return looks(SILENCE if words else OTHER)
+        return unknown(*words)
+    return SILENT if words else LOOK
 
 
-def _yq(words: Words, stdin: Stream) -> Use:
-    valued = "-o -p -I --output-format --input-format --indent"
-    arguments = split(words, valued)
-    if not (flag := arguments.find("-i --inplace --in-place")):
-        return Program(valued=valued, unsafe="-s --split-exp --split-exp-file")(words, stdin)
+@parsed("-o -p -I --output-format --input-format --indent")
+def _yq(arguments: Arguments) -> Use:
+    if not arguments.find("-i --inplace --in-place"):
+        return UNKNOWN if arguments.find("-s --split-exp --split-exp-file") else LOOK
     operands = [word for word in arguments.operands if word not in ("e", "eval", "ea", "eval-all")]
-    return writes(operands[1:] or operands, flag)  # the first is the expression, unless it stands alone
+    return writes(operands[1:] or operands, "-i")  # the first is the expression, unless it stands alone
 
 
-def _sqlite(words: Words, stdin: Stream) -> Use:
-    arguments = split(words, "-separator", clusters=False)
+@parsed("-separator", clusters=False)
+def _sqlite(arguments: Arguments) -> Use:
     safe = (
         "-readonly -header -noheader -column -csv -json -line -list -table -box -markdown -batch -separator"
     )
-    queries = arguments.operands[1:] or [stdin.text or ANYTHING]
     if flag := arguments.other_than(safe):
-        return Use("unknown", flag)
+        return unknown(flag)
     if not arguments.has("-readonly"):  # even a query creates a database that is missing
-        return Use("unknown", "without -readonly")
-    for query in queries:
+        return unknown("without -readonly")
+    for query in arguments.operands[1:] or [arguments.stdin.text or ANYTHING]:
         calls_out = re.search(r"writefile|load_extension|edit\W*\(|\n\s*\.", query, re.IGNORECASE)
         if calls_out or not is_literal(query) or not _SQL_QUERY.fullmatch(query.strip()):
-            return Use("unknown", "with this statement")
+            return unknown("with this statement")
     return LOOK
 
 
@@ -129,15 +129,16 @@ TABLE = table(
         "set": _set,
         "xxd": Program(valued="-c -cols -g -groupsize -l -len -n -name -o -s -seek", operands=1, style="go"),
         "sqlite3": _sqlite,
-        "pwd, basename, dirname, realpath, readlink, which, whoami, nproc, seq, wc, expr": Program("names"),
-        "ls, dir": Program("names"),
+        "pwd, basename, dirname, realpath, readlink, which, whoami, nproc, seq, wc, expr, ls, dir": Program(
+            "names"
+        ),
         "true, false, test, [, sleep, wait, exit, return, break, continue": _silent,
-        "tr, rev, paste, join, comm, column, fmt, colrm, tsort, numfmt, factor, bc, cal, look": Program(),
-        "diff, cmp, diff3, colordiff, diffstat, od, hexdump, hd, strings, base32, jq, gojq": Program(),
-        "md5sum, md5, sha1sum, sha256sum, sha384sum, sha512sum, shasum, b2sum, cksum, sum": Program(),
-        "stat, du, df, vdir, eza, exa, lsd, lsattr, getfacl, namei, findmnt, mountpoint, whereis": Program(),
-        "type, uname, arch, id, groups, who, w, uptime, tty, locale, getconf, getent, printenv": Program(),
-        "ps, pgrep, pidof, pstree, lsof, free, vmstat, lscpu, lsblk, lsb_release, sw_vers, jobs": Program(),
+        "tr, rev, paste, join, comm, column, fmt, colrm, tsort, numfmt, factor, bc, cal, look, "
+        "diff, cmp, diff3, colordiff, diffstat, od, hexdump, hd, strings, base32, jq, gojq, "
+        "md5sum, md5, sha1sum, sha256sum, sha384sum, sha512sum, shasum, b2sum, cksum, sum, "
+        "stat, du, df, vdir, eza, exa, lsd, lsattr, getfacl, namei, findmnt, mountpoint, whereis, "
+        "type, uname, arch, id, groups, who, w, uptime, tty, locale, getconf, getent, printenv, "
+        "ps, pgrep, pidof, pstree, lsof, free, vmstat, lscpu, lsblk, lsb_release, sw_vers, jobs, "
         "netstat, nm, objdump, readelf, size, ldd, c++filt, clear, help, shopt, tokei, envsubst": Program(),
         "zcat, gzcat, bzcat, xzcat, zstdcat, lzcat, zipinfo, zdiff, zcmp": Program(unsafe="-o --rm"),
         "yes, tput, getopt, sha224sum, pwdx": Program(),
