@@ -19,8 +19,8 @@ import sys
 import threading
 import traceback
 from collections.abc import Collection, Generator, Mapping
-from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import cache_from_source, spec_from_file_location
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
@@ -64,8 +64,6 @@ def main(path: str) -> None:
         _end_with_parent(folder)
     overlay = Overlay(request["texts"], request["others"])
     overlay.install()
-    if request["needs_bytecode"]:
-        cache_bytecode_in(folder / "bytecode")
     import pytest
 
     trial = _Trial(request, folder / "results", overlay)
@@ -222,7 +220,6 @@ class Overlay:
         sys.path_importer_cache.clear()
         loaded = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
         self.escapes += [path for path in loaded if path in self._texts]
-        self._keep_from_pytest()
         if self._watched:
             sys.addaudithook(self._audit)
         if self._visible:
@@ -239,20 +236,6 @@ class Overlay:
             return stat(path, *arguments, **options)
 
         os.stat = our_stat
-
-    def _keep_from_pytest(self) -> None:
-        """pytest reads the modules whose assertions it rewrites straight from the disk."""
-        from _pytest.assertion.rewrite import AssertionRewritingHook
-
-        find_spec = AssertionRewritingHook.find_spec
-
-        def find_our_spec(hook: Any, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-            spec = find_spec(hook, name, path, target)
-            if spec and spec.origin and self._text_of(spec.origin) is not None:
-                return PathFinder.find_spec(name, path)
-            return spec
-
-        AssertionRewritingHook.find_spec = find_our_spec  # type: ignore[method-assign, assignment]
 
     def _text_of(self, path: str) -> str | None:
         """The text for a file, or for a copy of it such as tox installs."""
@@ -312,21 +295,3 @@ def _is_asked_by_project() -> bool:
     packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
     asker = next((name for name in packages if name not in _PATH_HELPERS), "")
     return not asker.startswith(_MACHINERY)
-
-
-def cache_bytecode_in(folder: Path) -> None:
-    """Let trials share the bytecode that the session was told not to write, since compiling is slow."""
-    get_code, usual = SourceFileLoader.get_code, sys.pycache_prefix
-
-    def get_our_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        # Installed packages came with bytecode, which lies in the usual place.
-        sys.pycache_prefix, sys.dont_write_bytecode = usual, True
-        try:
-            if Path(cache_from_source(loader.path)).exists():
-                return get_code(loader, name)
-        finally:
-            sys.pycache_prefix, sys.dont_write_bytecode = str(folder), False
-        return get_code(loader, name)
-
-    SourceFileLoader.get_code = get_our_code  # type: ignore[method-assign, assignment]
-    sys.pycache_prefix, sys.dont_write_bytecode = str(folder), False

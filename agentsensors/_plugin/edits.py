@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from importlib.util import decode_source
@@ -149,9 +149,8 @@ class EditRanking:
     ) -> None:
         self.edits = edits
         self.in_source = [edit for edit in edits if not is_test_file(edit.path)]
-        self._hunks = {edit: list(_hunks(edit)) for edit in edits}
-        self._ran: dict[str, dict[UncommittedEdit, set[int]]] = defaultdict(dict)
-        self._passes: Counter[tuple[UncommittedEdit, int]] = Counter()
+        self._ran: dict[str, set[UncommittedEdit]] = defaultdict(set)
+        self._passes: dict[UncommittedEdit, int] = {}
         places = {place for own in failed.values() for place in own}
         # The trace names a file from pytest's root, or from site-packages.
         by_file = {
@@ -159,28 +158,22 @@ class EditRanking:
             for file in {place[0] for place in places}
         }
         owners = {place: edit for place in places for edit in by_file[place[0]] if place[2] in edit.lines}
-        for place, edit in owners.items():
-            self._passes[edit, place[2]] += passed[place]
+        for place, edit in owners.items():  # an edit is as suspect as its most suspect line
+            self._passes[edit] = min(passed[place], self._passes.get(edit, passed[place]))
         for test, own in failed.items():
-            for place in owners.keys() & own:
-                self._ran[test].setdefault(owners[place], set()).add(place[2])
+            self._ran[test] = {owners[place] for place in owners.keys() & own}
 
     def ran(self, test: str) -> frozenset[UncommittedEdit]:
         return frozenset(self._ran[test])
 
     def order(self, test: str, unexplained: Collection[str]) -> list[UncommittedEdit]:
         """Every edit, the most suspect for `test` first. Failures whose cause is known have no say."""
+        fails = Counter(edit for one in unexplained for edit in self._ran[one] & self._ran[test])
 
         def suspicion(edit: UncommittedEdit) -> tuple[bool, bool, float, bool]:
-            scores = self._scores(test, edit, unexplained)
-            score = max((scores[line] for lines, _ in self._hunks[edit] for line in lines), default=0)
+            ochiai = fails[edit] / math.sqrt(fails[edit] + self._passes.get(edit, 0) or 1)
             # Taking away added code mostly breaks its callers. No trace shows the use of a constant.
-            return (
-                edit in self.in_source,
-                bool(edit.old),
-                score,
-                edit in self._ran[test] or edit.kind != "function",
-            )
+            return edit in self.in_source, bool(edit.old), ochiai, edit.kind != "function"
 
         return sorted(self.edits, key=suspicion, reverse=True)
 
@@ -200,37 +193,24 @@ class EditRanking:
             if edit.kind == "file" or edit.name.rpartition(".")[2] in words
         ]
 
-    def culprit(self, tests: Sequence[str], edit: UncommittedEdit, root: Path) -> Change:
-        """The edit for the report, with the changed lines that tell most about `tests` first."""
-        score = self._scores(tests[0], edit, tests).__getitem__
-        hunks = sorted(self._hunks[edit], key=lambda hunk: -max(map(score, hunk[0])))
-        line = max(hunks[0][0], key=score) if hunks else edit.line
-        # Lines stay whole, since a redactor would not know the part of a secret that a clip left.
-        diff = [text for _, texts in hunks for text in texts]
-        if len(diff) > _DIFF_LINES:
-            diff[_DIFF_LINES - 1 :] = [f"... {len(diff) - _DIFF_LINES + 1} more changed lines"]
-        code = edit.new[line - edit.line].strip() if edit.new else ""
-        return Change(edit.path.relative_to(root).as_posix(), line, edit.name, code, diff)
 
-    def _scores(self, test: str, edit: UncommittedEdit, failing: Collection[str]) -> dict[int, float]:
-        """Ochiai's measure for each line of `edit` that `test` ran, less the factor that all lines share."""
-        scores: dict[int, float] = defaultdict(float)
-        for line in self._ran[test].get(edit, ()):
-            count = sum(line in self._ran[one].get(edit, ()) for one in failing)
-            scores[line] = count / math.sqrt(count + self._passes[edit, line] or 1)
-        return scores
-
-
-def _hunks(edit: UncommittedEdit) -> Iterator[tuple[range, list[str]]]:
-    """Each run of changed lines: their numbers now, or the line that follows a deletion, and their diff."""
+def as_culprit(edit: UncommittedEdit, root: Path) -> Change:
+    """The edit for the report, at its first changed line."""
+    diff: list[str] = []
+    offset = 0
     for tag, old_start, old_stop, start, stop in SequenceMatcher(None, edit.old, edit.new).get_opcodes():
         removed, added = _code("-", edit.old[old_start:old_stop]), _code("+", edit.new[start:stop])
         if tag != "equal" and (removed or added):
-            first = edit.line + min(start, max(len(edit.new) - 1, 0))
+            if not diff:
+                offset = min(start, max(len(edit.new) - 1, 0))
             # A long removal must not crowd out the lines that stand there now.
-            room = max(_DIFF_LINES - 1 - len(added), _DIFF_LINES // 2 - 1)
-            yield range(first, first + max(stop - start, 1)), [*removed[:room], *added, *removed[room:]]
+            diff += [*removed[: _DIFF_LINES // 2], *added, *removed[_DIFF_LINES // 2 :]]
+    if len(diff) > _DIFF_LINES:
+        diff[_DIFF_LINES - 1 :] = [f"... {len(diff) - _DIFF_LINES + 1} more changed lines"]
+    code = "".join(edit.new[offset : offset + 1]).strip()
+    return Change(edit.path.relative_to(root).as_posix(), edit.line + offset, edit.name, code, diff)
 
 
 def _code(sign: str, lines: list[str]) -> list[str]:
+    """Lines stay whole, since a redactor would not know the part of a secret that a clip left."""
     return [f"{sign} {line.strip()}" for line in lines if line.strip()[:1] not in ("", "#")]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from agentsensors._plugin.child import can_fork, key_of
-from agentsensors._plugin.edits import EditRanking, NoExperiment, read_checkout
+from agentsensors._plugin.edits import EditRanking, NoExperiment, as_culprit, read_checkout
 from agentsensors._plugin.search import Conclusion, EditSearch, Failed
 from agentsensors._plugin.trials import LimitReached, Trials
 from agentsensors._sections.experiment import TITLE, Finding, Outcome, write_section
@@ -124,8 +124,8 @@ class Confirmer:
             Finding(
                 verdict.kind,
                 [self._as_printed(self._node_ids[test]) for test in own],
-                [suspects.culprit(own, edit, checkout.root) for edit in verdict.edits],
-                [suspects.culprit(own, edit, checkout.root) for edit in verdict.partners],
+                [as_culprit(edit, checkout.root) for edit in verdict.edits],
+                [as_culprit(edit, checkout.root) for edit in verdict.partners],
                 verdict.obstacle,
             )
             for verdict, own in sorted(tests.items(), key=lambda item: (not item[0].edits, -len(item[1])))

@@ -9,8 +9,11 @@ import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import pytest
 
 from agentsensors._plugin import IN_TRIAL
 from agentsensors._plugin.edits import Uncommitted, UncommittedEdit
@@ -118,7 +121,6 @@ class Trials:
             "others": list(map(str, self._checkout.others)),
             "expected": "passed" if edits else "failed",
             "seconds": self._durations,
-            "needs_bytecode": sys.dont_write_bytecode,
             "arguments": self._arguments(),
         }
 
@@ -155,6 +157,7 @@ class Trials:
     def _arguments(self) -> list[str]:
         # pytest empties the base folder that it is given, and otherwise deletes those of earlier sessions.
         ours = [f"--basetemp={self._folder / 'tmp'}"]
+        ours.append("--assert=plain")  # to rewrite assertions, pytest would read the edited text from disk
         if hasattr(self._config, "cache"):
             ours.append(f"--override-ini=cache_dir={self._folder / str(self._processes)}")
         # These two plugins start work before a plugin of ours could change their options.
@@ -174,6 +177,8 @@ class Trials:
             "HYPOTHESIS_STORAGE_DIRECTORY": str(self._folder / str(self._processes)),
             IN_TRIAL: "1",
         }
+        if not Path(cache_from_source(pytest.__file__)).exists():  # then every trial would compile pytest
+            environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(self._folder / "code")}
         with subprocess.Popen(
             [sys.executable, *flags, "-c", _START, str(self._folder), *self._import_path],
             cwd=self._config.invocation_params.dir,

@@ -1,5 +1,6 @@
 """The outcome of an experiment as it stands in a log: plain sentences, then the same as packed data."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -122,21 +123,15 @@ def _finding_row(finding: Finding) -> list[object]:
 def read_sections(text: str) -> Iterator[Outcome]:
     """The outcome of each session whose section is whole."""
     for data in unpack(text):
-        try:
+        with contextlib.suppress(ValueError, TypeError):
             root, findings, note = data
-            yield Outcome(str(root), [_finding(*finding) for finding in findings], str(note))
-        except (ValueError, TypeError, OverflowError):
-            continue
+            yield Outcome(root, [_finding(*row) for row in findings], note)
 
 
-def _finding(kind: Kind, tests: Any, changes: Any, partners: Any, obstacle: Any) -> Finding:
-    if kind not in get_args(Kind) or (kind == "confirmed") != bool(changes):
+def _finding(kind: Kind, tests: list[str], changes: Any, partners: Any, obstacle: str) -> Finding:
+    if kind not in get_args(Kind):  # from a later release
         raise ValueError(kind)
-    return Finding(kind, list(map(str, tests)), _changes(changes), _changes(partners), str(obstacle))
-
-
-def _changes(rows: Any) -> tuple[Change, ...]:
-    return tuple(
-        Change(str(file), int(line), str(name), str(code), tuple(map(str, diff)))
-        for file, line, name, code, diff in rows
+    changes, partners = (
+        tuple(Change._make([*row, tuple(diff)]) for *row, diff in rows) for rows in (changes, partners)
     )
+    return Finding(kind, tests, changes, partners, obstacle)

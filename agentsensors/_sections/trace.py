@@ -80,15 +80,9 @@ def read_section(text: str) -> Trace | None:
     data: Any = next(unpack(text), None)
     try:
         blocks = [
-            Block(
-                str(file), int(start), tuple(map(int, lines)), int(failed, 16), int(passed), bool(on_import)
-            )
+            Block(file, start, tuple(lines), int(failed, 16), passed, bool(on_import))
             for file, start, lines, failed, passed, on_import in data["blocks"]
         ]
-        tests = [str(test) for test in data["tests"]]
-        latest = [
-            [n for n in own if n in range(len(blocks))] for own, _ in zip(data["latest"], tests, strict=True)
-        ]
+        return Trace(data["tests"], blocks, data["latest"])
     except (ValueError, TypeError, KeyError):
         return None
-    return Trace(tests, blocks, latest)
