@@ -35,7 +35,7 @@ _GUARD = re.compile(
 )
 # Lines that may hand a coroutine to an event loop.
 _AWAITS = re.compile(r"\b(?:await|async|asyncio|anyio|trio|run\w*|gather|\w*_(?:task|future|soon|sync))\b")
-_PLAIN_BASE = re.compile(r"(?:\w+\.)*(?:ABC|Generic|Protocol|Exception|Enum)")
+_PLAIN_BASE = re.compile(r"(?:\w+\.)*(?:ABC|Generic|Protocol|Exception|Enum|NamedTuple)")
 # The project's Python may be newer than ours.
 _NEWER_SYNTAX = re.compile(
     r"f-string|\b[tT][rR]?[\"']|^\s*(?:type \w+.*=|(?:async def|def|class) \w+\[|except [\w., ]+:)",
@@ -157,7 +157,9 @@ class _Judge:
         if not self._inference.is_missing(path, scope):
             return ""
         name, cls = path[-1], self._inference.value(path[:-1], scope).meaning
-        if cls and (self._is_foreign(cls) or any(cls in self.index.lineage(one) for one in self._holders(name))):
+        if cls and (
+            self._is_foreign(cls) or any(cls in self.index.lineage(one) for one in self._holders(name))
+        ):
             return _MAY_BE_GONE
         return _MAY_BE_GONE if name.startswith("__") else _GONE
 
@@ -258,7 +260,7 @@ def _interface(index: Index, one: Definition) -> Iterator[tuple[str, str, object
     elif not one.only_alters:
         yield owner, spelling(one), None
         if one.kind == "class":
-            yield one.name, "__init__", (one.bases, "dataclass" in one.decorators and str(fields_of(one)))
+            yield one.name, "__init__", (one.bases, str(fields_of(one)))
         for name in [*values, *index.members(one)]:
             yield one.name, name, None
         for name, imports in one.imports.items():

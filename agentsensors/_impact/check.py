@@ -53,7 +53,9 @@ class ImpactCheck:
     def _check(self, result: ToolResult, context: Context) -> str:
         changes = context.changes(result)
         paths = [path for path in changes if path.endswith(".py")]
-        if not paths:
+        state = context.state
+        known = state.keys()
+        if not (paths or known):  # the user may have mended what is known, so that is checked after any call
             return ""
         # Most calls never get here, so they load no parser.
         from agentsensors._impact.breaks import Break, review
@@ -68,13 +70,10 @@ class ImpactCheck:
                 old[path] = None
             elif (source := changes.old_source(path)) is not None:
                 old[path] = decode_source(source)
-        state = context.state
-        known = state.keys()
         new, standing = review(self.root, old, [Break(*fields) for fields in map(state.get, known) if fields])
         with state.atomic():
-            new = [
-                one for one in new if one.key in known or not state.get(one.key)
-            ]  # a parallel call told it
+            # A parallel call may have told some meanwhile.
+            new = [one for one in new if one.key in known or not state.get(one.key)]
             current = {one.key: one._replace(text="") for one in standing + new}
             for key in {*known, *current}:
                 state.set(key, current.get(key))

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from agentsensors._source.inference import body_of
@@ -83,7 +83,7 @@ def signature_of(function: Definition) -> Signature | None:
     return None
 
 
-def constructor_of(lineage: Collection[Definition], *, has_foreign_base: bool) -> Signature | None:
+def constructor_of(lineage: Sequence[Definition], *, has_foreign_base: bool) -> Signature | None:
     """What making an instance takes, `self` included, if `__init__` or a dataclass's fields decide that."""
     if any(
         _is_wrapped(one) or "__new__" in one.members or _UNUSUAL_CLASS.search(one.source) for one in lineage
@@ -92,16 +92,18 @@ def constructor_of(lineage: Collection[Definition], *, has_foreign_base: bool) -
     for cls in lineage:
         for function in cls.members.get("__init__", [])[-1:]:
             return signature_of(function)
-        if "dataclass" in cls.decorators and not has_foreign_base:
+        if fields_of(cls) is not None and not has_foreign_base:
             fields = {"self": True}
-            for one in reversed([one for one in lineage if "dataclass" in one.decorators]):
-                fields |= fields_of(one)
+            for one in reversed(lineage):
+                fields |= fields_of(one) or {}
             return Signature([*fields], [*fields], [name for name in fields if fields[name]])
     return None
 
 
-def fields_of(cls: Definition) -> dict[str, bool]:
-    """A class's annotated attributes, each with whether it surely lacks a default."""
+def fields_of(cls: Definition) -> dict[str, bool] | None:
+    """The fields of a dataclass or a named tuple, each with whether it surely lacks a default."""
+    if "dataclass" not in cls.decorators and ("NamedTuple",) not in [base[-1:] for base in cls.bases]:
+        return None
     return {
         dotted(node.target)[-1]: node.value is None
         for header in body_of(cls.source).statements

@@ -96,7 +96,11 @@ class Uses:
         name = method.short_name
         if not method.parent or name in _BUILTIN_METHODS:
             return False
-        others = [cls for cls in classes_with(self._index, name) if name in cls.members and not is_test_path(cls.file)]
+        others = [
+            cls
+            for cls in classes_with(self._index, name)
+            if name in cls.members and not is_test_path(cls.file)
+        ]
         return all(method.parent in self._index.lineage(cls) for cls in others)
 
 

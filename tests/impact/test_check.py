@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from agentsensors import Pipeline, ToolCall, ToolResult
-from agentsensors._impact.check import ImpactCheck
+from agentsensors import ImpactCheck, Pipeline, ToolCall, ToolResult, VerifyGate
 
 CORE = """import os
 
@@ -150,8 +149,9 @@ def test_a_constructor_is_called_in_many_ways(agent):
     assert places(text) == ["shop/core.py:23", "user.py:7", "user.py:8", "user.py:10"]
 
 
-def test_a_field_of_a_dataclass_is_a_parameter(agent):
-    model = "from dataclasses import dataclass\n@dataclass\nclass Job:\n name: str\n tries: int = 0\n"
+@pytest.mark.parametrize("header", ["@dataclasses.dataclass\nclass Job:", "class Job(typing.NamedTuple):"])
+def test_a_field_is_a_parameter(agent, header):
+    model = f"import dataclasses, typing\n{header}\n name: str\n tries: int = 0\n"
     edit = agent({"jobs.py": model, "user.py": "from jobs import Job\nJob('a')"})
     assert "user.py:2: `Job` needs `queue`" in edit("name: str", "name: str\n queue: str", "jobs.py")
 
@@ -231,3 +231,13 @@ def test_a_signature_that_changed_while_its_file_did_not_parse_is_still_checked(
     edit = agent({"user.py": HEAD + "price(1, 2)"})
     assert places(edit("count):", "count, tax:")) == ["shop/core.py:6"]
     assert places(edit("tax:", "tax):")) == ["user.py:4"]
+
+
+def test_verify_gate_objects_to_a_break_until_the_user_has_mended_it(agent, tmp_path):
+    gate = VerifyGate()
+    edit = agent({"user.py": HEAD + "price(1, 2)"}, gate)
+    edit(*PRICE)
+    assert "user.py:4: `price` needs `tax`" in gate.objection(edit.dispatch)
+    (tmp_path / "user.py").write_text(HEAD + "price(1, 2, 3)")
+    edit("3", "3")
+    assert "user.py:4" not in (gate.objection(edit.dispatch) or "")
