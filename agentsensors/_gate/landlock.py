@@ -1,13 +1,15 @@
 """Runs a command with a folder read-only, for it and for all its children, by Linux's Landlock.
 
-    python -I -S landlock.py FOLDER [--writable FOLDER]... [--output FILE]... -- COMMAND...
+    python -I -S landlock.py PLACES -- COMMAND...
+
+`PLACES` is a JSON list: the folder, the folders that stay writable, and the files to make for the command.
 
 It runs as a script before every sandboxed line, so it imports only a little of the standard library. The
 restriction lives in the process and ends with it: no file's mode is changed, so a crash locks nothing.
 """
 
-import argparse
 import ctypes
+import json
 import os
 import signal
 import struct
@@ -51,7 +53,7 @@ def restrict(read_only: Path, writable: list[Path]) -> None:
     Raises:
         OSError: The system refused.
     """
-    offered = _system_call(_CREATE_RULESET, None, 0, _ASK_VERSION)
+    offered = version()
     on_files = _WRITE_FILE | (_TRUNCATE if offered >= 3 else 0)
     on_folders = on_files | _REMOVE_AND_MAKE | (_MOVE_BETWEEN_FOLDERS if offered >= 2 else 0)
     ruleset = _system_call(_CREATE_RULESET, struct.pack("=Q", on_folders), 8, 0)
@@ -107,7 +109,10 @@ def _prepare(read_only: Path, writable: list[Path], outputs: list[Path]) -> dict
     for path in [*writable, *outputs, Path("~/.cache").expanduser()]:
         with suppress(OSError):  # then the command meets the same fault, and reports it
             if not (path.exists() or path.resolve().is_relative_to(read_only)):
-                path.touch() if path in outputs else path.mkdir(parents=True)
+                if path in outputs:
+                    path.touch()
+                else:
+                    path.mkdir(parents=True)
     temporary = _own_temporary_folder(read_only)
     caches = temporary / "caches" / read_only.relative_to("/")
     caches.mkdir(parents=True, exist_ok=True)
@@ -121,15 +126,12 @@ def _prepare(read_only: Path, writable: list[Path], outputs: list[Path]) -> dict
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=lambda path: Path(path).resolve())
-    parser.add_argument("--writable", type=Path, action="append", default=[])
-    parser.add_argument("--output", type=Path, action="append", default=[])
-    at = sys.argv.index("--")
-    options, command = parser.parse_args(sys.argv[1:at]), sys.argv[at + 1 :]
+    _, places, _, *command = sys.argv
+    folder, writable, outputs = json.loads(places)
+    folder, writable = Path(folder).resolve(), [*map(Path, writable)]
     try:
-        environment = _prepare(options.folder, options.writable, options.output)
-        restrict(options.folder, options.writable)
+        environment = _prepare(folder, writable, [*map(Path, outputs)])
+        restrict(folder, writable)
         # Python ignores these signals, and a child would inherit that: `yes | head` would then complain.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)

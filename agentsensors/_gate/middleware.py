@@ -92,15 +92,15 @@ class PlanLockGate:
         if any(isinstance(value, str) and len(value) > _LONG_LINE for value in call.args.values()):
             yield Offload(context.effects, call)  # worked out once, and off the event loop
         effects = context.effects(call)
-        scope = WriteScope(self, self._workspace, context.state, call.turn)
+        scope = WriteScope(self, self._workspace, call, effects, context, context.state)
         if call.name == SUBMIT:
-            result = yield from answer_plan(call.args.get("module_plan"), scope, context)
+            result = yield from answer_plan(scope)
         elif effects.is_read_only:
             result = yield call
         else:
-            from agentsensors._gate.guard import WriteGuard  # a hook should not pay for it on a read
+            from agentsensors._gate.guard import guard  # a hook should not pay for it on a read
 
-            result = yield from WriteGuard(scope, call, effects, context).run()
+            result = yield from guard(scope)
         return (yield from ReadCheck(self._workspace, call, effects, context).note_on_delivery(result))
 
     @property

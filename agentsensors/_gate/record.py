@@ -64,10 +64,6 @@ class Plan:
     opened: Mapping[str, Turn]
     turn: Turn
 
-    def opens(self, path: str, turn: Turn) -> bool:
-        """Whether the file may be written in `turn`."""
-        return path in self.opened and not is_same_turn(self.opened[path], turn)
-
     @classmethod
     def load(cls, state: State) -> Self | None:
         match saved := state.get(_PLAN):
@@ -86,9 +82,9 @@ class Plan:
 
 def accept(state: State, changes: Mapping[str, str], turn: Turn, *, strict: bool) -> None:
     """Add `changes` to the plan, at once. If `strict`, they replace it, and open new files after `turn`."""
+    if not strict:
+        turn = None
     with state.atomic():
-        if not strict:
-            turn = None
         standing = Plan.load(state) or Plan({}, {}, turn)
         if not strict:
             changes = {**standing.changes, **changes}

@@ -5,15 +5,18 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 import attrs
 
+from agentsensors._effects.effects import Effects
 from agentsensors._effects.targets import WriteTarget
 from agentsensors._effects.targets import touches
 from agentsensors._gate import record
-from agentsensors._gate.record import Plan, Turn, is_same_turn
+from agentsensors._gate.record import Plan, is_same_turn
+from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.state import State
+from agentsensors._protocol import ToolCall
 from agentsensors._workspace.paths import SKIP_CACHES, OutOfBounds, is_cache, project_path
 from agentsensors._workspace.protocol import PathInfo, Workspace
 from agentsensors._workspace.throwaway import is_temporary, throwaway_names
@@ -22,13 +25,6 @@ if TYPE_CHECKING:
     from agentsensors._gate.middleware import PlanLockGate
 
 _FROM_FIRST_WILDCARD = re.compile(r"(?:^|/)[^/]*[*?\[].*")
-
-
-class Write(NamedTuple):
-    """One path that a call would write. Its `how` is as for `WriteTarget`."""
-
-    path: str
-    how: Literal["content", "entry", "folder", "some"]
 
 
 class StatCache:
@@ -57,30 +53,33 @@ class StatCache:
         relative = above.relative and posixpath.normpath(f"{above.relative}/{name}")
         return PathInfo(above.real / name, relative, "file", is_link=True)
 
-    def written(self, write: Write) -> PathInfo:
+    def written(self, write: WriteTarget) -> PathInfo:
         """What a write lands on: removing a link removes the link, and writing to it changes its target."""
         return self.entry(write.path) if write.how == "entry" else self.target(write.path)
 
 
 @attrs.define(slots=False)
 class WriteScope:
-    """The rules for one call. It remembers what it has asked of the workspace, so it is used once.
+    """One call at the gate. It remembers what it has asked of the workspace, so it is used once.
 
     Attributes:
+        state: The gate's part of the conversation's state.
         made: The throw-away files and folders that the writes judged so far would make.
     """
 
     options: "PlanLockGate"
     workspace: Workspace
+    call: ToolCall
+    effects: Effects
+    context: Context
     state: State
-    turn: Turn
     made: list[str] = attrs.Factory(list)
 
     @cached_property
     def plan(self) -> Plan | None:
         """The plan, if it holds in this turn."""
         plan = Plan.load(self.state)
-        return None if plan and is_same_turn(plan.turn, self.turn) else plan
+        return None if plan and is_same_turn(plan.turn, self.call.turn) else plan
 
     @cached_property
     def stats(self) -> StatCache:
@@ -100,14 +99,14 @@ class WriteScope:
         """The files with an unplanned change, each with the fingerprint that would put it back."""
         return record.get(self.state, record.HELD)
 
-    def violation(self, write: Write) -> str | None:
+    def violation(self, write: WriteTarget) -> str | None:
         """Why a write may not be made, if it may not."""
         place = self.stats.written(write)
         if protected := self._protected_file(write, place):
             return f"{protected} is protected, so nothing may change it"
         if place.kind != "invalid" and self.is_free(place.real):
             return None
-        if write.how == "folder" and place.kind == "folder":
+        if write.how == place.kind == "folder":
             return None
         if write.how == "some":
             return self._unseen(write.path, place)
@@ -135,7 +134,7 @@ class WriteScope:
             return None
         return f"it writes files in {'the project' if name == '.' else name}"
 
-    def _unplanned(self, name: str, place: PathInfo, write: Write) -> str | None:
+    def _unplanned(self, name: str, place: PathInfo, write: WriteTarget) -> str | None:
         plan = self.plan
         if self.may_write(name) or (plan and is_cache(name)):
             return None
@@ -159,8 +158,13 @@ class WriteScope:
 
     def may_write(self, name: str) -> bool:
         """Whether it is planned to change, is free, or has to be put back after an audit."""
-        is_planned = self.plan is not None and self.plan.opens(name, self.turn)
-        return is_planned or name in self.held or self.is_free(self.root / name)
+        if (
+            self.plan
+            and name in self.plan.opened
+            and not is_same_turn(self.plan.opened[name], self.call.turn)
+        ):
+            return True
+        return name in self.held or self.is_free(self.root / name)
 
     def files_in(self, folder: str) -> list[str]:
         """The paths from the root of all that a folder of the project holds, but for caches."""
@@ -222,10 +226,8 @@ class WriteScope:
     def is_protected(self, name: str) -> bool:
         """Whether a path from the root is protected. Caches are not, or no protected test could run."""
         # Case is ignored, since many file systems take `spec.md` for `SPEC.md`.
-        target = WriteTarget(name.casefold(), "content")
-        return any(touches(target, f"./{glob.casefold()}", None) for glob in self._globs) and not is_cache(
-            name
-        )
+        target = WriteTarget(name.casefold())
+        return not is_cache(name) and any(touches(target, f"./{one.casefold()}", None) for one in self._globs)
 
     def protected_checksums(self) -> dict[str, str]:
         """Of the protected files, whether or not git ignores them."""
@@ -233,7 +235,7 @@ class WriteScope:
         names = (name for start in starts for name in self.files_in(start) or [start])
         return self.workspace.checksums(list(filter(self.is_protected, names)))
 
-    def _protected_file(self, write: Write, place: PathInfo) -> str | None:
+    def _protected_file(self, write: WriteTarget, place: PathInfo) -> str | None:
         """A protected file that the write would change. Putting back what a script changed is allowed."""
         name = place.relative
         # `black .` most likely leaves them alone, and the audit tells if it does not.

@@ -4,19 +4,21 @@ The audit reports them afterwards and reverts nothing. The sandbox prevents them
 has written to edit the project is told from an experiment before it runs.
 """
 
+import json
 import posixpath
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from agentsensors._effects.effects import Effects
+from agentsensors._effects.targets import WriteTarget
 from agentsensors._gate import record
-from agentsensors._gate.scope import Write, WriteScope
+from agentsensors._gate.scope import WriteScope
 from agentsensors._gate.submission import SUBMIT
 from agentsensors._protocol import ToolCall
 from agentsensors._text.wording import listed
@@ -30,99 +32,82 @@ _MAX_NAMED = 10
 _NEVER_SEEN = ""  # equals no checksum, so that the file must be read before it is written
 
 
-@attrs.frozen
-class Audit:
-    """Judges what changed while one call ran.
+def audit(scope: WriteScope, changes: Changes, protected_before: Mapping[str, str]) -> Iterator[str]:
+    """Hold a script's unplanned changes, and yield what the model should be told.
 
     Who wrote is not known: the user may have saved a file meanwhile. So only a file that the call itself
     names counts as the agent's, and any other must be read before it can be overwritten or removed.
-
-    Attributes:
-        notes: What to tell the model, which `judge` adds to.
-        made: New throw-away files and folders, likewise.
     """
-
-    scope: WriteScope
-    effects: Effects
-    notes: list[str]
-    made: list[str]
-
-    def judge(self, changes: Changes, protected_before: Mapping[str, str]) -> None:
-        """Hold a script's unplanned changes, and report those that should stop nothing."""
-        scope, state = self.scope, self.scope.state
-        if not changes.is_sure:
-            raise WorkspaceError("the project's files could not be compared.")
-        self._note_refs(changes)
-        unplanned = {
-            name: change
-            for name, change in changes.items()
-            if name not in changes.checked_out and name not in scope.held and not self._is_allowed(name)
-        }
-        self._take_out_throwaways(unplanned)
-        held = {
-            name: change.before for name, change in unplanned.items() if self._stops_scripts(name, change)
-        }
-        # A protected file that git ignores, such as a log, cannot be put back.
-        now = scope.protected_checksums()
-        ignored = {name for name, _ in now.items() ^ protected_before.items() if name not in changes}
-        others = sorted((unplanned.keys() - held.keys()) | ignored)
-        if others := [name for name in others if not state.get(record.REPORTED + name)]:
-            record.put(state, record.REPORTED, dict.fromkeys(others, True))
-            self.notes.append(
-                f"Changed while this call ran, by it or by someone else: {_labelled(scope, others)}. "
-                "Leave that as it is, and tell the user if it matters."
-            )
-        if held:
-            own = scope.workspace.checksums(list(filter(self._is_named, held)))
-            record.put(state, record.SEEN, dict.fromkeys(held, _NEVER_SEEN) | own)
-            record.put(state, record.COMMITTED, {name: changes[name].was_committed for name in held})
-            record.put(state, record.HELD, held)
-            when = "outside the plan" if scope.plan else "before a plan was accepted"
-            self.notes.append(f"The project changed {when}. {demand(scope, held)}")
-
-    def _note_refs(self, changes: Changes) -> None:
-        """Under a plan, the agent needs no word of what its own git command did to a branch."""
-        is_expected = self.scope.plan and any(step.words[:1] == ("git",) for step in self.effects.steps)
-        if changes.refs and not is_expected and self.scope.options.explore != "refuse":
-            refs = [f"{name} (was {before or 'absent':.12})" for name, (before, _) in changes.refs.items()]
-            self.notes.append(f"Git's branches or tags changed: {listed(refs)}.")
-        if changes.checked_out:
-            self.notes.append(f"Git's HEAD moved, which changed {listed(sorted(changes.checked_out))}.")
-
-    def _is_allowed(self, name: str) -> bool:
-        scope = self.scope
-        if scope.is_protected(name):
-            return False
-        return (
-            scope.options.explore == "refuse" or _is_planned(scope, name) or scope.is_free(scope.root / name)
+    state = scope.state
+    if not changes.is_sure:
+        raise WorkspaceError("the project's files could not be compared.")
+    yield from _moves_in_git(scope, changes)
+    unplanned = {name for name in changes.keys() - changes.checked_out if not _is_allowed(scope, name)}
+    unplanned -= _throwaways(scope, {name for name in unplanned if changes[name].how == "created"})
+    held = {
+        name: changes[name].before for name in sorted(unplanned) if _stops_scripts(scope, name, changes[name])
+    }
+    # A protected file that git ignores, such as a log, cannot be put back.
+    now = scope.protected_checksums()
+    unplanned.update(name for name, _ in now.items() ^ protected_before.items() if name not in changes)
+    if others := sorted(unplanned.difference(held, record.get(state, record.REPORTED))):
+        record.put(state, record.REPORTED, dict.fromkeys(others, True))
+        yield (
+            f"Changed while this call ran, by it or by someone else: {_labelled(scope, others)}. "
+            "Leave that as it is, and tell the user if it matters."
         )
+    if held:
+        own = scope.workspace.checksums([name for name in held if _is_named(scope, name)])
+        for name, before in held.items():
+            state.set(record.SEEN + name, own.get(name, _NEVER_SEEN))
+            state.set(record.COMMITTED + name, changes[name].was_committed)
+            state.set(record.HELD + name, before)
+        when = "outside the plan" if scope.plan else "before a plan was accepted"
+        yield f"The project changed {when}. {demand(scope, held)}"
 
-    def _is_named(self, name: str) -> bool:
-        """Whether the call's own text spells out a path, as `python gen.py -o out.json` does."""
-        text = " ".join(self.effects.commands)
-        return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text))
 
-    def _take_out_throwaways(self, unplanned: dict[str, Change]) -> None:
-        """New files with a throw-away name, and such folders with only new files, if the call names them."""
-        scope = self.scope
-        new = {
-            name for name in unplanned if unplanned[name].how == "created" and not scope.is_protected(name)
-        }
-        candidates = {one for name in new for one in throwaway_names(name, is_folder=False)}
-        for candidate in filter(self._is_named, sorted(candidates)):
-            if new.issuperset(files := scope.files_in(candidate) or [candidate]):
-                new.difference_update(files)
-                self.made.append(candidate)
-                scope.state.set(record.THROWAWAY + candidate, True)
-                for name in files:
-                    del unplanned[name]
+def _moves_in_git(scope: WriteScope, changes: Changes) -> Iterator[str]:
+    """Under a plan, the agent needs no word of what its own git command did to a branch."""
+    is_expected = scope.plan and any(step.words[:1] == ("git",) for step in scope.effects.steps)
+    if changes.refs and not is_expected and scope.options.explore != "refuse":
+        refs = [f"{name} (was {before or 'absent':.12})" for name, (before, _) in changes.refs.items()]
+        yield f"Git's branches or tags changed: {listed(refs)}."
+    if changes.checked_out:
+        yield f"Git's HEAD moved, which changed {listed(sorted(changes.checked_out))}."
 
-    def _stops_scripts(self, name: str, change: Change) -> bool:
-        """What changes during a plain test run is most often the user's doing, or the tests' output."""
-        if not self.effects.reason or change.before is None:
-            return False
-        is_new = change.how == "created" or self.scope.state.get(record.REPORTED + name)
-        return self.scope.is_protected(name) or not (is_new and any(throwaway_names(name, is_folder=False)))
+
+def _is_allowed(scope: WriteScope, name: str) -> bool:
+    if scope.is_protected(name):
+        return name in scope.held
+    return scope.options.explore == "refuse" or scope.may_write(name) or _is_planned(scope, name)
+
+
+def _is_named(scope: WriteScope, name: str) -> bool:
+    """Whether the call's own text spells out a path, as `python gen.py -o out.json` does."""
+    text = " ".join(scope.effects.commands)
+    return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text))
+
+
+def _throwaways(scope: WriteScope, new: set[str]) -> set[str]:
+    """New files with a throw-away name, and in such folders with only new files, if the call names them."""
+    left = set(filterfalse(scope.is_protected, new))
+    found: set[str] = set()
+    for candidate in sorted({one for name in left for one in throwaway_names(name, is_folder=False)}):
+        if _is_named(scope, candidate) and (left - found).issuperset(
+            files := scope.files_in(candidate) or [candidate]
+        ):
+            found.update(files)
+            scope.made.append(candidate)
+            scope.state.set(record.THROWAWAY + candidate, True)
+    return found
+
+
+def _stops_scripts(scope: WriteScope, name: str, change: Change) -> bool:
+    """What changes during a plain test run is most often the user's doing, or the tests' output."""
+    if not scope.effects.reason or change.before is None:
+        return False
+    is_new = change.how == "created" or scope.state.get(record.REPORTED + name)
+    return scope.is_protected(name) or not (is_new and any(throwaway_names(name, is_folder=False)))
 
 
 def release_settled(scope: WriteScope) -> None:
@@ -171,15 +156,17 @@ SANDBOX_ADVICE = (
 )
 
 
-def launcher(scope: WriteScope, writes: Sequence[Write]) -> list[str]:
-    """The words that confine the command after them. `writes` are those that the gate has allowed."""
-    writable = [place.real for place in map(scope.stats.entry, _CACHES) if place.kind == "folder"]
-    writable += [folder for folder in scope.scratch if not scope.root.is_relative_to(folder)]
-    places = [scope.stats.written(write) for write in writes if write.how == "content"]
-    outputs = [place.real for place in places if place.relative is None and place.kind == "missing"]
-    options = [*(f"--writable={path}" for path in writable), *(f"--output={path}" for path in outputs)]
+def launcher(scope: WriteScope, writes: Sequence[WriteTarget]) -> list[str]:
+    """The words that confine the command after them, if it needs that. `writes` have been allowed."""
+    may_write_unseen = scope.effects.commands and (scope.effects.opaque or scope.effects.runs_tests)
+    if scope.options.explore != "sandbox" or scope.plan or not may_write_unseen:
+        return []
+    writable = [str(place.real) for place in map(scope.stats.entry, _CACHES) if place.kind == "folder"]
+    writable += [str(folder) for folder in scope.scratch if not scope.root.is_relative_to(folder)]
+    places = [scope.stats.target(write.path) for write in writes if write.how == "content"]
+    outputs = [str(place.real) for place in places if place.relative is None and place.kind == "missing"]
     # With -I and -S, nothing of the project's or the environment's runs before the restriction.
-    return [sys.executable, "-I", "-S", _LAUNCHER, str(scope.root), *options, "--"]
+    return [sys.executable, "-I", "-S", _LAUNCHER, json.dumps([str(scope.root), writable, outputs]), "--"]
 
 
 def confine(call: ToolCall, lines: Sequence[str], words: list[str]) -> ToolCall:
@@ -217,24 +204,23 @@ _ASSIGNMENT = re.compile(rf"^[ \t]*+(\w++) *= *(?:[\w.]*Path\()?({_PATH})\)? *$"
 _RUN = re.compile(r"(?:\bpython[\d.]* +(?:-\w +)*|(?<![^\s;&|])(?=\./))([\w./-]{1,300}\.py)\b")
 
 
-def edit_by_script(call: ToolCall, effects: Effects, written: Iterable[str], scope: WriteScope) -> str | None:
+def edit_by_script(scope: WriteScope, written: Iterable[str]) -> str | None:
     """Why the call is an edit, if it runs a script of the agent's that rewrites a file of the project.
 
     Args:
         written: The files that the call writes. Those that are such scripts are noted, for when they run.
     """
+    commands = scope.effects.commands
     if scripts := [name for name in written if name.endswith(".py")]:
-        text = "\n".join(
-            value for value in [*call.args.values(), *effects.commands] if isinstance(value, str)
-        )
+        text = "\n".join(one for one in [*scope.call.args.values(), *commands] if isinstance(one, str))
         constants = dict(_ASSIGNMENT.findall(text))
         operands = (constants.get(opened or path, opened or path) for opened, path in _WRITE.findall(text))
         places = (scope.stats.target(operand[1:-1]) for operand in operands if operand.startswith(("'", '"')))
         names = (place.relative for place in places if place.kind == "file")
         edited = next((name for name in names if name and not scope.may_write(name)), None)
         record.put(scope.state, record.EDIT_SCRIPT, dict.fromkeys(scripts, edited))
-    started = set(map(posixpath.basename, _RUN.findall("\n".join(effects.commands))))
+    started = set(map(posixpath.basename, _RUN.findall("\n".join(commands))))
     for script, edited in record.get(scope.state, record.EDIT_SCRIPT).items():
-        if effects.opaque and posixpath.basename(script) in started:
+        if scope.effects.opaque and posixpath.basename(script) in started:
             return f"{script} would rewrite {edited}"
     return None

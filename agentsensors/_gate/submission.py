@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, NotRequired
@@ -12,7 +13,6 @@ from typing_extensions import TypedDict
 from agentsensors._gate import record
 from agentsensors._gate.record import Plan, is_no_change
 from agentsensors._gate.scope import WriteScope
-from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.state import State
 from agentsensors._protocol import Flow, Offload, ToolResult
 from agentsensors._text.wording import clip
@@ -78,34 +78,35 @@ def submit_spec(strict: bool) -> ToolSpec:
     return spec
 
 
-def answer_plan(module_plan: object, scope: WriteScope, context: Context) -> Flow:
+def answer_plan(scope: WriteScope) -> Flow:
     """Accept or reject a plan. A rejection leaves the earlier plan standing."""
-    options, state = scope.options, context.state
-    state.set(record.UNACCEPTED, scope.turn)
-    review = PlanReview(scope, context)
+    options, state, review = scope.options, scope.state, PlanReview(scope)
+    state.set(record.UNACCEPTED, scope.call.turn)
     try:
-        yield Offload(review.check, module_plan)
+        yield Offload(review.check)
     except _BadForm as error:
-        return _rejection([f"{error}."], "Submit it again in that form.", state)
+        return _rejection(f"{error}.\nSubmit it again in that form.", state)
     except WorkspaceError as error:
-        problem = f"The gate could not look at the project: {error}"
-        return _rejection([problem], "Try again, or tell the user.", state)
+        return _rejection(
+            f"The gate could not look at the project: {error}\nTry again, or tell the user.", state
+        )
     if review.problems:
-        return _rejection(review.problems + review.notes, _MEND_STRICT if options.strict else _MEND, state)
+        advice = _MEND_STRICT if options.strict else _MEND
+        return _rejection("\n- ".join(review.problems + review.notes) + f"\n{advice}", state)
     if options.approve:
         answer = yield Offload(options.approve, review.standing | review.changes)
         if answer is not True:
-            return _rejection([f"The user declined it. {answer or ''}"], "Revise it, or ask the user.", state)
-    record.accept(state, review.changes, scope.turn, strict=options.strict)
+            return _rejection(f"The user declined it. {answer or ''}\nRevise it, or ask the user.", state)
+    record.accept(state, review.changes, scope.call.turn, strict=options.strict)
     head = "Plan accepted. Edit from your next turn on." if options.strict else "Plan accepted."
     return ToolResult("\n".join([head, *review.notes]))
 
 
-def _rejection(problems: Iterable[str], advice: str, state: State) -> ToolResult:
+def _rejection(reasons: str, state: State) -> ToolResult:
     head = "Refused: the plan was rejected."
     if Plan.load(state):
         head += " The earlier plan still stands."
-    return ToolResult("\n- ".join([head, *problems]) + f"\n{advice}", is_error=True)
+    return ToolResult(f"{head}\n- {reasons}", is_error=True)
 
 
 class _BadForm(Exception):
@@ -113,22 +114,21 @@ class _BadForm(Exception):
 
 
 def _entries(module_plan: object) -> list[tuple[str, str]]:
-    """Each path with its change, from a list, a `{path: change}` mapping, or either as JSON text."""
-    if isinstance(module_plan, str):
-        try:
-            module_plan = json.loads(module_plan)
-        except (ValueError, RecursionError):
-            raise _BadForm(f"{_FORM}, and this text is not JSON") from None
-    if isinstance(module_plan, Mapping):
-        if {"path"} < module_plan.keys() <= {"path", "change", "no_change"}:
-            module_plan = [module_plan]
-        else:
-            module_plan = [{"path": path, "change": change} for path, change in module_plan.items()]
-    if not isinstance(module_plan, list | tuple):
-        raise _BadForm(f"{_FORM}, not {module_plan!r:.80}")
-    if len(module_plan) > _MAX_ENTRIES:
-        raise _BadForm(f"A plan can list at most {_MAX_ENTRIES} files. Split the task")
-    return [_entry(item) for item in module_plan]
+    """Each path with its change, from a list, one entry, a `{path: change}` mapping, or any as JSON text."""
+    match module_plan:
+        case str():
+            with suppress(ValueError, RecursionError):
+                return _entries(json.loads(module_plan))
+            raise _BadForm(f"{_FORM}, and this text is not JSON")
+        case {"path": _, "change": _} | {"path": _, "no_change": _}:
+            return [_entry(module_plan)]
+        case {**changes}:
+            return _entries([{"path": path, "change": changes[path]} for path in changes])
+        case [*items] if len(items) > _MAX_ENTRIES:
+            raise _BadForm(f"A plan can list at most {_MAX_ENTRIES} files. Split the task")
+        case [*items]:
+            return list(map(_entry, items))
+    raise _BadForm(f"{_FORM}, not {module_plan!r:.80}")
 
 
 def _entry(item: object) -> tuple[str, str]:
@@ -152,7 +152,7 @@ class PlanReview:
         notes: What the model should know either way.
     """
 
-    def __init__(self, scope: WriteScope, context: Context) -> None:
+    def __init__(self, scope: WriteScope) -> None:
         self.standing: dict[str, str] = {}
         if scope.plan and not scope.options.strict:
             self.standing.update(scope.plan.changes)
@@ -160,10 +160,9 @@ class PlanReview:
         self.problems: list[str] = []
         self.notes: list[str] = []
         self._scope, self._options, self._stats = scope, scope.options, scope.stats
-        self._context = context
 
-    def check(self, module_plan: object) -> None:
-        entries, options = _entries(module_plan), self._options
+    def check(self) -> None:
+        entries, options = _entries(self._scope.call.args.get("module_plan")), self._options
         self._stats.fetch(path for path, _ in entries)
         for path, change in entries:
             try:
@@ -225,7 +224,9 @@ class PlanReview:
         self._stats.fetch([*reads, *paths])
         known = {*record.get(scope.state, record.THROWAWAY), *scope.held, None}
         known.update(
-            self._stats.target(path).relative for path in reads if record.was_seen(reads[path], scope.turn)
+            self._stats.target(path).relative
+            for path in reads
+            if record.was_seen(reads[path], scope.call.turn)
         )
         if plan := Plan.load(scope.state):
             known.update(plan.opened)
@@ -243,7 +244,7 @@ class PlanReview:
     def _excerpt(self, path: str, text: str) -> list[str]:
         """The code around a name that the plan gives for a file, which spares the model a read."""
         words = "|".join(re.findall(r"\w{3,}", self.changes.get(path, ""))) or "(?!)"
-        text = self._context.redact(text)
+        text = self._scope.context.redact(text)
         found = re.search(rf"(?:def|class) (?:{words})\b", text) or re.search(
             rf"\b(?:{words})(?:\(| =)", text
         )
@@ -278,12 +279,11 @@ class PlanReview:
         users: list[list[Site]] = []
         for path, change in changing.items():
             users += self._users(path, change, _MAX_USES + 1 - len(users))
-        if users:
-            share = max(_MAX_USES // len(users), 1)
-            shown = [use for uses in users[:_MAX_USES] for use in uses[:share]]
+        shown = [use for uses in users[:_MAX_USES] for use in uses[: max(_MAX_USES // len(users), 1)]]
+        if shown:
             self.notes += ["Used at:", *(self._quote(use.scope.file, use.line, use.text) for use in shown)]
-            if more := sum(map(len, users)) - len(shown):
-                self.notes.append(f"and at least {more:,} more")
+        if more := sum(map(len, users)) - len(shown):
+            self.notes.append(f"and at least {more:,} more")
 
     def _users(self, path: str, change: str, most: int) -> "list[list[Site]]":
         """The uses of what `change` names, in each of the `most` files that are most coupled.
@@ -292,20 +292,17 @@ class PlanReview:
         """
         from agentsensors._source.files import is_test_path
 
-        if not (
-            self._options.max_importers and path.endswith(".py") and self._stats.target(path).kind == "file"
-        ):
-            return []
-        names = self._uses.named(path, change)
-        if not (names or self._options.strict):
-            return []
-        uses = self._uses.of(
-            path, names, among=lambda file: not (is_test_path(file) or _EXAMPLE.search(file))
-        )
-        return [*islice(uses, most)]
+        if self._options.max_importers and path.endswith(".py") and path in self._uses.files.paths:
+            named = self._uses.named(path, change)
+            if named or self._options.strict:
+                uses = self._uses.of(
+                    path, named, lambda file: not (is_test_path(file) or _EXAMPLE.search(file))
+                )
+                return [*islice(uses, most)]
+        return []
 
     def _quote(self, path: str, number: int, line: str) -> str:
         """A line with its place. Once it reaches the model, its file counts as read."""
-        line = clip(self._context.redact(line).rstrip(), _LINE_LENGTH)
-        self._context.scratch.setdefault("shown_source", {}).setdefault(path, []).append(line)
+        line = clip(self._scope.context.redact(line).rstrip(), _LINE_LENGTH)
+        self._scope.context.scratch.setdefault("shown_source", {}).setdefault(path, []).append(line)
         return f"{path}:{number}: {line}"

@@ -12,8 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentsensors._impact.changes import ReachMap
-from agentsensors._impact.selection import selection
+from agentsensors._impact.selection import ReachMap, selection
 from agentsensors._source.files import Files
 from agentsensors._text.syntax import on_deep_stack
 from benchmarks.affected.measures import Score, score

@@ -1,5 +1,6 @@
 """`explore="sandbox"`, under the real Landlock."""
 
+import json
 import shlex
 import subprocess
 import sys
@@ -118,7 +119,7 @@ def test_what_cannot_be_confined_is_refused(agent):
 
 @needs_landlock
 def test_a_launcher_that_cannot_start_runs_nothing(root):
-    command = [sys.executable, landlock.__file__, root, "--", root / "missing"]
+    command = [sys.executable, landlock.__file__, json.dumps([str(root), [], []]), "--", root / "missing"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == landlock.CANNOT_RUN
     assert "was not run" in done.stderr
