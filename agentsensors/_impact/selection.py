@@ -181,7 +181,7 @@ class ReachMap:
         # An attribute is part of its class, and a class that only one text has brings its methods.
         names = {one.name for one in changes}
         if "" in names or old - new or any(name not in added for name, _ in new - old):
-            return outline.scopes
+            return [*outline.definitions, outline.module]  # to use it is more direct than to import it
         names.update(one.name.rpartition(".")[0] for one in changes if one.kind == "variable")
         whole = {one.name for one in changes if not (one.old and one.new)}
         return [

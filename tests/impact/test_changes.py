@@ -114,6 +114,17 @@ def test_a_project_without_git_or_without_python_tests_runs_everything(tmp_path,
     assert affected_tests(tmp_path, ["shop/api.py"]) == [API]
 
 
+def test_a_test_that_uses_a_module_comes_before_one_that_only_imports_it(tmp_path, put):
+    put(
+        {
+            "lib.py": "print()\ndef f(): pass",
+            "test_a.py": "import lib\ndef test_a(): pass",
+            "test_b.py": "from lib import f\ndef test_b(): f()",
+        }
+    )
+    assert affected_tests(tmp_path, ["lib.py"]) == ["test_b.py", "test_a.py"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"), [({"changed": ["../a.py"]}, "not in"), ({"since": "--help"}, "knows none")]
 )
