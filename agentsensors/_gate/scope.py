@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from agentsensors._effects.effects import Effects
-from agentsensors._effects.targets import WriteTarget
-from agentsensors._effects.targets import touches
+from agentsensors._effects.targets import WriteTarget, touches
 from agentsensors._gate import record
 from agentsensors._gate.record import Plan, is_same_turn
 from agentsensors._pipeline.context import Context

@@ -13,7 +13,7 @@ from typing import Any
 
 import attrs
 
-from agentsensors._impact.mentions import WideIndex, mentions_of
+from agentsensors._impact.mentions import WideIndex
 from agentsensors._source.files import upwards
 from agentsensors._source.outline import Definition
 from agentsensors._source.tests import conftests, fixture_name
@@ -29,10 +29,13 @@ SECTIONS = {
     "setup.cfg": "tool:pytest",
 }
 # These replace a test with others under new names.
-_RENAMING = re.compile(r"parameterized|ddt|expand")
-_SKIPS_THE_MODULE = {"importorskip", "skip", "SkipTest"}
-# pytest passes over a class that is abstract or says so, and a condition may leave a method out.
+_RENAMING = re.compile(r"@[\w.]*(?:parameterized|ddt|expand)")
+# A module may skip itself, or say that it has no tests.
+_DOUBTFUL_MODULE = re.compile(r"__test__|skip\(|SkipTest")
+# pytest passes over a class that is abstract, has a constructor or says so, and a condition may leave a
+# method out.
 _DOUBTFUL_CLASS = re.compile(r"__test__|metaclass|^\s+(?:if|try|for|with|del)\b", re.MULTILINE)
+_DOUBTFUL_METHOD = re.compile(r"abstractmethod|^\s*def __(?:init|new)__", re.MULTILINE)
 
 
 @attrs.frozen
@@ -99,8 +102,7 @@ class Collector:
         around = [module, *others, *self.plugins]
         yield Collected((file,), around, is_function=False)
         top = [one for one in [module, *module.inner] if one.kind != "function"]
-        is_skipped = any(name[-1] in _SKIPS_THE_MODULE for one in top for name in mentions_of(one).on_import)
-        can_be_named = "__test__" not in module.members and not is_skipped
+        can_be_named = not any(_DOUBTFUL_MODULE.search(one.source) for one in top)
         for name in self.index.names_in(module):
             for one in self.index.meanings((name,), module):
                 if one in self.gone or one.kind == "module":
@@ -131,11 +133,9 @@ class Collector:
         is_collected = is_unittest or _is_named(name, settings.python_classes)
         if not (is_collected or (methods and foreign)):  # a foreign base may be a `TestCase` by another name
             return
-        has_constructor = any(one.short_name in ("__init__", "__new__") for one in members)
         if (
             not (is_collected and methods)
-            or (has_constructor and not is_unittest)
-            or any("abstractmethod" in one.decorators for one in members)
+            or any(_DOUBTFUL_METHOD.search(one.source) for one in members)
             or any(_DOUBTFUL_CLASS.search(one.source) for one in lineage)
         ):
             path = path[:1]
@@ -152,7 +152,7 @@ class Collector:
             one.kind != "variable"
             and any({*scope.members.get(name, ())} - self.gone == {one} for scope in scopes)
             and not any(re.search(rf"(?<!class )\b{name}\b", scope.source) for scope in scopes)
-            and not any(_RENAMING.search(".".join(name)) for name in mentions_of(one).decorators)
+            and not _RENAMING.search(one.decorators)
         )
 
 

@@ -185,12 +185,10 @@ class Files:
 
     @cached_property
     def _source_roots(self) -> list[str]:
-        packages = {posixpath.dirname(path) for path in self.named("__init__.py")}
-        parents = {posixpath.dirname(package) for package in packages} - packages
-        parents |= {
-            folder for folder in self._folders if posixpath.basename(folder) in ("src", "lib")
-        } - packages
-        usable = [parent for parent in parents if not is_test_path(f"{parent}/")]
+        packages = set(map(posixpath.dirname, self.named("__init__.py")))
+        parents = set(map(posixpath.dirname, packages))
+        parents.update(folder for folder in self._folders if posixpath.basename(folder) in ("src", "lib"))
+        usable = [parent for parent in parents - packages if not is_test_path(f"{parent}/")]
         return ["", *sorted(usable, key=lambda parent: (parent.count("/"), parent))]
 
     @cached_property
