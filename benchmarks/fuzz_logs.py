@@ -20,7 +20,7 @@ _SEED_LENGTH = 5000
 def check(data: bytes) -> None:
     """No text raises, a failed command never passes, and every report is JSON with the verdict."""
     from agentsensors._filter.json_report import JsonReport
-    from agentsensors._runs.failure_lines import failure_lines
+    from agentsensors._runs.notes import failure_lines
     from agentsensors._runs.notes import run_notes
     from agentsensors._runs.parse import parse_run
 

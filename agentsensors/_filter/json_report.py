@@ -10,14 +10,15 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import attrs
+
 from agentsensors._runs.excerpts import excerpt
-from agentsensors._runs.failure_lines import short_message, short_output
 from agentsensors._runs.folding import is_within
-from agentsensors._runs.frames import is_library_path
+from agentsensors._runs.frames import own_frames
 from agentsensors._runs.model import Failure, Requested, Run
-from agentsensors._runs.notes import OTHER_OUTPUT, run_notes
+from agentsensors._runs.notes import OTHER_OUTPUT, run_notes, short_message, short_output
 from agentsensors._text.fitting import Fits, largest_that_fits
-from agentsensors._text.wording import clip
+from agentsensors._text.wording import clip, one_line
 
 
 class _Detail(NamedTuple):
@@ -37,11 +38,15 @@ _DETAILS = (
     _Detail(message=300, context=120, names=4, notes=2000, requested=10**6),
     _Detail(message=640, context=320, names=9, notes=10**6, requested=10**6),
 )
-_NAMING_DETAILS = (*_DETAILS[:2], *(one._replace(names_every_function=True) for one in _DETAILS[1:]))
+_NAMING_DETAILS: Sequence[_Detail] = (
+    *_DETAILS[:2],
+    *(one._replace(names_every_function=True) for one in _DETAILS[1:]),
+)
 _COMFORTABLE_LENGTH = 12_000  # beyond it, detail gives way even without a budget
 _SCREENFUL = 2000
 _WARNING_LENGTH = 200
 _REMOVED = "filtered_noise_chars_removed"
+_PACKED = re.compile(r"(?m)^@.*\n?")  # the same findings again, for the clusterer
 _LISTED_APART = 12
 _MAX_ENTRIES = 200
 _SOURCE_LENGTH = 160
@@ -52,19 +57,20 @@ def short_form(
 ) -> str | None:
     """The fullest report that `fits`, or the log itself if that is shorter. `None` if nothing fits."""
     notes = run_notes(run, keep_other_output=mixes_output)
+    groups, details = _grouped(run.failures), _NAMING_DETAILS
+    if not whole_under:
+        groups, details = groups[:_MAX_ENTRIES], _DETAILS
+    report = _JsonReport(run, notes, handle, len(raw), groups, details)
     if run.verdict != "passed" and is_within(raw, whole_under):
         text = raw + _warning(run, is_long=False)
     else:
         other = [note for note in notes if whole_under and mixes_output and note.startswith(OTHER_OUTPUT)]
-        own = JsonReport(
-            run, [note for note in notes if note not in other], handle, len(raw), whole_under > 0
-        )
+        own = attrs.evolve(report, notes=[note for note in notes if note not in other])
         text = "\n\n".join([own.comfortable(), *other])
         if len(text) >= len(raw):
             text = raw + _warning(run, is_long=len(raw) > _SCREENFUL)
     if fits(text):
         return text
-    report = JsonReport(run, notes, handle, len(raw), whole_under > 0)
     return largest_that_fits(report.render, report.sizes, fits)
 
 
@@ -73,66 +79,58 @@ def _warning(run: Run, *, is_long: bool) -> str:
     is_plain = run.verdict == "passed" or (run.failures and run.verdict != "incomplete")
     if is_plain and not is_long:
         return ""
-    note = ""
-    if run.notes and not is_plain:
-        note = " ".join(run.notes[0][:_SCREENFUL].split())
-
-    def render(length: int) -> str:
-        return "\n" + json.dumps(_filled({"verdict": run.verdict, "note": note[:length]}))
-
-    sizes = range(min(len(note), _WARNING_LENGTH) + 1)
-    return largest_that_fits(render, sizes, lambda text: len(text) <= _WARNING_LENGTH) or ""
+    note = "" if is_plain else one_line("".join(run.notes[:1]), _WARNING_LENGTH)
+    while len(line := json.dumps(_filled({"verdict": run.verdict, "note": note}))) >= _WARNING_LENGTH:
+        note = note[:-1]
+    return f"\n{line}"
 
 
-class JsonReport:
-    """Renders at a size from `sizes`. Going down, it gives up detail first and then failures."""
+@attrs.frozen
+class _JsonReport:
+    """Renders at a size from `sizes`. Going down, it gives up detail first and then failures.
 
-    def __init__(
-        self, run: Run, notes: Sequence[str], handle: str | None, raw_length: int, names_all: bool = False
-    ) -> None:
-        self._run = run
-        self._notes = notes
-        self._handle = handle
-        self._raw_length = raw_length
-        # The lines that start with "@" say the same, packed for the clusterer.
-        self._experiment = "\n".join(line for line in run.experiment.split("\n") if not line.startswith("@"))
-        self._groups = _grouped(run.failures)
-        self._details: Sequence[_Detail] = _NAMING_DETAILS
-        self._listed = len(self._groups)
-        if not names_all:
-            self._details, self._listed = _DETAILS, min(self._listed, _MAX_ENTRIES)
-        self.sizes = range(self._listed + len(self._details))
+    Attributes:
+        groups: The failures of each entry that may be listed.
+        details: The levels of detail, from the least.
+    """
+
+    run: Run
+    notes: Sequence[str]
+    handle: str | None
+    raw_length: int
+    groups: list[list[Failure]]
+    details: Sequence[_Detail]
+
+    @property
+    def sizes(self) -> range:
+        return range(len(self.groups) + len(self.details))
 
     def comfortable(self) -> str:
         """All the entries, with as much detail as leaves the report easy to read."""
-        length = _COMFORTABLE_LENGTH + sum(len(note) for note in self._notes if isinstance(note, Requested))
-        sizes = self.sizes[self._listed :]
-        if self._details is _NAMING_DETAILS:
-            sizes = sizes[2:]
+        length = _COMFORTABLE_LENGTH + sum(len(note) for note in self.notes if isinstance(note, Requested))
+        sizes = self.sizes[-3:] if self.details is _NAMING_DETAILS else self.sizes[-4:]
         return largest_that_fits(self.render, sizes, lambda text: len(text) <= length) or self.render(
             sizes[0]
         )
 
     def render(self, size: int) -> str:
-        detail = self._details[max(size - self._listed, 0)]
-        shown = self._groups[: min(size, self._listed)]
-        summary = _summary(self._run)
+        detail, shown = self.details[max(size - len(self.groups), 0)], self.groups[:size]
+        summary = _summary(self.run) | {_REMOVED: 0}
         fields = {
             "summary": summary,
             "failures": [self._entry(group, detail) for group in shown],
-            "experiment": excerpt(self._experiment, detail.notes),
-            "failures_not_shown": len(self._run.failures) - sum(map(len, shown)),
-            "notes": [self._note(note, detail) for note in self._notes],
-            "full_output": self._handle,
+            "experiment": excerpt(_PACKED.sub("", self.run.experiment).strip(), detail.notes),
+            "failures_not_shown": len(self.run.failures) - sum(map(len, shown)),
+            "notes": [self._note(note, detail) for note in self.notes],
+            "full_output": self.handle,
         }
-        summary[_REMOVED] = 0
-        removed = self._raw_length - len(_compact(fields)) + 1
+        removed = self.raw_length - len(_compact(fields)) + 1
         summary[_REMOVED] = max(removed - len(str(removed - len(str(removed)))), 0)  # its own digits count
         return _compact(fields)
 
     def _note(self, note: str, detail: _Detail) -> str:
         room = detail.requested if isinstance(note, Requested) else detail.notes
-        return excerpt(note, room // len(self._notes) + 80)
+        return excerpt(note, room // len(self.notes) + 80)
 
     def _entry(self, group: list[Failure], detail: _Detail) -> dict[str, Any]:
         first = group[0]
@@ -169,12 +167,15 @@ class JsonReport:
 
     def _callers(self, failure: Failure) -> list[str]:
         """The project's frames above the failing one: the outermost, and the two nearest."""
-        own = (frame for frame in failure.frames if not is_library_path(frame.file))
-        places = [*dict.fromkeys(f"{self._relative(frame.file)}:{frame.line}" for frame in own)][:-1]
+        places = [
+            *dict.fromkeys(
+                f"{self._relative(frame.file)}:{frame.line}" for frame in own_frames(failure.frames)[::-1]
+            )
+        ][:-1]
         return places[:1] + places[1:][-2:]
 
     def _relative(self, text: str) -> str:
-        if root := (self._run.root or "").rstrip("/"):
+        if root := (self.run.root or "").rstrip("/"):
             return re.sub(rf"(?:^|(?<=[( ])){re.escape(root)}/(?=[^\s:]{{1,200}}(?::\d|\Z))", "", text)
         return text
 
@@ -192,20 +193,17 @@ def _summary(run: Run) -> dict[str, Any]:
 
 def _grouped(failures: Sequence[Failure]) -> list[list[Failure]]:
     """Identical failures together; or, if that leaves many, all that raise one exception at one place."""
-    identical: dict[object, list[Failure]] = {}
-    for failure in failures:
-        key = (failure.file, failure.line, failure.phase, failure.message or failure.test, failure.causes)
-        identical.setdefault(key, []).append(failure)
-    if len(identical) <= _LISTED_APART:
-        return list(identical.values())
-    alike: dict[object, list[Failure]] = {}
-    for group in identical.values():
-        first = group[0]
-        place: object = (first.file, first.line)
-        if not first.line:
-            place = re.sub(r"\d+", "0", first.message[:80]) or first.test
-        alike.setdefault((place, first.phase, first.exception), []).extend(group)
-    return list(alike.values())
+    groups: dict[object, list[Failure]] = {}
+    for one in failures:
+        groups.setdefault((one.file, one.line, one.phase, one.message or one.test, one.causes), []).append(
+            one
+        )
+    if len(groups) > _LISTED_APART:
+        groups = {}
+        for one in failures:
+            place = (one.file, one.line) if one.line else re.sub(r"\d+", "0", one.message[:80]) or one.test
+            groups.setdefault((place, one.phase, one.exception), []).append(one)
+    return list(groups.values())
 
 
 def _other_tests(group: list[Failure], detail: _Detail) -> list[str]:

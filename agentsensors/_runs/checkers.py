@@ -206,14 +206,15 @@ def read_diagnostics(text: str, named: Collection[str] = ()) -> tuple[list[Diagn
         named: The checkers that are known to have run, which tells apart those that print alike.
     """
     read = {label: _read_stream(f"\n{stream}\n", named) for label, stream in streams(text).items()}
-    diagnostics = [one for found, _ in read.values() for one in found]
-    if len([found for found, _ in read.values() if found]) > 1:  # a path means nothing without its package
-        diagnostics = [
-            attrs.evolve(one, file=f"{label} {one.file}", text=f"{label} {one.text}")
-            for label, (found, _) in read.items()
-            for one in found
-        ]
-    return diagnostics, "\n".join(with_label(label, rest) for label, (_, rest) in read.items() if rest)
+    diagnostics = [(label, one) for label, (found, _) in read.items() for one in found]
+    other = "\n".join(with_label(label, rest) for label, (_, rest) in read.items() if rest)
+    if len(dict(diagnostics)) < 2:
+        return [one for _, one in diagnostics], other
+    # A path means nothing without its package.
+    return [
+        attrs.evolve(one, file=f"{label} {one.file}", text=f"{label} {one.text}")
+        for label, one in diagnostics
+    ], other
 
 
 def _read_stream(text: str, named: Collection[str]) -> tuple[list[Diagnostic], str]:
@@ -222,16 +223,14 @@ def _read_stream(text: str, named: Collection[str]) -> tuple[list[Diagnostic], s
     diagnostics, other = [], []
     start, file = 1, ""
     while start < len(text):
+        end = text.index("\n", start)
         if found := _heading_at(text, start, file):
             shape, heading = found
             end = _end_of_body(text, shape, heading)
             diagnostics.append(_diagnostic(shape, heading, text[start:end].rstrip(), file, named))
-            start = end + 1
-            if text.startswith("\n", start):  # the blank line that parts it from the next
-                start += 1
-            continue
-        end = text.index("\n", start)
-        if _FILE_ALONE.match(text, start) and _heading_at(text, end + 1, text[start:end]):
+            if text.startswith("\n\n", end):  # the blank line that parts it from the next
+                end += 1
+        elif _FILE_ALONE.match(text, start) and _heading_at(text, end + 1, text[start:end]):
             file = text[start:end]
         else:
             other.append(text[start:end])

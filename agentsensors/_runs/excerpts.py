@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping
-from itertools import accumulate, compress, count, islice
-from operator import ne
+from itertools import accumulate, groupby, islice
+from os.path import commonprefix
 
 from agentsensors._text.wording import clip
 
@@ -29,7 +29,7 @@ _CHATTER = (
 _CHATTER_LINES = re.compile(rf"^(?:{'|'.join(_CHATTER)})(?:\n|\Z)", re.MULTILINE)
 # tox ends its lines with their times, which would make the reports of two equal runs differ.
 _TOX_TIME = re.compile(r" \([\d.]++(?:=setup\S++)? seconds\)$", re.MULTILINE)
-_DEBUG = r"DEBUG|TRACE|\b(?:debug|trace)\b"
+_DEBUG = re.compile(r"DEBUG|TRACE|\b(?:debug|trace)\b")
 _FEW_DEBUG_LINES = 8
 _OPENER = re.compile(r"""[\s<(=\["']""")  # what stands before a value
 _PROBE = 24
@@ -42,12 +42,10 @@ _MAX_LINES = 20_000
 
 def clip_pair(one: str, other: str, length: int) -> tuple[str, str]:
     """Two values, each clipped to the stretch where they start to differ."""
-    if max(len(one), len(other)) <= length:
-        return one, other
-    start = _common_length(one, other) - length // 3
-    if start <= 0:
-        return clip(one, length), clip(other, length)
-    return "…" + clip(one[start:], length), "…" + clip(other[start:], length)
+    start = len(commonprefix([one, other])) - length // 3
+    if start > 0 and max(len(one), len(other)) > length:
+        one, other, length = f"…{one[start:]}", f"…{other[start:]}", length + 1
+    return clip(one, length), clip(other, length)
 
 
 def around_difference(text: str, context: int) -> str:
@@ -60,22 +58,17 @@ def around_difference(text: str, context: int) -> str:
     for opener in islice(_OPENER.finditer(text, long_line.start() if long_line else 0), _MAX_PROBES):
         first = opener.start()
         if (second := text.find(text[first : first + _PROBE], first + _PROBE, _MAX_COMPARED)) > 0:
-            twins.append((_common_length(text[first:second], text[second:_MAX_COMPARED]), first, second))
+            twins.append((len(commonprefix([text[first:second], text[second:_MAX_COMPARED]])), first, second))
     common, first, second = max(twins, default=(0, 0, 0))
     if common < 3 * context or second + common == len(text):  # short, or only said twice
         return text
 
     def shortened(value: str) -> str:
         rest, newline, below = value[common:].partition("\n")
-        if len(rest) > 2 * context:
-            rest = f"{rest[:context]}…{rest[-context // 2 :]}"
+        rest = clip(rest, 2 * context, tail=context // 2)
         return f"{value[: context // 2]}…{value[common - context : common]}{rest}{newline}{below}"
 
     return text[:first] + shortened(text[first:second]) + shortened(text[second:])
-
-
-def _common_length(one: str, other: str) -> int:
-    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
 def without_chatter(text: str) -> str:
@@ -83,29 +76,21 @@ def without_chatter(text: str) -> str:
     return _TOX_TIME.sub("", _CHATTER_LINES.sub("", text)).strip("\n")
 
 
-def without_repeats(lines: list[str]) -> list[str]:
-    """Each stretch of three or more lines that differ only in their numbers, as its last line."""
-    kept: list[str] = []
-    shape, repeats = None, 0
-    for line in lines:
-        previous, shape = shape, re.sub(r"[\d.]+", "0", line[:200])
-        repeats += 1
-        if shape != previous:
-            repeats = 0
-        if repeats >= 2:
-            kept[-2:] = [f"[{repeats} similar lines]", line]
-        else:
-            kept.append(line)
-    return kept
-
-
-def without_debug_flood(lines: list[str]) -> list[str]:
-    """Drops debug lines but for the last, unless they are so few that someone added them to see them."""
-    is_debug = re.compile(_DEBUG).search
-    plain = [line for line in lines[:-1] if not is_debug(line, 0, 120)] + lines[-1:]
-    if len(lines) - len(plain) < _FEW_DEBUG_LINES:
+def without_noise(text: str, room: int) -> list[str]:
+    """The lines that are not blank. If they lack `room`, floods of debug lines and of similar ones go too."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    if len(text) <= room:
         return lines
-    return plain
+    plain = [line for line in lines[:-1] if not _DEBUG.search(line, 0, 120)] + lines[-1:]
+    if len(lines) - len(plain) >= _FEW_DEBUG_LINES:  # a few were added by someone who wants to see them
+        lines = plain
+    kept = []
+    for _, group in groupby(lines, lambda line: re.sub(r"[\d.]+", "0", line[:200])):
+        similar = list(group)
+        if len(similar) > 2:
+            similar[:-1] = [f"[{len(similar) - 1} similar lines]"]
+        kept += similar
+    return kept
 
 
 def excerpt(text: str, length: int) -> str:
@@ -116,8 +101,7 @@ def excerpt(text: str, length: int) -> str:
     width = max(length // min(len(lines), 3), min(length, 100))
     middle = len(lines) // 2
     from_the_ends = sorted(range(len(lines)), key=lambda index: -abs(index - middle + 0.1))[:_MAX_LINES]
-    telling = re.compile(_TELLING)
-    urgent = [index for index in sorted(from_the_ends) if telling.search(lines[index], 0, 400)]
+    urgent = [index for index in sorted(from_the_ends) if re.search(_TELLING, lines[index][:400])]
     chosen: dict[int, str] = {}
     ending = range(len(lines) - 1, -1, -1)[: 1 + length // _ROOM_PER_LAST_LINE]
     for index in (0, *urgent[:3], *urgent[-1:], *ending, *urgent, *from_the_ends):

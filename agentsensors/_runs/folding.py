@@ -1,13 +1,14 @@
 """Folds a checker's output: each distinct message once, with its count, one snippet and its places."""
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from os.path import commonprefix
 from typing import get_args
 
 from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity
 from agentsensors._runs.excerpts import excerpt, without_chatter
+from agentsensors._runs.frames import captured
 from agentsensors._text.estimate import estimate_tokens
 from agentsensors._text.fitting import Fits, largest_that_fits
 from agentsensors._text.wording import clip, plural
@@ -26,6 +27,7 @@ _MESSAGE_LENGTH = 400
 _SNIPPET_LENGTH = 2400
 _OTHER_LENGTHS = (8000, 800, 100)  # for the rest of the output, if a limit further out has no room for all
 _WORTHWHILE = 0.9  # of the output's length
+_ABSOLUTE_FOLDER = re.compile(r"/.+/")
 _NAME_OR_NUMBER = re.compile(r"""[`'"‘][^`'"’]*+[`'"’]|(?<!\S)[^\s\d._]*+[\d._]\S*+""")  # noqa: RUF001 (gcc's quotes)
 
 
@@ -60,15 +62,13 @@ class Folding:
             seen[kind] += 1
         self._groups = groups
         self._by_priority = sorted(groups, key=turns.__getitem__)[:_MAX_MESSAGES]
-        self._count = len(diagnostics)
         severities = Counter(one.severity for one in diagnostics)
         counts = ", ".join(plural(severities[name], name) for name in _SEVERITIES if severities[name])
         self._heading = f"{counts} with {plural(len(groups), 'distinct message')}:"
-        self._folder = _common_folder(one.file for one in diagnostics)
-        if posixpath.isabs(self._folder):  # pyright and eslint print whole paths
+        # pyright and eslint print whole paths.
+        self._folder = captured(_ABSOLUTE_FOLDER.match(commonprefix([one.file for one in diagnostics])), 0)
+        if self._folder:
             self._heading = f"In {self._folder}, {self._heading}"
-        else:
-            self._folder = ""
 
     def largest_that_fits(self, fits: Fits, below: str) -> str | None:
         """The fullest rendering within a report's limits that `fits` with the text `below` it."""
@@ -92,9 +92,9 @@ class Folding:
                 last_cause = key[1]
                 parts.append(f"\n{last_cause or 'The others:'}")
             parts.append(_entry(self._groups[key], key in with_snippet, places).replace(self._folder, ""))
-        if missing := len(self._groups) - len(shown):
-            count = self._count - sum(len(self._groups[key]) for key in shown)
-            parts.append(f"[Not shown: {plural(missing, 'more message')} in {plural(count, 'place')}]")
+        if missing := self._groups.keys() - shown:
+            count = sum(len(self._groups[key]) for key in missing)
+            parts.append(f"[Not shown: {plural(len(missing), 'more message')} in {plural(count, 'place')}]")
         return "\n".join(parts)
 
 
@@ -106,28 +106,14 @@ def _entry(group: list[Diagnostic], with_snippet: bool, places: int) -> str:
         text = excerpt(first.text.lstrip(" "), _SNIPPET_LENGTH)
     if len(group) == 1:
         return text
-    others = group[1 : places + 1]
-    if not others:
-        return f"{text}\n  [{len(group):,} times]"
-    rest = len(group) - 1 - len(others)
-    more = f"; and {rest:,} more" if rest else ""
-    return f"{text}\n  [{len(group):,} times, also {_places(others)}{more}]"
-
-
-def _places(diagnostics: Sequence[Diagnostic]) -> str:
-    """Such as `in src/ at cart.ts:3,9; tax.ts:12`."""
     lines: dict[str, dict[str, None]] = {}
-    for one in diagnostics:
+    for one in group[1 : places + 1]:
         lines.setdefault(one.file, {})[str(one.line)] = None
-    places = [f"{file}:{','.join(numbers)}" for file, numbers in lines.items()]
-    if len(lines) > 2 and (folder := _common_folder(lines)) and not posixpath.isabs(folder):
-        return f"in {folder} at " + "; ".join(place.removeprefix(folder) for place in places)
-    return "at " + "; ".join(places)
-
-
-def _common_folder(files: Iterable[str]) -> str:
-    """With its final slash, or `""` if the files share none but the root."""
-    return re.sub(r"^/?[^/]*+$|[^/]*+$", "", posixpath.commonprefix(list(files)))
+    listed = [f"{file}:{','.join(numbers)}" for file, numbers in lines.items()]
+    if listed and (rest := len(group[places + 1 :])):
+        listed.append(f"and {rest:,} more")
+    also = f", also at {'; '.join(listed)}" if listed else ""
+    return f"{text}\n  [{len(group):,} times{also}]"
 
 
 def checker_report(

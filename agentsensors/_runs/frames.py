@@ -7,6 +7,7 @@ so each is read in one pass of a pattern that stops only at the lines that matte
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import attrs
@@ -45,8 +46,8 @@ _GROUP_RULE = re.compile(r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?")
 _GROUP = re.compile(r".*\(\d+ sub-exceptions?\)$", re.MULTILINE)
 _GROUP_MARGIN = re.compile(r"\n *+\| ?")
 _VARIABLE = re.compile(r"\n *+(?!self *+= <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
-_FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})\n((?:  .*+\n)*)")
-_DEFINITION = re.compile(r"def (\w+).*")
+_FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})(?:\n(?:  .*+\n)*?  .*?(def (\w+).*))?")
+_DEFINITION = re.compile(r"\s*+(?:async )?def (\w+)")
 _DOCTEST_SOURCE = re.compile(r"\n(?:\d{3,}+|\?\?\?) (.*)")
 _ADVICE = ("Hint: make sure your test modules", "Traceback:", "ImportError while importing test module")
 _MAX_STATEMENT = 2000
@@ -79,36 +80,41 @@ class Frame:
     """
 
     file: str = attrs.field(converter=_forward_slashes)
-    line: int
+    line: int = attrs.field(converter=int)
     function: str = ""
     code: str = ""
 
 
 def own_frame(frames: Sequence[Frame]) -> Frame | None:
     """The innermost frame in the project's own code, or else the innermost of all."""
-    for frame in reversed(frames):
-        if not is_library_path(frame.file):
-            return frame
-    return next(reversed(frames), None)
+    return next(chain(own_frames(frames), reversed(frames)), None)
 
 
-class _Raised(NamedTuple):
+def stack_in(text: str, frame: re.Pattern[str]) -> list[Frame]:
+    """The frames of a stack that is printed innermost first. The groups are function, file and line."""
+    return [Frame(file, line, function) for function, file, line in reversed(frame.findall(text))]
+
+
+def own_frames(frames: Sequence[Frame]) -> list[Frame]:
+    """Those in the project's own code, innermost first."""
+    return [frame for frame in reversed(frames) if not is_library_path(frame.file)]
+
+
+class Raised(NamedTuple):
+    """One exception of a chain, in any language."""
+
     frames: list[Frame]
     message: str
 
-
-class Traceback(NamedTuple):
-    """What a traceback shows, under the names of the fields of `Failure`."""
-
-    frames: list[Frame]
-    message: str
-    causes: list[str]
-    cause_frames: list[Frame]
-    variables: str
+    def __str__(self) -> str:
+        if frame := own_frame(self.frames):
+            first, newline, rest = self.message.partition("\n")
+            return f"{first} ({frame.file}:{frame.line}){newline}{rest}"
+        return self.message
 
 
-def read_traceback(text: str) -> Traceback:
-    """What `text` shows. If it holds no traceback, it is the message."""
+def read_traceback(text: str) -> tuple[Raised, list[Raised], str]:
+    """The final exception, its causes, and its variables. If `text` holds no traceback, it is the message."""
     *earlier, last = _CHAIN.split(text)
     final, *members = _exceptions(last)
     causes = [raised for part in earlier for raised in _exceptions(part)] + members
@@ -118,22 +124,12 @@ def read_traceback(text: str) -> Traceback:
         final = _missing_fixture(text, final)
     variables = _variables(last, final)
     # When pytest rethrows a thread's error, only the cause points into the project.
-    if causes and final.frames and _is_foreign(final) and not _is_foreign(causes[0]):
-        final, causes = causes[0], [*causes[1:], final]
-    return Traceback(
-        final.frames,
-        final.message,
-        causes=[_with_place(raised) for raised in causes],
-        cause_frames=causes[0].frames if causes else [],
-        variables=variables,
-    )
+    if causes and final.frames and not own_frames(final.frames) and own_frames(causes[0].frames):
+        return causes[0], [*causes[1:], final], variables
+    return final, causes, variables
 
 
-def _is_foreign(raised: _Raised) -> bool:
-    return all(is_library_path(frame.file) for frame in raised.frames)
-
-
-def _exceptions(text: str) -> list[_Raised]:
+def _exceptions(text: str) -> list[Raised]:
     """The exception that ends one traceback, then its members if it is a group."""
     if text.endswith(("DocTestFailure", "UnexpectedException"), 0, len(text.rstrip())):
         return [_doctest(text)]
@@ -146,7 +142,7 @@ def _exceptions(text: str) -> list[_Raised]:
     return [_native(link) for part in parts if part.strip() for link in _CHAIN.split(part)] or [_native("")]
 
 
-def _pytest_style(text: str) -> _Raised | None:
+def _pytest_style(text: str) -> Raised | None:
     frames = []
     function = marked = message = ""
     for defined, marked_lines, error, place, short in _PYTEST_LINE.findall(text):
@@ -165,9 +161,9 @@ def _pytest_style(text: str) -> _Raised | None:
     margin = len(message) - len(message.lstrip(" "))
     if message.startswith('File "', margin):  # a syntax error's place comes before its type
         inner = _native(f"\nE{message}".replace("\nE" + " " * (margin - 2), "\n"))
-        return _Raised(frames + inner.frames, inner.message)
+        return Raised(frames + inner.frames, inner.message)
     message = re.sub(rf"\nE {{0,{margin}}}", "\n", message[margin:]).rstrip()
-    return _Raised(frames, with_exception_type(message))
+    return Raised(frames, with_exception_type(message))
 
 
 def with_exception_type(message: str) -> str:
@@ -181,8 +177,8 @@ def _pytest_frame(place: str, function: str, marked: str, short: str) -> Frame:
     if short:
         function, _, marked = short.partition("\n")
     elif not marked.startswith("    "):  # not indented, so outside any function shown before it
-        function = captured(_DEFINITION.match(marked.lstrip().removeprefix("async ")))
-    return Frame(file, int(line), function, _statement(marked))
+        function = captured(_DEFINITION.match(marked))
+    return Frame(file, line, function, _statement(marked))
 
 
 def _statement(source: str) -> str:
@@ -198,7 +194,7 @@ def _statement(source: str) -> str:
     return statement.strip().removeprefix("???")  # pytest's sign for source that it lacks
 
 
-def _native(text: str) -> _Raised:
+def _native(text: str) -> Raised:
     frames: list[Frame] = []
     end = 0
     for found in _NATIVE_FRAME.finditer(text):
@@ -207,7 +203,7 @@ def _native(text: str) -> _Raised:
         frames.append(_native_frame(found[0][:_MAX_STATEMENT]))
         end = found.end()
     lines = text[end:].strip().split("\n")
-    return _Raised(
+    return Raised(
         frames, "\n".join(line for line in lines if not line.startswith((*_ADVICE, "[Previous line")))
     )
 
@@ -215,32 +211,25 @@ def _native(text: str) -> _Raised:
 @lru_cache(maxsize=512)
 def _native_frame(text: str) -> Frame:
     file, line, function, source = _NATIVE_FRAME.findall(text)[0]
-    return Frame(file, int(line), function, _statement(source))
+    return Frame(file, line, function, _statement(source))
 
 
-def _doctest(text: str) -> _Raised:
+def _doctest(text: str) -> Raised:
     body, _, place = text.rstrip().rpartition("\n")
-    place_of_example = re.match(r"(.+):(\d{1,9}):", place)
-    example = [
-        Frame(place_of_example[1], int(place_of_example[2]), code=code.strip())
-        for code in _DOCTEST_SOURCE.findall(body)[-1:]
-        if place_of_example
-    ]
     raised = _native(_DOCTEST_SOURCE.sub("", body))
-    inner = [frame for frame in raised.frames if not frame.file.endswith("/doctest.py")]
-    return _Raised(example + inner, raised.message)
+    frames = [frame for frame in raised.frames if not frame.file.endswith("/doctest.py")]
+    if (example := re.match(r"(.+):(\d{1,9}):", place)) and (source := _DOCTEST_SOURCE.findall(body)):
+        frames.insert(0, Frame(example[1], example[2], code=source[-1].strip()))
+    return Raised(frames, raised.message)
 
 
-def _missing_fixture(text: str, raised: _Raised) -> _Raised:
-    frames = []
-    for file, line, source in _FIXTURE_USER.findall(text):
-        defined = _DEFINITION.search(source)
-        frames.append(Frame(file, int(line), captured(defined), captured(defined, 0)))
+def _missing_fixture(text: str, raised: Raised) -> Raised:
+    frames = [Frame(file, line, function, code) for file, line, code, function in _FIXTURE_USER.findall(text)]
     available = captured(re.search(r"\n> {7}(available fixtures:.*)", text))
-    return _Raised(frames, f"{raised.message}\n{available}".strip())
+    return Raised(frames, f"{raised.message}\n{available}".strip())
 
 
-def _variables(text: str, raised: _Raised) -> str:
+def _variables(text: str, raised: Raised) -> str:
     """The locals that -l puts below the last entry, or else the arguments above it, if it crashed."""
     error = text.rfind("\nE   ")
     if error < 0 or not raised.frames or is_library_path(raised.frames[-1].file):
@@ -250,10 +239,3 @@ def _variables(text: str, raised: _Raised) -> str:
         start = max(text.rfind("\n_ _ _ _ _ _ _ _"), 0)
         lines = _VARIABLE.findall(text, start, text.find("\n    ", start) + 1)
     return "\n".join(lines)
-
-
-def _with_place(raised: _Raised) -> str:
-    if frame := own_frame(raised.frames):
-        first, newline, rest = raised.message.partition("\n")
-        return f"{first} ({frame.file}:{frame.line}){newline}{rest}"
-    return raised.message

@@ -8,7 +8,7 @@ import attrs
 
 from agentsensors._runs.cleaning import streams
 from agentsensors._runs.comparisons import expected_vs_actual
-from agentsensors._runs.frames import Frame, captured, own_frame, read_traceback
+from agentsensors._runs.frames import Frame, Raised, captured, own_frame, read_traceback
 from agentsensors._text.wording import plural
 
 Verdict: TypeAlias = Literal["failed", "incomplete", "error", "passed", "empty"]
@@ -69,17 +69,22 @@ class Failure:
         return python_failure("\n".join(["", *streams(text).values()]), test)
 
 
-def failure_at(test: str, frames: Sequence[Frame], message: str, **fields: Any) -> Failure:
+def failure_at(
+    test: str, frames: Sequence[Frame], message: str, causes: Sequence[Raised] = (), **fields: Any
+) -> Failure:
     """A failure placed at the innermost of `frames` that is the project's own."""
-    fields = {"message": message, "exception": captured(_EXCEPTION.match(message)), **fields}
-    if (frame := own_frame(frames)) is None:
-        return Failure(test, **fields)
-    return Failure(test, frame.file, frame.line, frames=frames, assertion=frame.code, **fields)
+    fields.setdefault("exception", captured(_EXCEPTION.match(message)))
+    if causes:
+        fields.update(causes=map(str, causes), cause_frames=causes[0].frames)
+    if frame := own_frame(frames):
+        fields.update(file=frame.file, line=frame.line, assertion=frame.code)
+    return Failure(test, message=message, frames=frames, **fields)
 
 
 def python_failure(text: str, test: str, phase: Phase = "call", output: str = "") -> Failure:
     """The failure that a Python traceback shows. If `text` holds none, it is the message."""
-    return failure_at(test, **read_traceback(text)._asdict(), phase=phase, output=output)
+    final, causes, variables = read_traceback(text)
+    return failure_at(test, *final, causes, variables=variables, phase=phase, output=output)
 
 
 class Requested(str):

@@ -4,17 +4,19 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 from typing import Any, TypeAlias, get_args
 
 import attrs
 
-from agentsensors._runs.frames import is_library_path
+from agentsensors._runs.frames import own_frames
 from agentsensors._runs.model import Failure, Requested, Run, Verdict
 
 _CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
 _FAILURE_CUT = "The run says that it failed, but the log lacks the part that did. Keep it whole."
 
 _COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
+_COUNTED = ("passed", "failed", "errors", "skipped", "runs")
 _OUTPUT_KEPT = 2000
 # Whoever runs so few tests, or made so few print, means to read what they print, unless it is a flood.
 _FEW_TESTS = 3
@@ -27,9 +29,9 @@ ReadOne: TypeAlias = Callable[[str, re.Match[str] | None], Run]
 """Reads one run from its text up to its summary, and that summary, which is `None` if the log has none."""
 
 
-def counts_in(text: str) -> dict[str, int]:
+def counts_in(text: str) -> Counter[str]:
     """`{"failed": 2, "passed": 1}` for `2 failed, 1 passed`."""
-    return {word.removesuffix(" in"): int(number) for number, word in _COUNT.findall(text)}
+    return Counter({word.removesuffix(" in"): int(number) for number, word in _COUNT.findall(text)})
 
 
 def output_tail(text: str) -> str:
@@ -51,11 +53,8 @@ def unfinished(
     runner: str, text: str, failures: Sequence[Failure], notes: Sequence[str] = (), **fields: Any
 ) -> Run:
     """A run whose `text` has no summary. Its end is quoted unless failures or notes tell more."""
-    if failures or notes:
-        text = ""
-    return Run(
-        runner, "incomplete", failures=failures, notes=[*notes, *cut_off(text)], partial=True, **fields
-    )
+    notes = [*notes, *cut_off("" if failures or notes else text)]
+    return Run(runner, "incomplete", failures=failures, notes=notes, partial=True, **fields)
 
 
 def counted(
@@ -63,21 +62,36 @@ def counted(
     counts: Mapping[str, int],
     failures: Sequence[Failure],
     *,
-    finished: bool = True,
-    gate_failed: object = False,
+    finished: object = True,
+    has_failed: object = False,
     broken: object = False,
+    ran: object = False,
     **fields: Any,
 ) -> Run:
-    """A run with a summary, whose `counts` are of the tests that `passed`, `failed` and were `skipped`.
+    """A run with its verdict. A file that did not load is an error, and no failed test.
 
-    A file that did not load is an error, and no failed test.
+    Args:
+        runner: Its name.
+        counts: Of the tests that `passed`, `failed` and were `skipped`.
+        failures: Those that the log names.
+        finished: Whether it came to its end.
+        has_failed: Whether something else failed, such as a coverage gate.
+        broken: Whether something else did not load.
+        ran: Whether tests ran that are not counted as passed.
+        fields: Those of `Run`. They come before the counts.
     """
-    passed, failed, skipped = (counts.get(word, 0) for word in ("passed", "failed", "skipped"))
+    known = {word: counts.get(word, 0) for word in ("passed", "failed", "skipped")}
     unloaded = count_unloaded(failures)
-    is_failed = failed or gate_failed or len(failures) > unloaded
-    verdict = verdict_of(finished=finished, failed=is_failed, broken=broken or unloaded, ran=passed)
-    fields = {"passed": passed, "failed": failed, "errors": unloaded, "skipped": skipped} | fields
-    return Run(runner, verdict, failures=failures, **fields)
+    verdict: Verdict = "empty"
+    if not finished:
+        verdict = "incomplete"
+    elif has_failed or known["failed"] or len(failures) > unloaded:
+        verdict = "failed"
+    elif broken or unloaded:
+        verdict = "error"
+    elif ran or known["passed"]:
+        verdict = "passed"
+    return Run(runner, verdict, failures=failures, **{**known, "errors": unloaded, **fields})
 
 
 def count_unloaded(failures: Iterable[Failure]) -> int:
@@ -111,38 +125,23 @@ def requested(lines: Iterable[str]) -> list[str]:
 
 
 def tables(text: str) -> list[str]:
-    """A note for each table with bars between its columns, as JavaScript's coverage tools print."""
-    found = (table.split("\n") for table in _TABLE.findall(text) if "---" in table[:20])
-    return [note for rows in found for note in requested(row.lstrip("ℹ#") for row in rows)]
+    """The note, if any, for tables with bars between their columns, as JavaScript's coverage tools print."""
+    found = "".join(table for table in _TABLE.findall(text) if "---" in table[:20])
+    return requested(row.lstrip("ℹ#") for row in found.split("\n"))
 
 
 def describe(failure: Failure) -> str:
     """An error outside any test, for a note: its message, its places in the project, and its cause."""
-    own = [frame for frame in reversed(failure.frames) if not is_library_path(frame.file)]
-    places = dict.fromkeys(f"{one.file}:{one.line}" for one in [failure, *own] if one.file)  # type: ignore[attr-defined]
+    places = dict.fromkeys(
+        f"{one.file}:{one.line}" for one in [failure, *own_frames(failure.frames)] if one.file
+    )  # type: ignore[attr-defined]
     causes = [f"caused by {cause}" for cause in failure.causes[:1]]
     return "\n".join([failure.message, *(f"at {place}" for place in list(places)[:3]), *causes])
-
-
-def crashed(runner: str, error: Failure) -> Run:
-    """The run of a runner that `error` kept from starting."""
-    return Run(runner, "error", notes=describe(error), crash=attrs.evolve(error, phase="collect"))
 
 
 def is_green(run: Run) -> bool:
     """Whether the verdict says that nothing went wrong."""
     return run.verdict in ("passed", "empty")
-
-
-def verdict_of(*, finished: bool = True, failed: object, broken: object = False, ran: object) -> Verdict:
-    """The verdict of one run, from whether any test or gate failed, anything did not load, any test ran."""
-    if not finished:
-        return "incomplete"
-    if failed:
-        return "failed"
-    if broken:
-        return "error"
-    return "passed" if ran else "empty"
 
 
 def known_to_fail(run: Run) -> Run:
@@ -156,36 +155,30 @@ def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run | None
     """Several runs of one output as one, or `None` for none. Counts add up, and the worst verdict stands."""
     if not runs:
         return None
-    # Blank lines before a part stay, since they are all that marks the start of mocha's output.
-    around = "\n".join(text.removeprefix("\n").rstrip("\n") for text in other_output if text.strip())
+
+    def each(field: str) -> list[Any]:
+        return [value for run in runs if (value := getattr(run, field)) is not None]
+
+    failures = chain(*each("failures"))
+    if len(set(each("root"))) > 1:  # the whole has one root, so each failure remembers its own
+        failures = chain(attrs.evolve(one, root=one.root or run.root) for run in runs for one in run.failures)
+    counts: dict[str, Any] = {name: sum(each(name)) for name in _COUNTED if each(name)}
     return Run(
-        "+".join(dict.fromkeys(run.runner for run in runs)),
-        min((run.verdict for run in runs), key=get_args(Verdict).index),
-        **{name: _total(runs, name) for name in ("passed", "failed", "errors", "skipped")},
-        failures=_all_failures(runs),
-        notes=[note for run in runs for note in run.notes],
-        other_output=around,
-        root=next((run.root for run in runs if run.root), None),
-        passed_tests=[test for run in runs for test in run.passed_tests],
+        "+".join(dict.fromkeys(each("runner"))),
+        min(each("verdict"), key=get_args(Verdict).index),
+        **counts,
+        failures=failures,
+        notes=chain(*each("notes")),
+        # Blank lines before a part stay, since they are all that marks the start of mocha's output.
+        other_output="\n".join(text.removeprefix("\n").rstrip("\n") for text in other_output if text.strip()),
+        root=next(iter(each("root")), None),
+        passed_tests=chain(*each("passed_tests")),
         progress={file: marks for run in runs for file, marks in run.progress.items()},
-        partial=any(run.partial for run in runs),
-        trace="\n".join(run.trace for run in runs if run.trace),
-        experiment="\n".join(run.experiment for run in runs if run.experiment),
-        crash=next((run.crash for run in runs if run.crash), None),
-        runs=sum(run.runs for run in runs),
+        partial=any(each("partial")),
+        trace="\n".join(each("trace")).strip(),
+        experiment="\n".join(each("experiment")).strip(),
+        crash=next(iter(each("crash")), None),
     )
-
-
-def _all_failures(runs: Sequence[Run]) -> list[Failure]:
-    """The whole has one root, so the failures of runs in different folders each remember their own."""
-    if len({run.root for run in runs if run.root}) < 2:
-        return [failure for run in runs for failure in run.failures]
-    return [attrs.evolve(one, root=one.root or run.root) for run in runs for one in run.failures]
-
-
-def _total(runs: Sequence[Run], name: str) -> Any:
-    known = [count for run in runs if (count := getattr(run, name)) is not None]
-    return sum(known) if known else None
 
 
 def read_each(
@@ -234,19 +227,17 @@ def with_refusal(
     runner: str, refusal: re.Pattern[str], run: Run | None, text: str, read: Callable[[str, str], Failure]
 ) -> Run | None:
     """`run`, which was read from `text`, and an error if `refusal` finds why the runner would not start."""
-    runs = []
     if run:
-        runs, text = [run], f"\n{run.other_output}"
-    if found := refusal.search(text):
-        return combine(
-            [*runs, crashed(runner, read(found[1], ""))], [text[: found.start()], text[found.end() :]]
-        )
-    return run
+        text = f"\n{run.other_output}"
+    if not (found := refusal.search(text)):
+        return run
+    error = attrs.evolve(read(found[1], ""), phase="collect")
+    crash = Run(runner, "error", notes=describe(error), crash=error)
+    return combine([*filter(None, [run]), crash], [text[: found.start()], text[found.end() :]])
 
 
 def blocks(text: str, heading: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:
     """Each heading, with the text from it to the next."""
-    headings = list(heading.finditer(text))
-    ends = [found.start() for found in headings[1:]]
-    for found, end in zip(headings, [*ends, len(text)], strict=False):
-        yield found, text[found.end() : end]
+    for found, following in pairwise([*heading.finditer(text), None]):
+        if found:
+            yield found, text[found.end() : following and following.start()]

@@ -9,7 +9,7 @@ import attrs
 
 from agentsensors._runs.cleaning import streams, with_label
 from agentsensors._runs.model import Run, Runner, python_failure
-from agentsensors._runs.outcomes import combine, crashed, is_green
+from agentsensors._runs.outcomes import combine, is_green, with_refusal
 from agentsensors._runs.signs import failure_lines_in, signs
 
 _MAX_LENGTH = 256 * 2**20
@@ -35,8 +35,8 @@ _LAUNCHER = re.compile(
 )
 # All the tracebacks of a chain, or the report of Django's system checks.
 _FATAL_ERROR = re.compile(
-    r"\nSystemCheckError: (?s:.*?)(?:\nSystem check identified \d.*+|\Z)"
-    r"|\nTraceback \(most recent call last\):(?s:.*)\n  File .*+(?:\n.++)*"
+    r"(\nSystemCheckError: (?s:.*?)(?:\nSystem check identified \d.*+|\Z)"
+    r"|\nTraceback \(most recent call last\):(?s:.*)\n  File .*+(?:\n.++)*)"
 )
 # What agents' hosts put in place of the output that they drop, such as "[312 lines truncated]".
 _CUT_WORDS = ("truncated", "elided")
@@ -85,9 +85,8 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
 
 def _crash_at_start(text: str) -> Run | None:
     """The run of a Python runner that died before it printed anything of its own."""
-    if (launcher := _LAUNCHER.search(text)) and (error := _FATAL_ERROR.search(text)):
-        run = crashed(launcher.lastgroup or "django", python_failure(error[0], ""))
-        return combine([run], [text[: error.start()], text[error.end() :]])
+    if launcher := _LAUNCHER.search(text):
+        return with_refusal(launcher.lastgroup or "django", _FATAL_ERROR, None, text, python_failure)
     return None
 
 
@@ -97,9 +96,9 @@ def _read_with(runners: Sequence[Runner], text: str, exit_code: int | None) -> t
     runs = sorted(found, key=lambda run: (run.runner, repr(run), run.other_output))
     if not runs:
         return [], text
-    left_by_others = [set(run.other_output.split("\n")) for run in runs[1:]]
-    lines = runs[0].other_output.split("\n")
-    return runs, "\n".join(line for line in lines if all(line in left for left in left_by_others))
+    first, *others = (run.other_output.split("\n") for run in runs)
+    left = set(first).intersection(*others)
+    return runs, "\n".join(line for line in first if line in left)
 
 
 def _read_built_in(text: str, exit_code: int | None) -> tuple[list[tuple[str, Run]], str]:
@@ -159,27 +158,19 @@ def _noting_gaps(run: Run, text: str, unread: int) -> Run:
             f"The log names only {len(run.failures)} of {run.broken} failures. Keep it whole to see the rest."
         )
         run = attrs.evolve(run, notes=(*run.notes, note))
+    words = (found for word in _CUT_WORDS for found in re.finditer(word, text))
+    cuts = [word.end() for word in words if _CUT_MARK.search(text, word.start() - 24, word.end())]
     if unread:
         note = f"The log is over the size limit, so {unread:,} characters in its middle were not read."
-    elif (cut := _last_cut(text)) is None:
+    elif not cuts:
         return run
-    elif text[cut:].rstrip().count("\n") > 1:  # the end is there, and with it the runner's own verdict
+    elif text[max(cuts) :].rstrip().count("\n") > 1:  # the end is there, and with it the runner's own verdict
         return attrs.evolve(run, notes=(*run.notes, "Part of the log was cut out."), partial=True)
     else:
         note = "The end of the output was cut off."
     if is_green(run):
         run = attrs.evolve(run, verdict="incomplete")
     return attrs.evolve(run, notes=(note, *run.notes), partial=True)
-
-
-def _last_cut(text: str) -> int | None:
-    cuts = [
-        found.end()
-        for word in _CUT_WORDS
-        for found in re.finditer(word, text)
-        if _CUT_MARK.search(text, max(found.start() - 24, 0), found.end())
-    ]
-    return max(cuts, default=None)
 
 
 def _held_against(run: Run, exit_code: int | None) -> Run:

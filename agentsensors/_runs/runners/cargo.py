@@ -6,7 +6,7 @@ those that fail.
 
 import re
 
-from agentsensors._runs.frames import Frame, captured
+from agentsensors._runs.frames import Frame, captured, stack_in
 from agentsensors._runs.model import CompilerOutput, Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
     blocks,
@@ -21,7 +21,6 @@ from agentsensors._runs.outcomes import (
     read_each,
     requested,
     unfinished,
-    verdict_of,
 )
 
 _START = re.compile(
@@ -52,13 +51,14 @@ _FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9
 _BACKTRACE = re.compile(r"\n(?:note: .*RUST_BACKTRACE.*+|stack backtrace:(?:\n .*+)*)")
 _PLACE = re.compile(r"(?: at |--> )([^\s:]++):(\d{1,9})")
 _UNEXPECTED_PANIC = re.compile(r"\nnote: panic did not contain.*+(?:\n .*+)*")
-# rustc's first line, then the indented source and advice, up to cargo's next `   Compiling`.
-_DIAGNOSTIC = re.compile(
-    r"\n(warning|error(?:\[E\d+\])?): .*+(?:\n(?:[ \d]|\.\.\.|help:|note:)(?!  ++[A-Z]).*+)*"
-)
+# rustc's first line is followed by the indented source and advice, up to cargo's next `   Compiling`.
+_SNIPPET = r"(?:\n(?:[ \d]|\.\.\.|help:|note:)(?!  ++[A-Z]).*+)*"
+_DIAGNOSTIC = re.compile(rf"\n(warning|error(?:\[E\d+\])?): .*+{_SNIPPET}")
+_WARNING = re.compile(rf"(\nwarning: .*+)\n ++--> ([^\s:]++:\d++).*+{_SNIPPET}")
 _FAILED_OVERALL = re.compile(r"\nerror: (?:(?:doc)?test failed, to rerun|\d+ targets? failed)")
 _CHATTER = re.compile(
     rf"{_FAILED_OVERALL.pattern}.*+(?:\n    `.*+)*"
+    r"|\nwarning: .* generated \d.*+"
     r"|\n(?:For more information about|Some errors have detailed|all doctests ran in) .*+"
 )
 # What the harness itself prints as tests run. With one thread, a test's first print follows its name.
@@ -95,19 +95,18 @@ def read_cargo(text: str, exit_code: int | None) -> Run | None:
     text = _THREAD_ID.sub("", text)
     text = _CAPTURED.sub(lambda captured: _LOOKALIKE.sub(r"\n \1", captured[0]), text)
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, part=_BINARY)
-    if tests and _FAILED_OVERALL.search(text):
-        tests = known_to_fail(tests)
     runs = []
     if tests:
-        runs, text = [tests], "\n" + tests.other_output
+        runs, text = (
+            [known_to_fail(tests) if _FAILED_OVERALL.search(text) else tests],
+            f"\n{tests.other_output}",
+        )
     rest = _CHATTER.sub("", text)
     if "\nerror: could not compile" in rest:
         errors = [found[0].strip() for found in _DIAGNOSTIC.finditer(rest) if found[1] != "warning"]
         runs.append(Run("cargo", "error", notes=CompilerOutput("\n\n".join(dict.fromkeys(errors)))))
         rest = _DIAGNOSTIC.sub("", rest)
-    else:
-        rest = _DIAGNOSTIC.sub(_warning_in_one_line, rest)
-    return combine(runs, [rest])
+    return combine(runs, [_WARNING.sub(r"\1 (\2)", rest)])
 
 
 def without_expected(text: str) -> str:
@@ -122,14 +121,6 @@ def without_expected(text: str) -> str:
             running = _PANIC.sub("", running)
         ended[index] = before + banner + running
     return "".join([*ended, rest])
-
-
-def _warning_in_one_line(diagnostic: re.Match[str]) -> str:
-    if diagnostic[1] != "warning":
-        return diagnostic[0]
-    if place := _PLACE.search(diagnostic[0]):
-        return "\n" + diagnostic[0].split("\n")[1] + f" ({place[1]}:{place[2]})"
-    return ""
 
 
 def _read_one(text: str, summary: re.Match[str] | None) -> Run:
@@ -152,20 +143,20 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     counts = counts_in(summary[2])
     live_output = _PROGRESS.sub("", _FRAME.sub("", _without_panics(opening, set(names))))
     shown_output = {name: _BACKTRACE.sub("", output) for name, output in reports.items() if name not in names}
-    return Run(
+    return counted(
         "cargo",
-        verdict_of(failed=summary[1] != "ok" or failures, ran=counts.get("passed") or counts.get("measured")),
-        passed=counts.get("passed"),
-        failed=counts.get("failed"),
-        skipped=counts.get("ignored"),
-        failures=failures,
+        counts,
+        failures,
+        has_failed=summary[1] != "ok",
+        ran=counts["measured"],
+        skipped=counts["ignored"],
         notes=[
-            *printed(live_output, counts.get("passed", 0) + len(failures)),
+            *printed(live_output, counts["passed"] + len(failures)),
             *printed_by(shown_output),
             *requested(_BENCHMARK.findall(opening)),
         ],
         passed_tests=passed_tests,
-        partial=bool(counts.get("filtered out")),
+        partial=counts["filtered out"] > 0,
     )
 
 
@@ -184,16 +175,14 @@ def _read_panic(name: str, report: str) -> Failure:
     """The failure of a test that printed `report`. Without a panic, all of that is the message."""
     panics = list(_PANIC.finditer(report))
     if not panics:
-        places = [Frame(file, int(line)) for file, line in _PLACE.findall(report)]
-        return failure_at(name, places[:1], report.strip())
+        return failure_at(name, [Frame(*place) for place in _PLACE.findall(report)[:1]], report.strip())
     # The test may have caught earlier panics, and its other threads' do not fail it.
     panic = next((one for one in reversed(panics) if one[1] == name), panics[0])
     rest = report[panic.end() :]
     message = panic[2] or _AFTER_MESSAGE.split(rest, maxsplit=1)[0]
-    frames = [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(rest))]
     return failure_at(
         name,
-        frames or [Frame(panic[3], int(panic[4]))],
+        stack_in(rest, _FRAME) or [Frame(panic[3], panic[4])],
         "".join([message.strip(), *_UNEXPECTED_PANIC.findall(rest)]),
         output=output_tail(_BACKTRACE.sub("", report[: panic.start()])),
         exception="panic",
@@ -206,24 +195,24 @@ def read_nextest(text: str, exit_code: int | None) -> Run | None:
 
 def _read_one_nextest(text: str, summary: re.Match[str] | None) -> Run:
     # By name, so that a retry replaces the try before it.
-    outcomes = {test: (status, "") for status, test in _NEXTEST_HEADING.findall(captured(summary, "listed"))}
-    for heading, body in blocks(text, _NEXTEST_HEADING):
+    outcomes = {}
+    for heading, body in blocks(captured(summary, "listed") + text, _NEXTEST_HEADING):
         if heading[1] and heading[1] not in _NO_OUTCOME:
             outcomes[heading[2]] = heading[1], body
     passed_tests = [test for test, (status, _) in outcomes.items() if status in _PASSING]
     failures = [
         _nextest_failure(test, status, body)
         for test, (status, body) in outcomes.items()
-        if status not in _PASSING + _NO_OUTCOME
+        if status not in _PASSING
     ]
     if summary is None:
         return unfinished("nextest", text, failures, passed_tests=passed_tests)
     counts = counts_in(summary["counts"])
-    failed = sum(counts.get(word, 0) for word in ("failed", "timed out", "exec failed"))
-    is_interrupted = "due to interrupt" in text or (summary["unrun"] and not failed)
+    counts["failed"] += counts["timed out"] + counts["exec failed"]
+    is_interrupted = "due to interrupt" in text or (summary["unrun"] and not counts["failed"])
     return counted(
         "nextest",
-        counts | {"failed": failed},
+        counts,
         failures,
         finished=not is_interrupted,
         passed_tests=passed_tests,

@@ -4,14 +4,15 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import attrs
 
-from agentsensors._runs.frames import Frame, captured, is_library_path
+from agentsensors._runs.frames import Frame, captured, own_frames, stack_in
 from agentsensors._runs.model import CompilerOutput, Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
+    blocks,
     combine,
+    counted,
     cut_off,
     describe,
     known_to_fail,
@@ -20,7 +21,6 @@ from agentsensors._runs.outcomes import (
     printed_by,
     read_each,
     requested,
-    verdict_of,
 )
 
 _START = re.compile(
@@ -43,15 +43,7 @@ _GLUED = re.compile(
     re.MULTILINE,
 )
 _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)|( *+)--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
-_SAYS_NOTHING = (
-    "testing: warning: no tests",
-    "coverage: ",
-    "exit status ",
-    "goos: ",
-    "goarch: ",
-    "pkg: ",
-    "cpu: ",
-)
+_SAYS_NOTHING = re.compile(r"$|testing: warning: no tests|exit status |(?:coverage|goos|goarch|pkg|cpu): ")
 _PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)(?s:.*+)")
 # "# package", then the lines of the compiler or of vet.
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
@@ -73,19 +65,17 @@ _COMPLAINS = re.compile(r"(?i)\b(?:want|expected|unexpected|error|failed|mismatc
 _HELPER_FILE = re.compile(
     r"(?i)helper|util|common|setup|fixture|harness|support|mock|fake|testenv|^main_test"
 )
-_TRACE = re.compile(r"Error Trace:((?:\s++\S+\.go:\d{1,9})+)")  # testify's stack, innermost first
+_TRACE = re.compile(r"Error Trace:(?:\s++(?:\S*/)?([^\s/]+\.go):(\d{1,9}))+")
 
 
 def read_go(text: str, exit_code: int | None) -> Run | None:
     text = _GLUED.sub(r"\1\n\2", _events_as_text(text))
     if _LISTING.search(text) and "\nFAIL" not in text:
         return None
-    errors = [found.strip() for found in _BUILD_ERRORS.findall(text)]
+    errors = "".join(_BUILD_ERRORS.findall(text)).strip()
     run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one, part=_PACKAGE)
     if run and errors:
-        return combine(
-            [Run("go", "error", notes=CompilerOutput("\n".join(errors)), runs=0), run], [run.other_output]
-        )
+        return combine([Run("go", "error", notes=CompilerOutput(errors), runs=0), run], [run.other_output])
     if run and _FAILED_OVERALL.search(text):
         return known_to_fail(run)
     return run
@@ -132,19 +122,19 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         notes.append(describe(_panicked("", panic, "")))
     notes += [race.message for race in races if not any(race.message in one.message for one in failures)]
 
-    word, package, remark = (captured(summary, group) for group in (1, 2, 3))
+    word, package, remark = summary.groups() if summary else ("", "", "")
     is_unbuilt = remark.endswith(" failed]")
-    is_vetoed = word == "FAIL" and "\nPASS\n" in text + "\n"  # by TestMain, as a leak check does
-    is_failed = bool(failures) or is_vetoed or (word == "FAIL" and "\nFAIL\n" in text[-40:] + "\n")
+    # After PASS, TestMain has vetoed the run, as a leak check does.
+    is_failed = failures or (
+        word == "FAIL" and ("\nPASS\n" in f"{text}\n" or "\nFAIL\n" in f"{text[-40:]}\n")
+    )
     # A package that fails for no reason that it reports has crashed, or has called os.Exit.
     is_explained = is_recovered or (not panic and (is_unbuilt or is_failed))
     finished = word in ("ok", "?") or (word == "FAIL" and is_explained)
     if summary is None:
         notes += cut_off("" if failures or panic else text)
     elif word == "FAIL" and not (finished and failures):
-        notes.append(" ".join([word, package, *remark.split()]))
-        if not (finished or panic):
-            notes[-1] += text[-1000:]
+        notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
     if "coverage:" in remark:
         notes += requested([f"{package} {remark}"])
     benchmarks = _BENCHMARK.findall(text)
@@ -156,21 +146,18 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
             {name: "\n".join(map(str.strip, said[name])) for name, outcome in outcomes if outcome != "FAIL"}
         )
 
-    counts: dict[str, Any] = {}
-    if "=== RUN" in text:  # only -v names the tests that did not fail
-        counts = {"passed": len(passed), "skipped": skipped}
+    is_verbose = "=== RUN" in text  # only -v names the tests that did not fail
     is_empty = "no tests to run" in remark + text[:200] and "/op" not in text
-    return Run(
+    return counted(
         "go",
-        verdict_of(
-            finished=finished,
-            failed=is_failed,
-            broken=is_unbuilt,
-            ran=word == "ok" and not is_empty and (passed or not skipped),
-        ),
-        **counts,
-        failed=len(failures),
-        failures=failures,
+        {"failed": len(failures)},
+        failures,
+        finished=finished,
+        has_failed=is_failed,
+        broken=is_unbuilt,
+        ran=word == "ok" and not is_empty and (passed or not skipped),
+        passed=len(passed) if is_verbose else None,
+        skipped=skipped if is_verbose else None,
         notes=notes,
         passed_tests=passed,
         partial=bool(panic) or not finished,
@@ -204,7 +191,7 @@ def _by_test(text: str) -> tuple[list[tuple[str, str]], defaultdict[str, list[st
             test = marker[1] or marker[4] or ""
             if marker[3]:
                 outcomes.append((test, marker[3]))
-        elif line and not line.startswith(_SAYS_NOTHING):
+        elif not _SAYS_NOTHING.match(line):
             said[test].append(line)
     return outcomes, said
 
@@ -219,38 +206,33 @@ def _read_failure(name: str, said: Mapping[str, list[str]], races: Sequence[Fail
     """The failure of a test, from the lines that each test logged or printed and its package's races."""
     text = "\n".join(said.get(name, ()))
     above = [line for parent in _parents(name) for line in said.get(parent, [])[-5:]]
-    logged = list(_LOGGED_PLACE.finditer(text))
-    ends = [*(found.start() for found in logged[1:]), len(text)]
-    ranks = [_rank(found, end, name) for found, end in zip(logged, ends, strict=False)]
-    if races and "race detected during" in text and not any(complains for _, complains, *_ in ranks):
+    logged = {_rank(found, body[:2000], name): found for found, body in blocks(text, _LOGGED_PLACE)}
+    if races and "race detected during" in text and not any(complains for _, complains, *_ in logged):
         function = name.partition("/")[0]
         race = next((one for one in races if f".{function}" in one.output), races[0])
         return attrs.evolve(race, test=name, output="")
     if not logged:
         return Failure(name, message=text.strip(), output=output_tail("\n".join(above)))
-    chosen = logged[ranks.index(max(ranks))]
+    chosen = logged[max(logged)]
     margin = len(chosen[0]) - len(chosen[0].lstrip())
     message = text[chosen.end() :].replace("\n" + " " * margin, "\n").replace("\n    ", "\n").strip()
-    frame = Frame(chosen[1], int(chosen[2]))
-    if trace := _TRACE.match(message):  # its outermost frame is the test's, even if a helper asserted
-        file, _, line = trace[1].split()[-1].rpartition(":")
-        frame = Frame(file.rpartition("/")[2], int(line))
+    # testify's outermost frame is the test's, even if a helper asserted.
+    place = _TRACE.match(message) or chosen
     output = output_tail("\n".join([*above, text[: chosen.start()]]))
-    return Failure(name, frame.file, frame.line, message=message, frames=[frame], output=output)
+    return failure_at(name, [Frame(place[1], place[2])], message, output=output, exception="")
 
 
-def _rank(found: re.Match[str], end: int, test: str) -> tuple[bool, int, bool, int]:
+def _rank(found: re.Match[str], said: str, test: str) -> tuple[bool, int, bool, int]:
     """t.Log and t.Error look alike, so this guesses which logged line failed the test: the highest.
 
     Helpers log what a program printed, words of trouble included, so a line in the test's own file comes
     first, unless the helper's compares two values. Then comes the first that complains, or else the last.
     """
-    file, said = found[1], found.string[found.end() : min(end, found.end() + 2000)]
+    file, end = found[1], found.end()
     is_own = file.endswith("_test.go") and not _HELPER_FILE.search(file)
     first_line = said.lstrip().partition("\n")[0][:400]
     compares = bool(_COMPARES.search(first_line))
-    complaints = [compares or _COMPLAINS.search(first_line), _COMPLAINS.search(said)]
-    complains = len([one for one in complaints if one])
+    complains = 2 if compares or _COMPLAINS.search(first_line) else len(_COMPLAINS.findall(said)[:1])
     is_named_after = file.removesuffix("_test.go").replace("_", "") in test.lower()
     return is_own or compares, complains, is_named_after, -end if complains else end
 
@@ -259,19 +241,17 @@ def _panicked(name: str, panic: str, output: str) -> Failure:
     """The failure that a panic and its stacks show."""
     message, _, stacks = panic.partition("\ngoroutine ")
     message = message.partition("\nruntime stack:")[0]
-    return failure_at(name, _frames(stacks), message.strip(), output=output_tail(output), exception="panic")
+    return failure_at(
+        name, stack_in(stacks, _FRAME), message.strip(), output=output_tail(output), exception="panic"
+    )
 
 
 def _read_race(report: str) -> Failure:
     """A data race, placed at the later of its two accesses. Its `output` is the whole report."""
-    accesses = [(kind, _frames(stack)) for kind, stack in _ACCESS.findall(report)]
+    accesses = [(kind, stack_in(stack, _FRAME)) for kind, stack in _ACCESS.findall(report)]
     lines = ["DATA RACE"]
     for kind, frames in accesses:
-        own = [frame for frame in reversed(frames) if not is_library_path(frame.file)] or frames[-1:]
+        own = own_frames(frames) or frames[-1:]
         places = (f"{frame.file}:{frame.line} in {frame.function.rpartition('/')[2]}" for frame in own[:2])
         lines.append(f"{kind} at " + ", called from ".join(places))
     return failure_at("", accesses[0][1] if accesses else [], "\n".join(lines), output=report)
-
-
-def _frames(stack: str) -> list[Frame]:
-    return [Frame(file, int(line), function) for function, file, line in reversed(_FRAME.findall(stack))]

@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import attrs
 
-from agentsensors._runs.frames import Frame, is_library_path, own_frame
+from agentsensors._runs.frames import Frame, Raised, is_library_path, own_frame
 from agentsensors._runs.model import Failure, Phase, failure_at
 from agentsensors._runs.outcomes import describe
 
@@ -34,32 +34,27 @@ def read_error(
     text, _, members = text.partition(_AGGREGATED)
     error, *chain = _CAUSE.split("\n" + text.strip("\n"), maxsplit=8)
     parts = [*reversed(chain), *_STACK_END.split(members, maxsplit=8)]
-    causes = [(_message(part), _frames(part)) for part in parts if part.strip()]
-    message, frames = _message(error), _frames(error)
-    if causes and causes[0][0].split() == message.split():  # jest wraps a timeout in a copy of itself
-        frames, causes = causes[0][1] or frames, []
-    elif causes and "[ERR_TEST_FAILURE]" in message[:40]:  # and node wraps every error in one of its own
-        (message, frames), *causes = causes
-    failure = failure_at(
-        test,
-        frames,
-        message,
-        causes=[cause for cause, _ in causes],
-        cause_frames=causes[0][1] if causes else (),
-        phase=phase,
-        output=output,
-    )
-    if failure.file and not failure.file.startswith("node:") and "node_modules/" not in failure.file:
+    final, *causes = (Raised(_frames(part), _message(part)) for part in (error, *filter(str.strip, parts)))
+    if (
+        causes and causes[0].message.split() == final.message.split()
+    ):  # jest wraps a timeout in a copy of itself
+        final, causes = Raised(causes[0].frames or final.frames, final.message), []
+    elif (
+        causes and "[ERR_TEST_FAILURE]" in final.message[:40]
+    ):  # and node wraps every error in one of its own
+        final, *causes = causes
+    failure = failure_at(test, *final, causes, phase=phase, output=output)
+    if failure.file and not re.search("^node:|node_modules/", failure.file):
         return failure
     if (unparsed := _UNPARSED.match(error)) and not is_library_path(unparsed[1]):
-        file, line, code = unparsed.groups()
-        return failure_at(test, [Frame(file, int(line), code=code.strip())], message, phase=phase)
-    if (untransformed := _UNTRANSFORMED.search(error)) and file and untransformed[1].endswith(file):
-        return attrs.evolve(failure, file=file, line=int(untransformed[2]), assertion="")
-    marked = _MARKED.search(error)
-    if marked and file:
-        return attrs.evolve(failure, file=file, line=int(marked[1]), assertion=marked[2].strip())
-    return attrs.evolve(failure, file=file, line=None, assertion="")
+        frame = Frame(unparsed[1], unparsed[2], code=unparsed[3].strip())
+        return failure_at(test, [frame], final.message, phase=phase)
+    line, code = None, ""
+    if file and (untransformed := _UNTRANSFORMED.search(error)) and untransformed[1].endswith(file):
+        line = int(untransformed[2])
+    elif file and (marked := _MARKED.search(error)):
+        line, code = int(marked[1]), marked[2].strip()
+    return attrs.evolve(failure, file=file, line=line, assertion=code)
 
 
 def describe_error(text: str) -> str:
@@ -75,7 +70,7 @@ def _message(text: str) -> str:
 
 def _frames(text: str) -> list[Frame]:
     printed = reversed(_FRAME.findall(text))
-    frames = [Frame(file, int(line), called or named) for called, named, file, line in printed]
+    frames = [Frame(file, line, called or named) for called, named, file, line in printed]
     if own := own_frame(frames):  # the one code frame that runners print is this frame's
         code = next((code.strip() for line, code in _SOURCE.findall(text) if int(line) == own.line), "")
         frames = [attrs.evolve(frame, code=code) if frame is own else frame for frame in frames]

@@ -31,6 +31,7 @@ _GATE = re.compile(r"\n(Jest: .*threshold.*+| › \d+ snapshots? .*obsolete.*+)"
 _CROSSED = re.compile(r"\n ++[✕×] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _TICKED = re.compile(r"\n ++[✓√] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _LOGGED = re.compile(r"\n *+console\.\w+\n((?: {4}.*+\n|\n(?= {4}))+)")
+_SAID = re.compile(r"^ ++(?!at )(.++)", re.MULTILINE)
 _ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
 _REFUSAL = re.compile(
     r"\n● ((?:Validation Error|Unrecognized CLI Parameters?):[^●]{0,3000}?)"
@@ -65,21 +66,16 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     suites, tests = counts_in(summary[1] or ""), counts_in(summary[2])
     gates = _GATE.findall(text)
     threshold_missed = any(gate.startswith("Jest") for gate in gates)
-    logged = "\n".join(
-        line.strip()
-        for lines in _LOGGED.findall(text)
-        for line in lines.splitlines()
-        if line and not line.lstrip().startswith("at ")
-    )
+    logged = "\n".join(_SAID.findall("".join(_LOGGED.findall(text))))
     return counted(
         "jest",
         tests,
         failures,
         # A file that did not load is not among the tests, so a green run needs the count of files.
-        finished=bool(suites or tests.get("failed") or threshold_missed),
-        gate_failed=threshold_missed,
-        broken=suites.get("failed"),
-        notes=[*gates, *notes, *printed(logged, tests.get("passed", 0) + len(failures)), *tables(text)],
+        finished=suites or tests["failed"] or threshold_missed,
+        has_failed=threshold_missed,
+        broken=suites["failed"],
+        notes=[*gates, *notes, *printed(logged, tests["passed"] + len(failures)), *tables(text)],
         passed_tests=_TICKED.findall(text),
         partial=" of " in (summary[1] or ""),
     )

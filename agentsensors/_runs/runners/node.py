@@ -52,7 +52,7 @@ _POINT = re.compile(r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)")
 _DIRECTIVE = re.compile(r"(?i) # (skip|todo|time=)")
 _TAP_TO_DO = re.compile(r"(?i)\n( *+)not ok .* # todo.*+(?:\n++\1  .*+)*")
 _PLAN = re.compile(r"\n1\.\.(\d{1,9})")
-_COUNT = re.compile(r"\n# (pass|fail|cancelled|skipped) ++(\d{1,9})")
+_COUNT = re.compile(r"\n[#ℹ] (pass|fail|cancelled|skipped) ++(\d{1,9})")
 # node passes on what tests print as comments, among its own for titles, coverage and counts.
 _COMMENT = re.compile(
     r"\n# (?!Subtest: |-{9}|.*\|.*\||\w+ of coverage report"
@@ -77,33 +77,30 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     failures = _with_load_errors(list(_failures(captured(summary, 2) or text)), text)
     if summary is None:
         return unfinished("node", text, failures)
-    counts = {word: int(count) for word, count in re.findall(r"ℹ (\w++) (\d{1,9})\n", summary[1])}
     passed_tests = [heading[2] for heading in _HEADING.finditer(text) if heading[1] == "✔"]
     output = "".join(_UNINDENTED.findall(text))
-    return _node_run("node", counts, failures, passed_tests, output=output, ending=summary[0])
+    return _node_run("node", _stated(summary[1]), failures, passed_tests, output, summary[0])
+
+
+def _stated(text: str) -> dict[str, int]:
+    return {word: int(count) for word, count in _COUNT.findall(text)}
 
 
 def _node_run(
     name: str,
-    counts: dict[str, int],
+    stated: dict[str, int],
     failures: list[Failure],
     passed_tests: list[str],
-    *,
     output: str,
     ending: str,
 ) -> Run:
     """The run for the counts that node's reporters end with. A failed gate is named in that `ending`."""
-    gates = _GATE.findall(ending)
-    unloaded = count_unloaded(failures)
-    if unloaded:
-        output = ""  # their errors show it
-    passed, failed = (
-        counts.get("pass", 0),
-        max(counts.get("fail", 0) + counts.get("cancelled", 0) - unloaded, 0),
-    )
-    notes = [*gates, *printed(output, passed + failed), *tables(ending)]
-    counts = counts | {"passed": passed, "failed": failed}
-    return counted(name, counts, failures, gate_failed=gates, notes=notes, passed_tests=passed_tests)
+    gates, unloaded, counts = _GATE.findall(ending), count_unloaded(failures), Counter(stated)
+    counts.update(passed=counts["pass"], failed=max(counts["fail"] + counts["cancelled"] - unloaded, 0))
+    notes = [*gates, *tables(ending)]
+    if not unloaded:  # their errors show the output
+        notes += printed(output, counts["passed"] + counts["failed"])
+    return counted(name, counts, failures, has_failed=gates, notes=notes, passed_tests=passed_tests)
 
 
 def _with_load_errors(failures: list[Failure], output: str) -> list[Failure]:
@@ -141,13 +138,13 @@ def read_tap(text: str, exit_code: int | None) -> Run | None:
 
 def _read_one_tap(text: str) -> Run:
     tests = list(_tap_tests(text))
-    stated = {word: int(count) for word, count in _COUNT.findall(text)}
+    stated = _stated(text)
     if "# Subtest: " in text or "\n# suites " in text:
         name, comments = "node", "\n" + "\n".join(_COMMENT.findall(text))
         is_finished = "fail" in stated
     else:
         name, comments, plan = "tap", "", captured(_PLAN.search(text))
-        points = [indent for indent, *_ in _POINT.findall(text)].count("")
+        points = len(re.findall(r"\n(?:not )?ok \d", text))
         is_finished = plan != "" and (int(plan) <= points or "pass" in stated)
     failed = [_tap_failure(test, body) for test, outcome, body in tests if outcome == "fail"]
     failures = _with_load_errors(failed, comments)
@@ -157,7 +154,7 @@ def _read_one_tap(text: str) -> Run:
     if "\nnot ok" in text and not failures and "# todo" not in text.lower():  # a parent failed by itself
         counts["fail"] = counts.get("fail") or 1
     passed_tests = [test for test, outcome, _ in tests if outcome == "pass"]
-    return _node_run(name, counts, failures, passed_tests, output=comments, ending=text)
+    return _node_run(name, counts, failures, passed_tests, comments, text)
 
 
 def _tap_tests(text: str) -> Iterator[tuple[str, str, str]]:

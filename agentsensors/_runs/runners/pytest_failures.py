@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import attrs
 
@@ -10,9 +12,9 @@ from agentsensors._runs.frames import Frame, captured, with_exception_type
 from agentsensors._runs.model import Failure, Phase, failure_at, python_failure
 from agentsensors._runs.outcomes import output_tail
 from agentsensors._runs.runners.pytest_sessions import (
+    CAPTURED,
     SUMMARY,
     FailureEntry,
-    ProgressLines,
     PytestSession,
     bad_count,
 )
@@ -36,8 +38,7 @@ _PHASES: dict[str, Phase] = {"collect": "collect", "setup": "setup", "teardown":
 _MAX_DASHES = 20
 
 
-@attrs.define
-class _Listed:
+class _Listed(NamedTuple):
     """A line of the short summary."""
 
     is_error: bool
@@ -46,53 +47,49 @@ class _Listed:
     entry: FailureEntry | None = None
 
 
-def read_failures(text: str, session: PytestSession, progress: ProgressLines) -> list[Failure]:
+def read_failures(session: PytestSession) -> list[Failure]:
     """Every failure of the session."""
-    summaries = [section for section in session.sections if section.title == SUMMARY]
-    if not (summaries or session.has_banner) and bad_count(session.counts or {}):
-        summaries = session.sections[:1]  # `tail` has cut the title off
-    lines = [line for part in summaries for line in _SUMMARY_LINE.findall(text, part.start, part.end)]
-    listed = _pair(lines or [(outcome, "", test) for outcome, test in progress.failed()], session.entries)
-    listed = _without_quoted(listed, session, progress, are_verbose_lines=not lines)
-    tests = {id(item.entry): item.test for item in listed if item.entry}
+    failing_files = [file for file, marks in session.progress.marks.items() if "F" in marks or "E" in marks]
+    listed = _listed(session, failing_files)
+    tests = {item.entry: item.test for item in listed if item.entry}
     unpaired = [item for item in listed if not item.entry]
-    entries = [entry for entry in session.entries if id(entry) in tests or _is_real(entry, session, listed)]
-    strays = [entry for entry in entries if id(entry) not in tests]
+    entries = [entry for entry in session.entries if entry in tests or _is_real(entry, session, listed)]
+    strays = [entry for entry in entries if entry not in tests]
     if len(strays) == len(unpaired):  # a plugin's own kind of test, titled in its own way
-        tests.update((id(entry), item.test) for entry, item in zip(strays, unpaired, strict=True))
+        tests.update(zip(strays, (item.test for item in unpaired), strict=True))
         unpaired = []
-    failing_files = progress.failing_files()
-    failures = []
-    for entry in entries:
-        failure = _from_entry(text, entry, tests.get(id(entry), ""), entry.start < session.sections[0].end)
-        failures.append(
-            attrs.evolve(failure, test=failure.test or _recovered_id(failure, entry, failing_files))
-        )
-    if unpaired:
-        shown = {failure.test for failure in failures} if strays else set()
-        failures += _without_entries(text, session, [item for item in unpaired if item.test not in shown])
+    failures = [_from_entry(entry, tests.get(entry, ""), failing_files) for entry in entries]
+    shown = {failure.test for failure in failures if strays}
+    if unpaired := [item for item in unpaired if item.test not in shown]:
+        failures += _without_entries(session, unpaired)
     return [failure for failure in failures if not _PARENT.match(failure.message)] or failures
 
 
-def _without_quoted(
-    listed: list[_Listed], session: PytestSession, progress: ProgressLines, *, are_verbose_lines: bool
-) -> list[_Listed]:
-    """Drops the lines that only look like pytest's, which tests print and long messages quote.
+def _listed(session: PytestSession, failing_files: list[str]) -> list[_Listed]:
+    """The failures that the summary names, or else the lines of -v.
 
-    The counts tell: pytest's own lines never outnumber them.
+    Tests print lines that look like those, and long messages quote them. But pytest's own never outnumber
+    its counts.
     """
+    bad = bad_count(session.counts)
+    summary = session.section(SUMMARY)
+    if bad and not (session.has_banner or SUMMARY in session.sections):
+        summary = session.section()  # `tail` has cut the title off
+    lines = _SUMMARY_LINE.findall(summary)
+    verbose = [
+        (outcome, "", test) for outcome, test in session.progress.named if outcome in ("FAILED", "ERROR")
+    ]
+    listed = _pair(lines or verbose, session.entries)
     if session.counts is None:
         return listed
-    bad = bad_count(session.counts)
     paired = [item for item in listed if item.entry]
-    if session.entries and len(paired) >= bad:
+    may_be_listed = lines or (bad and (session.progress.is_verbose or not session.has_banner))
+    if not may_be_listed or (session.entries and len(paired) >= bad):
         return paired
-    if are_verbose_lines:
-        if bad and (progress.is_verbose or not session.has_banner):
-            return listed
-        return paired
-    if len(listed) > bad and (files := progress.failing_files()):
-        return [item for item in listed if item.entry or item.test.partition("::")[0] in files] or listed
+    if lines and len(listed) > bad and failing_files:
+        return [
+            item for item in listed if item.entry or item.test.partition("::")[0] in failing_files
+        ] or listed
     return listed
 
 
@@ -100,14 +97,11 @@ def _is_real(entry: FailureEntry, session: PytestSession, listed: list[_Listed])
     """Whether an entry that no summary line names is pytest's own, rather than a test's output."""
     if entry.is_certain or entry.title.endswith(")") or entry.title.startswith("ERROR "):
         return True
-    counts = session.counts
-    return not listed and (counts is None or "failed" in counts) and entry.captured != entry.start
-
-
-def _headline(test: str) -> str:
-    """The title that pytest gives the entry of the test with this id."""
-    name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
-    return name.replace("::", ".") + bracket + parameters
+    return (
+        not listed
+        and (session.counts is None or "failed" in session.counts)
+        and not CAPTURED.match(entry.text)
+    )
 
 
 def _pair(lines: list[tuple[str, str, str]], entries: list[FailureEntry]) -> list[_Listed]:
@@ -118,43 +112,46 @@ def _pair(lines: list[tuple[str, str, str]], entries: list[FailureEntry]) -> lis
         waiting[error is not None, title].append(entry)
     listed = []
     for word, subtest, line in lines:
-        for test, message in _splits(line, subtest):
-            title = _headline(test)
+        splits = list(_splits(line, subtest))
+        for test, message in splits:
+            name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
+            title = name.replace("::", ".") + bracket + parameters
             # pytest-sugar lists errors as FAILED.
-            if queue := waiting.get((word == "ERROR", title)) or waiting.get((True, title)):
+            if queue := waiting[word == "ERROR", title] or waiting[True, title]:
                 listed.append(_Listed(word == "ERROR", test, message, queue.popleft()))
                 break
         else:
-            whole = (split for split in _splits(line, subtest) if _is_whole_id(split[0]))
+            whole = (split for split in splits if _is_whole_id(split[0]))
             listed.append(_Listed(word == "ERROR", *next(whole, (line, ""))))
     return listed
-
-
-def _splits(line: str, subtest: str) -> Iterator[tuple[str, str]]:
-    """Each way to read a line as `id - message`. Ids hold dashes too."""
-    subtest = subtest and f" {subtest}"
-    position = -1
-    for _ in range(_MAX_DASHES):
-        if (position := line.find(" - ", position + 1)) < 0:
-            break
-        yield line[:position] + subtest, line[position + 3 :]
-    yield line.rstrip() + subtest, ""
 
 
 def _is_whole_id(test: str) -> bool:
     return "[" not in test or (test.endswith(("]", ")")) and test.count("[") <= test.count("]"))
 
 
-def _from_entry(text: str, entry: FailureEntry, test: str, is_among_progress: bool) -> Failure:
-    end = entry.end
-    if is_among_progress and (resumed := _PROGRESS_LINE.search(text, entry.captured or entry.start, end)):
-        end = resumed.start()
-    body = text[entry.start : entry.captured or end]
+def _splits(line: str, subtest: str) -> Iterator[tuple[str, str]]:
+    """Each way to read a line as `id - message`. Ids hold dashes too."""
+    subtest = subtest and f" {subtest}"
+    for dash in islice(re.finditer("(?= - )", line), _MAX_DASHES):
+        yield line[: dash.start()] + subtest, line[dash.start() + 3 :]
+    yield line.rstrip() + subtest, ""
+
+
+def _from_entry(entry: FailureEntry, test: str, failing_files: list[str]) -> Failure:
+    text = entry.text
+    cut = CAPTURED.search(text)
+    if not entry.section and (resumed := _PROGRESS_LINE.search(text, cut.start() if cut else 0)):
+        text = text[: resumed.start()]
+    body = text[: cut and cut.start()]
+    output = output_tail(text.removeprefix(body))
     if worker := _WORKER_LINE.match(body):
         body = body[worker.end() :]
         test = captured(_CRASHED_WORKER.search(body)) or test
-    phase = _PHASES.get(captured(_ERROR_TITLE.match(entry.title)), "call")
-    return python_failure(body, test, phase, output_tail(text[entry.captured or end : end]))
+    failure = python_failure(
+        body, test, _PHASES.get(captured(_ERROR_TITLE.match(entry.title)), "call"), output
+    )
+    return failure if test else attrs.evolve(failure, test=_recovered_id(failure, entry, failing_files))
 
 
 def _recovered_id(failure: Failure, entry: FailureEntry, failing_files: list[str]) -> str:
@@ -170,31 +167,25 @@ def _recovered_id(failure: Failure, entry: FailureEntry, failing_files: list[str
     return f"{files[0]}::{path.replace('.', '::')}{bracket}{parameters}"
 
 
-def _without_entries(text: str, session: PytestSession, listed: list[_Listed]) -> list[Failure]:
+def _without_entries(session: PytestSession, listed: list[_Listed]) -> list[Failure]:
     """Failures with no entry: under --tb=line or --tb=no, or in a log without its start."""
     failures = [_from_line(item, [], item.message) for item in listed]
     failed = [index for index, item in enumerate(listed) if not item.is_error]
-    sections = [section for section in session.sections if section.title == "FAILURES"]
-    for section in sections:
-        places = list(_ONE_LINE_TRACEBACK.finditer(text, section.start, section.end))
-        if len(places) == len(failed):
-            starts = [section.start, *(place.end() for place in places)]
-            for index, place, start in zip(failed, places, starts, strict=False):
-                # Since pytest 9, the whole message and the captured output stand above the line.
-                above, _, output = text[start : place.start()].partition("\n-----")
-                message = place[3]
-                if above.startswith("\nE   "):
-                    message = above.removeprefix("\nE   ").replace("\n    ", "\n")
-                failure = _from_line(listed[index], [Frame(place[1], int(place[2]))], message)
-                failures[index] = attrs.evolve(failure, output=output_tail(output.partition("\n")[2]))
-    if listed and not session.has_banner:
+    parts = _ONE_LINE_TRACEBACK.split(session.section("FAILURES"))
+    if len(parts) // 4 == len(failed):
+        for nth, index in enumerate(failed):
+            above, file, line, message = parts[4 * nth : 4 * nth + 4]
+            # Since pytest 9, the whole message and the captured output stand above the line.
+            whole, _, output = above.partition("\n-----")
+            if whole.startswith("\nE   "):
+                message = whole.removeprefix("\nE   ").replace("\n    ", "\n")
+            failure = _from_line(listed[index], [Frame(file, line)], message)
+            failures[index] = attrs.evolve(failure, output=output_tail(output.partition("\n")[2]))
+    body = session.lead.partition("\n-----")[0]
+    if not session.has_banner and "\nE  " in body:
         # Entries come in the summary's order, so the one that `tail` cut into is the last without a title.
-        index = failed[-1] if failed and not sections else len(listed) - 1
-        end = min([session.sections[0].end, *(entry.start for entry in session.entries[:1])])
-        body = text[session.start : end].partition("\n-----")[0]
-        if (
-            cut := python_failure(body, listed[index].test, failures[index].phase)
-        ).frames and "\nE  " in body:
+        index = failed[-1] if failed and "FAILURES" not in session.sections else -1
+        if (cut := python_failure(body, listed[index].test, failures[index].phase)).frames:
             failures[index] = cut
     return failures
 

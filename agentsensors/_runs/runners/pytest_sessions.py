@@ -4,12 +4,15 @@ Tests print text that looks like pytest's own, up to whole sessions, so no such 
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import attrs
 
+from agentsensors._runs.frames import captured
 from agentsensors._runs.outcomes import counts_in
 
 _FIRST_COUNT = r"\d+ (?:subtests? )?(?:x?failed|x?passed|skipped|deselected|warnings?|errors?|rerun)"
@@ -33,13 +36,16 @@ _KNOWN_TITLE = re.compile(
     r"|warnings summary|tests coverage|coverage: |benchmark|slowest |rerun test summary|Hypothesis "
     r"|.*(?:Interrupt|Exit|stopping after)"
 )
+# Under -s, a session that a test runs may start in the middle of a progress line.
+GLUED_BANNER = re.compile(r"=(?:(?<=[^=\s]=)|(?<=[^\sE] =))=*+ test session starts =++\n")
+ENTRY_TITLE = re.compile(r"\n(?:_++ (?!_ )|―++ )(.+) [_―]++(?=\n)")
+CAPTURED = re.compile(r"\n-++ Captured .* -++(?=\n|\Z)")
 _COLLECTED = re.compile(r"(?:collected|workers? \[) ?(\d{1,9}) items?(?:.{0,60} / (\d{1,9}) selected)?")
-QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")
+_QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")
 
 SUMMARY = "short test summary info"
 FAILURE_SECTIONS = ("ERRORS", "FAILURES")
 EXPECTED = ("PASSES", "XFAILURES", "XPASSES", "RERUNS")  # sections on tests that did not fail
-_OPENING = ""
 _DEPTH_CHANGES: dict[str | None, int] = {"start": 1, "counts": -1, "sugar": -1}
 _MAX_INNER_LANDMARKS = 200
 
@@ -58,6 +64,15 @@ _PROGRESS_LINE = re.compile(
     rf"|[^\s:]++::\S++|(?:{_OUTCOMES}) *+(?:{_PERCENT})?|.*\d% [ █-▏]{{1,10}}|"
     r")(?=\n|\Z)"
 )
+# Marks under -q, a file or a test with its outcome, xdist's line, or a line of the short summary.
+_PROGRESS_START = re.compile(
+    r"\n(?:[.FEsxXRu,-]++ ++\[ *\d|(?!E$)[.FEsxX]++$|[.FEsxX]*Fatal Python"
+    r"|[^\s:]++(?:::|(?<=\.py) [.FEsxX])|\[gw\d+\] \[|(?:FAILED|ERROR|PASSED) \S+\.py)",
+    re.MULTILINE,
+)
+_UP_TO_LINTER_END = re.compile(
+    r"(?s:.*)\n(?:Found \d+ error|All checks passed|Success: |\[\*\] \d+ fixable|\S+:\d+:\d+: ).*+|"
+)
 _HEADER_END = re.compile(r"(?:collected \d+ items?|\d+ workers? \[\d+ items?\]|gw0 \[\d+\]).*")
 _CHATTER = re.compile(
     r"^(?:scheduling tests via|bringing up nodes|run-last-failure:|Running \d+ items|-+ live log ).*\n?", re.M
@@ -67,223 +82,7 @@ _WORDS = {".": "passed", "F": "failed", "E": "errors", "s": "skipped", "x": "xfa
 _VERBOSE_MARKS = {"PASSED": ".", "FAILED": "F", "ERROR": "E", "SKIPPED": "s", "XFAIL": "x", "XPASS": "X"}
 
 
-@attrs.define
-class FailureEntry:
-    """One failure's report: its traceback from `start` to `captured`, then its output up to `end`."""
-
-    title: str
-    start: int
-    is_certain: bool
-    captured: int = 0
-    end: int = 0
-
-
-@attrs.define
-class PytestSection:
-    title: str
-    start: int
-    end: int = 0
-
-
-@attrs.define
-class PytestSession:
-    """One run of pytest. Its first section is untitled, and holds the header and the progress lines."""
-
-    start: int
-    has_banner: bool
-    sections: list[PytestSection]
-    entries: list[FailureEntry] = attrs.Factory(list)
-    stops: list[PytestSection] = attrs.Factory(list)
-    counts: dict[str, int] | None = None
-    end: int = 0
-
-    def selected(self, text: str) -> int | None:
-        """How many tests were to run."""
-        if self.has_banner and (found := _COLLECTED.search(text, self.start, self.start + 4000)):
-            return int(found[2] or found[1])
-        return None
-
-    def agrees_with(self, counts: dict[str, int], text: str) -> bool:
-        """Whether `counts` could be this session's, by the failures it has shown or the tests it selected."""
-        bad = bad_count(counts)
-        if certain := sum(entry.is_certain for entry in self.entries):
-            return certain <= bad <= len(self.entries)
-        ran = sum(counts.get(word, 0) for word in ("passed", "skipped", "xfailed", "xpassed"))
-        selected = self.selected(text)
-        if selected is None or self.stops:
-            return True
-        return counts.get("passed", 0) + counts.get("failed", 0) <= selected <= ran + bad
-
-
-def bad_count(counts: dict[str, int]) -> int:
-    return sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
-
-
-def sessions(text: str) -> Iterator[PytestSession]:
-    """Each session in turn. One without a banner starts where the last one ended."""
-    landmarks = list(_LANDMARK.finditer(text))
-    reader = _SessionReader(text, landmarks)
-    while reader.index < len(landmarks):
-        if session := reader.next_session():
-            yield session
-    is_crash = text.find("Fatal Python error", reader.position) >= 0 and "_pytest" in text
-    if is_crash or QUIET_PROGRESS.search(text, reader.position):
-        yield PytestSession(
-            reader.position, False, [PytestSection(_OPENING, reader.position, len(text))], end=len(text)
-        )
-
-
-def _depth_change(mark: re.Match[str]) -> int:
-    return _DEPTH_CHANGES.get(mark.lastgroup, 0)
-
-
-class _SessionReader:
-    def __init__(self, text: str, landmarks: list[re.Match[str]]) -> None:
-        self.index = 0
-        self.position = 0
-        self._text = text
-        self._landmarks = landmarks
-        ends = [index for index, mark in enumerate(landmarks) if mark.lastgroup in ("counts", "sugar")]
-        self._last_counts = max(ends, default=-1)
-        # From each landmark on, how many more sessions end than start.
-        self._spare_ends = list(accumulate(-_depth_change(mark) for mark in reversed(landmarks)))[::-1]
-        self._open: FailureEntry | None = None
-        self._in_capture = False
-        self._width = 0
-
-    def next_session(self) -> PytestSession | None:
-        first = self._landmarks[self.index]
-        has_banner = first.lastgroup == "start"
-        if has_banner and QUIET_PROGRESS.search(self._text, self.position, first.start()):
-            has_banner = False
-        start = body = self.position
-        if has_banner:
-            start, body = first.span()
-            self.index += 1
-        session = PytestSession(start, has_banner, [PytestSection(_OPENING, body)])
-        self._open, self._in_capture, self._width = None, False, 0
-        end = self._read(session)
-        self._close(end)
-        session.sections[-1].end = end
-        session.end = session.end or end
-        if not (has_banner or session.counts is not None or self._shows_pytest(session)):
-            return None  # another program's ruled lines
-        self.position = session.end
-        return session
-
-    def _shows_pytest(self, session: PytestSession) -> bool:
-        titles = {section.title for section in session.sections}
-        has_failures = session.entries and titles.intersection(FAILURE_SECTIONS)
-        return bool(
-            has_failures or SUMMARY in titles or QUIET_PROGRESS.search(self._text, session.start, session.end)
-        )
-
-    def _read(self, session: PytestSession) -> int:
-        """Takes in landmarks up to the session's last, and returns where its last section ends."""
-        while self.index < len(self._landmarks):
-            mark = self._landmarks[self.index]
-            kind = mark.lastgroup
-            if self._skip_inline_session(session, mark):
-                continue
-            if kind == "entry":
-                self._entry(session, mark)
-            elif kind == "captured":
-                self._in_capture = True
-                if self._open and not self._open.captured:
-                    self._open.captured = mark.start()
-            elif kind == "start" or (kind == "section" and self._repeats(session, mark["section"])):
-                if not self._skip_inner_session(session, started=0):
-                    return mark.start()
-            elif kind in ("section", "stop"):
-                self._section(session, mark)
-            elif self._ends(session, mark):
-                self.index += 1
-                session.counts, session.end = counts_in(mark[kind or 0]), mark.end()
-                if " collected" in mark[0]:
-                    session.counts["collected"] = 1
-                return mark.start()
-            self.index += 1
-        return len(self._text)
-
-    def _close(self, end: int) -> None:
-        if self._open:
-            self._open.end = end
-        self._open = None
-
-    def _entry(self, session: PytestSession, mark: re.Match[str]) -> None:
-        section = session.sections[-1].title
-        if section != _OPENING and section not in FAILURE_SECTIONS:
-            return
-        width = mark.end() - mark.start()
-        if self._in_capture and width < self._width - 1:
-            return
-        self._close(mark.start())
-        self._open = FailureEntry(mark["entry"], mark.end(), section != _OPENING and not self._in_capture)
-        session.entries.append(self._open)
-        self._in_capture = False
-
-    def _section(self, session: PytestSession, mark: re.Match[str]) -> None:
-        title, width = mark[mark.lastgroup or 0], mark.end() - mark.start()
-        is_printed = self._in_capture or session.sections[-1].title == _OPENING
-        if is_printed and not _KNOWN_TITLE.match(title):
-            return
-        self._close(mark.start())
-        self._in_capture, self._width = False, width
-        session.sections[-1].end = mark.start()
-        session.sections.append(PytestSection(title, mark.end()))
-        if mark.lastgroup == "stop":
-            session.stops.append(session.sections[-1])
-
-    def _repeats(self, session: PytestSession, title: str) -> bool:
-        """Whether a section comes out of order, and so belongs to another session that has no banner."""
-        if title not in FAILURE_SECTIONS:
-            return False
-        return any(
-            section.title in (title, "FAILURES", "PASSES", SUMMARY) for section in session.sections[:20]
-        )
-
-    def _skip_inline_session(self, session: PytestSession, mark: re.Match[str]) -> bool:
-        """Moves past a session that a test, under -s, began in the middle of a progress line."""
-        if len(session.sections) > 1 or not session.has_banner:
-            return False
-        since = self._landmarks[self.index - 1].end()
-        if self._text.find("= test session starts =", since, mark.start()) < 0:
-            return False
-        if not self._skip_inner_session(session, started=1):
-            return False
-        self.index += 1
-        return True
-
-    def _skip_inner_session(self, session: PytestSession, *, started: int) -> bool:
-        """Moves to the last line of a session that a test printed. False if this one follows a cut one."""
-        is_live = len(session.sections) == 1 and session.has_banner
-        if not (self._in_capture or (is_live and self._spare_ends[self.index] > started)):
-            return False
-        depth = 1
-        if self._landmarks[self.index].lastgroup == "start":
-            depth = started
-        for index in range(self.index, min(self._last_counts, self.index + _MAX_INNER_LANDMARKS)):
-            depth += _depth_change(self._landmarks[index])
-            if depth == 0:
-                self.index = index
-                return True
-        return self._in_capture  # with no end of its own, it is only a line that a test printed
-
-    def _ends(self, session: PytestSession, mark: re.Match[str]) -> bool:
-        if mark.lastgroup == "sugar":
-            return True
-        if session.has_banner and not mark[0].startswith("\n="):
-            return False
-        title = session.sections[-1].title
-        if self.index == self._last_counts or not (self._in_capture or title == _OPENING):
-            return True
-        if not self._in_capture and self._text.endswith("\n", 0, mark.start()):
-            return True
-        return session.agrees_with(counts_in(mark["counts"]), self._text)
-
-
-@attrs.frozen
-class ProgressLines:
+class ProgressLines(NamedTuple):
     """The progress lines of one session.
 
     Attributes:
@@ -298,29 +97,19 @@ class ProgressLines:
     printed: str
     is_verbose: bool
 
-    def failed(self) -> list[tuple[str, str]]:
-        return [(outcome, test) for outcome, test in self.named if outcome in ("FAILED", "ERROR")]
-
-    def failing_files(self) -> list[str]:
-        return [file for file, marks in self.marks.items() if "F" in marks or "E" in marks]
-
-    def counts(self) -> dict[str, int]:
-        marks = Counter("".join(self.marks.values()))
-        marks.update(_VERBOSE_MARKS.get(outcome, "") for outcome, _ in self.named)
-        return {word: marks[mark] for mark, word in _WORDS.items() if marks[mark]}
+    def counts(self) -> Counter[str]:
+        marks = [*"".join(self.marks.values()), *(_VERBOSE_MARKS.get(outcome) for outcome, _ in self.named)]
+        return Counter(_WORDS[mark] for mark in marks if mark in _WORDS)
 
 
-def read_progress(text: str, start: int, end: int) -> ProgressLines:
-    if header := _HEADER_END.search(text, start, min(end, start + 4000)):
-        start = header.end()
-    is_verbose = not _FILE_FIRST.match(text, start, end)
+def _read_progress(text: str) -> ProgressLines:
+    if header := _HEADER_END.search(text, 0, 4000):
+        text = text[header.end() :]
     marks: dict[str, list[str]] = {}
-    named, printed = [], []
-    file = ""
-    for line in _PROGRESS_LINE.finditer(text, start, end):
-        if line.start() > start:
-            printed.append(text[start : line.start()])
-        start = line.end()
+    named, file = [], ""
+
+    def take(line: re.Match[str]) -> str:
+        nonlocal file
         if line["test"]:
             named.append((line["outcome"], line["test"].partition(" <- ")[0]))
         elif line["worker_test"]:
@@ -328,6 +117,217 @@ def read_progress(text: str, start: int, end: int) -> ProgressLines:
         elif line["marks"] is not None:
             file = (line["file"] or file).replace("\\", "/")
             marks.setdefault(file, []).append(line["marks"])
-    printed.append(text[start:end])
+        return ""
+
+    printed = _CHATTER.sub("", _PROGRESS_LINE.sub(take, text)).strip()
     joined = {file: "".join(parts) for file, parts in marks.items()}
-    return ProgressLines(joined, named, _CHATTER.sub("", "".join(printed)).strip(), is_verbose)
+    return ProgressLines(joined, named, printed, not _FILE_FIRST.match(text))
+
+
+@attrs.define(eq=False)
+class FailureEntry:
+    """One failure's report: its traceback, and then its captured output.
+
+    Attributes:
+        section: Where it stands. pytest-sugar and instafail report among the progress lines.
+        follows_output: Whether a test's captured output is above it, of which it could be a part.
+    """
+
+    title: str
+    section: str
+    follows_output: bool
+    text: str = ""
+
+    @property
+    def is_certain(self) -> bool:
+        return bool(self.section) and not self.follows_output
+
+
+@attrs.define(slots=False)
+class PytestSession:
+    """One run of pytest. Its first section is untitled, and holds the header and the progress lines.
+
+    Attributes:
+        before: The text between the session before and this one's banner.
+        selected: How many tests were to run, if the header tells.
+        text: All of it.
+        title: That of its last section.
+        stops: The titles of the sections that tell why it stopped early.
+    """
+
+    before: str
+    has_banner: bool
+    selected: int | None = None
+    text: str = ""
+    title: str = ""
+    sections: defaultdict[str, list[str]] = attrs.Factory(lambda: defaultdict(list))
+    entries: list[FailureEntry] = attrs.Factory(list)
+    stops: list[str] = attrs.Factory(list)
+    counts: Counter[str] | None = None
+
+    def section(self, title: str = "") -> str:
+        return "".join(self.sections.get(title, ()))
+
+    @cached_property
+    def lead(self) -> str:
+        """The first section, up to any entry in it."""
+        return ENTRY_TITLE.split(self.section(), maxsplit=1)[0]
+
+    @cached_property
+    def foreign(self) -> str:
+        """What stands above the first progress line of a session without a banner, or where `tail` cut in."""
+        if self.has_banner:
+            return ""
+        if found := _PROGRESS_START.search(self.lead):
+            return self.lead[: found.start()]
+        if "\nE   " in self.lead:
+            return captured(_UP_TO_LINTER_END.match(self.lead), 0)
+        return self.lead
+
+    @cached_property
+    def progress(self) -> ProgressLines:
+        return _read_progress(self.section().removeprefix(self.foreign))
+
+    def agrees_with(self, counts: Counter[str]) -> bool:
+        """Whether `counts` could be this session's, by the failures it has shown or the tests it selected."""
+        bad = bad_count(counts)
+        if certain := sum(entry.is_certain for entry in self.entries):
+            return certain <= bad <= len(self.entries)
+        if self.selected is None or self.stops:
+            return True
+        ran = sum(counts[word] for word in ("passed", "skipped", "xfailed", "xpassed"))
+        return counts["passed"] + counts["failed"] <= self.selected <= ran + bad
+
+
+def bad_count(counts: Counter[str] | None) -> int:
+    return counts["failed"] + counts["errors"] if counts else 0
+
+
+def sessions(text: str) -> tuple[list[PytestSession], str]:
+    """Each session in turn, and the text after the last. One without a banner starts where the last ended."""
+    reader = _SessionReader(text)
+    return list(reader.sessions()), text[reader.position :]
+
+
+class _SessionReader:
+    def __init__(self, text: str) -> None:
+        self.position = 0
+        self._text = text
+        self._landmarks = list(_LANDMARK.finditer(text))
+        self._index = 0
+        changes = [_DEPTH_CHANGES.get(mark.lastgroup, 0) for mark in self._landmarks]
+        self._depths = list(accumulate(changes))  # how many sessions are open after each landmark
+        self._last_counts = max((index for index, change in enumerate(changes) if change < 0), default=0)
+
+    def sessions(self) -> Iterator[PytestSession]:
+        text = self._text
+        end = 0
+        while end < len(text):
+            session, start = PytestSession(text[self.position : end], has_banner=False), end
+            for first in self._landmarks[self._index : self._index + 1]:
+                if first.lastgroup == "start" and not _QUIET_PROGRESS.search(text, start, first.start()):
+                    session, start = (
+                        PytestSession(text[self.position : first.start()], has_banner=True),
+                        first.end(),
+                    )
+                    self._index += 1
+                    if collected := _COLLECTED.search(text, start, start + 4000):
+                        session.selected = int(collected[2] or collected[1])
+            end = self._read(session, start)
+            session.text = text[self.position + len(session.before) : end]
+            if _shows_pytest(session):
+                self.position = end
+                yield session
+
+    def _read(self, session: PytestSession, start: int) -> int:
+        """Takes in landmarks up to the session's last, and returns where the session ends."""
+        self._section_start, self._entry_start, self._in_capture, self._width = start, 0, False, 0
+        while self._index < len(self._landmarks):
+            mark = self._landmarks[self._index]
+            kind = str(mark.lastgroup)
+            if kind == "entry":
+                self._entry(session, mark)
+            elif kind == "captured":
+                self._in_capture = True
+            elif kind == "start" or (mark["section"] in FAILURE_SECTIONS and _repeats(session, mark[kind])):
+                if not self._skip_inner_session(session):
+                    return self._close_section(session, mark.start())
+            elif kind in ("section", "stop"):
+                self._section(session, mark, mark[kind])
+            elif self._ends(session, mark):
+                self._index += 1
+                self._close_section(session, mark.start())
+                session.counts = _counts(mark[kind])
+                return mark.end()
+            self._index += 1
+        return self._close_section(session, len(self._text))
+
+    def _close_entry(self, session: PytestSession, end: int) -> None:
+        if self._entry_start:
+            session.entries[-1].text = self._text[self._entry_start : end]
+        self._entry_start, self._in_capture = 0, False
+
+    def _close_section(self, session: PytestSession, end: int) -> int:
+        self._close_entry(session, end)
+        session.sections[session.title].append(self._text[self._section_start : end])
+        return end
+
+    def _entry(self, session: PytestSession, mark: re.Match[str]) -> None:
+        is_printed = self._in_capture and len(mark[0]) < self._width - 1
+        if session.title in ("", *FAILURE_SECTIONS) and not is_printed:
+            entry = FailureEntry(mark["entry"], session.title, self._in_capture)
+            self._close_entry(session, mark.start())
+            session.entries.append(entry)
+            self._entry_start = mark.end()
+
+    def _section(self, session: PytestSession, mark: re.Match[str], title: str) -> None:
+        if (session.title and not self._in_capture) or _KNOWN_TITLE.match(title):
+            self._close_section(session, mark.start())
+            session.title, self._section_start, self._width = title, mark.end(), len(mark[0])
+            if mark["stop"]:
+                session.stops.append(title)
+
+    def _skip_inner_session(self, session: PytestSession) -> bool:
+        """Moves to the last line of a session that a test printed. False if this one follows a cut one."""
+        outside = self._depths[self._index] - 1
+        is_live = (
+            session.has_banner and not session.title and self._depths[-1] < self._depths[self._index - 1]
+        )
+        later = self._depths[self._index : min(self._last_counts, self._index + _MAX_INNER_LANDMARKS)]
+        if (self._in_capture or is_live) and outside in later:
+            self._index += later.index(outside)
+            return True
+        return self._in_capture  # with no end of its own, it is only a line that a test printed
+
+    def _ends(self, session: PytestSession, mark: re.Match[str]) -> bool:
+        if mark.lastgroup == "sugar":
+            return True
+        if session.has_banner and not mark[0].startswith("\n="):
+            return False
+        is_set_apart = session.title or self._text.endswith("\n", 0, mark.start())
+        if self._index == self._last_counts or (is_set_apart and not self._in_capture):
+            return True
+        return session.agrees_with(_counts(mark["counts"]))
+
+
+def _counts(line: str) -> Counter[str]:
+    return counts_in(re.sub(r" error\b", " errors", line))
+
+
+def _repeats(session: PytestSession, title: str) -> bool:
+    """Whether a section comes out of order, and so belongs to another session that has no banner."""
+    return any(
+        one == session.title or one in session.sections for one in (title, "FAILURES", "PASSES", SUMMARY)
+    )
+
+
+def _shows_pytest(session: PytestSession) -> bool:
+    """Other programs rule their lines too."""
+    if session.has_banner or session.counts is not None or SUMMARY in session.sections:
+        return True
+    is_crash = "Fatal Python error" in session.text and "_pytest" in session.text
+    return (
+        is_crash
+        or any(entry.section for entry in session.entries)
+        or bool(_QUIET_PROGRESS.search(session.text))
+    )

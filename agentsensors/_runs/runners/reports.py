@@ -2,19 +2,20 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any
 from xml.etree import ElementTree
 
 import attrs
 
 from agentsensors._runs.cleaning import without_escapes
-from agentsensors._runs.frames import Frame
+from agentsensors._runs.frames import Frame, Raised, stack_in
 from agentsensors._runs.model import Failure, Phase, Run, failure_at, python_failure
 from agentsensors._runs.outcomes import combine, counted, output_tail
 from agentsensors._runs.runners.javascript import read_error
 
 _XML_OPENING = re.compile(r"(?:<\?xml[^>]{0,200}+>\s*+)?(?:<!DOCTYPE (?!html)|<testsuite|<testrun\b)")
-_TAG = re.compile(r"<(/?)test(?:suites?|run)\b[^<>]*+>|<!\[CDATA\[(?s:.*?)(?:\]\]>|\Z)")
+_TAG = re.compile(r"</?test(?:suites?|run)\b[^<>]*+>|<!\[CDATA\[(?s:.*?)(?:\]\]>|\Z)")
 # GoogleTest, CTest and Eclipse mark a case that did not run by an attribute, and not by an element.
 _NOT_RUN = {"notrun", "disabled", "skipped", "suppressed", "ignored", "pending", "untested"}
 _FAILED = {"fail", "failed", "failure", "error"}
@@ -26,16 +27,19 @@ _PHASES: dict[str, Phase] = {
 }
 
 
+_JAVA_LIBRARY = (
+    r"(?:javax?|jdk|(?:com\.)?sun|kotlin\w*|scala|groovy|junit|io\.(?:kotest|mockk)|com\.google\.common"
+    r"|(?:worker\.)?org\.(?:junit|opentest4j|testng|spockframework|scalatest|assertj|hamcrest|mockito|gradle"
+    r"|codehaus\.groovy|apache\.maven|springframework))\."
+)
 # A class loader or a module may come first, as in `app//` and `java.base/`. Kotlin's names hold spaces.
-_JAVA_FRAME = re.compile(r"\n\s*+at (?:[\w.@-]*+/){0,2}([\w$.]++[^(\n]*+)\(([\w$-]++\.\w++):(\d{1,9})\)")
+_JAVA_FRAME = re.compile(
+    rf"\n\s*+at (?>(?:[\w.@-]*+/){{0,2}})(?!{_JAVA_LIBRARY})"
+    r"([\w$.]++[^(\n]*+)\(([\w$-]++\.\w++):(\d{1,9})\)"
+)
+_JAVA = re.compile(r"\.(?:java|kt|scala|groovy):\d++\)")
 _JAVA_STACK = re.compile(r"\n\s*+at [\w$]")
 _JAVA_CAUSE = re.compile(r"\n\s*+(?:Caused by|Suppressed): ")
-_JAVA_LIBRARIES = (
-    *("java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin", "scala.", "groovy.", "org.codehaus.groovy."),
-    *("junit.", "org.junit.", "org.opentest4j.", "org.testng.", "org.spockframework.", "org.scalatest."),
-    *("org.assertj.", "org.hamcrest.", "org.mockito.", "io.kotest.", "io.mockk.", "com.google.common."),
-    *("org.gradle.", "worker.org.gradle.", "org.apache.maven.", "org.springframework."),
-)
 
 
 _JSON_OPENING = re.compile(
@@ -64,11 +68,9 @@ def _end_of_document(text: str, position: int) -> int:
     """Where the outermost suite closes. Suites nest, and what tests print may hold tags."""
     depth = 0
     for tag in _TAG.finditer(text, position):
-        if tag[1] is None:
-            continue
-        if tag[1]:
+        if tag[0].startswith("</"):
             depth -= 1
-        elif not tag[0].endswith("/>"):
+        elif not tag[0].endswith(("/>", "]]>")):
             depth += 1
         if depth <= 0:
             return tag.end()
@@ -84,36 +86,35 @@ def _read_document(xml: str) -> Run:
         root = ElementTree.fromstring(re.sub(r"\A<\?.*?\?>\s*", "", xml, flags=re.DOTALL))
     except (ElementTree.ParseError, ValueError) as error:
         return Run("junit", "incomplete", notes=f"The JUnit XML is cut off or damaged: {error}.")
-    failures, passed, skipped, errors = [], [], 0, 0
+    failures, passed, flaky = [], [], []
+    counts: Counter[str] = Counter()
     # A suite has errors of its own when its set-up fails.
-    for case in (*root.iter("testcase"), *root.iter("testsuite")):
-        problems = [child for child in case if child.tag in ("failure", "error")]
-        states = {case.get(key, "").lower() for key in ("status", "result")}
-        skip = case.find("skipped")
-        if skip is not None and skip.get("type") in ("pytest.xfail", "todo"):
+    suites = [root, *root.iterfind(".//testsuite")]
+    for case in (*root.iter("testcase"), *suites):
+        states = {case.get(key, "").lower() for key in ("status", "result")} | {child.tag for child in case}
+        if any(skip.get("type") in ("pytest.xfail", "todo") for skip in case.iterfind("skipped")):
             continue
-        if problems or (states & _FAILED and case.tag == "testcase"):
-            failures += [_failure(case, problem) for problem in problems or [case]]
-            errors += sum(problem.tag == "error" for problem in problems)
-        elif case.tag == "testcase" and (
-            skip is not None or states & _NOT_RUN or case.get("ignored") == "true"
-        ):
-            skipped += 1
-        elif case.tag == "testcase":
+        if problems := [child for child in case if child.tag in ("failure", "error")]:
+            failures += [_failure(case, problem) for problem in problems]
+            counts.update(problem.tag for problem in problems)
+        elif case.tag != "testcase":
+            continue
+        elif states & _FAILED:
+            failures.append(_failure(case, case))
+        elif states & _NOT_RUN or case.get("ignored") == "true":
+            counts["skipped"] += 1
+        else:
             passed.append(_name(case, ()))
-    suites = (root, *root.iter("testsuite"))
-    is_declared_bad = any(suite.get(key, "").strip("0") for suite in suites for key in ("failures", "errors"))
-    flaky = [
-        _name(case, ()) for case in root.iter("testcase") if any(one.tag.startswith("flaky") for one in case)
-    ]
+            if states & {"flakyFailure", "flakyError"}:
+                flaky.append(passed[-1])
     return counted(
         "junit",
-        {"passed": len(passed), "skipped": skipped},
+        {"passed": len(passed), "skipped": counts["skipped"]},
         failures,
-        broken=is_declared_bad,
-        failed=len(failures) - errors,
-        errors=errors,
-        notes=[f"Passed only when run again: {', '.join(flaky)}"] if flaky else [],
+        broken=any(suite.get(key, "").strip("0") for suite in suites for key in ("failures", "errors")),
+        failed=len(failures) - counts["error"],
+        errors=counts["error"],
+        notes=flaky and f"Passed only when run again: {', '.join(flaky)}",
         passed_tests=passed,
     )
 
@@ -122,8 +123,11 @@ def _failure(case: ElementTree.Element, problem: ElementTree.Element) -> Failure
     summary = problem.get("message", "")
     body = "\n" + (problem.text or summary)
     phase: Phase = next((phase for start, phase in _PHASES.items() if summary.startswith(start)), "call")
-    if _JAVA_FRAME.search(body):
-        failure = _java_failure(body, case.get("classname", ""))
+    if _JAVA.search(body):
+        final, *chain = (
+            _java_exception(part, case.get("classname", "")) for part in _JAVA_CAUSE.split(body, maxsplit=8)
+        )
+        failure = failure_at("", *final, chain[::-1])
     elif _PYTHON.search(body):
         failure = python_failure(body, "", phase)
     else:
@@ -149,31 +153,12 @@ def _name(case: ElementTree.Element, frames: tuple[Frame, ...]) -> str:
     return "::".join(filter(None, dict.fromkeys([owner, name])))
 
 
-def _java_failure(text: str, test_class: str) -> Failure:
-    """The failure that `text` shows. The test's class tells which packages are the project's."""
-    final, *chain = _JAVA_CAUSE.split(text, maxsplit=8)
-    causes = [(_java_message(part), _java_frames(part, test_class)) for part in reversed(chain)]
-    return failure_at(
-        "",
-        _java_frames(final, test_class),
-        _java_message(final),
-        causes=[
-            message + "".join(f" ({one.file}:{one.line})" for one in own[-1:]) for message, own in causes
-        ],
-        cause_frames=causes[0][1] if causes else (),
-    )
-
-
-def _java_message(text: str) -> str:
-    return _JAVA_STACK.split(text, maxsplit=1)[0].strip()
-
-
-def _java_frames(text: str, test_class: str) -> list[Frame]:
+def _java_exception(text: str, test_class: str) -> Raised:
     """A frame has a file's name but no folder, so only its package can show that it is a library's."""
-    frames = [Frame(file, int(line), method) for method, file, line in reversed(_JAVA_FRAME.findall(text))]
+    frames = stack_in(text, _JAVA_FRAME)
     organisation = ".".join(test_class.split(".")[:-1][:2]) + "."
     own = [frame for frame in frames if frame.function.startswith(organisation)]
-    return own or [frame for frame in frames if not frame.function.startswith(_JAVA_LIBRARIES)]
+    return Raised(own or frames, _JAVA_STACK.split(text, maxsplit=1)[0].strip())
 
 
 def read_json_reports(text: str, exit_code: int | None) -> Run | None:
@@ -192,40 +177,40 @@ def read_json_reports(text: str, exit_code: int | None) -> Run | None:
 
 
 def _pytest(report: dict[str, Any]) -> Run:
-    counts, status, tests = report["summary"], report["exitcode"], report.get("tests", ())
+    counts = Counter({word: int(count) for word, count in report["summary"].items()})
+    status, tests = report["exitcode"], report.get("tests", ())
     unloaded = [
-        python_failure(f"\n{collector['longrepr']}", str(collector["nodeid"]), "collect")
-        for collector in report.get("collectors", ())
-        if collector["outcome"] == "failed"
+        _stage_failure(one, "collect", one)
+        for one in report.get("collectors", ())
+        if one["outcome"] == "failed"
     ]
     failures = [
-        _stage_failure(str(test["nodeid"]), stage, test[stage])
+        _stage_failure(test, stage, test[stage])
         for test in tests
         for stage in _STAGES
         if test.get(stage, {}).get("outcome") == "failed"
     ]
-    errors = int(counts.get("error", 0))
     return counted(
         "pytest-json-report",
-        {word: int(count) for word, count in counts.items()},
+        counts,
         unloaded + failures,
-        finished=status not in (2, 3) or bool(unloaded),
-        gate_failed=errors or (status == 1 and not unloaded),
+        finished=status not in (2, 3) or unloaded,
+        has_failed=counts["error"] or (status == 1 and not unloaded),
         broken=status == 4,
-        errors=errors + len(unloaded),
+        errors=counts["error"] + len(unloaded),
         root=str(report["root"]).replace("\\", "/"),
         passed_tests=[str(test["nodeid"]) for test in tests if test["outcome"] == "passed"],
-        partial="deselected" in counts or counts.get("collected") != counts.get("total"),
+        partial="deselected" in counts or counts["collected"] != counts["total"],
     )
 
 
-def _stage_failure(test: str, phase: Phase, stage: dict[str, Any]) -> Failure:
+def _stage_failure(test: dict[str, Any], phase: Phase, stage: dict[str, Any]) -> Failure:
     output = output_tail(stage.get("stdout", "") + stage.get("stderr", ""))
-    failure = python_failure(f"\n{stage.get('longrepr', '')}", test, phase, output)
+    failure = python_failure(f"\n{stage.get('longrepr', '')}", str(test["nodeid"]), phase, output)
     if failure.frames or not (crash := stage.get("crash")):
         return failure
-    frames = [Frame(entry["path"], int(entry["lineno"])) for entry in stage.get("traceback") or [crash]]
-    return failure_at(test, frames, str(crash["message"]), phase=phase, output=output)
+    frames = [Frame(entry["path"], entry["lineno"]) for entry in stage.get("traceback") or [crash]]
+    return failure_at(failure.test, frames, str(crash["message"]), phase=phase, output=output)
 
 
 def _mocha(report: dict[str, Any]) -> Run:
@@ -241,7 +226,7 @@ def _mocha(report: dict[str, Any]) -> Run:
 
 
 def _jest(report: dict[str, Any]) -> Run:
-    failures, unloaded, passed_tests = [], [], []
+    failures, passed_tests = [], []
     for file in report["testResults"]:
         path, tests = str(file["name"]), file["assertionResults"]
         passed_tests += [str(test["fullName"]).strip() for test in tests if test["status"] == "passed"]
@@ -252,7 +237,7 @@ def _jest(report: dict[str, Any]) -> Run:
             for message in dict.fromkeys(test["failureMessages"] or [""])
         ]
         if file["status"] == "failed" and not tests:
-            unloaded.append(read_error(without_escapes(file["message"]), path, "collect", file=path))
+            failures.append(read_error(without_escapes(file["message"]), path, "collect", file=path))
     return counted(
         "jest",
         {
@@ -260,8 +245,8 @@ def _jest(report: dict[str, Any]) -> Run:
             "failed": int(report["numFailedTests"]),
             "skipped": int(report["numPendingTests"]),
         },
-        unloaded + failures,
+        failures,
         finished=not report.get("wasInterrupted"),
-        gate_failed=not (report["success"] or unloaded),
+        has_failed=not (report["success"] or failures),
         passed_tests=passed_tests,
     )

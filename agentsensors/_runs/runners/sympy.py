@@ -47,18 +47,18 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     if summary is None:
         return unfinished("sympy", text, failures)
     counts = counts_in(summary[1])
-    errors = counts.get("exceptions", 0)
-    listed = [f"{title}:{body}".split("\n") for title, body in parts if title.endswith(" tests")]
+    errors = counts["exceptions"]
+    listed = "\n".join(f"{title}:{body}" for title, body in parts if title.endswith(" tests"))
     opening = _HEADING.split(text, maxsplit=1)[0]
     return counted(
         "sympy",
         counts,
         failures,
-        gate_failed=errors > count_unloaded(failures) or (summary[2] and not errors),
+        has_failed=errors > count_unloaded(failures) or (summary[2] and not errors),
         errors=errors,
         notes=[
-            *printed(_PROGRESS.sub("", opening), counts.get("passed", 0) + len(failures)),
-            *(note for lines in listed for note in requested(lines)),
+            *printed(_PROGRESS.sub("", opening), counts["passed"] + len(failures)),
+            *requested(listed.split("\n")),
         ],
         passed_tests=_PASSED.findall(opening),
     )
@@ -66,7 +66,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 
 def _failure(title: str, body: str) -> Failure:
     if example := _DOCTEST.match(body):
-        frame = Frame(example[1], int(example[2]), code=example[3])
+        frame = Frame(example[1], example[2], code=example[3])
         return failure_at(title, [frame], body[example.end() :].strip())
     # It writes one colon before the name of a test that raised, and in newer versions two if it failed.
     test = re.sub(r"\.py::?", ".py::", title)

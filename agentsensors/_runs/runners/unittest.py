@@ -1,18 +1,19 @@
 """unittest, and Django's runner, which is built on it."""
 
 import re
+from collections import Counter
 
 from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Phase, Run, python_failure
 from agentsensors._runs.outcomes import (
     blocks,
     count_unloaded,
+    counted,
     output_tail,
     printed,
     read_each,
     requested,
     unfinished,
-    verdict_of,
 )
 
 # Django prints these to standard output and the tests to standard error, so in a pipe they come out of
@@ -72,40 +73,34 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
     if summary is None:
         return unfinished("unittest", opening, failures, _interruption(opening), passed_tests=passed_tests)
-    counts = {
-        name.strip(): int(count) for name, count in re.findall(r"([a-z ]++)=(\d{1,9})", summary[3] or "")
-    }
-    ran, skipped = int(summary[1] or 0), counts.get("skipped", 0)
-    failed, errors = counts.get("failures", 0), counts.get("errors", 0)
-    bad = failed + errors + counts.get("unexpected successes", 0)
+    counts = Counter(
+        {name: int(count) for name, count in re.findall(r"(\w[a-z ]*+)=(\d{1,9})", summary[3] or "")}
+    )
+    ran, skipped = int(summary[1] or 0), counts["skipped"]
+    bad = counts["failures"] + counts["errors"] + counts["unexpected successes"]
     # Subtests count once each among the failures, and a failed class fixture is not among the tests run.
     tests = {failure.test.partition(" ")[0] for failure in failures if failure.phase in ("call", "collect")}
     unsuccessful = len(tests) if len(failures) >= bad else bad
-    unloaded = count_unloaded(failures)
-    is_failed = summary[2] == "FAILED" and (not unloaded or bad > unloaded)
-    passed = max(ran - skipped - counts.get("expected failures", 0) - unsuccessful, 0)
+    passed = max(ran - skipped - counts["expected failures"] - unsuccessful, 0)
     if skipped:  # a skipped class or module is not among the tests run either, so the progress knows better
-        passed = max(passed, min(_passes_shown(opening), ran - unsuccessful))
+        shown = captured(_MARKS.search(opening)).count(".") or len(_VERBOSE_PASS.findall(opening))
+        passed = max(passed, min(shown, ran - unsuccessful))
     if "\nStdout:\n" in opening:  # -b repeats it under each failure
         opening = ""
-    return Run(
+    return counted(
         "unittest",
-        verdict_of(failed=is_failed, broken=unloaded, ran=passed or ran > skipped),
+        {"failed": counts["failures"], "skipped": skipped},
+        failures,
+        has_failed=summary[2] == "FAILED" and not 0 < bad <= count_unloaded(failures),
+        ran=passed or ran > skipped,
         passed=passed if summary[1] else None,
-        failed=failed,
-        errors=errors,
-        skipped=skipped,
-        failures=failures,
+        errors=counts["errors"],
         notes=[
             *printed(_PROGRESS.sub("", opening), ran),
             *requested(durations.split("\n")),
         ],
         passed_tests=passed_tests,
     )
-
-
-def _passes_shown(progress: str) -> int:
-    return captured(_MARKS.search(progress)).count(".") or len(_VERBOSE_PASS.findall(progress))
 
 
 def _interruption(text: str) -> list[str]:

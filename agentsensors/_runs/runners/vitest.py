@@ -74,11 +74,11 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         "vitest",
         tests,
         failures,
-        gate_failed=notes or counts_in(summary[3]),
+        has_failed=notes or counts_in(summary[3]),
         broken="failed" in summary[1],
         notes=[
             *notes,
-            *printed("".join(_UNINDENTED.findall(opening)), tests.get("passed", 0) + len(failures)),
+            *printed("".join(_UNINDENTED.findall(opening)), tests["passed"] + len(failures)),
             *printed_by({test: output for test, output in _logged(text).items() if test not in failed}),
         ],
         root=root,
