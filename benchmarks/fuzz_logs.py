@@ -10,6 +10,7 @@ import json
 import re
 import sys
 import tempfile
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -19,9 +20,8 @@ _SEED_LENGTH = 5000
 
 def check(data: bytes) -> None:
     """No text raises, a failed command never passes, and every report is JSON with the verdict."""
-    from agentsensors._filter.json_report import JsonReport
+    from agentsensors._filter.json_report import short_form
     from agentsensors._runs.notes import failure_lines
-    from agentsensors._runs.notes import run_notes
     from agentsensors._runs.parse import parse_run
 
     text = data.decode(errors="replace")
@@ -32,9 +32,15 @@ def check(data: bytes) -> None:
     assert run.verdict != "passed" or not (exit_code or run.failures or run.failed), run
     for failure in run.failures:
         failure_lines(failure)
-    report = JsonReport(run, run_notes(run), None, len(text))
-    for size in (report.sizes[0], report.sizes[-1]):
-        assert json.loads(report.render(size))["summary"]["verdict"] == run.verdict
+    raw = "." * 10**6  # longer than any report, so that it never passes whole
+    for length in (len(raw), 600):
+        fits = partial(_is_within, length)
+        report = short_form(run, raw, None, fits, whole_under=len(data) % 2, mixes_output=False)
+        assert report is None or json.loads(report)["summary"]["verdict"] == run.verdict
+
+
+def _is_within(length: int, text: str) -> bool:
+    return len(text) <= length
 
 
 def check_diagnostics(text: str) -> None:

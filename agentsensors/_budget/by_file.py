@@ -74,23 +74,22 @@ class DiffCut:
         in_files = sum(one.ends[-1] for one in self._sections if one.change)
         self.is_recognised = "\n@@" in text and 2 * in_files > len(text)  # and not a log that quotes a diff
 
-    def render(self, size: int) -> tuple[str, int]:
-        """About `size` characters, and how many of them are the diff's own.
+    def render(self, size: int) -> str:
+        """About `size` characters.
 
         Small files stay whole and large ones share the rest. Generated files get only what is then left.
         """
         markers = [len(one.marker(0)) + 1 for one in self._sections]
         counts = dict.fromkeys(self._sections[: how_many_fit(markers, size)], 0)
         size -= sum(markers)
-        kept = 0
         for is_generated in (False, True):
             waiting = [one for one in counts if one.is_generated == is_generated]
             for turn, one in enumerate(sorted(waiting, key=lambda one: one.ends[-1])):
-                count = bisect_right(one.ends, (size - kept) // (len(waiting) - turn))
+                count = bisect_right(one.ends, size // (len(waiting) - turn))
                 # A header without a line of change says no more than the marker does.
                 if count == len(one.lines) or count > one.header_length + 1:
                     counts[one] = count
-                    kept += one.ends[count - 1]
+                    size -= one.ends[count - 1]
             if any(counts[one] < len(one.lines) for one in waiting):
                 break
         lines = []
@@ -101,7 +100,7 @@ class DiffCut:
         if rest := self._sections[len(counts) :]:
             files = sum(bool(one.change) for one in rest)
             lines.append(f"[{files:,} more files cut, from line {rest[0].first_line}]")
-        return "\n".join(lines), kept
+        return "\n".join(lines)
 
 
 class _SearchLine(NamedTuple):
@@ -139,8 +138,8 @@ class SearchCut:
                 lines += [entry.raw for entry in entries]
         return "\n".join(lines).removesuffix("\n")
 
-    def render(self, size: int) -> tuple[str, int]:
-        """About `size` characters, and how many of the text's own they stand for.
+    def render(self, size: int) -> str:
+        """About `size` characters.
 
         Every group gets its name and count first. Then the groups take turns, a hit each, and the lines
         of context come last.
@@ -158,11 +157,8 @@ class SearchCut:
         }
         places = [at for *_, at in sorted(queue)]
         lengths = (len(_clipped(self._entries[at].short)) + 1 for at in places)
-        kept = 0
         for at in sorted(places[: how_many_fit(lengths, size - sum(headings))]):
-            entry = self._entries[at]
-            chosen[entry.group].append(entry)
-            kept += min(len(entry.raw), len(entry.group) + _LONGEST_HIT) + 1
+            chosen[self._entries[at].group].append(self._entries[at])
         lines = []
         for group, shown in chosen.items():
             count, total = sum(entry.is_hit for entry in shown), hits.pop(group)
@@ -171,7 +167,7 @@ class SearchCut:
             lines += [_clipped(entry.short) for entry in shown]
         if hits:
             lines.append(f"[{hits.total():,} more in {len(hits):,} other places]")
-        return "\n".join(lines), kept
+        return "\n".join(lines)
 
 
 def _read(raw: str, before: _SearchLine) -> _SearchLine:

@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
 from itertools import chain, islice
 from typing import Any, Protocol
+
+import attrs
 
 from agentsensors._budget.logs import is_error
 from agentsensors._runs.excerpts import fair_share, how_many_fit, with_gaps
@@ -21,32 +22,31 @@ _MOST_FAILURES = 50
 class Cut(Protocol):
     """A text that has been read once, and can be rendered at any size."""
 
-    def render(self, size: int) -> tuple[str, int]:
-        """About `size` characters, and how many of the text's own they keep."""
+    def render(self, size: int) -> str:
+        """About `size` characters."""
 
 
+@attrs.define
 class DataCut:
     """Renders parsed JSON at any size.
 
-    Args:
+    Attributes:
         data: What `parse_json` gave.
         cut_of: Gives the cut for a long string, or `None` to keep its start.
         keeps_order: Whether an array keeps only its first items, as the lines of a file must. Otherwise
             those that report an error come first.
     """
 
-    def __init__(self, data: Any, cut_of: Callable[[str], Cut | None], keeps_order: bool) -> None:
-        self._data = data
-        self._cut_of = cache(cut_of)
-        self._keeps_order = keeps_order
-        # By the identity of a value, since the search for the best size renders many times.
-        self._sizes: dict[int, int] = {}
-        self._failures: dict[int, list[int]] = {}
+    _data: Any
+    _cut_of: Callable[[str], Cut | None]
+    _keeps_order: bool
+    # By the identity of a value, since the search for the best size renders many times.
+    _sizes: dict[int, int] = attrs.Factory(dict)
+    _failures: dict[int, list[int]] = attrs.Factory(dict)
 
-    def render(self, size: int) -> tuple[str, int]:
-        """About `size` characters of compact JSON, and their exact number."""
-        text = self._value(self._data, size, 0)
-        return text, len(text)
+    def render(self, size: int) -> str:
+        """About `size` characters of compact JSON."""
+        return self._value(self._data, size, 0)
 
     def _value(self, value: Any, room: int, depth: int) -> str:
         if depth >= _DEEPEST:
@@ -72,7 +72,7 @@ class DataCut:
     def _string(self, text: str, room: int) -> str:
         # In so little room, the markers of a finer cut would leave none for the text.
         if room >= _SHORT_FIELD and (cut := self._cut_of(text)):
-            return cut.render(room)[0]
+            return cut.render(room)
         end = range_end(text, 0, max(room, 0))
         return f"{text[:end]}[{len(text) - end:,} more characters cut]"
 
@@ -102,27 +102,25 @@ class DataCut:
         return self._failures[id(items)]
 
     def _fields(self, fields: dict[str, Any], room: int, depth: int) -> Iterator[str]:
-        sizes: dict[str, int] = {}
-        unclaimed = room
-        for key, value in fields.items():
-            size = self._size(value)
-            unclaimed -= len(key) + 4 + min(size, _SHORT_FIELD, max(room // 8, _LEAST_ROOM))
-            if unclaimed < 0:
-                break
-            sizes[key] = size
-        share = fair_share(sizes.values(), room - sum(len(key) + 4 for key in sizes))
-        for key in sizes:
+        least = min(_SHORT_FIELD, max(room // 8, _LEAST_ROOM))
+        first = list(islice(fields, max(room, 0)))
+        keys = first[
+            : how_many_fit((len(key) + 4 + min(self._size(fields[key]), least) for key in first), room)
+        ]
+        share = fair_share(
+            [self._size(fields[key]) for key in keys], room - sum(len(key) + 4 for key in keys)
+        )
+        for key in keys:
             yield f"{_compact(key)}:{self._value(fields[key], share, depth)}"
-        if len(sizes) < len(fields):
-            yield f'"...":"[{len(fields) - len(sizes):,} more keys cut]"'
+        if cut := len(fields) - len(keys):
+            yield f'"...":"[{cut:,} more keys cut]"'
 
 
 def _reports_error(item: Any) -> bool:
     """Whether an item, or one of its own fields, is a text like `failed`, or it has an error field set."""
-    if not isinstance(item, dict):
-        return type(item) is str and is_error(item[:_SHORT_FIELD])
-    texts = (value[:_SHORT_FIELD] for value in item.values() if type(value) is str)
-    return bool(item.get("error")) or any(map(is_error, texts))
+    fields = item if isinstance(item, dict) else {"": item}
+    texts = (value[:_SHORT_FIELD] for value in fields.values() if type(value) is str)
+    return bool(fields.get("error")) or any(map(is_error, texts))
 
 
 def _compact(value: object) -> str:

@@ -113,22 +113,20 @@ class LogCut:
         ]
         self._rows = [row for _, row in sorted(queue, key=lambda entry: entry[0])]
 
-    def render(self, size: int) -> tuple[str, int]:
-        """About `size` characters of the log, and how many of them are the log's own."""
+    def render(self, size: int) -> str:
+        """About `size` characters of the log."""
         width = max(size // min(2 * self._total - 1, 10), min(size // 4, _USUAL_WIDTH))
         shown: dict[int, str] = {}
-        kept = 0
         for row in self._rows:
             if row.at not in shown:
-                text = _clipped(row, width)
-                size -= len(text) + len(row.remark) + 1
+                text = _clipped(row, width) + row.remark
+                size -= len(text) + 1
                 if row.at - 1 not in shown and row.at + 1 not in shown:
                     size -= _GAP_LENGTH
                 if size < 0 and shown:
                     break
-                shown[row.at] = text + row.remark
-                kept += len(text) + 1
-        return "\n".join(with_gaps(shown, self._total, _gap)), kept
+                shown[row.at] = text
+        return "\n".join(with_gaps(shown, self._total, _gap))
 
 
 def _lines(text: str) -> list[str]:

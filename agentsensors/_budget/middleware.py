@@ -45,11 +45,10 @@ class BudgetExhausted(Halt):
 class Allowance:
     """A conversation's total as one call sees it. Only a page of `read_output` may spend the reserve."""
 
-    _state: State
+    _budget: "TokenBudget"
     _total: int
-    _reserve: int
-    _low: float
-    _for_page: bool
+    _state: State
+    _for_page: bool = False
 
     def unspent(self) -> int:
         return max(self._total - self._state.total(_SPENT), 0)
@@ -59,12 +58,12 @@ class Allowance:
         if self._for_page:
             return self.unspent()
         with self._state.atomic():
-            held_back = max(self._reserve - self._state.total(_SPENT_ON_PAGES), 0)
+            held_back = max(int(self._total * self._budget.reserve) - self._state.total(_SPENT_ON_PAGES), 0)
             return max(self.unspent() - held_back, 0)
 
     def needs_warning(self, left: int) -> bool:
         """Whether a result that leaves `left` must say so. A page never does: its last line has a job."""
-        return left < self._low and not self._for_page
+        return left < self._total * self._budget.warn_below and not self._for_page
 
     def spend(self, tokens: int, *, unless_low: bool = False) -> bool:
         """Spend `tokens` if that many are left, and say whether they were spent."""
@@ -77,14 +76,9 @@ class Allowance:
                 self._state.add(_SPENT_ON_PAGES, tokens)
             return True
 
-    def reset(self, spent: int) -> None:
-        with self._state.atomic():
-            self._state.add(_SPENT, spent - self._state.total(_SPENT))
-            self._state.add(_SPENT_ON_PAGES, -self._state.total(_SPENT_ON_PAGES))
-
 
 def _check_tokens(name: str, value: object) -> None:
-    if not isinstance(value, int) or isinstance(value, bool):
+    if type(value) is bool or not isinstance(value, int):
         raise TypeError(f"{name} must be a whole number of tokens, not {value!r}.")
     if value < 1:
         raise ValueError(f"{name} must be at least 1 token, not {value}.")
@@ -132,12 +126,11 @@ class TokenBudget:
 
     def __attrs_post_init__(self) -> None:
         _check_tokens("per_result", self.per_result)
-        for tool, limit in self.per_tool.items():
-            _check_tokens(f"per_tool[{tool!r}]", limit)
-        for kind, limit in self.per_kind.items():
-            if kind not in _KINDS:
-                raise ValueError(f"per_kind takes 'range', 'file', 'diff' and 'search', not {kind!r}.")
-            _check_tokens(f"per_kind[{kind!r}]", limit)
+        for option, limits in (("per_tool", self.per_tool), ("per_kind", self.per_kind)):
+            for key, limit in limits.items():
+                _check_tokens(f"{option}[{key!r}]", limit)
+        if others := self.per_kind.keys() - _KINDS:
+            raise ValueError(f"per_kind takes 'range', 'file', 'diff' and 'search', not {others.pop()!r}.")
         if self.total is not None:
             _check_tokens("total", self.total)
         for name, share in (("reserve", self.reserve), ("warn_below", self.warn_below)):
@@ -165,7 +158,9 @@ class TokenBudget:
             tokens = meter.within(text, limit)
         else:
             tokens = yield Offload(meter.within, text, limit)
-        allowance = self._allowance(context.state, for_page=call.name == READ_OUTPUT)
+        allowance = (
+            Allowance(self, self.total, context.state, call.name == READ_OUTPUT) if self.total else None
+        )
         if tokens is None or (allowance and not allowance.spend(tokens, unless_low=True)):
             text = yield from self._shorten(call, result, context, meter, allowance)
         text = encodable(text)
@@ -175,23 +170,16 @@ class TokenBudget:
 
     def remaining(self, dispatch: Dispatcher) -> int | None:
         """The tokens that a conversation has left, the reserve included, or `None` without a `total`."""
-        if allowance := self._allowance(dispatch.state_of(self)):
-            return allowance.unspent()
-        return None
+        return self.total and Allowance(self, self.total, dispatch.state_of(self)).unspent()
 
     def reset(self, dispatch: Dispatcher, *, spent: int = 0) -> None:
         """Give a conversation its total back, less `spent` for the results that its history keeps."""
         if spent != 0:
             _check_tokens("spent", spent)
-        if allowance := self._allowance(dispatch.state_of(self)):
-            allowance.reset(spent)
-
-    def _allowance(self, state: State, *, for_page: bool = False) -> Allowance | None:
-        if self.total is None:
-            return None
-        return Allowance(
-            state, self.total, int(self.total * self.reserve), self.total * self.warn_below, for_page
-        )
+        state = dispatch.state_of(self)
+        with state.atomic():
+            state.add(_SPENT, spent - state.total(_SPENT))
+            state.add(_SPENT_ON_PAGES, -state.total(_SPENT_ON_PAGES))
 
     def _shorten(
         self, call: ToolCall, result: ToolResult, context: Context, meter: Meter, allowance: Allowance | None

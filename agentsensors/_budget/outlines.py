@@ -92,7 +92,7 @@ class OutlineCut:
         texts = [line.text for line in self._lines]
         blocks = find_blocks(texts, language)
         self.is_recognised = any(block.kind == "body" for block in blocks)
-        self.is_numbered = any(line.number is not None for line in self._lines)
+        self.is_numbered = any(line.number for line in self._lines)
         conflicts: list[range] = []
         small: list[range] = []
         self._large: list[range] = []
@@ -107,14 +107,14 @@ class OutlineCut:
         signatures_first = sorted(interface(texts, blocks), key=lambda at: not opens_a_block(texts[at]))
         self._wanted = [*conflicts, *(range(at, at + 1) for at in signatures_first), *small]
 
-    def render(self, size: int) -> tuple[str, int]:
+    def render(self, size: int) -> str:
         taken: set[int] = set()
         room = self._take(self._wanted, taken, size)
         # Where half of the rest fits, the agent may well be spared a turn. A small sample spares none.
         if 2 * room >= self._length(set(range(len(self._lines))) - taken):
             self._take(self._large, taken, room)
         shown = {at: self._lines[at].raw for at in taken}
-        return "\n".join(with_gaps(shown, len(self._lines), self._gap)), self._length(taken)
+        return "\n".join(with_gaps(shown, len(self._lines), self._gap))
 
     def _take(self, spans: list[range], taken: set[int], room: int) -> int:
         """Add each span that fits, with the marker for any gap that it opens. Returns the room left."""
@@ -136,7 +136,7 @@ class OutlineCut:
             return "\n".join(self._lines[at].raw for at in places)
         in_result = f"{places.start + 1}-{places.stop}"
         start, end = self._lines[places[0]].number, self._lines[places[-1]].number
-        if start is None or end is None or f"{start}-{end}" == in_result:
+        if not (start and end) or f"{start}-{end}" == in_result:
             return f"[lines {in_result} cut]"
         return f"[lines {start}-{end} cut: {in_result} of the output]"
 

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import attrs
 
@@ -11,7 +11,14 @@ from agentsensors._budget.data import Cut, DataCut
 from agentsensors._budget.logs import LogCut
 from agentsensors._budget.middleware import SMALL_TOKENS, Allowance, TokenBudget
 from agentsensors._budget.outlines import Language, OutlineCut, language_of
-from agentsensors._budget.sources import ResultSource, source_of, without_padding, wrapped_exit_code
+from agentsensors._budget.sources import (
+    is_wrapped,
+    kind_of,
+    names_a_range,
+    without_padding,
+    wrapped_exit_code,
+)
+from agentsensors._effects.effects import Effects
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._protocol import ToolCall, ToolResult
@@ -31,6 +38,7 @@ _LONGEST_STRUCTURED = 4_000_000
 # Runs of spaces and rules of dashes take the fewest tokens, and even they seldom take fewer than this.
 _MOST_CHARACTERS_PER_TOKEN = 12
 _SIZES_TRIED = 256
+_KINDS: dict[type, str] = {DiffCut: "diff", SearchCut: "search"}
 
 
 @attrs.frozen(slots=False)
@@ -72,24 +80,35 @@ class Shortener:
     def notice(self, allowance: Allowance) -> str:
         """Says that the total is spent, and how the tool fared."""
         logger.info("The token budget is spent, so the result of %s is withheld", self.call.name)
-        if self.call.name == READ_OUTPUT:
-            notices = ["[Token budget spent: no more output can be read.]", "[Budget spent]"]
-        else:
+        notices = ["[Token budget spent: no more output can be read.]", "[Budget spent]"]
+        if self.call.name != READ_OUTPUT:
             outcome, detail = self._outcome()
             way_back = ""
             if allowance.unspent() >= _NOTICE_TOKENS and self._handle:
                 way_back = f' Search it with {READ_OUTPUT}("{self._handle}").'
             notices = [
-                f"[Token budget spent, output withheld. Outcome: {outcome}{detail}.{way_back}]",
-                f"[Token budget spent, output withheld. Outcome: {outcome}.{way_back}]",
-                f"[Budget spent: {outcome}]",
-                outcome.partition(",")[0],
+                f"[Token budget spent, output withheld. Outcome: {outcome}{more}.{way_back}]"
+                for more in (detail, "")
             ]
+            notices += [f"[Budget spent: {outcome}]", outcome.partition(",")[0]]
         return self._first_within(notices, min(self._limit, _NOTICE_TOKENS))
 
     @cached_property
-    def _source(self) -> ResultSource:
-        return source_of(self.call, self.result, self.context)
+    def _effects(self) -> Effects:
+        try:
+            return self.context.effects(self.call)
+        except Exception:  # a faulty rule, and of all cuts an unbroken range misleads least
+            logger.exception("Could not tell what %s does", self.call.name)
+            return Effects(kind="read")
+
+    @cached_property
+    def _kind(self) -> str:
+        return kind_of(self.call, self.result, self._effects)
+
+    @cached_property
+    def _is_verbatim(self) -> bool:
+        """Whether the result is a file itself, so that even JSON must stay as it is written."""
+        return self._kind == "file" and not is_wrapped(self.result)
 
     @cached_property
     def _findings(self) -> CheckerRun | None:
@@ -104,29 +123,19 @@ class Shortener:
         return None
 
     @cached_property
-    def _by_file(self) -> Cut | None:
-        """The cut for a result that is a diff or a search."""
-        if self._source.kind == "file" or self.call.name == READ_OUTPUT or self._findings:
-            return None
-        return self._by_file_of(self.result.text)
-
-    @cached_property
     def _limit(self) -> int:
-        kinds = {
-            "range": self._source.is_range,
-            "file": self._source.kind == "file",
-            "diff": isinstance(self._by_file, DiffCut),
-            "search": isinstance(self._by_file, SearchCut),
-        }
-        per_kind = self.budget.per_kind
-        limits = (per_kind[kind] for kind in kinds if kinds[kind] and kind in per_kind)
-        return self.budget.per_tool.get(self.call.name) or next(limits, self.budget.per_result)
+        per_kind, kind = self.budget.per_kind, self._kind
+        if "range" in per_kind and names_a_range(self.call, self._effects):
+            kind = "range"
+        elif kind != "file" and self.call.name != READ_OUTPUT:
+            kind = _KINDS.get(type(self._structure(self._whole)), kind)
+        return self.budget.per_tool.get(self.call.name) or per_kind.get(kind, self.budget.per_result)
 
     @cached_property
     def _whole(self) -> str:
         """The result with every line, compacted if that is asked for."""
         text = self.result.text
-        may_compact = self.budget.compact and self._language and not self._source.is_range
+        may_compact = self.budget.compact and self._language and not names_a_range(self.call, self._effects)
         if may_compact and len(text) <= _LONGEST_STRUCTURED and not self.meter.fits(text, SMALL_TOKENS):
             return without_padding(text)
         return text
@@ -134,8 +143,8 @@ class Shortener:
     @cached_property
     def _language(self) -> Language | None:
         """That of the result's files, if they are source and share one."""
-        languages = set(map(language_of, self._source.paths))
-        return languages.pop() if len(languages) == 1 else None
+        languages = set(map(language_of, self._effects.reads))
+        return languages.pop() if len(languages) == 1 and self._kind == "file" else None
 
     @cached_property
     def _handle(self) -> str | None:
@@ -149,28 +158,27 @@ class Shortener:
     @cached_property
     def _cut(self) -> Cut | None:
         """How the result is cut, or `None` for a file of which only the start can be kept."""
-        if not self._source.is_verbatim and (data := parse_json(self.result.text)) is not None:
-            return DataCut(data, self._cut_of, keeps_order=self._source.kind == "file")
-        return self._by_file or self._cut_of(self._whole)
+        if not self._is_verbatim and (data := parse_json(self.result.text)) is not None:
+            return DataCut(data, cache(self._cut_of), keeps_order=self._kind == "file")
+        return self._cut_of(self._whole)
 
     def _cut_of(self, text: str) -> Cut | None:
         """The cut for the whole result, or for a long string in its JSON."""
-        if self._source.kind != "file":
-            return self._by_file_of(text) or LogCut(text, self._most)
-        if self._language and len(text) <= _LONGEST_STRUCTURED:
-            outline = OutlineCut(text, self._language)
-            if outline.is_recognised:
-                return outline
-        return None
+        if (cut := self._structure(text)) or self._kind == "file":
+            return cut
+        return LogCut(text, self._most)
 
-    def _by_file_of(self, text: str) -> DiffCut | SearchCut | None:
+    def _structure(self, text: str) -> OutlineCut | DiffCut | SearchCut | None:
         if len(text) > _LONGEST_STRUCTURED:
             return None
-        if (diff := DiffCut(text)).is_recognised:
-            return diff
-        if self._source.kind == "lookup" and (search := SearchCut(text)).is_recognised:
-            return search
-        return None
+        cut: OutlineCut | DiffCut | SearchCut
+        if self._language:
+            cut = OutlineCut(text, self._language)
+        elif self._kind == "file" or self._findings:
+            return None
+        elif not (cut := DiffCut(text)).is_recognised and self._kind == "lookup":
+            cut = SearchCut(text)
+        return cut if cut.is_recognised else None
 
     def _shortened(self, fits: Fits) -> str | None:
         """The fullest form that fits. Whoever wrote the result knows best what to drop, so they go first."""
@@ -203,9 +211,9 @@ class Shortener:
         text, cut = self.result.text, self._cut
         if cut is None:
             return self._start_of_file(handle, size)
-        body, kept = cut.render(size)
-        marker = f"{max(len(text) - kept, 0):,} of {len(text):,} characters cut."
-        if self._source.kind == "file":
+        body = cut.render(size)
+        marker = f"{len(text):,} characters cut to {len(body):,}."
+        if self._kind == "file":
             marker += " The file is intact."
         if isinstance(cut, OutlineCut):
             marker = f"Outline: {marker}"
@@ -214,7 +222,7 @@ class Shortener:
             if handle:
                 marker += f' Read any with {READ_OUTPUT}("{handle}") and their start_line and end_line.'
         elif handle:
-            marker += f' Read them with {READ_OUTPUT}("{handle}").'
+            marker += f' Read the rest with {READ_OUTPUT}("{handle}").'
         if isinstance(cut, DataCut):
             return add_to_json(body, "_cut", marker)
         return f"{body}\n[{marker}]"
@@ -247,27 +255,27 @@ class Shortener:
         if not allowance.needs_warning(left):
             return text
         note = f"Token budget low: about {left:,} tokens left for tool results."
-        return add_note(text, "_budget", note, verbatim=self._source.is_verbatim)
+        return add_note(text, "_budget", note, verbatim=self._is_verbatim)
 
     def _outcome(self) -> tuple[str, str]:
         """How the tool fared, and a detail to add if there is room."""
-        code = self.result.exit_code
-        if code is None:
-            code = wrapped_exit_code(self.result.text)
-        status = "" if code is None else f", exit code {code}"
+        code = (
+            wrapped_exit_code(self.result.text)
+            if self.result.exit_code is None
+            else str(self.result.exit_code)
+        )
+        status = f", exit code {code}" if code else ""
         try:
             if run := self.context.test_run(self.result):
                 return f"test run {run.verdict}{status}", f" ({run.totals()})"
         except Exception:
             logger.exception("Could not read the result of %s as a test run", self.call.name)
-        if code == 0 and not self.result.is_error:
-            return f"succeeded{status}", ""
-        if status:
-            return f"failed{status}", ""
-        if self.result.is_error:
+        if self.result.is_error and not code:
             reason = self.result.text[:_LONGEST_REASON].partition("\n")[0]
             return "failed", reason and f" ({reason})"
-        return "returned normally", ""
+        if not code:
+            return "returned normally", ""
+        return f"{'failed' if self.result.is_error or code != '0' else 'succeeded'}{status}", ""
 
     def _fits(self, limit: int, text: str) -> bool:
         # Where a host can pass on only text, a failing exit code is added to it.

@@ -5,7 +5,7 @@ import logging
 import os
 import posixpath
 import shlex
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, get_args
@@ -104,12 +104,15 @@ Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
 
 
 def _paths(value: object) -> list[str]:
-    if not isinstance(value, str):
-        return list(_listed_paths(value))
-    if value.lstrip().startswith(("[", "{")):
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):  # some models send a list as JSON text
-            return list(_listed_paths(json.loads(value))) or [value]
-    return [value]
+            return _paths(json.loads(value)) or [value]
+    paths = []
+    for item in items_of(value):
+        paths += (
+            [item[key] for key in item if key in _PATH_ARGUMENTS] if isinstance(item, Mapping) else [item]
+        )
+    return [str(path) for path in paths if isinstance(path, str | os.PathLike)]
 
 
 def items_of(value: object) -> Sequence[Any]:
@@ -117,14 +120,6 @@ def items_of(value: object) -> Sequence[Any]:
     if isinstance(value, list | tuple):
         return value
     return [value]
-
-
-def _listed_paths(value: object) -> Iterator[str]:
-    for item in items_of(value):
-        held = [item]
-        if isinstance(item, Mapping):
-            held = [item[key] for key in item if key in _PATH_ARGUMENTS]
-        yield from (str(path) for path in held if isinstance(path, str | os.PathLike))
 
 
 def _lines(argument: str, value: object) -> list[str]:
@@ -182,8 +177,7 @@ def _bash(args: Mapping[str, Any]) -> Action:
 def _terminal(args: Mapping[str, Any]) -> Action:
     """LangChain's shell runs its list as one script, so a `cd` holds for the lines after it."""
     action = _SHELL(args)
-    moves = any(line.startswith("cd ") for line in action.commands)
-    if moves:
+    if any(line.startswith("cd ") for line in action.commands):
         return attrs.evolve(action, commands=("\n".join(action.commands),))
     return action
 
@@ -312,8 +306,5 @@ class Catalogue:
         return self._rule(tool) is not None
 
     def _rule(self, tool: str) -> Rule | None:
-        rule = self.tools.get(tool) or _KNOWN.get(tool)
-        if rule is None and tool.startswith("mcp__"):
-            name = tool.split("__", 2)[-1]
-            return self.tools.get(name) or _KNOWN.get(name)
-        return rule
+        name = tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool
+        return self.tools.get(tool) or self.tools.get(name) or _KNOWN.get(name)

@@ -42,7 +42,12 @@ _BY_LABEL = (
 # Rust has no convention for the order, and its log does not show the source.
 _SIDES = re.compile(r"left == right.*+\n *+left: (.++)\n *+right: (.++)")
 
-_CALL = re.compile(r"\b(?:assert[\w.]*+|expect)\(")
+# The two sides of `assert a == b`, `assertEqual(a, b)` or `expect(a).toBe(b)`. The first may nest brackets.
+_BRACKETED = r"[(\[{](?>[^()\[\]{}]++|[(\[{](?>[^()\[\]{}]++|[(\[{][^)\]}]*+.)*.)*."
+_OPERANDS = (
+    rf"(?:^assert |\b(?:assert[\w.]*+|expect)\()((?:[^()\[\]{{}}]|{_BRACKETED})+?)"
+    r"(?:, ?| == | is |\)[.\w]++\(|(?=…$))(.+)"
+)
 _LITERAL = re.compile(r"""(?:-?\d|[bru]?['"`]|[\[{(]|(?i:true|false|none|null)\b)(?!.*(?:\w\(| for ))""")
 _NAMED_EXPECTED = re.compile(r"(?i)(?<![a-z])(?:expect|want|golden|desired|correct|exp(?![a-z(]))")
 _NAMED_ACTUAL = re.compile(r"(?i)(?<![a-z])(?:actual|got|result|received|observed)")
@@ -50,36 +55,20 @@ _NAMED_ACTUAL = re.compile(r"(?i)(?<![a-z])(?:actual|got|result|received|observe
 
 def expected_vs_actual(message: str, assertion: str) -> str:
     """Such as `expected 1500, got 0`, or `""` if the message compares no two values."""
-    if sides := _SIDES.search(message, 0, _SEARCHED):
-        return "left {}, right {}".format(*clip_pair(sides[1], sides[2], _VALUE_LENGTH))
+    if pair := _SIDES.search(message, 0, _SEARCHED):
+        return "left {}, right {}".format(*clip_pair(pair[1], pair[2], _VALUE_LENGTH))
     for form in (_APPROX, *_BY_ORDER, *_BY_LABEL):
         is_by_order = form in _BY_ORDER
         if found := re.search(form, message[: _SEARCHED if is_by_order else _SEARCHED // 10], re.MULTILINE):
             expected, actual = found["expected"], found["actual"]
             if expected == actual or (actual.count("(") != actual.count(")") and " and " in found[0]):
                 return ""  # abbreviated until they look alike, or part of a longer condition
-            left, right = _operands(assertion)
-            is_known = right or assertion.endswith("…")  # vitest cuts long lines of source
-            if is_by_order and is_known and _looks_expected(left) > _looks_expected(right):
+            sides = is_by_order and re.search(_OPERANDS, assertion[:2000])
+            if sides and _looks_expected(sides[1]) > _looks_expected(sides[2]):
                 expected, actual = actual, expected
             expected, actual = clip_pair(expected, actual, _VALUE_LENGTH)
             return f"expected {expected}, got {actual}"
     return ""
-
-
-def _operands(source: str) -> tuple[str, str]:
-    """The two sides of `assert a == b`, `assertEqual(a, b)` or `expect(a).toBe(b)`."""
-    if source.startswith("assert ") or not (call := _CALL.search(source)):
-        left, *right = re.split(" == | is ", source.removeprefix("assert "), maxsplit=1)
-        return left, "".join(right)
-    depth = 0
-    for index in range(call.end(), len(source)):
-        depth += "([{".count(source[index]) - ")]}".count(source[index])
-        if depth < 0:
-            return source[call.end() : index], source[index:].partition("(")[2]
-        if depth == 0 and source[index] == ",":
-            return source[call.end() : index], source[index + 1 :].lstrip()
-    return "", ""
 
 
 def _looks_expected(operand: str) -> int:

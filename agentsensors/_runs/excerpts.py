@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import accumulate, groupby, islice
-from os.path import commonprefix
+from posixpath import commonprefix
 
 from agentsensors._text.wording import clip
 
@@ -65,7 +65,7 @@ def around_difference(text: str, context: int) -> str:
 
     def shortened(value: str) -> str:
         rest, newline, below = value[common:].partition("\n")
-        rest = clip(rest, 2 * context, tail=context // 2)
+        rest = clip(rest, 3 * context // 2 + 1, tail=context // 2)
         return f"{value[: context // 2]}…{value[common - context : common]}{rest}{newline}{below}"
 
     return text[:first] + shortened(text[first:second]) + shortened(text[second:])

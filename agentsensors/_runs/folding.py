@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
+from posixpath import commonprefix
 from typing import get_args
 
 from agentsensors._runs.diagnostics import CheckerRun, Diagnostic, Severity

@@ -132,11 +132,11 @@ def tables(text: str) -> list[str]:
 
 def describe(failure: Failure) -> str:
     """An error outside any test, for a note: its message, its places in the project, and its cause."""
-    places = dict.fromkeys(
-        f"{one.file}:{one.line}" for one in [failure, *own_frames(failure.frames)] if one.file
-    )  # type: ignore[attr-defined]
+    places = [f"at {one.file}:{one.line}" for one in own_frames(failure.frames)]
+    if failure.file:
+        places.insert(0, f"at {failure.file}:{failure.line}")
     causes = [f"caused by {cause}" for cause in failure.causes[:1]]
-    return "\n".join([failure.message, *(f"at {place}" for place in list(places)[:3]), *causes])
+    return "\n".join([failure.message, *list(dict.fromkeys(places))[:3], *causes])
 
 
 def is_green(run: Run) -> bool:

@@ -75,7 +75,8 @@ def test_the_markers_say_exactly_what_went(session, long_log):
     first, last = map(int, re.findall(r"\d+", gap))
     original = long_log.splitlines(keepends=True)
     assert lines == [line.strip() for line in [*original[: first - 1], gap, *original[last:]]]
-    assert marker.startswith(f"[{len(''.join(original[first - 1 : last])):,} of {len(long_log):,} characters")
+    shown = "\n".join(lines)
+    assert marker.startswith(f"[{len(long_log):,} characters cut to {len(shown):,}.")
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,8 @@ def test_green_run_lists_its_warnings_without_long_paths_or_advice():
 
 
 def test_members_of_an_aggregate_error_are_its_causes():
-    assert json.loads(shown(further("jest-more")))["failures"][2]["causes"] == ["first 1", "second 2"]
+    causes = json.loads(shown(further("jest-more")))["failures"][2]["causes"]
+    assert causes == ["first 1 (j/snap.test.js:4)", "second 2 (j/snap.test.js:4)"]
 
 
 TURN_SAVING = OutputFilter(whole_under=1000)

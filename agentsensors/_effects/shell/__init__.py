@@ -1,5 +1,5 @@
 """From a shell line to its effects, without running it.
 
-`scanner` and `parser` turn the text into a tree. `reader` follows that as the shell would, with a `session`
+`parser` turns the text into a tree. `reader` follows that as the shell would, with a `session`
 for its folder and variables, and asks `programs` what each command does. Doubt always counts as a write.
 """

@@ -1,21 +1,100 @@
-"""The grammar of bash, as far as agents use it."""
+"""The grammar of bash, as far as agents use it: a line becomes a tree of pipes, commands and words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
+from typing import Literal, TypeAlias
 
-from agentsensors._effects.shell.scanner import (
-    Block,
-    Command,
-    Expansion,
-    Form,
-    Pipe,
-    Redirect,
-    Scanner,
-    Script,
-    Text,
-    Word,
-)
+import attrs
+
+MAX_DEPTH = 32
+_BLANKS = re.compile(r"(?>(?:[ \t]|\\\n)*)(?:#[^\n]*)?")
+_BARE = re.compile(r"[^ \t\n|&;()<>'\"\\$`]+")
+_ORDINARY = re.compile(r"[^\"'\\$`(){}]+|.", re.DOTALL)
+_SINGLE_QUOTED = re.compile(r"'([^']*)'")
+_C_QUOTED = re.compile(r"\$'((?>(?:[^'\\]|\\.)*))'", re.DOTALL)
+_BACKQUOTED = re.compile(r"`((?>(?:[^`\\]|\\.)*))`", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*#?$!-])\})", re.ASCII)
+_TRIMMED = re.compile(r"(\w+)(?:%|##\*/(?=\}))", re.ASCII)
+# What is left out assigns (`:=`), evaluates text as code (`@P`) or runs a command (`${ ls; }`).
+_PARAMETER = re.compile(r"#?(?:\w+|[@*])(?:\[[\w@*]+\])?(?=[}#%/^,+?-]|:[^=])", re.ASCII)
+_LINE = re.compile(r"(?!\Z)([^\n]*)\n?")
+_JOINED_LINE = re.compile(r"(?!\Z)((?>(?:[^\n\\]+|\\.?)*))\n?", re.DOTALL)
+_C_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
+
+
+class NotUnderstood(Exception):
+    """The line is no valid bash, or uses a form that is not followed here. The message names it."""
+
+
+@attrs.frozen
+class Text:
+    text: str
+    quoted: bool = True
+
+
+@attrs.frozen
+class Expansion:
+    """Text that the shell works out when the line runs.
+
+    Attributes:
+        form: `$name`; `${name%suffix}`; `$(script)`; `<(script)`; `$((inner))`; or any other `${inner}`.
+    """
+
+    form: Literal["variable", "trimmed", "output", "process", "number", "other"]
+    quoted: bool = True
+    name: str = ""
+    script: "Script" = ()
+    inner: "Word" = ()
+
+
+Word: TypeAlias = tuple[Text | Expansion, ...]
+Form: TypeAlias = Literal["group", "subshell", "branch", "while", "for", "function"]
+
+
+@attrs.define
+class Redirect:
+    """Not frozen, since a here-document's text becomes its `word` only at the end of the line."""
+
+    descriptor: str
+    operator: str
+    word: Word
+
+
+@attrs.frozen
+class Command:
+    assignments: list[tuple[str, Word]]
+    words: list[Word]
+    redirects: list[Redirect]
+
+
+@attrs.frozen
+class Block:
+    """A compound command. A `"branch"` holds every arm of an `if` or a `case`, one after another.
+
+    Attributes:
+        words: What its header expands, such as the list of a `for`.
+        name: The variable of a `for`, or the name of a function.
+    """
+
+    form: Form
+    body: "Script" = ()
+    words: Sequence[Word] = ()
+    name: str = ""
+    redirects: list[Redirect] = attrs.Factory(list)
+
+
+@attrs.frozen
+class Pipe:
+    """Commands joined by `|`. It is conditional when it follows `&&` or `||`."""
+
+    stages: list[Command | Block]
+    conditional: bool
+
+
+Script: TypeAlias = tuple[Pipe, ...]
+
 
 _END = r"(?=[ \t\n;&|()<>]|\Z)"
 _OPENER = re.compile(rf"(?:if|while|until|for|case|function|\{{|\[\[){_END}|\(\(?")
@@ -45,8 +124,52 @@ _BLOCKS: dict[str, tuple[Form, str]] = {
 _ARGUMENTS: Word = (Expansion("variable", name="@"),)
 
 
-class Parser(Scanner):
-    """Each method reads one form from the current position, or raises `NotUnderstood`."""
+class Parser:
+    """A position in a line. Each method reads one form from there, or raises `NotUnderstood`."""
+
+    def __init__(self, text: str, depth: int = 0) -> None:
+        self.text = text
+        self.position = 0
+        self._depth = depth
+        self._awaiting_text: list[Redirect] = []
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self.text, self.position):
+            self.position = found.end()
+        return found
+
+    def skip(self, literal: str) -> bool:
+        if found := self.text.startswith(literal, self.position):
+            self.position += len(literal)
+        return found
+
+    def expect(self, literal: str) -> None:
+        if not self.skip(literal):
+            raise self.unexpected()
+
+    def skip_blanks(self) -> None:
+        self.take(_BLANKS)
+
+    def skip_lines(self) -> None:
+        """Pass blanks, comments, line ends and the here-documents that follow them."""
+        self.skip_blanks()
+        while self.skip("\n"):
+            for redirect in self._awaiting_text:
+                redirect.word = self._here_document(redirect)
+            self._awaiting_text.clear()
+            self.skip_blanks()
+
+    def unexpected(self) -> NotUnderstood:
+        rest = self.text[self.position : self.position + 20]
+        return NotUnderstood(f"the syntax at {rest!r}" if rest else "an unfinished command")
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise NotUnderstood(f"nesting more than {MAX_DEPTH} deep")
+        yield
+        self._depth -= 1
 
     def script(self, *closers: str) -> Script:
         with self.nested():
@@ -202,3 +325,125 @@ class Parser(Scanner):
             self.skip_lines()
         self.skip("esac")
         return Block("branch", tuple(body), words)
+
+    def word(self) -> Word:
+        """The next word, which is empty at an operator or at the end."""
+        self.skip_blanks()
+        return self.rest_of_word()
+
+    def rest_of_word(self) -> Word:
+        parts: list[Text | Expansion] = []
+        while True:
+            if found := self.take(_BARE):
+                parts.append(Text(found[0], quoted=False))
+            elif found := self.take(_SINGLE_QUOTED):
+                parts.append(Text(found[1]))
+            elif found := self.take(_C_QUOTED):
+                parts.append(_c_string(found[1]))
+            elif self.skip('"') or self.skip('$"'):
+                parts += self._enclosed('"')
+            elif self.skip("<(") or self.skip(">("):
+                parts.append(self._substitution("process", quoted=True))
+            elif self.skip("\\"):
+                parts += self._escaped(only=None)
+            elif self._peek() in ("$", "`"):
+                parts.append(self._expansion(quoted=False))
+            else:
+                return tuple(parts)
+
+    def arithmetic(self) -> Expansion:
+        """What follows `((`."""
+        inner = self._enclosed(")")
+        self.expect(")")
+        return Expansion("number", inner=inner)
+
+    def _peek(self) -> str:
+        return self.text[self.position : self.position + 1]
+
+    def _enclosed(self, closer: str) -> Word:
+        """Text in which only expansions are special, up to `closer`. An empty closer is the end."""
+        parts: list[Text | Expansion] = [Text("")]
+        with self.nested():
+            while (character := self._peek()) != closer:
+                if character in ("$", "`"):
+                    parts.append(self._expansion(quoted=True))
+                elif self.skip("\\"):
+                    parts += self._escaped(only=f"$`\\{closer}")
+                elif closer in (")", "}") and character == "'":
+                    # Whether it quotes here depends on the operator and on the shell.
+                    raise NotUnderstood("a single quote inside an expansion")
+                elif closer in (")", "}") and self.skip('"'):
+                    parts += self._enclosed('"')
+                elif closer == ")" and self.skip("("):
+                    parts += self._enclosed(")")
+                elif closer == "}" and character == "(" and self.text[self.position - 1] in "<>":
+                    raise self.unexpected()
+                elif found := self.take(_ORDINARY):
+                    parts.append(Text(found[0]))
+                else:
+                    raise NotUnderstood(f"a missing {closer}")
+        self.skip(closer)
+        return tuple(parts)
+
+    def _escaped(self, only: str | None) -> Word:
+        if self.skip("\n"):
+            return ()
+        character = self._peek()
+        if not character or (only is not None and character not in only):
+            return (Text("\\"),)
+        self.position += 1
+        return (Text(character),)
+
+    def _expansion(self, *, quoted: bool) -> Text | Expansion:
+        if found := self.take(_VARIABLE):
+            return Expansion("variable", quoted, found[1] or found[2])
+        if found := self.take(_BACKQUOTED):
+            if '\\"' in found[1]:
+                raise NotUnderstood("an escaped quote between backquotes")
+            inner = Parser(re.sub(r"\\([$`\\])", r"\1", found[1]), self._depth + 1)
+            return Expansion("output", quoted, script=inner.script())
+        if self.skip("$(("):
+            return self.arithmetic()
+        if self.skip("$("):
+            return self._substitution("output", quoted=quoted)
+        if self.skip("${"):
+            if found := self.take(_TRIMMED):
+                return Expansion("trimmed", quoted, found[1], inner=self._enclosed("}"))
+            if self.take(_PARAMETER):
+                return Expansion("other", quoted, inner=self._enclosed("}"))
+        elif not self.text.startswith(("$[", "$\\\n"), self.position) and self.skip("$"):
+            return Text("$")
+        raise self.unexpected()
+
+    def _substitution(self, form: Literal["output", "process"], *, quoted: bool) -> Expansion:
+        outer, self._awaiting_text = self._awaiting_text, []
+        script = self.script(")")
+        if self._awaiting_text or not self.skip(")"):
+            raise self.unexpected()
+        self._awaiting_text = outer
+        return Expansion(form, quoted, script=script)
+
+    def _here_document(self, redirect: Redirect) -> Word:
+        texts = [part for part in redirect.word if isinstance(part, Text)]
+        if len(texts) < len(redirect.word):
+            raise NotUnderstood("an expansion in a here-document's delimiter")
+        delimiter, is_literal = "".join(part.text for part in texts), any(part.quoted for part in texts)
+        lines: list[str] = []
+        while found := self.take(_LINE if is_literal else _JOINED_LINE):
+            line = found[1].replace("\\\n", "")
+            if redirect.operator == "<<-":
+                line = line.lstrip("\t")
+            if line == delimiter:
+                break
+            lines.append(f"{line}\n")
+        text = "".join(lines)
+        if is_literal:
+            return (Text(text),)
+        return Parser(text, self._depth)._enclosed("")
+
+
+def _c_string(body: str) -> Text | Expansion:
+    try:
+        return Text(re.sub(r"(?s)\\(.)", lambda found: _C_ESCAPES[found[1]], body))
+    except KeyError:  # a numeric escape can spell anything
+        return Expansion("other")

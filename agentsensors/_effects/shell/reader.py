@@ -1,6 +1,7 @@
 """Follows a parsed line as the shell would, and gathers what its commands do."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
@@ -8,21 +9,21 @@ from functools import lru_cache
 import attrs
 
 from agentsensors._effects.effects import Effects
-from agentsensors._effects.shell.parser import Parser
-from agentsensors._effects.shell.programs import is_program, judge
-from agentsensors._effects.shell.rules import DEVICES, OTHER, SILENCE, Stream, Use, spelled_out, writes
-from agentsensors._effects.shell.scanner import (
+from agentsensors._effects.shell.parser import (
     MAX_DEPTH,
     Block,
     Command,
     Expansion,
     NotUnderstood,
+    Parser,
     Pipe,
     Redirect,
     Script,
     Text,
     Word,
 )
+from agentsensors._effects.shell.programs import is_program, judge
+from agentsensors._effects.shell.rules import DEVICES, OTHER, SILENCE, Stream, Use, spelled_out, writes
 from agentsensors._effects.shell.session import BUILTINS, Session, positional
 from agentsensors._effects.shell.words import (
     ANYTHING,
@@ -66,7 +67,7 @@ def _read(lines: tuple[str, ...], programs: tuple[tuple[str, str], ...], folder:
         reads=_distinct(map(plain_path, output.files)),
         writes=_distinct(path for target in targets for path in _named(target)),
         opaque=reader.is_opaque or is_unseen,
-        runs_tests=reader.runs_tests,
+        runs_tests=any(step.runs_tests for step in reader.steps),
         commands=lines,
         mixes_output=output.is_mixed,
         picks_lines=reader.picks_lines,
@@ -118,7 +119,6 @@ class _Reader:
     fuel: int = 0
     depth: int = 0
     objection: str | None = None
-    runs_tests: bool = False
     is_opaque: bool = False
     picks_lines: bool = False
     logs: set[str] = attrs.Factory(set)
@@ -175,7 +175,8 @@ class _Reader:
         for redirect in stage.redirects:
             if redirect.operator in ("<", "<<", "<<-", "<<<"):
                 source = self._input(redirect)
-                stdin = source if redirect.descriptor in ("", "0") else stdin
+                if redirect.descriptor in ("", "0"):
+                    stdin = source
             elif self._diverts(redirect) and redirect.descriptor in ("", "1", "&"):
                 is_heard = False
         outputs = [path for step in self.steps[earlier:] for path in step.writes]
@@ -201,7 +202,7 @@ class _Reader:
     def _diverts(self, redirect: Redirect) -> bool:
         """Note what a redirect writes, and say whether it takes the output from the model."""
         paths = self._expand(redirect.word)
-        if redirect.operator.endswith("&") and len(paths) == 1 and (paths[0].isdigit() or paths[0] == "-"):
+        if redirect.operator.endswith("&") and re.fullmatch(r"\d+|-", " ".join(paths)):
             return paths[0] not in ("1", "2")
         for path in paths or [ANYTHING]:
             if path not in DEVICES:
@@ -302,8 +303,7 @@ class _Reader:
     def _program(self, words: Words, stdin: Stream, settings: tuple[str, ...]) -> Stream:
         self._spend(sum(map(len, words)) + len(stdin.text or "") // 8)
         name, use = judge(words, stdin, self.programs)
-        self.runs_tests |= use.runs_tests
-        if use.kind in ("write", "unknown"):
+        if use.kind != "look":
             what = spelled(f"{name} {use.culprit}".strip())[:200]
             verdict = "can write" if use.kind == "write" else "is not known to only read"
             self.object(f"`{what}` {verdict}", is_seen=use.kind == "write")

@@ -7,8 +7,8 @@ from typing import Self
 
 import attrs
 
+from agentsensors._effects.shell.parser import Script
 from agentsensors._effects.shell.rules import Stream, split
-from agentsensors._effects.shell.scanner import Script
 from agentsensors._effects.shell.words import (
     ANYTHING,
     NAME,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from agentsensors._effects.shell.scanner import Expansion, Text, Word
+from agentsensors._effects.shell.parser import Expansion, Text, Word
 from agentsensors._effects.targets import WriteTarget
 
 Words: TypeAlias = Sequence[str]

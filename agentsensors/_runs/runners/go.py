@@ -44,6 +44,8 @@ _GLUED = re.compile(
 )
 _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)|( *+)--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
 _SAYS_NOTHING = re.compile(r"$|testing: warning: no tests|exit status |(?:coverage|goos|goarch|pkg|cpu): ")
+# The last word of the tests. If a package fails after PASS, TestMain has vetoed it, as a leak check does.
+_GAVE_VERDICT = re.compile(r"\n(?:PASS(?=\n|\Z)|FAIL(?=(?:\n(?s:.{0,34}))?\Z))")
 _PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)(?s:.*+)")
 # "# package", then the lines of the compiler or of vet.
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
@@ -110,9 +112,8 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     panic = captured(_PANIC.search(text), 0)
     races = [_read_race(report) for report in _RACE.findall(text)]
     outcomes, said = _by_test(_BENCHMARK.sub("", _RACE.sub("", text.removesuffix(panic))))
-    leaves = _leaves(outcomes)
-    passed, skipped = leaves["PASS"], len(leaves["SKIP"])
-    failures = [_read_failure(name, said, races) for name in leaves["FAIL"]]
+    passed, skipped = _leaves(outcomes, "PASS"), len(_leaves(outcomes, "SKIP"))
+    failures = [_read_failure(name, said, races) for name in _leaves(outcomes, "FAIL")]
     # The testing package recovers a test's own panic to report it. Any other ends the process at once.
     is_recovered = bool(failures) and "[recovered" in panic.partition("\ngoroutine ")[0]
     notes = []
@@ -124,13 +125,10 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 
     word, package, remark = summary.groups() if summary else ("", "", "")
     is_unbuilt = remark.endswith(" failed]")
-    # After PASS, TestMain has vetoed the run, as a leak check does.
-    is_failed = failures or (
-        word == "FAIL" and ("\nPASS\n" in f"{text}\n" or "\nFAIL\n" in f"{text[-40:]}\n")
-    )
+    is_failed = failures or (word == "FAIL" and _GAVE_VERDICT.search(text))
     # A package that fails for no reason that it reports has crashed, or has called os.Exit.
     is_explained = is_recovered or (not panic and (is_unbuilt or is_failed))
-    finished = word in ("ok", "?") or (word == "FAIL" and is_explained)
+    finished = is_explained if word == "FAIL" else summary
     if summary is None:
         notes += cut_off("" if failures or panic else text)
     elif word == "FAIL" and not (finished and failures):
@@ -164,19 +162,10 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     )
 
 
-def _leaves(outcomes: list[tuple[str, str]]) -> defaultdict[str, list[str]]:
-    """The tests by outcome, but for parents that only sum up their subtests."""
-    summed_up = {
-        (parent, word)
-        for name, outcome in outcomes
-        for parent in _parents(name)
-        for word in (outcome, "PASS")
-    }
-    leaves: defaultdict[str, list[str]] = defaultdict(list)
-    for name, outcome in outcomes:
-        if (name, outcome) not in summed_up:
-            leaves[outcome].append(name)
-    return leaves
+def _leaves(outcomes: list[tuple[str, str]], wanted: str) -> list[str]:
+    """The tests with an outcome, but for parents that only sum up their subtests."""
+    parents = {one for name, outcome in outcomes if wanted in (outcome, "PASS") for one in _parents(name)}
+    return [name for name, outcome in outcomes if outcome == wanted and name not in parents]
 
 
 def _by_test(text: str) -> tuple[list[tuple[str, str]], defaultdict[str, list[str]]]:

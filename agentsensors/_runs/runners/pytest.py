@@ -23,7 +23,6 @@ from agentsensors._runs.runners.pytest_sessions import (
     ENTRY_TITLE,
     EXPECTED,
     FAILURE_SECTIONS,
-    GLUED_BANNER,
     SUMMARY,
     PytestSession,
     bad_count,
@@ -74,7 +73,7 @@ _SWALLOWED = ("PytestUnhandledThreadExceptionWarning", "PytestUnraisableExceptio
 
 
 def read_pytest(text: str, exit_code: int | None) -> Run | None:
-    found, after = sessions(GLUED_BANNER.sub(r"\n\g<0>", text))
+    found, after = sessions(text)
     runs, around = [], []
     for session in found:
         if _only_lists_tests(session):

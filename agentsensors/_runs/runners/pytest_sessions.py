@@ -37,7 +37,7 @@ _KNOWN_TITLE = re.compile(
     r"|.*(?:Interrupt|Exit|stopping after)"
 )
 # Under -s, a session that a test runs may start in the middle of a progress line.
-GLUED_BANNER = re.compile(r"=(?:(?<=[^=\s]=)|(?<=[^\sE] =))=*+ test session starts =++\n")
+_GLUED_BANNER = re.compile(r"=(?:(?<=[^=\s]=)|(?<=[^\sE] =))=*+ test session starts =++\n")
 ENTRY_TITLE = re.compile(r"\n(?:_++ (?!_ )|―++ )(.+) [_―]++(?=\n)")
 CAPTURED = re.compile(r"\n-++ Captured .* -++(?=\n|\Z)")
 _COLLECTED = re.compile(r"(?:collected|workers? \[) ?(\d{1,9}) items?(?:.{0,60} / (\d{1,9}) selected)?")
@@ -205,6 +205,7 @@ def bad_count(counts: Counter[str] | None) -> int:
 
 def sessions(text: str) -> tuple[list[PytestSession], str]:
     """Each session in turn, and the text after the last. One without a banner starts where the last ended."""
+    text = _GLUED_BANNER.sub(r"\n\g<0>", text)
     reader = _SessionReader(text)
     return list(reader.sessions()), text[reader.position :]
 
