@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from agentsensors._patch import text
 from agentsensors._patch.text import BadEdit
 from agentsensors._protocol import ToolResult
-from agentsensors._tools.arguments import ArgumentError, convert
+from agentsensors._tools.parameters import ArgumentError, convert
 from agentsensors._workspace.paths import OutOfBounds, project_path
 from agentsensors._workspace.protocol import FileChange, PathInfo, Workspace, WorkspaceError
 from agentsensors._workspace.roots import Root, as_workspace, existing_root

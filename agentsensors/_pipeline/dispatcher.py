@@ -17,7 +17,7 @@ from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._pipeline.state import State
 from agentsensors._protocol import Pauses, ToolCall, ToolResult
 from agentsensors._tools.specs import ToolLike, ToolSpec, to_specs
-from agentsensors._tools.toolbox import Toolbox
+from agentsensors._tools.toolbox import Toolbox, as_function
 
 logger = logging.getLogger("agentsensors")
 
@@ -82,8 +82,6 @@ class Dispatcher:
 
         An async tool gives an async function. Each call is a turn of its own.
         """
-        from agentsensors._tools.functions import as_function
-
         return {spec.name: as_function(spec, self, self.acall) for spec in self.tools}
 
     def state(self) -> dict[str, Any]:

@@ -5,9 +5,8 @@ A marker is remembered by its fingerprint, which is short and gives no text away
 
 import re
 from collections.abc import Iterator, Mapping
-from zlib import crc32
-
 from contextlib import suppress
+from zlib import crc32
 
 from agentsensors._pipeline.exchange import Exchange
 from agentsensors._pipeline.recent import Recent, pack, unpack

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from agentsensors._protocol import ToolResult
+from agentsensors._tools.specs import Arguments, Json
 
 _EXIT_KEYS = ("exit_code", "returncode", "return_code", "exitCode", "exit_status", "rc", "retcode")
 _LOG_KEYS = ("stdout", "stderr", "output", "log", "logs", "result", "text", "content")
@@ -35,8 +36,12 @@ def to_result(value: object) -> ToolResult:
         return _process_result(value)
     if value is None:
         return ToolResult("")
-    if content := read_content(value):
-        return ToolResult(content.text, is_error=content.is_error, value=value)
+    if blocks := _content_blocks(value):
+        text = "\n".join(block["text"] for block in blocks if _is_text(block))
+        if attached := media_blocks(blocks):
+            text = text or f"[{len(attached)} attached]"
+        is_error = getattr(value, "is_error", None) or getattr(value, "isError", None)
+        return ToolResult(text, is_error=bool(is_error), value=value)
     text = _json_text(value)
     exit_code = _exit_code(value if isinstance(value, Mapping) else _json_object(text))
     return ToolResult(text, exit_code=exit_code, value=value)
@@ -52,10 +57,9 @@ def error_result(tool: str, error: Exception) -> ToolResult:
     return ToolResult(text, is_error=True, value=error)
 
 
-def media_blocks(value: object) -> list[dict[str, Any]]:
+def media_blocks(value: object) -> list[Json]:
     """The blocks other than text, such as images, in a tool's content blocks. Other data has none."""
-    content = read_content(value)
-    return content.attachments if content else []
+    return list(filter(_is_attachment, _content_blocks(value)))
 
 
 def with_exit_code(result: ToolResult) -> str:
@@ -86,13 +90,12 @@ def decode(data: bytes) -> str:
     return data.decode("utf-16" if is_utf_16 else "utf-8-sig", "replace")
 
 
-@attrs.frozen
-class Log:
+class Log(NamedTuple):
     """A process's output, with any other fields of the object that it came wrapped in."""
 
     text: str
     exit_code: int | None
-    other_fields: Mapping[str, Any] = attrs.field(factory=dict)
+    other_fields: Arguments
 
 
 def find_log(result: ToolResult) -> Log:
@@ -109,11 +112,11 @@ def find_log(result: ToolResult) -> Log:
         else:
             others[".".join(path)] = value
     if not streams:
-        return Log(result.text, result.exit_code)
+        return Log(result.text, result.exit_code, {})
     return Log(_joined(streams), exit_code, others)
 
 
-def _leaves(fields: Mapping[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _leaves(fields: Arguments, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Each value with the keys that lead to it. Standard error comes last, as in a process's result."""
     for key in sorted(fields, key=lambda key: key in ("stderr", "err")):
         if isinstance(value := fields[key], dict) and value and len(above) < _DEEPEST_LOG:
@@ -151,7 +154,7 @@ def _exit_code(fields: Mapping[Any, Any]) -> int | None:
     return next((fields[key] for key in _EXIT_KEYS if type(fields.get(key)) is int), None)
 
 
-def _json_object(text: str) -> dict[str, Any]:
+def _json_object(text: str) -> Json:
     if not text[:64].lstrip().startswith("{"):
         return {}
     try:
@@ -162,12 +165,10 @@ def _json_object(text: str) -> dict[str, Any]:
 
 def _json_text(value: object) -> str:
     try:
-        data = value if isinstance(value, dict | list | tuple | int | float) else _plain(value)
-        if isinstance(data, str):
-            return data
-        return json.dumps(data, ensure_ascii=False, default=_plain)
+        text = json.dumps(value, ensure_ascii=False, default=_plain)
     except (TypeError, ValueError, RecursionError):
         return str(value)
+    return str(json.loads(text)) if text.startswith('"') else text
 
 
 def _plain(value: Any) -> Any:
@@ -186,41 +187,18 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
-class Content(NamedTuple):
-    """A tool's content: its text for the middleware, and the blocks that go to the model beside it."""
-
-    text: str
-    attachments: list[dict[str, Any]]
-    is_error: bool
-
-
-def read_content(value: object) -> Content | None:
-    """The content of a block, a list of blocks or an MCP `CallToolResult`, or `None` for other data."""
-    is_error = False
+def _content_blocks(value: Any) -> list[Json]:
+    """The blocks of a block, a list of blocks or an MCP `CallToolResult`. Other data has none."""
     if type(value).__name__ == "CallToolResult":
-        is_error = bool(getattr(value, "is_error", None) or getattr(value, "isError", None))
-        value = getattr(value, "content", None)
-    texts, attachments = [], []
-    for item in value if isinstance(value, list) else [value]:
-        block = _as_mapping(item)
-        if _is_text(block):
-            texts.append(block["text"])
-        elif _is_attachment(block):
-            attachments.append(block)
-        else:
-            return None
-    if not (texts or attachments):
-        return None
-    text = "\n".join(texts) or (f"[{len(attachments)} attached]" if attachments else "")
-    return Content(text, attachments, is_error)
-
-
-def _as_mapping(item: Any) -> Any:
-    """The MCP SDK's blocks are pydantic models."""
-    is_model = hasattr(type(item), "model_dump") and hasattr(item, "type")
-    if is_model:
-        return item.model_dump(exclude_none=True, by_alias=True)
-    return item
+        value = value.content
+    blocks = []
+    for block in value if isinstance(value, list) else [value]:
+        if hasattr(type(block), "model_dump") and hasattr(block, "type"):  # as the MCP SDK's blocks are
+            block = block.model_dump(exclude_none=True, by_alias=True)
+        if not (_is_text(block) or _is_attachment(block)):
+            return []
+        blocks.append(block)
+    return blocks
 
 
 def _is_text(block: object) -> bool:

@@ -6,6 +6,10 @@ from typing import Any, Self, TypeAlias
 
 import attrs
 
+Json: TypeAlias = dict[str, Any]
+Arguments: TypeAlias = Mapping[str, Any]
+Function: TypeAlias = Callable[..., Any]
+
 
 @attrs.frozen
 class ToolSpec:
@@ -22,18 +26,18 @@ class ToolSpec:
 
     name: str
     description: str = ""
-    parameters: dict[str, Any] = attrs.field(factory=lambda: {"type": "object", "properties": {}}, hash=False)
-    function: Callable[..., Any] | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    parameters: Json = attrs.field(factory=lambda: {"type": "object", "properties": {}}, hash=False)
+    function: Function | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
     read_only: bool = attrs.field(default=False, kw_only=True)
 
     @classmethod
     def from_function(
         cls,
-        function: Callable[..., Any],
+        function: Function,
         *,
         name: str | None = None,
         description: str | None = None,
-        parameters: Mapping[str, Any] | None = None,
+        parameters: Arguments | None = None,
         read_only: bool = False,
     ) -> Self:
         """Derive from a function's name, docstring and signature whatever is not given.
@@ -41,8 +45,7 @@ class ToolSpec:
         Raises:
             ValueError: The function has no name of its own and none is given.
         """
-        from agentsensors._tools.fields import signature_fields
-        from agentsensors._tools.schemas import object_schema, split_docstring
+        from agentsensors._tools.parameters import object_schema, signature_fields, split_docstring
 
         named = getattr(function, "func", function)  # a functools.partial
         name = name or getattr(named, "__name__", "")
@@ -50,28 +53,20 @@ class ToolSpec:
             raise ValueError(f"{function!r} has no name; pass ToolSpec.from_function(function, name=...).")
         summary, described = split_docstring(inspect.getdoc(named) or "")
         if parameters is None:
-            fixed = getattr(function, "keywords", {})  # the host's choice, so not the model's to change
-            parameters = object_schema(
-                {
-                    key: attrs.evolve(field, description=described.get(key, ""))
-                    for key, field in signature_fields(function).items()
-                    if key not in fixed
-                }
-            )
-            if takes_any_keyword(function):
-                parameters["additionalProperties"] = True
+            parameters = object_schema(signature_fields(function), described)
+            parameters["additionalProperties"] = takes_any_keyword(function)
         description = summary if description is None else description
         return cls(name, description, dict(parameters), function=function, read_only=read_only)
 
 
-ToolLike: TypeAlias = ToolSpec | Callable[..., Any] | Mapping[str, Any]
+ToolLike: TypeAlias = ToolSpec | Function | Arguments
 
 
-def takes_any_keyword(function: Callable[..., Any]) -> bool:
+def takes_any_keyword(function: Function) -> bool:
     return any(one.kind is one.VAR_KEYWORD for one in inspect.signature(function).parameters.values())
 
 
-def to_specs(tools: Iterable[ToolLike] | Mapping[str, Callable[..., Any]]) -> tuple[ToolSpec, ...]:
+def to_specs(tools: Iterable[ToolLike] | Mapping[str, Function]) -> tuple[ToolSpec, ...]:
     """Specs for functions, functions by name, specs, or specs as OpenAI, Anthropic or MCP spell them."""
     if not isinstance(tools, Iterable):
         raise TypeError(f"Tools are given as a list, not as {tools!r:.80}.")
