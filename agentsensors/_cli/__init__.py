@@ -5,10 +5,10 @@ Each command is the module of its name, with two functions: `add_arguments(parse
 because a hook starts a new process for every tool call.
 """
 
-import argparse
 import contextlib
 import logging
 import sys
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -29,7 +29,7 @@ class UsageError(Exception):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command that `arguments` name, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(
+    parser = ArgumentParser(
         prog="agentsensors", description="Middleware for a coding agent's tool calls, from a shell."
     )
     subparsers = parser.add_subparsers(dest="action", required=True)

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from agentsensors import DirectoryStore
-from agentsensors._cli.settings import cache_folder
+from agentsensors._standard import cache_folder
+from agentsensors.adapters._wire import Json
 from agentsensors.hosting import merge_state, state_changes
 
 KEPT_DAYS = 14
@@ -35,15 +36,15 @@ class SavedConversation:
     def __init__(self, host: str, conversation: str) -> None:
         self.folder = conversations_folder() / f"{host}-{file_name(conversation)}"
         self.store = DirectoryStore(self.folder)
-        self._base: dict[str, Any] | None = None
+        self._base: Json | None = None
 
-    def load(self) -> dict[str, Any] | None:
+    def load(self) -> Json | None:
         """The state to resume from, or `None` for a new conversation."""
-        state: dict[str, Any] | None = self.get(_STATE)
+        state: Json | None = self.get(_STATE)
         self._base = state
         return state
 
-    def save(self, state: dict[str, Any]) -> None:
+    def save(self, state: Json) -> None:
         """Merge in what changed since the last `load` or `save`, keeping the changes of other processes."""
         changes = state_changes(self._base, state)
         if changes["parts"]:

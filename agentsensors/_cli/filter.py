@@ -1,13 +1,15 @@
 """`agentsensors filter`: show a log from standard input through the sensors, as `run` does an output."""
 
-import argparse
 import contextlib
 import logging
+import re
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from agentsensors import DirectoryStore, OutputFilter, Pipeline, ToolCall, ToolResult
 from agentsensors._cli import UsageError, settings
 from agentsensors._pipeline.store import HANDLE_LENGTH
+from agentsensors._standard import cache_folder
 from agentsensors._tools.returns import decode
 
 logger = logging.getLogger("agentsensors")
@@ -15,12 +17,12 @@ logger = logging.getLogger("agentsensors")
 _KEPT_LOGS = 50
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     add_options(parser)
     parser.add_argument("--exit-code", type=int, help="the status of the command that wrote the log")
 
 
-def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+def main(options: Namespace, parser: ArgumentParser) -> int:
     viewer = Viewer(options)
     try:
         with open(0, "rb", closefd=False) as stdin:
@@ -30,7 +32,7 @@ def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     return int(not viewer.show(ToolCall("filter"), log, options.exit_code))
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: ArgumentParser) -> None:
     settings.add_options(parser)
     parser.add_argument("--json", action="store_true", help="list the failures as JSON, without clustering")
 
@@ -42,7 +44,7 @@ class Viewer:
         UsageError: The settings are wrong.
     """
 
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: Namespace) -> None:
         self._store = _LogFolder()
         if options.json:
             self._sensors = Pipeline(OutputFilter(), store=self._store)
@@ -55,7 +57,9 @@ class Viewer:
         text = self._sensors.wrap(lambda _: ToolResult(raw, exit_code=status))(call).text
         if saved := self._store.saved:  # a shell has no read_output, so the report names the file
             handle, path = saved.name[:HANDLE_LENGTH], saved.as_posix()
-            text = text.replace(f'read_output("{handle}").', path).replace(f'"{handle}"', f'"{path}"')
+            text = re.sub(rf'read_output\("{handle}"\)\.?', lambda _: path, text).replace(
+                f'"{handle}"', f'"{path}"'
+            )
         if text != raw:
             output = f"{text.rstrip()}\n".encode(errors="replace")
         return _write(output)
@@ -82,7 +86,7 @@ class _LogFolder:
         self.saved: Path | None = None
 
     def put(self, key: str, text: str) -> None:
-        folder = settings.cache_folder() / "logs"
+        folder = cache_folder() / "logs"
         DirectoryStore(folder).put(key, text)
         self.saved = folder / f"{key}.txt"
         with contextlib.suppress(FileNotFoundError):  # another process is tidying too

@@ -9,6 +9,7 @@ import os
 import shlex
 import sys
 import threading
+from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout, suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +18,10 @@ from typing import Any
 from agentsensors import Dispatcher, PendingCall, Pipeline, StateError, ToolCall
 from agentsensors._cli import UsageError, settings
 from agentsensors._cli.conversations import SavedConversation
+from agentsensors.adapters._capture import WITHHELD, Capture, write_prelude
+from agentsensors.adapters._clis import HOSTS, Host, Payload, Reply
 from agentsensors.adapters._history import check_needs_no_history, declares
-from agentsensors.adapters._hooks.capture import WITHHELD, Capture, write_prelude
-from agentsensors.adapters._hooks.hosts import HOSTS, Host, Payload, Reply
-from agentsensors.adapters._hooks.session import HostLimit, Session
+from agentsensors.adapters._hooks import HostLimit, Session
 
 logger = logging.getLogger("agentsensors")
 
@@ -31,17 +32,17 @@ _BEFORE_EVENTS = {"PreToolUse", "BeforeTool"}
 _MARGIN_SECONDS = 5
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("host", choices=list(HOSTS))
     parser.add_argument("--print-settings", action="store_true", help="print the host's settings to paste")
     settings.add_options(parser, root_help="the folder in which the host was started")
     parser.set_defaults(root=None)
     parser.add_argument("--captured", type=int, help=argparse.SUPPRESS)  # the status of a captured command
     parser.add_argument("--seconds", type=int, help=argparse.SUPPRESS)  # the time limit in the settings
-    parser.add_argument("--without", default="", help=argparse.SUPPRESS)  # the events that they leave out
+    parser.add_argument("--without", default="", help=argparse.SUPPRESS)  # the hooks that they leave out
 
 
-def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+def main(options: Namespace, parser: ArgumentParser) -> int:
     host = HOSTS[options.host]
     if options.print_settings:
         return _print_settings(host, options)
@@ -66,8 +67,8 @@ class _SavedSession(Session):
 
     records: SavedConversation
 
-    def __init__(self, host: Host, payload: Payload, options: argparse.Namespace) -> None:
-        self.host, self.limit, self._payload, self._options = host, HostLimit(), payload, options
+    def __init__(self, host: Host, payload: Payload, options: Namespace) -> None:
+        self.host, self._payload, self._options = host, payload, options
         self.records = self._main = SavedConversation(options.host, payload["session_id"])
         if agent := payload.get("agent_id"):  # a sub-agent has seen nothing of what its parent has
             self.records = SavedConversation(options.host, f"{payload['session_id']}-{agent}")
@@ -118,7 +119,7 @@ class _SavedSession(Session):
     def _open(self) -> Dispatcher:
         pipeline = self._pipeline
         left_out = set(filter(None, self._options.without.split(",")))
-        if self._moment == "start" and left_out - set(_idle_events(self.host, pipeline, self._guards)):
+        if self._moment == "start" and left_out - set(_idle(self.host, pipeline, self._guards)):
             self._warnings.append("The pipeline now needs more hooks. Use --print-settings again.")
         try:
             check_needs_no_history(pipeline.middleware, "hooks")
@@ -130,16 +131,23 @@ class _SavedSession(Session):
             middleware = [
                 one for one in middleware if declares([one], "parses") or not declares([one], "cuts")
             ]
-        options: Any = {"catalogue": pipeline.catalogue, "store": pipeline.store, "observe": pipeline.observe}
-        return Pipeline(self.limit, *middleware, **options).open(state=self.records.load())
+        pipeline = Pipeline(
+            HostLimit(),
+            *middleware,
+            catalogue=pipeline.catalogue,
+            store=pipeline.store,
+            observe=pipeline.observe,
+        )
+        return pipeline.open(state=self.records.load())
 
     @cached_property
     def _pipeline(self) -> Pipeline:
         """Its settings are those of the folder where the host started, also in a worktree."""
         home = self._home()
         self.root = self.host.project(home, self._payload)
-        with suppress(OSError, LookupError, TypeError):  # a call ends in the folder where it began
-            self.root = Path(self.records.get(self.key(self._payload))["root"])
+        with suppress(OSError, LookupError, TypeError):  # a call ends where it began, unless it removed that
+            if (began := Path(self.records.get(self.key(self._payload))["root"])).is_dir():
+                self.root = began
         if self._options.pipeline:
             return settings.import_pipeline(self._options.pipeline, home, self.root, self.records.store)
         try:
@@ -190,7 +198,7 @@ class _SavedSession(Session):
         return f'printf %s {shlex.quote(json.dumps(payload))} | {command} "$1"'
 
 
-def _read_payload(host: Host, options: argparse.Namespace) -> Payload:
+def _read_payload(host: Host, options: Namespace) -> Payload:
     advice = f"To set up the hook, run: agentsensors hook {options.host} --print-settings"
     try:
         payload = json.loads(
@@ -213,26 +221,25 @@ def _read_payload(host: Host, options: argparse.Namespace) -> Payload:
     return fields
 
 
-def _print_settings(host: Host, options: argparse.Namespace) -> int:
+def _print_settings(host: Host, options: Namespace) -> int:
     root = settings.project_root(options.root or ".")
     # Loading the pipeline now shows a mistake to the user, and not to the agent at its first call.
-    pipeline = settings.load_pipeline(argparse.Namespace(root=root, pipeline=options.pipeline))
+    pipeline = settings.load_pipeline(Namespace(root=root, pipeline=options.pipeline))
     try:
         check_needs_no_history(pipeline.middleware, "hooks")
     except ValueError as error:
         raise UsageError(str(error)) from error
-    guards = bool(options.pipeline) or _has_gate(
-        settings.read_table(root)
-    )  # any own middleware may be a gate
+    # Any middleware of the user's own may be a gate.
+    guards = bool(options.pipeline) or _has_gate(settings.read_table(root))
     command = _command(options, options.root and root)
-    if idle := _idle_events(host, pipeline, guards):
+    if idle := _idle(host, pipeline, guards):
         command += ["--without", ",".join(idle)]
-    hooks: dict[str, Any] = {
+    hooks: Reply = {
         event: [{"hooks": [host.hook(command, blocking=guards and moment == "before")]}]
         for event, moment in host.events.items()
         if event not in idle
     }
-    if readers := [name for name in host.readers if not _is_intercepted(name, pipeline)]:
+    if readers := [name for name in host.readers if name in idle]:
         (before,) = _BEFORE_EVENTS & hooks.keys()
         hooks[before][0]["matcher"] = f"^(?!(?:{'|'.join(readers)})$)"
     print(json.dumps({"hooks": hooks}, indent=2))
@@ -244,8 +251,8 @@ def _has_gate(table: settings.Table) -> bool:
     return table.get("gate", False) is not False and not table.get("observe")
 
 
-def _idle_events(host: Host, pipeline: Pipeline, guards: bool) -> list[str]:
-    """The events that no middleware needs, each of which would start a process for nothing."""
+def _idle(host: Host, pipeline: Pipeline, guards: bool) -> list[str]:
+    """The events that no middleware needs, and the tools that none must see first. A hook is a process."""
     forgets = declares(pipeline.middleware, "on_forget")
     is_needed = {
         "prompt": declares(pipeline.middleware, "on_prompt"),
@@ -254,15 +261,15 @@ def _idle_events(host: Host, pipeline: Pipeline, guards: bool) -> list[str]:
         "turn": guards or (forgets and "compact" not in host.events.values()),
         "stop": declares(pipeline.middleware, "objection"),
     }
-    return [event for event, moment in host.events.items() if not is_needed.get(moment, True)]
+    idle = [event for event, moment in host.events.items() if not is_needed.get(moment, True)]
+    for tool in host.readers:
+        kind = pipeline.catalogue.classify(ToolCall(tool)).kind
+        if not any(kind in getattr(one, "intercepts", [kind]) for one in pipeline.middleware):
+            idle.append(tool)
+    return idle
 
 
-def _is_intercepted(tool: str, pipeline: Pipeline) -> bool:
-    kind = pipeline.catalogue.classify(ToolCall(tool)).kind
-    return any(kind in getattr(one, "intercepts", [kind]) for one in pipeline.middleware)
-
-
-def _command(options: argparse.Namespace, root: Path | None) -> list[str]:
+def _command(options: Namespace, root: Path | None) -> list[str]:
     # Hooks run in the project's folder. Without -P, a module there could stand in for one that we import.
     command = [sys.executable, "-P", "-m", "agentsensors", "hook", options.host]
     if root:

@@ -1,8 +1,8 @@
 """`agentsensors ledger`: print what the middleware did in a saved conversation."""
 
-import argparse
 import json
 import time
+from argparse import ArgumentParser, Namespace
 
 import attrs
 
@@ -11,14 +11,14 @@ from agentsensors._cli import UsageError
 from agentsensors._cli.conversations import SavedConversation, conversations_folder, recent_conversations
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("conversation", nargs="?", help="its id, or a part of it (default: the latest)")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--list", action="store_true", help="list the saved conversations, the latest first")
     form.add_argument("--json", action="store_true", help="print JSON in place of a table")
 
 
-def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+def main(options: Namespace, parser: ArgumentParser) -> int:
     wanted = options.conversation or ""
     found = {name: used for name, used in recent_conversations() if wanted in name}
     if options.list:

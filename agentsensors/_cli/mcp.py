@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import logging
 import uuid
+from argparse import ArgumentParser, Namespace
 
 from agentsensors._cli import UsageError, settings
 from agentsensors._cli.conversations import SavedConversation
@@ -12,12 +13,12 @@ from agentsensors._cli.run import cannot_start, command_of
 logger = logging.getLogger("agentsensors")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     settings.add_options(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and then the server's command")
 
 
-def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+def main(options: Namespace, parser: ArgumentParser) -> int:
     command = command_of(options, parser, "python server.py")
     saved = SavedConversation("mcp", uuid.uuid4().hex[:12])
     # A proxy does not see the agent's other tools, so it would take a rerun after an edit for a loop.

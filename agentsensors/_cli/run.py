@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import threading
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -22,7 +23,7 @@ _POLL_SECONDS = 0.1
 _LAST_WORDS_SECONDS = 0.5
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     add_options(parser)
     parser.add_argument("--trace", action="store_true", help="have pytest record what each test runs")
     parser.add_argument(
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and then the command")
 
 
-def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+def main(options: Namespace, parser: ArgumentParser) -> int:
     command = command_of(options, parser, "pytest")
     viewer = Viewer(options)  # first, so that wrong settings cost no test run
     try:
@@ -44,7 +45,7 @@ def main(options: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     return status or int(not was_shown)
 
 
-def command_of(options: argparse.Namespace, parser: argparse.ArgumentParser, example: str) -> list[str]:
+def command_of(options: Namespace, parser: ArgumentParser, example: str) -> list[str]:
     """The words after `--`."""
     command: list[str] = options.command
     if command[:1] == ["--"]:
@@ -54,7 +55,7 @@ def command_of(options: argparse.Namespace, parser: argparse.ArgumentParser, exa
     return command
 
 
-def _environment(options: argparse.Namespace) -> dict[str, str]:
+def _environment(options: Namespace) -> dict[str, str]:
     """pytest reads its options from here however it is started, as by make or a script."""
     environment = dict(os.environ)
     if options.trace or options.confirm:

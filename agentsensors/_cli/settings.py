@@ -4,9 +4,8 @@ A project's settings are plain values and never name code, so that starting a co
 you have just cloned runs nothing from it.
 """
 
-import argparse
-import os
 import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -34,7 +33,7 @@ _TYPES: list[tuple[Any, tuple[type, ...], str]] = [
 ]
 
 
-def add_options(parser: argparse.ArgumentParser, *, root_help: str = "the current one") -> None:
+def add_options(parser: ArgumentParser, *, root_help: str = "the current one") -> None:
     """Add `--root` and `--pipeline`, which `load_pipeline` and `load_sensors` read."""
     parser.add_argument("--root", default=".", help=f"the project's folder (default: {root_help})")
     parser.add_argument(
@@ -42,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser, *, root_help: str = "the curren
     )
 
 
-def load_pipeline(options: argparse.Namespace, store: Store | None = None, **defaults: bool) -> Pipeline:
+def load_pipeline(options: Namespace, store: Store | None = None, **defaults: bool) -> Pipeline:
     """The pipeline for a conversation. `store` is used unless the user's own pipeline has a lasting one.
 
     Raises:
@@ -54,18 +53,13 @@ def load_pipeline(options: argparse.Namespace, store: Store | None = None, **def
     return build_pipeline({**defaults, **read_table(root)}, root, store)
 
 
-def load_sensors(options: argparse.Namespace, store: Store | None = None) -> Pipeline:
+def load_sensors(options: Namespace, store: Store | None = None) -> Pipeline:
     """As `load_pipeline`, for one output with no conversation: of the settings, only the test sensors."""
     pipeline = load_pipeline(options, store)
     if options.pipeline:
         return pipeline
     sensors = [one for one in pipeline.middleware if getattr(one, "parses", False)]
     return Pipeline(*sensors, catalogue=pipeline.catalogue, store=store, observe=pipeline.observe)
-
-
-def cache_folder() -> Path:
-    """Where the command line keeps conversations and logs."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "agentsensors"
 
 
 def project_root(folder: str) -> Path:

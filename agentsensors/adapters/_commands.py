@@ -8,12 +8,12 @@ middleware needs to know what kind of host it runs in. No shell ever sees such a
 import json
 import re
 import shlex
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from agentsensors import Dispatcher, ToolCall, ToolSpec
 from agentsensors.adapters._strict import schema_types
+from agentsensors.adapters._wire import Json, parsed
 
 PROGRAM = "agentsensors"
 
@@ -37,8 +37,7 @@ def read_call(line: str, dispatch: Dispatcher) -> ToolCall | None:
         ValueError: The rest of the line is wrong. The message is for the model.
     """
     start = _START.match(line)
-    spec = start and next((spec for spec in dispatch.tools if spec.name == start[1]), None)
-    if not (start and spec):
+    if not start or not (spec := {one.name: one for one in dispatch.tools}.get(start[1])):
         return None
     rest, document = line[start.end() :], []
     if heredoc := _HEREDOC.fullmatch(rest):
@@ -102,22 +101,23 @@ def _command(mention: str, spec: ToolSpec) -> str:
     """The command for a call written in Python, or nothing if its arguments are not plain values."""
     import ast
 
-    with suppress(SyntaxError, ValueError, TypeError, RecursionError):
-        node = ast.parse(mention, mode="eval").body
-        if isinstance(node, ast.Call):
-            given = dict(zip(_names(spec), map(ast.literal_eval, node.args), strict=False))
-            given |= {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
-            words = [PROGRAM, spec.name]
-            for name, value in given.items():
-                if name not in _required(spec):
-                    words.append(f"--{name}")
-                words.append(value if isinstance(value, str) else json.dumps(value))
-            return shlex.join(words)
+    with suppress(SyntaxError, ValueError, TypeError, AttributeError, RecursionError):
+        call: Any = ast.parse(mention, mode="eval").body
+        words = [PROGRAM, spec.name]
+        for name, node in [
+            *zip(_names(spec), call.args, strict=False),
+            *((k.arg, k.value) for k in call.keywords),
+        ]:
+            if name not in _required(spec):
+                words.append(f"--{name}")
+            value = ast.literal_eval(node)
+            words.append(value if isinstance(value, str) else json.dumps(value))
+        return shlex.join(words)
     return ""
 
 
-def _bind(words: list[str], spec: ToolSpec) -> dict[str, Any]:
-    given: dict[str, str] = {}
+def _bind(words: list[str], spec: ToolSpec) -> Json:
+    given: Json = {}
     positional = []
     remaining = iter(words)
     for word in remaining:
@@ -137,18 +137,14 @@ def _bind(words: list[str], spec: ToolSpec) -> dict[str, Any]:
     given |= zip(free, positional, strict=False)
     if missing := [name for name in _required(spec) if name not in given]:
         raise ValueError(f"It needs {missing[0]}")
-    return {name: _value(word, spec.parameters["properties"][name]) for name, word in given.items()}
+    for name, word in given.items():
+        # A word is JSON unless the tool takes text. One that is no JSON goes on, for the tool to judge.
+        if "string" not in _types(spec.parameters["properties"][name]):
+            given[name] = parsed(word, word)
+    return given
 
 
-def _value(word: str, schema: Mapping[str, Any]) -> Any:
-    """A word is JSON unless the tool takes text. One that is no JSON goes on, for the tool to judge."""
-    if "string" not in _types(schema):
-        with suppress(ValueError, RecursionError):
-            return json.loads(word)
-    return word
-
-
-def _example(schema: Mapping[str, Any]) -> Any:
+def _example(schema: Json) -> Any:
     schema = schema.get("anyOf", [schema])[0]
     if "array" in _types(schema):
         return [_example(schema.get("items", {}))]
@@ -157,7 +153,7 @@ def _example(schema: Mapping[str, Any]) -> Any:
     return "..."
 
 
-def _types(schema: Mapping[str, Any]) -> set[str]:
+def _types(schema: Json) -> set[str]:
     return {name for option in schema.get("anyOf", [schema]) for name in schema_types(option)}
 
 

@@ -13,28 +13,22 @@ provider says that it dropped, and a reply that comes again.
 
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentsensors import Dispatcher, Middleware
 from agentsensors.adapters._wire import field
 
-TURN = "turn"
-
 # The id of the first call that is watched, and the number and checksum of the results from there on.
 _FIRST_CALL, _SEEN = "first_call", "seen"
-_RECAP, _OBJECTED, _ENDED = "recap", "objected", "ended"
+_RECAP, _OBJECTION, _ENDED = "recap", "objection", "ended"
 # With a call's id: the length of a result that no request has had yet.
 _DELIVERED = "delivered "
 # How many calls a loop has answered since the provider's last summary, and how many of them are forgotten.
 _ANSWERED, _FORGOTTEN = "answered", "forgotten"
 _LATEST_CALLS, _MOST_CALLS = "latest_calls", 200
 
-
-class ShownResult(NamedTuple):
-    """A tool result in a request to the model. Its `length` is `None` if it is no text."""
-
-    call_id: str
-    length: int | None
+Shown = tuple[str, int | None] | None
+"""A part of a request: a result's call id and length, if it is text, or `None` for the provider's summary."""
 
 
 def declares(middleware: Iterable[Middleware], member: str) -> bool:
@@ -51,20 +45,17 @@ def check_needs_no_history(middleware: Iterable[Middleware], host: str) -> None:
         )
 
 
-def start_turn(dispatch: Dispatcher) -> None:
-    dispatch.host_state.set(TURN, dispatch.new_turn())
-
-
 def objection(dispatch: Dispatcher) -> str | None:
     """`dispatch.objection()`, for a model that wants to finish."""
     text = dispatch.objection()
-    dispatch.host_state.set(_OBJECTED, bool(text) or None)
+    dispatch.host_state.set(_OBJECTION, text and text[:40])
     return text
 
 
-def notice_prompt(dispatch: Dispatcher) -> None:
-    """A message has come in the user's role. After an objection it is ours, and nobody has spoken."""
-    if not dispatch.host_state.get(_OBJECTED):
+def notice_prompt(dispatch: Dispatcher, text: object) -> None:
+    """A message has come in the user's role. If it holds our own objection, nobody has spoken."""
+    ours = dispatch.host_state.get(_OBJECTION)
+    if not ours or ours not in str(text):
         dispatch.new_prompt()
 
 
@@ -80,20 +71,25 @@ def note_delivery(dispatch: Dispatcher, call_id: str | None, text: str) -> None:
         dispatch.host_state.set(_DELIVERED + call_id, len(text))
 
 
-def notice_compaction(dispatch: Dispatcher, history: Sequence[ShownResult]) -> None:
-    """Call `dispatch.forget()` unless `history` still holds every watched result, whole and in order."""
-    state = dispatch.host_state
-    is_whole, keys = True, state.keys()
-    for key in [key for key in keys if key.startswith(_DELIVERED)]:
-        length = dict(history).get(key.removeprefix(_DELIVERED), 0)
-        is_whole &= length is None or length >= state.get(key)
-        state.discard(key)
+def notice_compaction(dispatch: Dispatcher, request: Iterable[Shown]) -> None:
+    """Call `dispatch.forget()` unless a request still holds every watched result, whole and in order."""
+    state, is_whole, history = dispatch.host_state, True, []
+    for shown in request:
+        if shown:
+            history.append(shown)
+        else:
+            history.clear()
+    for key in state.keys():  # noqa: SIM118
+        if key.startswith(_DELIVERED):
+            length = dict(history).get(key.removeprefix(_DELIVERED), 0)
+            is_whole &= length is None or length >= state.get(key)
+            state.discard(key)
     if (first := state.get(_FIRST_CALL)) is None:
         return
     count, checksum = state.get(_SEEN, [0, _checksum([])])
     # Some providers use one id again and again, so there may be several places to try.
-    for start, shown in enumerate(history):
-        if is_whole and shown.call_id == first and _checksum(history[start : start + count]) == checksum:
+    for start, (call_id, _) in enumerate(history):
+        if is_whole and call_id == first and _checksum(history[start : start + count]) == checksum:
             state.set(_SEEN, [len(history) - start, _checksum(history[start:])])
             return
     forget(dispatch)
@@ -172,5 +168,5 @@ def take_recap(dispatch: Dispatcher) -> str:
     return text
 
 
-def _checksum(results: Sequence[ShownResult]) -> int:
+def _checksum(results: Iterable[Any]) -> int:
     return zlib.crc32(ascii([(call_id, length or 0) for call_id, length in results]).encode())

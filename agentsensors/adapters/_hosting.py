@@ -5,20 +5,20 @@ import inspect
 import threading
 import time
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import attrs
 
 from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._history import note_delivery
 from agentsensors.adapters._strict import strict_schema
+from agentsensors.adapters._wire import Arguments, Function, Json
 from agentsensors.hosting import state_changes
 
 STATE_KEY = "agentsensors"
 
-Saved: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 # How long a call waits for an earlier one that has not begun, and may never: a person may have declined it.
@@ -54,90 +54,102 @@ def unanswered(*_: object, **__: object) -> str:
     raise RuntimeError("This tool belongs to an agentsensors pipeline, and no middleware answered it.")
 
 
-def descriptions(dispatch: Dispatcher, offered: Iterable[ToolSpec | Mapping[str, Any]]) -> dict[str, str]:
+def descriptions(dispatch: Dispatcher, offered: Iterable[ToolSpec | Arguments]) -> dict[str, str]:
     """By name, the tools that the model may see now, as the middleware describe them."""
     return {spec.name: spec.description for spec in dispatch.tools_for(offered)}
 
 
-class CallOrder:
-    """Orders the calls of a reply that a framework starts all at once.
+@attrs.define
+class Batch:
+    """The calls of one reply, which a framework starts all at once.
 
     One of the pipeline's own tools, such as a plan, waits for the calls before it, and those after it wait
     for it. So a plan unlocks the edits that follow it in the same reply.
 
-    Args:
+    Attributes:
         calls: The tool's name by the id of each call, in the reply's order.
+        refusal: The answer to every call, if the reply ended early.
+        is_done: By its id, whether a call that has begun has also ended.
     """
 
-    def __init__(self, dispatch: Dispatcher, calls: Mapping[Any, str]) -> None:
-        self.done: set[str | None] = set()
-        self._begun: set[str | None] = set()
-        self._calls, self._dispatch = calls, dispatch
+    calls: dict[Any, str] = attrs.Factory(dict)
+    refusal: ToolResult | None = None
+    is_done: dict[Any, bool] = attrs.Factory(dict)
 
-    def pauses(self, call_id: str | None) -> Iterator[float]:
-        """The times to sleep until that call may run. Add it to `done` afterwards."""
-        self._begun.add(call_id)
-        if call_id not in self._calls or len(self._calls) == 1:
-            return
-        own = {spec.name for spec in self._dispatch.tools}
+    def waits(self, call: ToolCall, dispatch: Dispatcher) -> Iterator[float]:
+        """The times to sleep until `call` may run."""
+        self.is_done[call.id] = False
         deadline = time.monotonic() + _START_SECONDS
-        for earlier, name in self._calls.items():
-            if earlier == call_id:
+        for earlier, name in self.calls.items():
+            if earlier == call.id or call.id not in self.calls:
                 return
-            while earlier not in self.done and own & {name, self._calls[call_id]}:
-                if earlier not in self._begun and time.monotonic() > deadline:
-                    break
-                yield _POLL_SECONDS
+            if not self.is_done.get(earlier) and any(one.name in (name, call.name) for one in dispatch.tools):
+                while not self.is_done.get(earlier, time.monotonic() > deadline):
+                    yield _POLL_SECONDS
 
 
 @attrs.define
 class Relay:
-    """Takes one call through a conversation to a framework's tool, and keeps what that tool returned.
+    """Takes one call through a conversation to a framework's tool. A subclass translates for the framework.
 
     Attributes:
-        dispatch: The conversation.
-        call: The model's call.
-        read: Makes a result of what the tool returned.
         pauses: The framework's exceptions that no middleware may swallow.
-        order: That of the call's reply.
         native: What the tool returned.
         seen: The result made of it, or `None` if the tool did not run.
     """
 
     dispatch: Dispatcher
     call: ToolCall
-    read: Callable[[Any], ToolResult]
-    pauses: tuple[type[BaseException], ...]
-    order: CallOrder
-    native: Any = attrs.field(default=None, init=False)
-    seen: ToolResult | None = attrs.field(default=None, init=False)
+    batch: Batch
+    native: Any = None
+    seen: ToolResult | None = None
+    pauses: ClassVar[Any] = ()
 
-    def run(self, invoke: Callable[[Mapping[str, Any]], Any]) -> ToolResult:
-        """The pipeline's answer. `invoke` runs the tool with the arguments that reach it."""
+    def read(self, native: Any) -> ToolResult:
+        """The result for what the tool returned."""
+        raise NotImplementedError
+
+    def output(self, result: ToolResult) -> Any:
+        """What to give the framework for the pipeline's answer."""
+        raise NotImplementedError
+
+    def arguments(self, call: ToolCall) -> Arguments:
+        """What to run the tool with, when `call` has reached it."""
+        if call.name != self.call.name:
+            raise ValueError(
+                f"Under a framework, a call to {self.call.name} cannot become one to {call.name}."
+            )
+        return call.args
+
+    def run(self, invoke: Function) -> Any:
+        """The output for the call. `invoke` runs the tool with the arguments that reach it."""
 
         def handler(call: ToolCall) -> ToolResult:
-            return self._keep(invoke(self._arguments(call)))
+            return self._keep(invoke(self.arguments(call)))
 
         try:
-            for seconds in self.order.pauses(self.call.id):
+            for seconds in self.batch.waits(self.call, self.dispatch):
                 time.sleep(seconds)
-            return self._deliver(self.dispatch.relay(self.call, handler, pauses=self.pauses))
+            return self._deliver(
+                self.batch.refusal or self.dispatch.relay(self.call, handler, pauses=self.pauses)
+            )
         finally:
-            self.order.done.add(self.call.id)
+            self.batch.is_done[self.call.id] = True
 
-    async def arun(self, invoke: Callable[[Mapping[str, Any]], Any]) -> ToolResult:
+    async def arun(self, invoke: Function) -> Any:
         """As `run`. What `invoke` returns is awaited if it can be."""
 
         async def handler(call: ToolCall) -> ToolResult:
-            native = invoke(self._arguments(call))
+            native = invoke(self.arguments(call))
             return self._keep(await native if inspect.isawaitable(native) else native)
 
         try:
-            for seconds in self.order.pauses(self.call.id):
+            for seconds in self.batch.waits(self.call, self.dispatch):
                 await asyncio.sleep(seconds)
-            return self._deliver(await self.dispatch.arelay(self.call, handler, pauses=self.pauses))
+            result = self.batch.refusal or await self.dispatch.arelay(self.call, handler, pauses=self.pauses)
+            return self._deliver(result)
         finally:
-            self.order.done.add(self.call.id)
+            self.batch.is_done[self.call.id] = True
 
     def is_untouched(self, result: ToolResult, text: str) -> bool:
         """Whether `native` itself can stand for `result`, which the model is to read as `text`."""
@@ -150,31 +162,24 @@ class Relay:
             and not (seen is self.native or hasattr(self.native, "returncode"))
         )
 
-    def _arguments(self, call: ToolCall) -> Mapping[str, Any]:
-        if call.name != self.call.name:
-            raise ValueError(
-                f"Under a framework, a call to {self.call.name} cannot become one to {call.name}."
-            )
-        return call.args
-
     def _keep(self, native: Any) -> ToolResult:
         self.native, self.seen = native, self.read(native)
         return self.seen
 
-    def _deliver(self, result: ToolResult) -> ToolResult:
+    def _deliver(self, result: ToolResult) -> Any:
         note_delivery(self.dispatch, self.call.id, result.text)
-        return result
+        return self.output(result)
 
 
 class LiveConversation:
     """A conversation that parallel calls share, whose changes go to a saved copy piece by piece."""
 
-    def __init__(self, pipeline: Pipeline, saved: Saved | None) -> None:
+    def __init__(self, pipeline: Pipeline, saved: Json | None) -> None:
         self.dispatch = pipeline.open(state=saved or None)
         self._opened = self._handed = saved or None
         self._lock = threading.Lock()
 
-    def hand_over(self) -> Saved:
+    def hand_over(self) -> Json:
         """The changes to merge into the saved copy.
 
         Each count is handed over once. Values are handed over every time, which is harmless, because a

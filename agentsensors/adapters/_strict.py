@@ -42,7 +42,8 @@ def strict_schema(schema: Schema) -> Schema | None:
         strict = _strict(schema, depth=0)
     except _Inexpressible:
         return None
-    return None if _is_too_large(strict) else strict
+    text = json.dumps(strict)  # in which commas part the properties and the values of an enum
+    return strict if len(text) <= _MAX_CHARACTERS and text.count(",") < _MAX_VALUES else None
 
 
 def without_placeholders(value: Any, schema: Schema, root: Schema | None = None) -> Any:
@@ -97,7 +98,7 @@ def _is_supported(schema: Any) -> bool:
     )
 
 
-def _closed(schema: Mapping[str, Any], depth: int) -> Schema:
+def _closed(schema: Schema, depth: int) -> Schema:
     given, required = schema.get("properties", {}), schema.get("required", ())
     is_open = schema.get("additionalProperties", "properties" not in schema) is not False
     if is_open or depth > _MAX_DEPTH or any(name not in given for name in required):
@@ -107,12 +108,6 @@ def _closed(schema: Mapping[str, Any], depth: int) -> Schema:
         if name not in required and not _is_nullable(one):
             properties[name] = _or_null(properties[name])
     return {"properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _is_too_large(schema: Schema) -> bool:
-    """Judged by its JSON, in which commas part the properties and the values of an enum."""
-    text = json.dumps(schema)
-    return len(text) > _MAX_CHARACTERS or text.count(",") >= _MAX_VALUES
 
 
 def _or_null(schema: Schema) -> Schema:
@@ -136,7 +131,7 @@ def _is_nullable(schema: Any) -> bool:
     return not schema or schema is True or any("null" in schema_types(one) for one in _shapes(schema, {}))
 
 
-def schema_types(schema: Mapping[str, Any]) -> list[str]:
+def schema_types(schema: Schema) -> list[str]:
     """The names under a schema's `type`, which may be one or a list."""
     kinds = schema.get("type") or []
     return [kinds] if isinstance(kinds, str) else kinds

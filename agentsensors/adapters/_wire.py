@@ -3,25 +3,39 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from agentsensors import ToolResult
 from agentsensors.hosting import encodable, media_blocks, with_exit_code
 
 Api = Literal["chat", "responses", "anthropic"]
+Json = dict[str, Any]
+Arguments = Mapping[str, Any]
+Function = Callable[..., Any]
 
 _SAYS_ERROR = re.compile(r"\W{0,3}(?:an )?(?:error|refused|rejected)\b", re.IGNORECASE)
 
 # Why a reply ended, as Anthropic, OpenAI, Gemini, Bedrock and Ollama spell it, and frameworks pass it on.
 _REASON_FIELDS = ("stop_reason", "finish_reason", "stopReason", "done_reason", "status")
 _OUT_OF_TOKENS = {"max_tokens", "length", "max_output_tokens", "model_context_window_exceeded"}
-_INTERRUPTED = {"content_filter", "refusal", "schema_enforcement_failed", "server_timeout"}
-_INTERRUPTED |= {
+_INTERRUPTED = {
+    "content_filter",
+    "refusal",
+    "schema_enforcement_failed",
+    "server_timeout",
+    # The status of an OpenAI response, or of an item in one.
     "incomplete",
     "failed",
     "cancelled",
-}  # the status of an OpenAI response, or of an item in one
+}
+_TOO_LONG = (
+    "Error: your reply reached its token limit, so none of its tool calls ran. "
+    "Send them again in smaller steps."
+)
+_ENDED_EARLY = (
+    "Error: your reply ended early ({}), so none of its tool calls ran. Send again those that you still need."
+)
 
 # The first bytes of the four formats that every provider takes.
 _IMAGE = re.compile(
@@ -40,14 +54,27 @@ def field(item: Any, name: str) -> Any:
     return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
 
 
+def parsed(text: str, otherwise: Any = None) -> Any:
+    """The JSON data in `text`."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return otherwise
+
+
 def parse_arguments(arguments: Any) -> Any:
     """A call's JSON arguments. Malformed ones are returned as they are, for the pipeline to answer."""
-    if not isinstance(arguments, str):
-        return arguments
-    try:
-        return json.loads(arguments.strip() or "{}")
-    except (ValueError, RecursionError):
-        return arguments
+    return parsed(arguments.strip() or "{}", arguments) if isinstance(arguments, str) else arguments
+
+
+def is_text(block: object) -> bool:
+    """Whether a content block is text. Gemini's have no type."""
+    return isinstance(field(block, "text"), str) and field(block, "type") in ("text", None)
+
+
+def joined_text(blocks: Iterable[Any]) -> str:
+    """The text of content blocks, without their images and files."""
+    return "\n".join(field(block, "text") for block in blocks if is_text(block))
 
 
 def flagged_text(result: ToolResult) -> str:
@@ -63,7 +90,7 @@ def unflagged_text(result: ToolResult) -> str:
     return text
 
 
-def echoed(call: Any, name: str) -> dict[str, Any]:
+def echoed(call: Any, name: str) -> Json:
     """A call's field as JSON data to repeat in its answer, or nothing if the call lacks it."""
     if (value := field(call, name)) is None:
         return {}
@@ -97,25 +124,20 @@ def cut_off(*parts: Any) -> ToolResult | None:
         reasons = [field(field(part, "incomplete_details"), "reason")]
         for reason in reasons + [field(part, name) for name in _REASON_FIELDS]:
             if str(reason).lower() in _OUT_OF_TOKENS:
-                return _not_run("reached its token limit", "Send them again in smaller steps.")
+                return ToolResult(_TOO_LONG, is_error=True)
             if str(reason).lower() in _INTERRUPTED:
-                return _not_run(f"ended early ({reason})", "Send again those that you still need.")
+                return ToolResult(_ENDED_EARLY.format(reason), is_error=True)
     return None
 
 
-def _not_run(what_happened: str, next_step: str) -> ToolResult:
-    text = f"Error: your reply {what_happened}, so none of its tool calls ran. {next_step}"
-    return ToolResult(text, is_error=True)
-
-
-def attachments(result: ToolResult, api: Api) -> list[dict[str, Any]]:
+def attachments(result: ToolResult, api: Api) -> list[Json]:
     """The blocks to send after a result's text."""
     if isinstance(result.value, bytes | bytearray) and (found := _IMAGE.match(result.value)):
         return [_image(f"data:image/{found.lastgroup};base64,{base64.b64encode(result.value).decode()}", api)]
     return [_translated(block, api) for block in media_blocks(result.value)]
 
 
-def _translated(block: dict[str, Any], api: Api) -> dict[str, Any]:
+def _translated(block: Json, api: Api) -> Json:
     # MCP's image has the type of Anthropic's, but no `source`.
     is_mcp_image = block["type"] == "image" and "source" not in block
     if block["type"] in _BLOCK_TYPES[api] and not is_mcp_image:
@@ -127,7 +149,7 @@ def _translated(block: dict[str, Any], api: Api) -> dict[str, Any]:
     return {"type": "input_text" if api == "responses" else "text", "text": text}
 
 
-def _image_url(block: dict[str, Any]) -> str | None:
+def _image_url(block: Json) -> str | None:
     match block:
         case (
             {"type": "image", "source": {"media_type": kind, "data": data}}
@@ -142,7 +164,7 @@ def _image_url(block: dict[str, Any]) -> str | None:
     return None
 
 
-def _image(url: str, api: Api) -> dict[str, Any]:
+def _image(url: str, api: Api) -> Json:
     if api == "chat":
         return {"type": "image_url", "image_url": {"url": url}}
     if api == "responses":

@@ -81,7 +81,7 @@ def _write(uses: Sequence[Any], results: Sequence[ToolResult], note: str | None)
     return [{"role": "user", "content": blocks}] if blocks else []
 
 
-def _content(result: ToolResult) -> str | list[dict[str, Any]]:
+def _content(result: ToolResult) -> str | list[Any]:
     # The API refuses an empty error and an empty text block.
     text, media = flagged_text(result), attachments(result, "anthropic")
     if result.is_error:

@@ -6,7 +6,6 @@ import os
 import shlex
 import tempfile
 import threading
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,12 @@ from typing import Any
 import attrs
 
 from agentsensors import Dispatcher, PendingCall, Pipeline, ToolCall, ToolResult
+from agentsensors.adapters._capture import WITHHELD, Capture, write_prelude
+from agentsensors.adapters._clis import Claude, Payload, Reply
 from agentsensors.adapters._history import check_needs_no_history
-from agentsensors.adapters._hooks.capture import WITHHELD, Capture, write_prelude
-from agentsensors.adapters._hooks.hosts import Claude, Payload, Reply
-from agentsensors.adapters._hooks.session import HostLimit, Session
+from agentsensors.adapters._hooks import HostLimit, Session
 from agentsensors.adapters._hosting import needs
+from agentsensors.adapters._wire import Arguments, Json
 
 with needs("claude-agent-sdk>=0.2.205", extra="claude-agent-sdk"):
     import anyio
@@ -45,9 +45,8 @@ class Sensors:
 
     def __init__(self, pipeline: Pipeline) -> None:
         check_needs_no_history(pipeline.middleware, "Claude Code")
-        self._limit = HostLimit()
-        self._pipeline = Pipeline(self._limit, pipeline, observe=pipeline.observe)
-        self._sessions: dict[tuple[str, str | None], _LiveSession] = {}
+        self._pipeline = Pipeline(HostLimit(), pipeline, observe=pipeline.observe)
+        self._sessions: dict[object, _LiveSession] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="agentsensors-")
 
     def attach(self, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
@@ -62,7 +61,10 @@ class Sensors:
         root = Path(options.cwd or ".").absolute()
 
         async def hook(payload: Any, tool_use_id: str | None, context: object) -> Any:
-            return await self._answer(payload, root)
+            session = self._session(payload["session_id"], payload.get("agent_id"))
+            session.root, session.loop = root, anyio.lowlevel.current_token()
+            reply = await anyio.to_thread.run_sync(session.answer, payload)
+            return {name.replace("continue", "continue_"): value for name, value in reply.items()}
 
         hooks: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
         for event, moment in Claude.events.items():
@@ -76,35 +78,29 @@ class Sensors:
             hooks=hooks,
             mcp_servers={**options.mcp_servers, _SERVER: create_sdk_mcp_server(_SERVER, tools=tools)},
             allowed_tools=[*options.allowed_tools, *(_PREFIX + spec.name for spec in specs)],
-            env={**options.env, "CLAUDE_ENV_FILE": self._env_file({**os.environ, **options.env})},
+            env={**options.env, "CLAUDE_ENV_FILE": self._env_file(options)},
         )
 
-    def dispatch(self, session_id: str, *, state: Mapping[str, Any] | None = None) -> Dispatcher:
+    def dispatch(self, session_id: str, *, state: Arguments | None = None) -> Dispatcher:
         """A session's dispatcher, for its state and ledger.
 
         Args:
             session_id: The SDK's id for the session.
             state: What `Dispatcher.state()` returned, to go on from there when the SDK resumes the session.
         """
-        if state is not None or (session_id, None) not in self._sessions:
-            self._sessions[session_id, None] = self._open(state)
-        return self._sessions[session_id, None].dispatch
+        return self._session(session_id, None, state).dispatch
 
-    async def _answer(self, payload: Payload, root: Path) -> Reply:
-        key = (payload["session_id"], payload.get("agent_id"))
-        if key not in self._sessions:
-            self._sessions[key] = self._open(None)
-        session = self._sessions[key]
-        session.root, session.loop = root, anyio.lowlevel.current_token()
-        reply = await anyio.to_thread.run_sync(session.answer, payload)
-        return {name.replace("continue", "continue_"): value for name, value in reply.items()}
+    def _session(
+        self, session_id: str, agent_id: str | None, state: Arguments | None = None
+    ) -> "_LiveSession":
+        key = (session_id, agent_id)
+        if state is not None or key not in self._sessions:
+            self._sessions[key] = _LiveSession(self._pipeline.open(state=state), Path(self._folder.name))
+        return self._sessions[key]
 
-    def _open(self, state: Mapping[str, Any] | None) -> "_LiveSession":
-        return _LiveSession(self._pipeline.open(state=state), self._limit, Path(self._folder.name))
-
-    def _env_file(self, environment: Mapping[str, str]) -> str:
+    def _env_file(self, options: ClaudeAgentOptions) -> str:
         """A script for Claude Code to source before each command: the user's own, if any, and then ours."""
-        own = environment.get("CLAUDE_ENV_FILE")
+        own = (os.environ | options.env).get("CLAUDE_ENV_FILE")
         with tempfile.NamedTemporaryFile("w", dir=self._folder.name, delete=False, encoding="utf-8") as file:
             if own:
                 file.write(f". {shlex.quote(own)}\n")
@@ -112,12 +108,12 @@ class Sensors:
         return file.name
 
 
-async def _unanswered(arguments: object) -> dict[str, Any]:
+async def _unanswered(arguments: object) -> Json:
     """A handler cannot tell which session calls it. The hooks can, and put their answer in its place."""
     return {"content": [{"type": "text", "text": "Error: the hooks of agentsensors did not answer."}]}
 
 
-class _Records(dict[str, Any]):
+class _Records(Json):
     def put(self, key: str, value: Any) -> Any:
         old = self.pop(key, None)
         if value is not None:
@@ -128,12 +124,10 @@ class _Records(dict[str, Any]):
 class _LiveSession(Session):
     """A conversation in memory. Its hooks run on threads, and its middleware on the host's event loop."""
 
-    records: _Records
     loop: "anyio.lowlevel.EventLoopToken"
 
-    def __init__(self, dispatch: Dispatcher, limit: HostLimit, folder: Path) -> None:
-        self.host, self.records, self.dispatch, self.limit = Claude(), _Records(), dispatch, limit
-        self._folder = folder
+    def __init__(self, dispatch: Dispatcher, folder: Path) -> None:
+        self.host, self.records, self.dispatch, self._folder = Claude(), _Records(), dispatch, folder
         self._pipes: list[Path] = []
 
     def answer(self, payload: Payload) -> Reply:
@@ -169,12 +163,6 @@ class _LiveSession(Session):
     def finish(self, pending: PendingCall, result: ToolResult) -> ToolResult:
         return anyio.from_thread.run(pending.afinish, result, token=self.loop)
 
-    def hold(self, pending: PendingCall) -> PendingCall:
-        return pending
-
-    def release(self, held: PendingCall) -> PendingCall:
-        return held
-
     def capture_folder(self) -> Path:
         return self._folder
 
@@ -198,8 +186,8 @@ class _LiveSession(Session):
 
     def _drop_declined_calls(self) -> None:
         """A call that the user declined gets no after hook, so whatever waits for it is let go here."""
-        for key in [key for key in self.records.copy() if key.startswith("call ")]:
-            record = self.records.put(key, None)
+        while self.records:
+            _, record = self.records.popitem()
             if "held" in record:
                 record["held"].cancel()
         while self._pipes:

@@ -1,7 +1,6 @@
 """For deepagents: LangChain's middleware, taught its virtual paths, exit codes, sub-agents and sandboxes."""
 
 import re
-from collections.abc import Mapping
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -10,7 +9,7 @@ import attrs
 
 from agentsensors import Dispatcher, LocalWorkspace, Pipeline, ShellWorkspace, ToolCall, ToolResult, Workspace
 from agentsensors.adapters._hosting import needs
-from agentsensors.adapters._wire import field
+from agentsensors.adapters._wire import Arguments, field
 
 with needs("deepagents>=0.7.32", extra="deepagents"):
     import deepagents
@@ -22,7 +21,7 @@ with needs("deepagents>=0.7.32", extra="deepagents"):
 
     from agentsensors.adapters.langchain import middleware_of
     from agentsensors.adapters.langchain._graph import Hook
-    from agentsensors.adapters.langchain._tools import Invoke, MessageRelay
+    from agentsensors.adapters.langchain._tools import MessageRelay
 
 __all__ = ["create_deep_agent", "middleware", "workspace"]
 
@@ -106,67 +105,35 @@ def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
 
 
 def _hook(pipeline: Pipeline, backend: BackendProtocol | None) -> Hook:
-    return Hook(pipeline, make_relay=partial(_DeepRelay, _Paths(backend)))
+    return Hook(pipeline, make_relay=partial(_DeepRelay, backend))
 
 
-def _main_backend(backend: BackendProtocol | None) -> BackendProtocol | None:
+def _main_backend(backend: BackendProtocol | None) -> Any:
     return backend.default if isinstance(backend, CompositeBackend) else backend
-
-
-@attrs.frozen
-class _Paths:
-    """Translates the paths of a backend's file tools to those that its shell would use."""
-
-    backend: BackendProtocol | None
-
-    @property
-    def _is_virtual(self) -> bool:
-        main = _main_backend(self.backend)
-        return main is None or (isinstance(main, FilesystemBackend) and main.virtual_mode)
-
-    def to_project(self, path: Any) -> Any:
-        try:
-            absolute = validate_path(path)  # as the tool will: it even takes `a.py` to mean `/a.py`
-        except (ValueError, TypeError, AttributeError):  # the tool will refuse it
-            return path
-        routes = self.backend.routes if isinstance(self.backend, CompositeBackend) else ()
-        if not self._is_virtual or f"{absolute}/".startswith(tuple(routes)):
-            return absolute
-        relative = absolute.lstrip("/") or "."
-        return f"./{relative}" if relative.startswith("~") else relative
-
-    def in_plan(self, plan: Any) -> Any:
-        """A plan's paths may be the file tools' or the shell's, whichever the model saw last."""
-        if not isinstance(plan, list):
-            return plan
-        return [
-            {**entry, "path": self.to_project(entry["path"])} if self._is_virtual_entry(entry) else entry
-            for entry in plan
-        ]
-
-    def _is_virtual_entry(self, entry: Any) -> bool:
-        path, folder = field(entry, "path"), field(_main_backend(self.backend), "cwd")
-        if not (self._is_virtual and isinstance(path, str) and path.startswith("/")):
-            return False
-        return folder is None or not PurePath(path).is_relative_to(folder)
 
 
 class _DeepRelay(MessageRelay):
     """Shows the pipeline the project's paths and a command's own output, and leaves deepagents its own."""
 
-    def __init__(self, paths: _Paths, dispatch: Dispatcher, call: ToolCall, *more: Any) -> None:
-        self._paths, self._asked, args = paths, call.args, dict(call.args)
+    def __init__(
+        self, backend: Any, dispatch: Dispatcher, call: ToolCall, *more: Any, **options: Any
+    ) -> None:
+        self._main, self._routes = _main_backend(backend), tuple(getattr(backend, "routes", ()))
+        self._is_virtual = self._main is None or (
+            isinstance(self._main, FilesystemBackend) and self._main.virtual_mode
+        )
+        self._asked, args = call.args, dict(call.args)
         if (name := _PATH_ARGUMENTS.get(call.name)) in args:
-            args[name] = paths.to_project(args[name])
-        elif call.name == "submit_impact_plan" and "module_plan" in args:
-            args["module_plan"] = paths.in_plan(args["module_plan"])
-        super().__init__(dispatch, attrs.evolve(call, args=args), *more)
+            args[name] = self._project_path(args[name])
+        elif call.name == "submit_impact_plan" and isinstance(plan := args.get("module_plan"), list):
+            args["module_plan"] = list(map(self._plan_entry, plan))
+        super().__init__(dispatch, attrs.evolve(call, args=args), *more, **options)
 
-    def run(self, invoke: Invoke) -> Any:
-        return super().run(lambda args: invoke(self._restored(args)))
-
-    async def arun(self, invoke: Invoke) -> Any:
-        return await super().arun(lambda args: invoke(self._restored(args)))
+    def arguments(self, call: ToolCall) -> Arguments:
+        """The model's own, but for those that a middleware changed."""
+        args = super().arguments(call)
+        kept = args.keys() & self._asked.keys()
+        return {**args, **{name: self._asked[name] for name in kept if args[name] == self.call.args[name]}}
 
     def read(self, native: Any) -> ToolResult:
         result, exit_code = super().read(native), field(field(native, "artifact"), "exit_code")
@@ -174,17 +141,31 @@ class _DeepRelay(MessageRelay):
             return result
         text = _EXIT_LINES.sub("", result.text)
         # unittest and others report on stderr, and are not recognised behind this mark.
-        if isinstance(_main_backend(self._paths.backend), LocalShellBackend | None):
+        if isinstance(self._main, LocalShellBackend | None):
             text = _STDERR_MARK.sub("", text)
         return attrs.evolve(result, text=text, exit_code=exit_code)
 
     def output(self, result: ToolResult) -> Any:
         # An untouched message already shows its exit code.
-        if self.relay.is_untouched(result, result.text):
-            return self.relay.native
+        if self.is_untouched(result, result.text):
+            return self.native
         return super().output(result)
 
-    def _restored(self, args: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments for the tool: the model's own, but for those that a middleware changed."""
-        kept = args.keys() & self._asked.keys()
-        return {**args, **{name: self._asked[name] for name in kept if args[name] == self.call.args[name]}}
+    def _project_path(self, path: Any) -> Any:
+        """A path of the file tools, as the backend's shell would spell it."""
+        try:
+            absolute = validate_path(path)  # as the tool will: it even takes `a.py` to mean `/a.py`
+        except (ValueError, TypeError, AttributeError):  # the tool will refuse it
+            return path
+        if not self._is_virtual or f"{absolute}/".startswith(self._routes):
+            return absolute
+        relative = absolute.lstrip("/") or "."
+        return f"./{relative}" if relative.startswith("~") else relative
+
+    def _plan_entry(self, entry: Any) -> Any:
+        """A plan's paths may be the file tools' or the shell's, whichever the model saw last."""
+        match entry:
+            case {"path": str(path)} if self._is_virtual and path.startswith("/"):
+                if self._main is None or not PurePath(path).is_relative_to(self._main.cwd):
+                    return {**entry, "path": self._project_path(path)}
+        return entry

@@ -8,18 +8,22 @@ from typing import Any
 from agentsensors import Dispatcher, Pipeline, ToolCall
 from agentsensors.adapters._history import check_needs_no_history
 from agentsensors.adapters._hosting import needs
+from agentsensors.adapters._wire import Function, Json
 
 with needs("fastmcp>=4.2", extra="fastmcp"):
     from fastmcp.exceptions import DisabledError, FastMCPError, NotFoundError
-    from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
+    from fastmcp.server.middleware import Middleware, MiddlewareContext
     from fastmcp.tools import Tool, ToolResult
     from fastmcp.tools.base import InputRequiredToolResult, RawStructuredToolResult
     from mcp import MCPError
-    from mcp.types import CallToolRequestParams, CallToolResult, ListToolsRequest, ToolAnnotations
+    from mcp.types import CallToolResult
+    from pydantic import BaseModel
 
-    from agentsensors.adapters.mcp._tools import Json, PassOn, ServerTools
+    from agentsensors.adapters.mcp._tools import PassOn, ServerTools, describe
 
 __all__ = ["PipelineMiddleware"]
+
+Request = MiddlewareContext[Any]
 
 # FastMCP also runs middleware when one tool calls another, whose result no model reads.
 _INSIDE: ContextVar[tuple[Middleware, ...]] = ContextVar("agentsensors", default=())
@@ -36,39 +40,24 @@ class PipelineMiddleware(Middleware):
         ValueError: The pipeline has a `RepeatFilter`. MCP does not say which results the model still has.
     """
 
-    def __init__(
-        self, conversation: Pipeline | Dispatcher | Callable[[MiddlewareContext[Any]], Dispatcher]
-    ) -> None:
+    def __init__(self, conversation: Pipeline | Dispatcher | Callable[[Request], Dispatcher]) -> None:
         check_needs_no_history(getattr(conversation, "middleware", ()), "MCP")
         self._conversation = conversation.open() if isinstance(conversation, Pipeline) else conversation
         self._tools: weakref.WeakKeyDictionary[Dispatcher, ServerTools] = weakref.WeakKeyDictionary()
 
-    async def on_list_tools(
-        self,
-        context: MiddlewareContext[ListToolsRequest],
-        call_next: CallNext[ListToolsRequest, Sequence[Tool]],
-    ) -> Sequence[Tool]:
+    async def on_list_tools(self, context: Request, call_next: Function) -> Sequence[Tool]:
         tools, listed = self._tools_of(context), await call_next(context)
         offered = tools.learn([_json(tool.to_mcp_tool()) for tool in listed])
-        added = [
-            Tool(
-                name=spec.name,
-                description=spec.description,
-                parameters=spec.parameters,
-                annotations=ToolAnnotations(read_only_hint=True) if spec.read_only else None,
-            )
-            for spec in tools.added.values()
-        ]
+        added = []
+        for one in map(describe, tools.added.values()):
+            parameters = one.pop("inputSchema")
+            added.append(Tool(**one, parameters=parameters))
         return [
             tool.model_copy(update={"name": one["name"], "description": one.get("description")})
             for tool, one in zip(listed, offered, strict=True)
         ] + added
 
-    async def on_call_tool(
-        self,
-        context: MiddlewareContext[CallToolRequestParams],
-        call_next: CallNext[CallToolRequestParams, Any],
-    ) -> Any:
+    async def on_call_tool(self, context: Request, call_next: Function) -> Any:
         if self in _INSIDE.get():
             return await call_next(context)
         tools, asked = self._tools_of(context), context.message
@@ -102,7 +91,7 @@ class PipelineMiddleware(Middleware):
             raise native
         return native
 
-    def _tools_of(self, context: MiddlewareContext[Any]) -> ServerTools:
+    def _tools_of(self, context: Request) -> ServerTools:
         given = self._conversation
         dispatch = given if isinstance(given, Dispatcher) else given(context)
         if dispatch not in self._tools:
@@ -121,12 +110,12 @@ def _as_result(native: object) -> Json:
         return {"content": [{"type": "text", "text": str(native)}], "isError": True}
     if not isinstance(native, ToolResult) or isinstance(native, InputRequiredToolResult):
         raise PassOn(native)
-    fields = {
+    return {
+        "content": list(map(_json, native.content)),
         "structuredContent": native.structured_content,
         "isError": native.is_error,
         "_meta": native.meta,
     }
-    return {"content": list(map(_json, native.content)), **fields}
 
 
 def _from_result(reply: Json | None) -> ToolResult:
@@ -135,6 +124,5 @@ def _from_result(reply: Json | None) -> ToolResult:
     return kind(result.content, result.structured_content, result.meta, result.is_error)
 
 
-def _json(model: Any) -> Json:
-    data: Json = model.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return data
+def _json(model: BaseModel) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -1,18 +1,20 @@
 """mini-swe-agent: its `DefaultAgent`, with each command going through a pipeline."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
+from functools import partial
 from typing import Any, cast
 
 import attrs
 
 from agentsensors import Context, Dispatcher, Flow, Pipeline, TokenBudget, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._hosting import needs
+from agentsensors.adapters._wire import Function, Json
 from agentsensors.adapters.shell import Shell
 
 with needs("mini-swe-agent>=2.4", extra="mini-swe-agent"):
     from minisweagent import Environment, Model
     from minisweagent.agents.default import DefaultAgent
-    from minisweagent.exceptions import InterruptAgentFlow
+    from minisweagent.exceptions import InterruptAgentFlow, Submitted
 
 __all__ = ["SensorAgent"]
 
@@ -22,6 +24,8 @@ _ROOM_FOR_WORDING = 300
 
 class SensorAgent(DefaultAgent):
     """An agent whose commands go through `pipeline`. Each `run` is a conversation.
+
+    While the pipeline has an objection, that is the output of the command that would submit the task.
 
     To use another agent's behaviour, list both: `class Agent(SensorAgent, InteractiveAgent)`.
 
@@ -41,7 +45,7 @@ class SensorAgent(DefaultAgent):
         env: Environment,
         *,
         pipeline: Pipeline,
-        tools: Iterable[Callable[..., Any] | ToolSpec] = (),
+        tools: Iterable[Function | ToolSpec] = (),
         max_characters: int | None = 10_000,
         **options: Any,
     ) -> None:
@@ -57,27 +61,27 @@ class SensorAgent(DefaultAgent):
         """The dispatcher of the latest run, for its state and ledger."""
         return self._shell.dispatch
 
-    def run(self, task: str = "", **variables: Any) -> dict[str, Any]:
+    def run(self, task: str = "", **variables: Any) -> Json:
         self._shell = Shell(self._pipeline, tools=self._tools)
         return super().run(task, **variables)
 
-    def add_messages(self, *messages: dict[str, Any]) -> list[dict[str, Any]]:
+    def add_messages(self, *messages: Json) -> list[Json]:
         """The first messages of a run gain one with the pipeline's briefing and commands."""
         if not self.messages and (text := self._shell.instructions):
             messages = (*messages, self.model.format_message(role="user", content=text))
         return super().add_messages(*messages)
 
-    def execute_actions(self, message: dict[str, Any]) -> list[dict[str, Any]]:
+    def execute_actions(self, message: Json) -> list[Json]:
         # Standing in for the environment, only here, leaves a subclass's confirmations as they are.
         env, turn = self.env, self.dispatch.new_turn()
-        self.env = cast("Environment", _StandIn(env, lambda action: self._execute(env, action, turn)))
+        self.env = cast("Environment", _StandIn(env, partial(self._execute, env, turn)))
         try:
             return super().execute_actions(message)
         finally:
             self.env = env
 
-    def _execute(self, env: Environment, action: Mapping[str, Any], turn: str) -> dict[str, Any]:
-        output: dict[str, Any] = {"exception_info": ""}
+    def _execute(self, env: Environment, turn: str, action: Json) -> Json:
+        output: Json = {"exception_info": ""}
 
         def execute(line: str) -> ToolResult:
             output.update(env.execute({**action, "command": line}))
@@ -85,7 +89,12 @@ class SensorAgent(DefaultAgent):
             return ToolResult(output["output"], is_error=code != 0, exit_code=code)
 
         line = action.get("command", "")
-        result = self._shell.run(line, execute, turn=turn, pauses=(InterruptAgentFlow,))
+        try:
+            result = self._shell.run(line, execute, turn=turn, pauses=(InterruptAgentFlow,))
+        except Submitted:
+            if not (objection := self.dispatch.objection()):
+                raise
+            result = ToolResult(objection, is_error=True)
         return {"returncode": int(result.is_error), **output, "output": result.text}
 
 
@@ -108,7 +117,7 @@ class _StandIn:
     """An environment with another `execute`."""
 
     _env: Environment
-    execute: Callable[[Mapping[str, Any]], dict[str, Any]]
+    execute: Function
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._env, name)

@@ -6,7 +6,15 @@ from typing import Any
 from agentsensors import Dispatcher, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._history import follow_reply
 from agentsensors.adapters._strict import strict_schema, without_placeholders
-from agentsensors.adapters._wire import attachments, cut_off, echoed, field, parse_arguments, unflagged_text
+from agentsensors.adapters._wire import (
+    Json,
+    attachments,
+    cut_off,
+    echoed,
+    field,
+    parse_arguments,
+    unflagged_text,
+)
 
 __all__ = ["aanswer", "answer", "chat_tools", "responses_tools"]
 
@@ -59,7 +67,7 @@ async def aanswer(dispatch: Dispatcher, reply: Any) -> list[Any]:
     return _write(items, results, note)
 
 
-def _function(spec: ToolSpec, strict: bool) -> dict[str, Any]:
+def _function(spec: ToolSpec, strict: bool) -> Json:
     schema = strict_schema(spec.parameters) if strict else None
     return {
         "name": spec.name,

@@ -1,26 +1,23 @@
 """For pydantic-ai. A conversation's state travels in its message history, where no model sees it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
-
-import attrs
 
 from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters import _history as history
 from agentsensors.adapters._hosting import (
     STATE_KEY,
-    CallOrder,
+    Batch,
     Relay,
-    Saved,
     descriptions,
     needs,
     own_tools,
     unanswered,
 )
-from agentsensors.adapters._wire import cut_off, field, flagged_text
+from agentsensors.adapters._wire import Function, Json, cut_off, field, flagged_text
 from agentsensors.hosting import to_result
 
 with needs("pydantic-ai-slim>=2.40", extra="pydantic-ai"):
@@ -47,16 +44,10 @@ with needs("pydantic-ai-slim>=2.40", extra="pydantic-ai"):
 
 __all__ = ["capability", "conversation"]
 
+Run = RunContext[Any]
+
 # pydantic-ai itself reads these tools' typed results, to learn which tools and capabilities to reveal.
 _CONTROL_KINDS = ("tool-search", "capability-load")
-_PAUSES = (
-    exceptions.ApprovalRequired,
-    exceptions.CallDeferred,
-    exceptions.SkipToolExecution,
-    exceptions.ModelRetry,
-    exceptions.ToolRetryError,
-    exceptions.ToolFailed,
-)
 
 
 def capability(pipeline: Pipeline) -> AbstractCapability[Any]:
@@ -66,7 +57,7 @@ def capability(pipeline: Pipeline) -> AbstractCapability[Any]:
         Tool.from_schema(unanswered, spec.name, spec.description, spec.parameters, sequential=True)
         for spec in own_tools(pipeline)
     ]
-    return _Capability(pipeline, FunctionToolset(tools))
+    return _Capability(pipeline, FunctionToolset(tools), pipeline.open())
 
 
 @contextmanager
@@ -85,47 +76,23 @@ def conversation(pipeline: Pipeline, messages: list[ModelMessage]) -> Iterator[D
         messages[-1] = replace(messages[-1], metadata={**(messages[-1].metadata or {}), STATE_KEY: after})
 
 
-def _saved(messages: Sequence[ModelMessage]) -> Saved | None:
+def _saved(messages: Sequence[ModelMessage]) -> Json | None:
     holders = (message.metadata or {} for message in reversed(messages))
     return next((metadata[STATE_KEY] for metadata in holders if STATE_KEY in metadata), None)
 
 
-@attrs.define
-class _LiveRun:
-    """One run's conversation. Only its latest exchange holds a copy, so that a history grows linearly."""
-
-    dispatch: Dispatcher
-    _holders: list[dict[str, Any]] = attrs.Factory(list)
-
-    def begin_turn(self, request: ModelMessage, reply: ModelResponse) -> None:
-        history.start_turn(self.dispatch)
-        history.watch_from(self.dispatch, [call.tool_call_id for call in reply.tool_calls])
-        for metadata in self._holders:
-            metadata.pop(STATE_KEY, None)
-        self._holders = []
-        # The request holds it too, because a streamed final reply enters the history as another object.
-        for message in request, reply:
-            if message is reply or STATE_KEY not in (message.metadata or {}):
-                message.metadata = dict(message.metadata or {})
-                self._holders.append(message.metadata)
-        self.save()
-
-    def save(self) -> None:
-        state = self.dispatch.state()
-        for metadata in self._holders:
-            metadata[STATE_KEY] = state
-
-
 @dataclass
 class _Capability(AbstractCapability[Any]):
+    """Each run gets a copy with its own `dispatch`.
+
+    Attributes:
+        holders: The metadata that hold the state. Only the latest exchange does, so a history grows linearly.
+    """
+
     pipeline: Pipeline
     toolset: FunctionToolset[Any]
-    _run: _LiveRun | None = None
-
-    @property
-    def run(self) -> _LiveRun:
-        assert self._run is not None, "pydantic-ai calls for_run before any hook"
-        return self._run
+    dispatch: Dispatcher
+    holders: Sequence[Json] = ()
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -134,76 +101,116 @@ class _Capability(AbstractCapability[Any]):
     def get_toolset(self) -> FunctionToolset[Any]:
         return self.toolset
 
-    async def for_run(self, ctx: RunContext[Any]) -> "_Capability":
+    async def for_run(self, ctx: Run) -> "_Capability":
         dispatch = self.pipeline.open(state=_saved(ctx.messages))
         if ctx.prompt is not None:  # a run without one goes on after an approval
             dispatch.new_prompt()
-        return replace(self, _run=_LiveRun(dispatch))
+        return replace(self, dispatch=dispatch)
 
-    async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
+    async def after_node_run(self, ctx: Run, *, node: Any, result: Any) -> Any:
         """An objection sends the model back. A `ModelRetry` would abort the run at the second."""
         if not isinstance(result, End) or isinstance(result.data.output, DeferredToolRequests):
             return result
-        text = await asyncio.to_thread(self.run.dispatch.objection)
-        self.run.save()
+        text = await asyncio.to_thread(self.dispatch.objection)
+        self._save()
         return ModelRequestNode(ModelRequest([UserPromptPart(text)])) if text else result
 
-    async def prepare_tools(
-        self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
-    ) -> list[ToolDefinition]:
-        theirs = [one for one in tool_defs if one.name not in self.toolset.tools]
-        texts = descriptions(self.run.dispatch, map(_spec_of, theirs))
+    async def prepare_tools(self, ctx: Run, tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
+        texts = descriptions(
+            self.dispatch, [_spec_of(one) for one in tool_defs if one.name not in self.toolset.tools]
+        )
         return [replace(one, description=texts[one.name] or None) for one in tool_defs if one.name in texts]
 
-    async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
-        history.notice_compaction(self.run.dispatch, _shown_results(request_context.messages))
-        return replace(request_context, messages=_with_recap(self.run.dispatch, request_context.messages))
+    async def before_model_request(self, ctx: Run, request_context: Any) -> Any:
+        history.notice_compaction(self.dispatch, _shown_results(request_context.messages))
+        return replace(request_context, messages=_with_recap(self.dispatch, request_context.messages))
 
     async def after_model_request(
-        self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
+        self, ctx: Run, *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
+        dispatch = self.dispatch
         # Other capabilities may have compacted the request since, and the provider may have in its reply.
-        history.notice_compaction(self.run.dispatch, _shown_results([*request_context.messages, response]))
-        self.run.begin_turn(ctx.messages[-1], response)
+        history.notice_compaction(dispatch, _shown_results([*request_context.messages, response]))
+        history.watch_from(dispatch, [call.tool_call_id for call in response.tool_calls])
+        dispatch.host_state.set("turn", dispatch.new_turn())
+        for metadata in self.holders:
+            metadata.pop(STATE_KEY, None)
+        self.holders = []
+        # The request holds it too, because a streamed final reply enters the history as another object.
+        for message in ctx.messages[-1], response:
+            if message is response or STATE_KEY not in (message.metadata or {}):
+                message.metadata = dict(message.metadata or {})
+                self.holders.append(message.metadata)
+        self._save()
         return response
 
     async def wrap_tool_execute(
-        self,
-        ctx: RunContext[Any],
-        *,
-        call: ToolCallPart,
-        tool_def: ToolDefinition,
-        args: dict[str, Any],
-        handler: Callable[[dict[str, Any]], Awaitable[Any]],
+        self, ctx: Run, *, call: ToolCallPart, tool_def: ToolDefinition, args: Json, handler: Function
     ) -> Any:
-        reply = next((one for one in reversed(ctx.messages) if isinstance(one, ModelResponse)), None)
-        if refusal := cut_off(reply):
-            raise exceptions.ToolFailed(refusal.text)
-        turn = self.run.dispatch.host_state.get(history.TURN)
         asked = call.args_as_dict()
 
-        async def invoke(passed: Mapping[str, Any]) -> Any:
+        async def invoke(passed: Json) -> Any:
             try:
                 return await handler(args if passed == asked else _validated(ctx, call.tool_name, passed))
             except exceptions.ToolFailedError as failure:  # a result, and often a long one
                 return failure
 
-        is_control = tool_def.tool_kind in _CONTROL_KINDS
-        tool_call = ToolCall(call.tool_name, asked, id=call.tool_call_id, turn=turn)
-        relay = Relay(
-            self.run.dispatch,
-            tool_call,
-            _read_control if is_control else _read,
-            _PAUSES,
-            CallOrder(self.run.dispatch, {}),
+        reply = next((one for one in reversed(ctx.messages) if isinstance(one, ModelResponse)), None)
+        relay = _ControlRelay if tool_def.tool_kind in _CONTROL_KINDS else _ReturnRelay
+        ours = ToolCall(
+            call.tool_name, asked, id=call.tool_call_id, turn=self.dispatch.host_state.get("turn")
         )
         try:
-            result = await relay.arun(invoke)
+            return await relay(self.dispatch, ours, Batch(refusal=cut_off(reply))).arun(invoke)
         finally:
-            self.run.save()
-        if is_control and relay.seen and not result.is_error:
-            return relay.native
-        return _output(relay, result)
+            self._save()
+
+    def _save(self) -> None:
+        state = self.dispatch.state()
+        for metadata in self.holders:
+            metadata[STATE_KEY] = state
+
+
+class _ReturnRelay(Relay):
+    pauses = (
+        exceptions.ApprovalRequired,
+        exceptions.CallDeferred,
+        exceptions.SkipToolExecution,
+        exceptions.ModelRetry,
+        exceptions.ToolRetryError,
+        exceptions.ToolFailed,
+    )
+
+    def read(self, native: Any) -> ToolResult:
+        if isinstance(native, exceptions.ToolFailedError):
+            return ToolResult(str(native), is_error=True, value=native)
+        value, media = _split(native)
+        if media:
+            return ToolResult("\n".join(to_result(part).text for part in value), value=native)
+        return to_result(value)
+
+    def output(self, result: ToolResult) -> Any:
+        text, native = flagged_text(result), self.native
+        if self.is_untouched(result, text):
+            if isinstance(native, exceptions.ToolFailedError):
+                raise native
+            return native
+        if result.is_error:
+            raise exceptions.ToolFailed(text)  # ModelRetry would abort the run at the second refusal
+        value: Any = text
+        if result.value is not None and (media := _split(native)[1]):
+            value = [text, *media]
+        return replace(native, return_value=value) if isinstance(native, ToolReturn) else value
+
+
+class _ControlRelay(_ReturnRelay):
+    """Shows the middleware no text, so that none has anything to cut."""
+
+    def read(self, native: Any) -> ToolResult:
+        return super().read(native if isinstance(native, Exception) else None)
+
+    def output(self, result: ToolResult) -> Any:
+        return self.native if self.seen and not result.is_error else super().output(result)
 
 
 def _spec_of(tool: ToolDefinition) -> ToolSpec:
@@ -211,17 +218,14 @@ def _spec_of(tool: ToolDefinition) -> ToolSpec:
     return ToolSpec(tool.name, tool.description or "", tool.parameters_json_schema, read_only=read_only)
 
 
-def _shown_results(messages: Sequence[ModelMessage]) -> list[history.ShownResult]:
-    shown = []
-    for part in (part for message in messages for part in message.parts):
-        if part.part_kind in ("tool-return", "retry-prompt"):
-            # Other content changes its form when a history goes through JSON, and no one trims it in place.
-            content = field(part, "content")
-            length = len(content) if type(content) is str else None
-            shown.append(history.ShownResult(field(part, "tool_call_id"), length))
-        elif part.part_kind == "compaction":
-            shown.clear()
-    return shown
+def _shown_results(messages: Sequence[Any]) -> Iterator[history.Shown]:
+    for message in messages:
+        for part in message.parts:
+            if part.part_kind in ("tool-return", "retry-prompt"):
+                # Other content changes its form when a history goes through JSON, and is never trimmed.
+                yield part.tool_call_id, len(part.content) if type(part.content) is str else None
+            elif part.part_kind == "compaction":
+                yield None
 
 
 def _with_recap(dispatch: Dispatcher, messages: list[ModelMessage]) -> list[ModelMessage]:
@@ -238,40 +242,10 @@ def _with_recap(dispatch: Dispatcher, messages: list[ModelMessage]) -> list[Mode
     return [*messages[:position], extended, *messages[position + 1 :]]
 
 
-def _validated(ctx: RunContext[Any], name: str, args: Mapping[str, Any]) -> dict[str, Any]:
+def _validated(ctx: Run, name: str, args: Json) -> Json:
     assert ctx.tool_manager is not None and ctx.tool_manager.tools is not None
     validator = ctx.tool_manager.tools[name].args_validator
     return dict(validator.validate_python(dict(args), context=ctx.validation_context))
-
-
-def _read(native: Any) -> ToolResult:
-    if isinstance(native, exceptions.ToolFailedError):
-        return ToolResult(str(native), is_error=True, value=native)
-    value, media = _split(native)
-    if media:
-        return ToolResult("\n".join(to_result(part).text for part in value), value=native)
-    return to_result(value)
-
-
-def _read_control(native: Any) -> ToolResult:
-    """A result without text, so that no middleware has anything to cut."""
-    if isinstance(native, exceptions.ToolFailedError):
-        return _read(native)
-    return ToolResult("", value=native)
-
-
-def _output(relay: Relay, result: ToolResult) -> Any:
-    text, native = flagged_text(result), relay.native
-    if relay.is_untouched(result, text):
-        if isinstance(native, exceptions.ToolFailedError):
-            raise native
-        return native
-    if result.is_error:
-        raise exceptions.ToolFailed(text)  # ModelRetry would abort the run at the second refusal
-    value: Any = text
-    if result.value is not None and (media := _split(native)[1]):
-        value = [text, *media]
-    return replace(native, return_value=value) if isinstance(native, ToolReturn) else value
 
 
 def _split(native: Any) -> tuple[Any, list[Any]]:

@@ -1,12 +1,12 @@
 """A pipeline for an agent whose only tool is a shell."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import attrs
 
 from agentsensors import Pipeline, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters import _commands
+from agentsensors.adapters._wire import Arguments, Function
 from agentsensors.hosting import to_result
 
 __all__ = ["Shell"]
@@ -30,8 +30,8 @@ class Shell:
         self,
         pipeline: Pipeline,
         *,
-        tools: Iterable[Callable[..., Any] | ToolSpec] = (),
-        state: Mapping[str, Any] | None = None,
+        tools: Iterable[Function | ToolSpec] = (),
+        state: Arguments | None = None,
     ) -> None:
         self.dispatch = pipeline.bind(tools, state=state)
 

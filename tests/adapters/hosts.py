@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import defaultdict
 from contextlib import nullcontext
+from functools import partial
 
 import agents
 import anthropic
@@ -175,7 +176,9 @@ class AgentsSdk(Host):
 
     def run(self, name="main"):
         context = self.contexts[name] = json.loads(json.dumps(self.contexts[name]))
-        run = agents.Runner.run if self.is_async else agents.Runner.run_sync
+        run = agents.Runner.run_sync
+        if self.is_async:
+            run = partial(agents_adapter.run, self.pipeline)
         result = run(self.agent, [*self.histories[name], user(name)], context=context, max_turns=20)
         self.histories[name] = (asyncio.run(result) if self.is_async else result).to_input_list()
 

@@ -63,3 +63,19 @@ class Forgetful:
     def on_forget(self, context):
         self.times += 1
         return "The plan stands."
+
+
+class Objector:
+    """Objects twice, and counts the user's prompts."""
+
+    def __init__(self):
+        self.objections, self.prompts = ["Twice.", "Once."], 0
+
+    def __call__(self, call, context):
+        return (yield call)
+
+    def objection(self, dispatch):
+        return self.objections.pop() if self.objections else None
+
+    def on_prompt(self, context):
+        self.prompts += 1

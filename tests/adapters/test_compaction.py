@@ -13,9 +13,9 @@ from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import ProcessHistory
 
-from agentsensors import Pipeline
+from agentsensors import Pipeline, RepeatFilter
 from agentsensors.adapters import anthropic, langchain, openai, openai_agents, pydantic_ai
-from agentsensors.adapters._history import ShownResult, notice_compaction, watch_from
+from agentsensors.adapters._history import notice_compaction, watch_from
 from agentsensors.adapters.langchain._graph import shown_results
 from tests.adapters import hosts
 from tests.adapters.policies import Forgetful, echo
@@ -105,6 +105,27 @@ def test_a_history_that_the_server_keeps_is_not_taken_for_a_compaction(provider)
     assert len(provider.requests["main"][-1]["input"]) == 1 and memory.times == 0
 
 
+def test_repeats_cannot_be_left_out_of_a_history_that_the_server_keeps(provider):
+    provider.name = "main"
+    provider.script(ECHO)
+    with pytest.raises(ValueError, match="RepeatFilter cannot be used"):
+        asyncio.run(
+            agents.Runner.run(agents_agent(provider, RepeatFilter()), "main", auto_previous_response_id=True)
+        )
+
+
+def test_a_result_that_is_shortened_before_its_first_request_is_noticed(provider):
+    def shorten(messages):
+        *earlier, last = messages
+        return [*earlier, replace(last, parts=[replace(last.parts[0], content="h")])] if earlier else messages
+
+    pipeline = Pipeline(memory := Forgetful(), RepeatFilter())
+    provider.script(ECHO)
+    layers = [ProcessHistory(shorten), pydantic_ai.capability(pipeline)]
+    Agent(hosts.pydantic_model(provider), tools=[echo], capabilities=layers).run_sync("main")
+    assert memory.times == 1
+
+
 def test_a_sub_agent_that_shares_a_context_has_seen_nothing(provider):
     helper = agents_agent(provider, memory := Forgetful()).clone(name="helper").as_tool("helper", "Help.")
     provider.script(ECHO, [("helper", {"input": "sub"})])
@@ -117,7 +138,12 @@ def test_a_sub_agent_that_shares_a_context_has_seen_nothing(provider):
 def test_a_providers_own_summary_hides_what_came_before_it():
     summary = AIMessage([{"type": "compaction", "content": "So far, so good."}])
     messages = [ToolMessage("old", tool_call_id="1"), summary, ToolMessage("new", tool_call_id="2")]
-    assert shown_results(messages) == [("2", 3)]
+    dispatch = Pipeline(memory := Forgetful()).open()
+    watch_from(dispatch, ["1"])
+    notice_compaction(dispatch, shown_results(messages[:1]))
+    assert memory.times == 0
+    notice_compaction(dispatch, shown_results(messages))
+    assert memory.times == 1
 
 
 @pytest.mark.parametrize(
@@ -126,7 +152,7 @@ def test_a_providers_own_summary_hides_what_came_before_it():
 )
 def test_every_watched_result_must_stay_whole_and_in_order(later, times):
     def results(letters):  # a capital is the same call with another length
-        return [ShownResult(letter.lower(), letter.isupper()) for letter in letters]
+        return [(letter.lower(), letter.isupper()) for letter in letters]
 
     dispatch = Pipeline(memory := Forgetful()).open()
     watch_from(dispatch, ["a"])
@@ -156,3 +182,11 @@ def test_results_that_anthropic_clears_are_forgotten_only_if_they_count_as_shown
         anthropic.answer(dispatch, {"content": [USE], "context_management": {"applied_edits": [edit]}})
         times.append(memory.times)
     assert times == [0, 0, 0, 1, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(("adapter", "call"), [(anthropic, USE), (openai, CALL)])
+def test_a_reply_that_is_answered_again_has_lost_its_first_answer(adapter, call):
+    dispatch = Pipeline(memory := Forgetful(), RepeatFilter()).bind([echo])
+    for _ in range(2):
+        adapter.answer(dispatch, [call])
+    assert memory.times == 1

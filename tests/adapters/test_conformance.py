@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import agents
@@ -12,9 +13,9 @@ import attrs
 import pytest
 
 import agentsensors
-from agentsensors import Halt, Pipeline, TokenBudget, ToolResult, estimate_tokens
+from agentsensors import Halt, Offload, Pipeline, TokenBudget, ToolResult, estimate_tokens
 from tests.adapters import hosts
-from tests.adapters.policies import count, deny, echo, swallow
+from tests.adapters.policies import Objector, count, deny, echo, swallow
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "settlement"
 MODULES = ["validator.py", "settlement.py", "statement.py"]
@@ -198,3 +199,44 @@ def test_any_framework_takes_a_dispatchers_plain_functions(provider, host, tmp_p
     host(provider, Pipeline(), list(dispatch.functions.values()), is_async=False).run()
     refused, _, echoed = provider.results()
     assert refused.startswith("Refused") and echoed == "hi" and gate.plan(dispatch) == {"new.py": "create it"}
+
+
+def test_a_plan_and_its_edits_take_one_reply_however_slow_the_plan_is(start, provider, tmp_path):
+    def slow(call, context):
+        if call.name == "submit_impact_plan":
+            yield Offload(time.sleep, 0.2)
+        return (yield call)
+
+    def write_file(path: str) -> str:
+        """Write a file."""
+        return "written"
+
+    plan = ("submit_impact_plan", {"module_plan": [{"path": "new.py", "change": "create it"}]})
+    write = ("write_file", {"path": "new.py"})
+    provider.script([write, plan, write, ("write_file", {"path": "other.py"})])
+    start(Pipeline(slow, agentsensors.standard_pipeline(tmp_path)), write_file).run()
+    assert [text == "written" for text in provider.results()] == [False, False, True, False]
+
+
+def test_the_shell_tool_advises_against_pipes(start, provider, tmp_path):
+    def bash(command: str) -> str:
+        """Run a command."""
+
+    start(agentsensors.standard_pipeline(tmp_path), bash).run()
+    assert "without piping" in provider.tools()["bash"]["description"]
+
+
+@pytest.mark.parametrize(
+    "kind", [one for one in hosts.HOSTS if one not in (hosts.ToolNode, hosts.WrappedTools)]
+)
+def test_an_objection_sends_the_model_back_and_is_no_word_from_the_user(kind, provider, is_async):
+    # The Agents SDK is sent back only by the adapter's `run`, which is async.
+    host = kind(provider, Pipeline(objector := Objector()), [echo], is_async or kind is hosts.AgentsSdk)
+    provider.script([ECHO], [], [ECHO])
+    host.run()
+    assert re.search(r"Once\..*Twice\.", json.dumps(provider.requests["main"][-1]))
+    assert len(provider.requests["main"]) == 5 and objector.prompts <= 1
+    objector.prompts = 0
+    provider.script([ECHO])
+    host.run()
+    assert objector.prompts == 1

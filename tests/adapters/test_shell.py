@@ -12,6 +12,7 @@ from minisweagent.models.test_models import DeterministicModel, make_output
 from agentsensors import Pipeline, TokenBudget, outline_tool
 from agentsensors.adapters.mini_swe_agent import SensorAgent
 from agentsensors.adapters.shell import Shell
+from tests.adapters.policies import Objector
 from tests.adapters.scenario import ENVIRONMENT
 from tests.cli.hook.scenarios import ShellScenario
 
@@ -78,6 +79,12 @@ def test_what_the_template_would_drop_can_be_read_back(scenario):
     agent.run("Count.")
     cut, page = agent.model.results
     assert len(cut) < 10_000 and "12345" not in cut and "12345" in page
+
+
+def test_an_objection_keeps_mini_swe_agent_from_submitting(scenario):
+    agent = mini(scenario, lambda results: None, Pipeline(Objector()))
+    assert agent.run("Finish.")["submission"] == "done\n"
+    assert agent.model.results == ["Once.", "Twice."]
 
 
 def test_a_function_of_your_own_becomes_a_command(scenario):

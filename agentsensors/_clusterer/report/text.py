@@ -10,9 +10,9 @@ import attrs
 from agentsensors._clusterer.cluster import Cluster, Findings, Location
 from agentsensors._pipeline.history import Progress
 from agentsensors._runs.excerpts import excerpt
-from agentsensors._runs.notes import failure_lines, short_output
 from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Run
+from agentsensors._runs.notes import failure_lines, short_output
 from agentsensors._source.files import is_test_path
 from agentsensors._text.wording import clip, listed, plural
 

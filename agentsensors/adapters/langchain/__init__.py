@@ -4,13 +4,12 @@ The middleware of `create_agent` is here. `_graph` has the hook that it shares w
 translates tools and their results.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from agentsensors import Pipeline
 from agentsensors.adapters import _history as history
 from agentsensors.adapters._hosting import STATE_KEY, LiveConversation, descriptions, needs
-from agentsensors.adapters._wire import field
+from agentsensors.adapters._wire import Function, Json, field
 
 with needs("langchain>=1.3", extra="langchain"):
     from langchain.agents.middleware import (
@@ -67,21 +66,21 @@ class _AgentMiddleware(AgentMiddleware[Any, Any]):
     def name(self) -> str:
         return STATE_KEY
 
-    def wrap_tool_call(self, request: Any, handler: Callable[..., Any]) -> Any:
+    def wrap_tool_call(self, request: Any, handler: Function) -> Any:
         return self._hook.run(request, handler)
 
-    async def awrap_tool_call(self, request: Any, handler: Callable[..., Any]) -> Any:
+    async def awrap_tool_call(self, request: Any, handler: Function) -> Any:
         return await self._hook.arun(request, handler)
 
-    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+    def wrap_model_call(self, request: ModelRequest, handler: Function) -> Any:
         request, update = self._prepare(request)
         return ExtendedModelResponse(handler(request), update)
 
-    async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+    async def awrap_model_call(self, request: ModelRequest, handler: Function) -> Any:
         request, update = self._prepare(request)
         return ExtendedModelResponse(await handler(request), update)
 
-    def _prepare(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], Command[Any] | None]:
+    def _prepare(self, request: ModelRequest) -> tuple[ModelRequest, Any]:
         """The request with the recap and the middleware's tools, and the update that saves what changed."""
         live = LiveConversation(self._hook.pipeline, field(request.state, STATE_KEY))
         history.notice_compaction(live.dispatch, shown_results(request.messages))
@@ -93,7 +92,7 @@ class _AgentMiddleware(AgentMiddleware[Any, Any]):
             if isinstance(tool, dict):  # the provider runs it, where no pipeline reaches
                 tools.append(tool)
             elif tool.name in texts:
-                tools.append(described(tool, texts[tool.name]))
+                tools.append(described(tool, texts))
         messages = list(request.messages)
         if recap := history.recap(live.dispatch):
             calls = [[call["id"] for call in field(one, "tool_calls") or ()] for one in messages]
@@ -107,7 +106,7 @@ class _ObjectingMiddleware(_AgentMiddleware):
     """A class of its own, because the hook adds a step to the graph."""
 
     @hook_config(can_jump_to=["model"])
-    def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+    def after_agent(self, state: Any, runtime: Any) -> Json | None:
         last = state["messages"][-1]
         if not isinstance(last, AIMessage) and state.get("structured_response") is None:
             return None  # a `return_direct` tool ended the run

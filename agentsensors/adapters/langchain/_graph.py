@@ -1,37 +1,38 @@
 """Runs a pipeline in the tool-call hook of a graph, and keeps its state in the graph's own."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NamedTuple, NotRequired
 
 import attrs
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
-from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult
+from agentsensors import Dispatcher, Pipeline, ToolCall
 from agentsensors.adapters import _history as history
-from agentsensors.adapters._hosting import STATE_KEY, Attached, CallOrder, LiveConversation, Saved
-from agentsensors.adapters._wire import cut_off, field
-from agentsensors.adapters.langchain._tools import MessageRelay, blocks_of, every_tool, spec_of, text_of
+from agentsensors.adapters._hosting import STATE_KEY, Attached, Batch, LiveConversation
+from agentsensors.adapters._wire import Function, Json, cut_off, field, joined_text
+from agentsensors.adapters.langchain._tools import MessageRelay, Tools, blocks_of, every_tool, spec_of
 from agentsensors.hosting import merge_state, state_changes
+
+Graph = Pregel[Any, Any, Any, Any]
 
 _CHANGES = "changes"
 
 
-def as_update(changed: Saved) -> dict[str, Any]:
+def as_update(changed: Json) -> Json:
     """The update of a graph's state that merges `changed` into it."""
     return {STATE_KEY: {_CHANGES: changed}}
 
 
-def _reduce(saved: Saved, update: Saved) -> Saved:
+def _reduce(saved: Json, update: Json) -> Json:
     # A subgraph returns its whole state, and a host may pass one in. Merged, it would count twice.
     if isinstance(update, dict) and _CHANGES in update:
         return merge_state(saved, update[_CHANGES])
@@ -45,13 +46,11 @@ class PipelineState(TypedDict):
         agentsensors: What `Dispatcher.state()` gives. Writing such a value replaces it.
     """
 
-    agentsensors: NotRequired[Annotated[dict[str, Any], _reduce]]
+    agentsensors: NotRequired[Annotated[Json, _reduce]]
 
 
 @contextmanager
-def conversation(
-    pipeline: Pipeline, graph: Pregel[Any, Any, Any, Any], config: RunnableConfig
-) -> Iterator[Dispatcher]:
+def conversation(pipeline: Pipeline, graph: Graph, config: RunnableConfig) -> Iterator[Dispatcher]:
     """Open a thread's state between runs, as for `gate.lock(dispatch)`. Changes are saved to the thread.
 
     Args:
@@ -68,7 +67,7 @@ def conversation(
 
 @asynccontextmanager
 async def aconversation(
-    pipeline: Pipeline, graph: Pregel[Any, Any, Any, Any], config: RunnableConfig
+    pipeline: Pipeline, graph: Graph, config: RunnableConfig
 ) -> AsyncIterator[Dispatcher]:
     """As `conversation`, for an async checkpointer."""
     dispatch = pipeline.open(state=(await graph.aget_state(config)).values.get(STATE_KEY) or None)
@@ -78,7 +77,7 @@ async def aconversation(
         await graph.aupdate_state(config, as_update(state_changes(before, after)))
 
 
-def tool_node(pipeline: Pipeline, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:
+def tool_node(pipeline: Pipeline, tools: Tools, **options: Any) -> ToolNode:
     """A `ToolNode` whose calls go through the pipeline, for a graph whose state extends `PipelineState`.
 
     Args:
@@ -92,25 +91,13 @@ def tool_node(pipeline: Pipeline, tools: Sequence[BaseTool | Callable[..., Any]]
     )
 
 
-@attrs.define
-class _Step:
-    """What the calls of one reply share during one step of a graph.
-
-    Attributes:
-        live: The conversation.
-        turn: The turn of each call.
-        order: Has the calls after a plan wait for it.
-        unanswered: The ids of the calls that are still to come.
-        release: Frees the step once they have all come.
-        refusal: The answer to every call, if the reply ended early.
-    """
+class _Step(NamedTuple):
+    """What the calls of one reply share during one step of a graph. `release` frees it."""
 
     live: LiveConversation
     turn: str | None
-    order: CallOrder
-    unanswered: set[str | None]
-    release: Callable[[], None] = lambda: None
-    refusal: ToolResult | None = None
+    batch: Batch
+    release: Function
 
 
 @attrs.frozen
@@ -128,29 +115,24 @@ class Hook:
     pipeline: Pipeline
     messages_key: str = "messages"
     checks_history: bool = False
-    make_relay: Callable[..., MessageRelay] = MessageRelay
-    _steps: Attached[_Step] = attrs.field(factory=Attached, init=False)
+    make_relay: Function = MessageRelay
+    _steps: Attached[_Step] = attrs.Factory(Attached)
 
-    def run(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+    def run(self, request: ToolCallRequest, handler: Function) -> Any:
         step, relay = self._begin(request)
-        if step.refusal:
-            return self._finish(step, relay, relay.output(step.refusal))
-        return self._finish(step, relay, relay.run(lambda args: handler(_with_args(request, args))))
+        return self._finish(step, relay.run(partial(_invoke, handler, request)))
 
-    async def arun(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
-    ) -> Any:
+    async def arun(self, request: ToolCallRequest, handler: Function) -> Any:
         step, relay = self._begin(request)
-        if step.refusal:
-            return self._finish(step, relay, relay.output(step.refusal))
-        return self._finish(step, relay, await relay.arun(lambda args: handler(_with_args(request, args))))
+        return self._finish(step, await relay.arun(partial(_invoke, handler, request)))
 
     def _begin(self, request: ToolCallRequest) -> tuple[_Step, MessageRelay]:
         step, asked = self._step(request), request.tool_call
+        dispatch = step.live.dispatch
         if request.tool is not None and (spec := spec_of(request.tool)).read_only:
-            step.live.dispatch.tools_for([spec])  # which is how a conversation learns of a tool
+            dispatch.tools_for([spec])  # which is how a conversation learns of a tool
         call = ToolCall(asked["name"], asked["args"], id=asked["id"], turn=step.turn)
-        return step, self.make_relay(step.live.dispatch, call, self.messages_key, step.order)
+        return step, self.make_relay(dispatch, call, step.batch, messages_key=self.messages_key)
 
     def _step(self, request: ToolCallRequest) -> _Step:
         saved = field(request.state, STATE_KEY)
@@ -159,34 +141,31 @@ class Hook:
                 f"The graph's state has no {STATE_KEY!r} key, so the pipeline could remember nothing. "
                 "Let the state's class extend agentsensors.adapters.langchain.PipelineState."
             )
-        messages = field(request.state, self.messages_key) or ()
-        position = next(
-            (n for n in reversed(range(len(messages))) if isinstance(messages[n], AIMessage)), None
-        )
+        messages = list(field(request.state, self.messages_key) or ())
+        while messages and not isinstance(messages[-1], AIMessage):
+            messages.pop()
         checkpoint = getattr(request.runtime.execution_info, "checkpoint_id", None)
-        if position is None:  # the graph sent the call itself, and no model's reply is behind it
-            live = LiveConversation(self.pipeline, saved)
-            return _Step(live, checkpoint, CallOrder(live.dispatch, {}), set())
+        if not messages:  # the graph sent the call itself, and no model's reply is behind it
+            return _Step(LiveConversation(self.pipeline, saved), checkpoint, Batch(), lambda: None)
         # A replay or a resumption loads the reply anew, so it never meets an earlier attempt's state.
-        reply = messages[position]
+        reply = messages.pop()
 
         def make() -> _Step:
             live = LiveConversation(self.pipeline, saved)
             calls = {call["id"]: call["name"] for call in reply.tool_calls}
             if self.checks_history:
-                history.notice_compaction(live.dispatch, shown_results(messages[: position + 1]))
-            if isinstance(messages[position - 1], HumanMessage):
-                history.notice_prompt(live.dispatch)
+                history.notice_compaction(live.dispatch, shown_results([*messages, reply]))
+            if messages and isinstance(messages[-1], HumanMessage):
+                history.notice_prompt(live.dispatch, messages[-1].content)
             history.watch_from(live.dispatch, list(calls))
+            batch = Batch(calls, cut_off(reply.response_metadata))
             release = partial(self._steps.discard, id(reply), checkpoint)
-            order, refusal = CallOrder(live.dispatch, calls), cut_off(reply.response_metadata)
-            return _Step(live, f"{position}:{reply.id}", order, set(calls), release, refusal)
+            return _Step(live, f"{len(messages)}:{reply.id}", batch, release)
 
         return self._steps.get(reply, make, checkpoint)
 
-    def _finish(self, step: _Step, relay: MessageRelay, output: Any) -> Any:
-        step.unanswered.discard(relay.call.id)
-        if not step.unanswered:
+    def _finish(self, step: _Step, output: Any) -> Any:
+        if all(map(step.batch.is_done.get, step.batch.calls)):
             step.release()
         update = as_update(step.live.hand_over())
         if isinstance(output, ToolMessage):
@@ -199,16 +178,14 @@ class Hook:
         return [*output, Command(update=update)]
 
 
-def _with_args(request: ToolCallRequest, args: Mapping[str, Any]) -> ToolCallRequest:
-    return request.override(tool_call={**request.tool_call, "args": dict(args)})
+def _invoke(handler: Function, request: ToolCallRequest, args: Json) -> Any:
+    return handler(request.override(tool_call={**request.tool_call, "args": dict(args)}))
 
 
-def shown_results(messages: Sequence[Any]) -> list[history.ShownResult]:
-    """The tool results that a model is shown by these messages."""
-    shown = []
+def shown_results(messages: Iterable[Any]) -> Iterator[history.Shown]:
+    """The tool results and summaries among these messages."""
     for message in messages:
         if isinstance(message, ToolMessage):
-            shown.append(history.ShownResult(message.tool_call_id, len(text_of(message))))
+            yield message.tool_call_id, len(joined_text(blocks_of(message)))
         elif isinstance(message, AIMessage) and any(map(history.is_summary, blocks_of(message))):
-            shown.clear()
-    return shown
+            yield None

@@ -1,6 +1,6 @@
 """LangChain's tools: what one returns, those that stand for a pipeline's own, and wrapped ones."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,91 +13,70 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult, ToolSpec
-from agentsensors.adapters._hosting import CallOrder, Relay, descriptions, own_tools, unanswered
-from agentsensors.adapters._wire import field, unflagged_text
+from agentsensors.adapters._hosting import Batch, Relay, descriptions, own_tools, unanswered
+from agentsensors.adapters._wire import Arguments, Function, Json, field, is_text, joined_text, unflagged_text
 
-Invoke = Callable[[Mapping[str, Any]], Any]
+Tools = Sequence[BaseTool | Function]
 
 # Asked without a call id, a tool returns bare content and drops its status.
 _NO_ID = "agentsensors"
 
 
-class MessageRelay:
-    """Relays one call, and puts the pipeline's answer where the tool's own message was.
+@attrs.define
+class MessageRelay(Relay):
+    """Puts the pipeline's answer where the tool's own message was: alone, in a `Command`, or in a list."""
 
-    A tool returns a `ToolMessage`, a `Command`, or a list of both.
-    """
-
-    def __init__(self, dispatch: Dispatcher, call: ToolCall, messages_key: str, order: CallOrder) -> None:
-        self.call = call
-        self.messages_key = messages_key
-        self.relay = Relay(dispatch, call, self.read, (GraphBubbleUp,), order)
-
-    def run(self, invoke: Invoke) -> Any:
-        """What to give LangChain for the call. `invoke` runs the tool with the arguments that reach it."""
-        return self.output(self.relay.run(invoke))
-
-    async def arun(self, invoke: Invoke) -> Any:
-        return self.output(await self.relay.arun(invoke))
+    messages_key: str = "messages"
+    pauses = (GraphBubbleUp,)
 
     def read(self, native: Any) -> ToolResult:
-        """The result for what the tool returned."""
         found: list[ToolMessage] = []
         self._map(native, found.append)
         is_error = any(message.status == "error" for message in found)
-        return ToolResult("\n".join(map(text_of, found)), is_error=is_error, value=native)
+        return ToolResult(
+            "\n".join(joined_text(blocks_of(one)) for one in found), is_error=is_error, value=native
+        )
 
     def output(self, result: ToolResult) -> Any:
-        """What to give LangChain for `result`."""
         text, status = unflagged_text(result), "error" if result.is_error else "success"
-        if self.relay.seen is None:
+        if self.seen is None:
             return ToolMessage(text, tool_call_id=self.call.id, name=self.call.name, status=status)
-        if self.relay.is_untouched(result, text):
-            return self.relay.native
+        if self.is_untouched(result, text):
+            return self.native
 
         def rewrite(message: ToolMessage) -> ToolMessage:
-            media = [one for one in blocks_of(message) if _text(one) is None and result.value is not None]
+            media = [one for one in blocks_of(message) if not is_text(one) and result.value is not None]
             if media and text:
                 media.insert(0, {"type": "text", "text": text})
             return message.model_copy(update={"content": media or text, "status": status})
 
-        return self._map(self.relay.native, rewrite)
+        return self._map(self.native, rewrite)
 
-    def _map(self, native: Any, change: Any) -> Any:
+    def _map(self, native: Any, change: Function) -> Any:
         """A copy of `native` in which `change` has replaced the message that answers this call."""
-        if isinstance(native, ToolMessage) and native.tool_call_id == self.call.id:
-            return change(native)
-        if isinstance(native, list):
-            return [self._map(one, change) for one in native]
-        if isinstance(native, dict) and "tool_call_id" in native:
-            return self._map(convert_to_messages([native])[0], change)
-        if isinstance(native, Command) and isinstance(native.update, dict):
-            messages = {k: self._map(v, change) for k, v in native.update.items() if k == self.messages_key}
-            return replace(native, update=native.update | messages)
+        match native:
+            case ToolMessage(tool_call_id=self.call.id):
+                return change(native)
+            case list():
+                return [self._map(one, change) for one in native]
+            case {"tool_call_id": _}:
+                return self._map(convert_to_messages([native])[0], change)
+            case Command(update={self.messages_key: messages, **others}):
+                return replace(native, update={**others, self.messages_key: self._map(messages, change)})
         return native
 
 
-def text_of(message: ToolMessage) -> str:
-    """A message's text, without its images and files."""
-    return "\n".join(text for text in map(_text, blocks_of(message)) if text is not None)
-
-
 def blocks_of(message: BaseMessage) -> list[Any]:
-    return [message.content] if isinstance(message.content, str) else list(message.content)
-
-
-def _text(block: Any) -> str | None:
-    match block:
-        case str(text) | {"type": "text", "text": str(text)}:
-            return text
-    return None
+    """A message's content as blocks, in which LangChain also takes bare strings."""
+    blocks = [message.content] if isinstance(message.content, str) else message.content
+    return [{"text": one} if isinstance(one, str) else one for one in blocks]
 
 
 def wrap_tools(
     pipeline: Pipeline,
-    tools: Sequence[BaseTool | Callable[..., Any]],
+    tools: Tools,
     *,
-    state: Mapping[str, Any] | None = None,
+    state: Arguments | None = None,
 ) -> tuple[list[BaseTool], Dispatcher]:
     """Start one conversation over LangChain tools, for a loop of your own.
 
@@ -111,17 +90,28 @@ def wrap_tools(
     Returns:
         The tools, the pipeline's own included, and a dispatcher for the conversation's state and ledger.
     """
-    every = every_tool(pipeline, tools)
-    owner = _Owner(pipeline.open(tools=[spec_of(as_tool(tool)) for tool in tools], state=state))
-    wrapped: list[BaseTool] = [
-        _Wrapped(**{name: getattr(tool, name) for name in BaseTool.model_fields}, inner=tool, owner=owner)
-        for tool in every
-    ]
-    return wrapped, owner.dispatch
+    dispatch, threads = pipeline.open(tools=map(spec_of, _as_tools(tools)), state=state), set[object]()
+
+    def turn_of(config: Any) -> Any:
+        config = ensure_config(config)
+        if (thread := config["configurable"].get("thread_id")) is not None:
+            if threads - {thread}:
+                raise RuntimeError(
+                    f"These tools hold the state of thread {next(iter(threads))!r}, not {thread!r}. "
+                    "Call wrap_tools for each conversation, or use tool_node or middleware."
+                )
+            threads.add(thread)
+        return config["configurable"].get("turn", config["metadata"].get("langgraph_step"))
+
+    wrapped: list[BaseTool] = []
+    for tool in every_tool(pipeline, tools):
+        fields = {name: getattr(tool, name) for name in BaseTool.model_fields}
+        wrapped.append(_Wrapped(**fields, inner=tool, dispatch=dispatch, turn_of=turn_of))
+    return wrapped, dispatch
 
 
-def as_tool(tool: BaseTool | Callable[..., Any]) -> BaseTool:
-    return tool if isinstance(tool, BaseTool) else make_tool(tool)
+def _as_tools(tools: Tools) -> list[BaseTool]:
+    return [tool if isinstance(tool, BaseTool) else make_tool(tool) for tool in tools]
 
 
 def spec_of(tool: BaseTool) -> ToolSpec:
@@ -131,18 +121,19 @@ def spec_of(tool: BaseTool) -> ToolSpec:
     return ToolSpec(tool.name, tool.description, read_only=read_only)
 
 
-def described(tool: BaseTool, description: str) -> BaseTool:
-    if description == tool.description:
+def described(tool: BaseTool, texts: Json) -> BaseTool:
+    """The tool with its description among `texts`."""
+    if texts.get(tool.name, tool.description) == tool.description:
         return tool
-    return tool.model_copy(update={"description": description})
+    return tool.model_copy(update={"description": texts[tool.name]})
 
 
-def every_tool(pipeline: Pipeline, tools: Sequence[BaseTool | Callable[..., Any]]) -> list[BaseTool]:
+def every_tool(pipeline: Pipeline, tools: Tools) -> list[BaseTool]:
     """`tools` as the middleware describe them, and then the pipeline's own."""
-    given = [as_tool(tool) for tool in tools]
-    specs = [spec_of(tool) for tool in given]
+    given = _as_tools(tools)
+    specs = list(map(spec_of, given))
     texts = descriptions(pipeline.open(), specs)
-    return [described(tool, texts.get(tool.name, tool.description)) for tool in given] + [
+    return [described(tool, texts) for tool in given] + [
         StructuredTool(
             name=one.name, description=one.description, args_schema=one.parameters, func=unanswered
         )
@@ -150,27 +141,16 @@ def every_tool(pipeline: Pipeline, tools: Sequence[BaseTool | Callable[..., Any]
     ]
 
 
-@attrs.define
-class _Owner:
-    """The one conversation that a set of wrapped tools serves."""
-
-    dispatch: Dispatcher
-    _first: dict[str, Any] = attrs.Factory(dict)
-
-    def turn(self, config: RunnableConfig | None) -> Any:
-        config = ensure_config(config)
-        thread = config["configurable"].get("thread_id")
-        if thread is not None and self._first.setdefault("thread", thread) != thread:
-            raise RuntimeError(
-                f"These tools hold the state of thread {self._first['thread']!r}, not {thread!r}. "
-                "Call wrap_tools for each conversation, or use tool_node or middleware."
-            )
-        return config["configurable"].get("turn", config["metadata"].get("langgraph_step"))
+class _BareRelay(MessageRelay):
+    def output(self, result: ToolResult) -> Any:
+        output = super().output(result)
+        return output.content if self.call.id == _NO_ID and isinstance(output, ToolMessage) else output
 
 
 class _Wrapped(BaseTool):
     inner: BaseTool
-    owner: Any
+    dispatch: Any
+    turn_of: Function
 
     # ToolNode finds the arguments to inject in the input schema and in the annotations of `func`.
     @property
@@ -187,48 +167,33 @@ class _Wrapped(BaseTool):
         return self.inner.tool_call_schema
 
     @property
-    def args(self) -> dict[str, Any]:
+    def args(self) -> Json:
         return self.inner.args
 
-    def run(self, tool_input: str | dict[str, Any], *more: Any, **options: Any) -> Any:
-        exchange, invoke = self._begin(self.inner.run, tool_input, more, options)
-        return _output(exchange, exchange.run(invoke))
+    def run(self, tool_input: Any, *more: Any, **options: Any) -> Any:
+        relay, invoke = self._begin(self.inner.run, tool_input, more, options)
+        return relay.run(invoke)
 
-    async def arun(self, tool_input: str | dict[str, Any], *more: Any, **options: Any) -> Any:
-        exchange, invoke = self._begin(self.inner.arun, tool_input, more, options)
-        return _output(exchange, await exchange.arun(invoke))
+    async def arun(self, tool_input: Any, *more: Any, **options: Any) -> Any:
+        relay, invoke = self._begin(self.inner.arun, tool_input, more, options)
+        return await relay.arun(invoke)
 
     def _run(self) -> None:
         raise NotImplementedError("`run` goes straight to the inner tool")
 
-    def _begin(
-        self,
-        run: Callable[..., Any],
-        given: str | dict[str, Any],
-        more: Sequence[Any],
-        options: dict[str, Any],
-    ) -> tuple[MessageRelay, Invoke]:
+    def _begin(self, run: Function, given: Any, more: Any, options: Json) -> tuple[Relay, Function]:
         declared = self.args
         args = given if isinstance(given, dict) else {next(iter(declared), "input"): given}
         # What a graph injects, such as its runtime, is not the model's and is kept from the middleware.
-        is_open = isinstance(self.args_schema, dict) or self.args_schema is None
-        injected = {name: value for name, value in args.items() if not is_open and name not in declared}
+        is_open = isinstance(self.args_schema, dict | None)
+        asked = {name: value for name, value in args.items() if is_open or name in declared}
+        options["tool_call_id"] = options.get("tool_call_id") or _NO_ID
         call = ToolCall(
-            self.name,
-            {name: value for name, value in args.items() if name not in injected},
-            id=options.get("tool_call_id") or _NO_ID,
-            turn=self.owner.turn(options.get("config")),
+            self.name, asked, id=options["tool_call_id"], turn=self.turn_of(options.get("config"))
         )
 
-        def invoke(args: Mapping[str, Any]) -> Any:
-            tool_input = given if args == call.args else {**args, **injected}
-            return run(tool_input, *more, **options | {"tool_call_id": call.id})
+        def invoke(passed: Json) -> Any:
+            injected = {name: args[name] for name in args.keys() - asked}
+            return run(given if passed == asked else {**passed, **injected}, *more, **options)
 
-        dispatch = self.owner.dispatch
-        return MessageRelay(dispatch, call, "messages", CallOrder(dispatch, {})), invoke
-
-
-def _output(exchange: MessageRelay, output: Any) -> Any:
-    if exchange.call.id == _NO_ID and isinstance(output, ToolMessage):
-        return output.content
-    return output
+        return _BareRelay(self.dispatch, call, Batch()), invoke

@@ -15,7 +15,7 @@ with needs("mcp>=2.4", extra="mcp"):
     from mcp.server import Server
     from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Tool
 
-    from agentsensors.adapters.mcp._tools import Calls, describe, write_result
+    from agentsensors.adapters.mcp._tools import ServerTools, describe, write_result
 
 __all__ = ["serve", "server"]
 
@@ -26,14 +26,13 @@ def server(dispatch: Dispatcher, *, name: str = "agentsensors") -> Server[Any]:
     Raises:
         ValueError: The pipeline has a `RepeatFilter`. MCP does not say which results the model still has.
     """
-    calls = Calls(dispatch)
+    tools = ServerTools(dispatch)
 
     async def list_tools(context: object, params: object) -> ListToolsResult:
         return ListToolsResult(tools=[Tool.model_validate(describe(spec)) for spec in dispatch.tools])
 
     async def call_tool(context: object, params: CallToolRequestParams) -> CallToolResult:
-        call = ToolCall(params.name, params.arguments or {})
-        result = await calls.answer(call, dispatch.acall)
+        result = await tools.answer(ToolCall(params.name, params.arguments or {}), dispatch.acall)
         return CallToolResult.model_validate(write_result(result))
 
     return Server(name, on_list_tools=list_tools, on_call_tool=call_tool)

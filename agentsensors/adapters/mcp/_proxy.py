@@ -22,8 +22,8 @@ from typing import Any
 from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, PARSE_ERROR
 
 from agentsensors import Dispatcher, ToolCall
-from agentsensors.adapters.mcp._structured import parsed
-from agentsensors.adapters.mcp._tools import Json, PassOn, ServerTools, describe
+from agentsensors.adapters._wire import Json, parsed
+from agentsensors.adapters.mcp._tools import PassOn, ServerTools, describe
 
 logger = logging.getLogger("agentsensors")
 
@@ -176,7 +176,7 @@ class Proxy:
             try:
                 reply = {"jsonrpc": "2.0", "result": await handle(params)}
             except PassOn as passed:
-                reply = self._tools.redacted(passed.reply)
+                reply = self._tools.redacted(*passed.args)
             self._tell_client(reply | {"id": request["id"]})
         except Exception as error:
             logger.exception("%s failed", method)

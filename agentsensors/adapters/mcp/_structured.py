@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import attrs
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
-from agentsensors.adapters._wire import map_strings
+from agentsensors.adapters._wire import map_strings, parsed
 
 LEFT_OUT = "[left out]"
 
@@ -26,15 +27,9 @@ _PLAIN_FORMATS = ("date", "time", "date-time", "duration", "uuid")
 
 
 class _Substitute(str):
-    """A string that took the place of `original`."""
+    """A string that took another's place. One that only says so has that `original`."""
 
     original: str
-
-    @classmethod
-    def of(cls, text: str, original: str) -> "_Substitute":
-        stand_in = cls(text)
-        stand_in.original = original
-        return stand_in
 
 
 def restructured(data: Any, schema: Any, before: str, after: str) -> Any:
@@ -84,13 +79,13 @@ def _candidates(data: Any, schema: Any, before: str, after: str) -> Iterator[Any
         yield _Shrinker(before, after, None).shrunk(data) | {"note": after}
 
 
+@attrs.define
 class _Shrinker:
     """Puts the new text in place of the string `carrier`, and takes out whatever else the text may lack."""
 
-    def __init__(self, before: str, after: str, carrier: str | None) -> None:
-        self._before = before
-        self._after = after
-        self._carrier = carrier
+    _before: str
+    _after: str
+    _carrier: str | None
 
     def shrunk(self, data: Any) -> Any:
         if isinstance(data, str):
@@ -112,11 +107,13 @@ class _Shrinker:
     def _string(self, text: str) -> str:
         if text == self._carrier:
             self._carrier = None
-            return _Substitute.of(self._after, text)
+            return _Substitute(self._after)
         # A short string that was never in the text, such as an id, has not been left out of it.
         if _shows(self._after, text) or (len(text) <= _SHORT_STRING and not _shows(self._before, text)):
             return text
-        return _Substitute.of(LEFT_OUT, text)
+        left_out = _Substitute(LEFT_OUT)
+        left_out.original = text
+        return left_out
 
 
 def _check_format(validator: Any, name: str, value: Any, schema: Any) -> Iterator[ValidationError]:
@@ -134,7 +131,7 @@ def _with_originals(data: Any, errors: Iterable[ValidationError]) -> Any:
             wanted.add(id(error.instance))
     return map_strings(
         data,
-        lambda text: getattr(text, "original", text) if id(text) in wanted and text == LEFT_OUT else text,
+        lambda text: getattr(text, "original", text) if id(text) in wanted else text,
     )
 
 
@@ -145,14 +142,6 @@ def _shows(text: str, part: str) -> bool:
 
 def _same_shape(new: Any, old: Any) -> bool:
     return type(new) is type(old) and (not isinstance(old, dict) or new.keys() >= old.keys())
-
-
-def parsed(text: str) -> Any:
-    """The JSON data in `text`, or `None`."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _strings(data: Any) -> list[str]:

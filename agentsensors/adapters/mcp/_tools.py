@@ -4,16 +4,14 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from agentsensors import Dispatcher, Halt, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._history import check_needs_no_history, declares
 from agentsensors.adapters._hosting import descriptions
-from agentsensors.adapters._wire import attachments, map_strings
-from agentsensors.adapters.mcp._structured import fits, parsed, restructured
+from agentsensors.adapters._wire import Function, Json, attachments, map_strings, parsed
+from agentsensors.adapters.mcp._structured import fits, restructured
 from agentsensors.hosting import encodable, media_blocks, to_result, with_exit_code
-
-Json: TypeAlias = dict[str, Any]
 
 _PREFIX = "server_"
 _NO_FIT = (
@@ -25,9 +23,6 @@ _NO_FIT = (
 class PassOn(Exception):
     """Carries a reply that is no tool's result, such as a request for input, past the middleware."""
 
-    def __init__(self, reply: Any) -> None:
-        self.reply = reply
-
 
 def describe(spec: ToolSpec) -> Json:
     """A tool as `tools/list` gives it."""
@@ -35,13 +30,18 @@ def describe(spec: ToolSpec) -> Json:
     return {"name": spec.name, "description": spec.description, "inputSchema": spec.parameters, **hints}
 
 
-class Calls:
-    """Answers one conversation's calls, which a client may send all at once."""
+class ServerTools:
+    """One conversation with one server, whose client may send its calls all at once.
+
+    Attributes:
+        added: The pipeline's own tools, such as `read_output`.
+    """
 
     def __init__(self, dispatch: Dispatcher) -> None:
         check_needs_no_history(dispatch.middleware, "MCP")
         self.added = {spec.name: spec for spec in dispatch.tools_for(())}
-        self._in_order = asyncio.Lock()
+        self._dispatch, self._in_order = dispatch, asyncio.Lock()
+        self._listed: Json = {}
 
     async def answer(self, call: ToolCall, run: Callable[[ToolCall], Awaitable[ToolResult]]) -> ToolResult:
         """A call that arrives after one to the pipeline's own tools, such as a plan, waits for it."""
@@ -52,19 +52,6 @@ class Calls:
             return await run(call)
         except Halt as halt:  # a server cannot stop its client's loop, so it can only tell the model
             return ToolResult(f"Stop, and tell the user: {halt}", is_error=True)
-
-
-class ServerTools(Calls):
-    """One conversation with one server.
-
-    Attributes:
-        added: The pipeline's own tools, such as `read_output`.
-    """
-
-    def __init__(self, dispatch: Dispatcher) -> None:
-        super().__init__(dispatch)
-        self._dispatch = dispatch
-        self._listed: dict[str, Json] = {}
 
     def learn(self, tools: Sequence[Json]) -> list[Json]:
         """Note the server's tools, and give each with the name and description to offer it under.
@@ -86,7 +73,7 @@ class ServerTools(Calls):
     def knows(self, name: str) -> bool:
         return name in self._listed or name in self.added
 
-    async def call(self, call: ToolCall, run: Callable[[str, Any], Awaitable[Json]]) -> Json:
+    async def call(self, call: ToolCall, run: Function) -> Json:
         """The result for the client. `run` calls the server with a tool's name and arguments.
 
         Raises:
@@ -113,7 +100,7 @@ class ServerTools(Calls):
         if not declares(self._dispatch.middleware, "redacts"):
             return data
         match data:
-            case {"mimeType": _, "data": _} | {"blob": _}:  # bytes, in base 64
+            case {"type": "image" | "audio", "mimeType": _} | {"uri": _, "blob": _}:  # bytes, in base 64
                 return data
             case {"structuredContent": dict() | list() as content}:
                 # As JSON too, for a redactor that knows a secret by its key.

@@ -44,7 +44,7 @@ def wrap_agent(pipeline: Pipeline, agent: AnyAgent) -> AnyAgent:
     # the SDK clones a sandbox agent before each run and a clone keeps nothing but its class and fields.
     async def get_all_tools(self: Any, run_context: RunContextWrapper[Any]) -> list[Tool]:
         tools = [
-            wrap_tool(conversations, tool) for tool in await super(subclass, self).get_all_tools(run_context)
+            wrap_tool(conversations, one) for one in await super(subclass, self).get_all_tools(run_context)
         ]
         own = {spec.name for spec in added}
         theirs = {t.name: spec_of(t) for t in tools if isinstance(t, FunctionTool) and t.name not in own}
@@ -52,13 +52,11 @@ def wrap_agent(pipeline: Pipeline, agent: AnyAgent) -> AnyAgent:
             texts = descriptions(dispatch, theirs.values())
         visible: list[Tool] = []
         for tool in tools:
-            if isinstance(tool, FunctionTool):
-                if tool.name not in texts:
-                    continue
-                if tool.description != texts[tool.name]:
-                    tool = copy.copy(tool)
-                    tool.description = texts[tool.name]
-            visible.append(tool)
+            if not isinstance(tool, FunctionTool):
+                visible.append(tool)
+            elif tool.name in texts:
+                visible.append(described := copy.copy(tool))
+                described.description = texts[tool.name]
         return visible
 
     subclass: Any = type(type(agent).__name__, (type(agent),), {"get_all_tools": get_all_tools})

@@ -3,18 +3,20 @@
 The state is kept in the run's context, since the SDK has no conversation key of its own.
 """
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import attrs
-from agents import Agent, AgentHooks, AgentsException, RunContextWrapper
+from agents import Agent, AgentHooks, RunContextWrapper
 
-from agentsensors import Dispatcher, Pipeline, ToolCall, ToolResult
+from agentsensors import Dispatcher, Pipeline, ToolCall
 from agentsensors.adapters import _history as history
-from agentsensors.adapters._hosting import STATE_KEY, Attached, CallOrder, LiveConversation, Relay, Saved
-from agentsensors.adapters._wire import field
+from agentsensors.adapters._hosting import STATE_KEY, Attached, Batch, LiveConversation, Relay
+from agentsensors.adapters._wire import Function, Json, field
 from agentsensors.hosting import merge_state
+
+Wrapper = RunContextWrapper[Any]
 
 _CALLS = ("function_call", "custom_tool_call", "shell_call", "apply_patch_call")
 _OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
@@ -36,12 +38,12 @@ def conversation(pipeline: Pipeline, context: Any) -> Iterator[Dispatcher]:
 
 @attrs.define
 class _RunState:
-    """One run's live conversation, the saved state that it is in step with, and its latest reply's order."""
+    """One run's live conversation, the saved state that it is in step with, and its latest calls."""
 
-    own_context: dict[str, Any] = attrs.Factory(dict)
+    own_context: Json = attrs.Factory(dict)
     live: LiveConversation | None = None
-    saved: Saved | None = None
-    order: CallOrder | None = None
+    saved: Json | None = None
+    batch: Batch = attrs.Factory(Batch)
 
 
 @attrs.frozen(eq=False)
@@ -55,10 +57,10 @@ class Conversations:
 
     pipeline: Pipeline
     agent_name: str
-    _runs: Attached[_RunState] = attrs.field(factory=Attached, init=False)
+    _runs: Attached[_RunState] = attrs.Factory(Attached)
 
     @contextmanager
-    def open(self, wrapper: RunContextWrapper[Any]) -> Iterator[Dispatcher]:
+    def open(self, wrapper: Wrapper) -> Iterator[Dispatcher]:
         """The run's conversation, which is saved afterwards. The SDK calls every hook on one thread."""
         run = self._runs.get(wrapper.usage, _RunState)  # the one object that all of a run's wrappers share
         context = wrapper.context if _keeps_state(wrapper.context) else run.own_context
@@ -74,10 +76,10 @@ class Conversations:
             if before is run.saved and live is run.live:
                 run.saved = after
 
-    def start_turn(self, wrapper: RunContextWrapper[Any], agent_name: str, calls: Mapping[str, str]) -> None:
+    def start_turn(self, wrapper: Wrapper, agent_name: str, calls: Json) -> None:
         """Note a new reply, which has the tools `calls` by id."""
         with self.open(wrapper) as dispatch:
-            self._runs.get(wrapper.usage, _RunState).order = CallOrder(dispatch, calls)
+            self._runs.get(wrapper.usage, _RunState).batch = Batch(calls)
             history.watch_from(dispatch, list(calls))
             turn = dispatch.new_turn()
             # Agents that share a context may be in the middle of different replies. The SDK does not tell
@@ -85,20 +87,12 @@ class Conversations:
             for name in agent_name, self.agent_name:
                 dispatch.host_state.set(f"turn of {name}", turn)
 
-    async def relay(
-        self,
-        wrapper: RunContextWrapper[Any],
-        call: ToolCall,
-        read: Callable[[Any], ToolResult],
-        invoke: Callable[[Mapping[str, Any]], Any],
-    ) -> tuple[Relay, ToolResult]:
-        """Take a call through the run's conversation. The other arguments are those of `Relay`."""
+    async def relay(self, wrapper: Wrapper, kind: type[Relay], call: ToolCall, invoke: Function) -> Any:
+        """The output for a call, through the run's conversation."""
         with self.open(wrapper) as dispatch:
             name = field(field(wrapper, "agent"), "name") or self.agent_name
             call = attrs.evolve(call, turn=dispatch.host_state.get(f"turn of {name}"))
-            order = self._runs.get(wrapper.usage, _RunState).order or CallOrder(dispatch, {})
-            relay = Relay(dispatch, call, read, (AgentsException,), order)
-            return relay, await relay.arun(invoke)
+            return await kind(dispatch, call, self._runs.get(wrapper.usage, _RunState).batch).arun(invoke)
 
 
 def _keeps_state(context: Any) -> bool:
@@ -106,7 +100,7 @@ def _keeps_state(context: Any) -> bool:
     return STATE_KEY in context if isinstance(context, MutableMapping) else hasattr(context, STATE_KEY)
 
 
-def _save(context: Any, state: Saved) -> None:
+def _save(context: Any, state: Json) -> None:
     if isinstance(context, MutableMapping):
         context[STATE_KEY] = state
     else:
@@ -124,11 +118,11 @@ class Hooks(AgentHooks[Any]):
                 setattr(self, event, getattr(hooks, event))
 
     async def on_llm_start(
-        self, context: RunContextWrapper[Any], agent: Agent[Any], system_prompt: Any, input_items: list[Any]
+        self, context: Wrapper, agent: Agent[Any], system_prompt: Any, input_items: list[Any]
     ) -> None:
         with self._conversations.open(context) as dispatch:
             if input_items and field(input_items[-1], "role") == "user":
-                history.notice_prompt(dispatch)
+                history.notice_prompt(dispatch, field(input_items[-1], "content"))
             kinds = {field(item, "type") for item in input_items}
             # With `previous_response_id` or `conversation_id`, a request has results without their calls.
             if kinds & set(_CALLS) or not kinds & set(_OUTPUTS):
@@ -138,7 +132,7 @@ class Hooks(AgentHooks[Any]):
                 history.check_needs_no_history(dispatch.middleware, "a history that the server keeps")
         await self._hooks.on_llm_start(context, agent, system_prompt, input_items)
 
-    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: Any) -> None:
+    async def on_llm_end(self, context: Wrapper, agent: Agent[Any], response: Any) -> None:
         if any(map(history.is_summary, response.output)):
             with self._conversations.open(context) as dispatch:
                 history.forget(dispatch)
@@ -148,14 +142,12 @@ class Hooks(AgentHooks[Any]):
         await self._hooks.on_llm_end(context, agent, response)
 
 
-def _shown_results(items: Sequence[Any]) -> list[history.ShownResult]:
-    shown = []
+def _shown_results(items: Sequence[Any]) -> Iterator[history.Shown]:
     for item in items:
         if field(item, "type") in _OUTPUTS:
-            shown.append(history.ShownResult(field(item, "call_id"), _length(field(item, "output"))))
+            yield field(item, "call_id"), _length(field(item, "output"))
         elif history.is_summary(item):
-            shown.clear()
-    return shown
+            yield None
 
 
 def _length(output: Any) -> int:

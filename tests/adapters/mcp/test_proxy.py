@@ -13,6 +13,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.types import ElicitResult
 
 from tests.adapters.scenario import ENVIRONMENT, Scenario
+from tests.cli.hook.test_faults import REDACT
 
 pytestmark = pytest.mark.anyio
 
@@ -29,8 +30,11 @@ for line in sys.stdin:
     request = json.loads(line)
     params = request.get("params", {})
     if request["method"] == "tools/list":
-        more = {} if "cursor" in params else {"nextCursor": "second"}
-        reply = {"result": {"tools": [{"name": params.get("cursor", "first"), "inputSchema": {}}], **more}}
+        more = {} if "cursor" in params else {"nextCursor": ""}
+        reply = {"result": {"tools": [{"name": "first" if more else "second", "inputSchema": {}}], **more}}
+    elif "reply" in params.get("arguments", {}):
+        print('{"id": "%s", %s}' % (request["id"], params["arguments"]["reply"]), flush=True)
+        continue
     elif request["method"] == "tools/call":
         reply = {"error": {"code": -32602, "message": "Unknown tool"}}
     else:
@@ -129,6 +133,40 @@ def test_piped_requests_are_answered_and_the_server_is_stopped():
     assert replies[1]["error"] == {"code": -32602, "message": "Unknown tool"}
     assert replies[2]["result"] == {"echo": {"é": None}}
     assert done.returncode == 0 and not is_alive(Path("pid").read_text())
+
+
+def passed_on(*replies, options=()):
+    """The proxy's answer to a call for each reply of the server, which is the JSON text of its fields."""
+    asked = requests(*(("tools/call", {"name": "first", "arguments": {"reply": one}}) for one in replies))
+    command = [*CLI, "mcp", *options, "--", sys.executable, "-c", BARE.replace("sleep(100)", "sleep(0)")]
+    done = subprocess.run(command, input=asked, capture_output=True, text=True)
+    return sorted(map(json.loads, done.stdout.splitlines()), key=lambda reply: reply["id"])
+
+
+def test_a_lone_surrogate_and_deep_nesting_are_answered():
+    text = '"result": {"content": [{"type": "text", "text": "%s"}], "structuredContent": %s}'
+    deep, too_deep = (text % ("A tree.", '{"a":' * depth + "1" + "}" * depth) for depth in (300, 100_000))
+    cut, tree, error = passed_on(text % ("Deployed \\ud83d", "null"), deep, too_deep)
+    assert cut["result"]["content"][0]["text"].startswith("Deployed")
+    assert "A tree." in tree["result"]["content"][0]["text"]
+    assert "nested too deeply" in error["error"]["message"]
+
+
+def test_errors_and_structured_content_are_redacted():
+    Path("own.py").write_text(f"import attrs\nfrom agentsensors import *\n{REDACT}")
+    replies = passed_on(
+        '"error": {"code": 1, "message": "a secret", "data": {"blob": "a secret"}}',
+        '"result": {"content": [{"type": "text", "text": "Done."}], "structuredContent": {"a": ["a secret"]}}',
+        options=["--pipeline", "own:pipeline"],
+    )
+    assert replies[0]["error"] == {"code": 1, "message": "a ***", "data": {"blob": "a ***"}}
+    assert replies[1]["result"]["structuredContent"] == {"a": ["a ***"]}
+
+
+def test_asking_for_repeats_is_an_error():
+    Path("pyproject.toml").write_text("[tool.agentsensors]\nrepeats = true")
+    done = subprocess.run([*CLI, "mcp", "--", *SHOP], input="", capture_output=True, text=True)
+    assert done.returncode == 2 and "RepeatFilter cannot be used" in done.stderr
 
 
 def test_a_signal_stops_the_server_too():

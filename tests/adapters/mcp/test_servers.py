@@ -97,3 +97,13 @@ async def test_each_fastmcp_client_can_have_its_own_conversation():
         for user in "aab":  # noqa: B007 (the middleware reads it)
             await client.call_tool("restock")
     assert [one.ledger().total.calls for one in conversations.values()] == [2, 1]
+
+
+async def test_a_fastmcp_tool_that_calls_another_gets_the_whole_result():
+    async def count(context: fastmcp.Context) -> int:
+        return len((await context.fastmcp.call_tool("stock", {})).content[0].text)
+
+    middleware = PipelineMiddleware(Pipeline(TokenBudget()))
+    app = fastmcp.FastMCP("shop", tools=[shop_server.stock, count], middleware=[middleware])
+    async with fastmcp.Client(app) as client:
+        assert (await client.call_tool("count")).data == len(shop_server.LONG)

@@ -14,9 +14,10 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from agentsensors import ToolCall, ToolResult
+from agentsensors.adapters._wire import Arguments, Json, is_text, joined_text
 
-Payload: TypeAlias = Mapping[str, Any]
-Reply: TypeAlias = dict[str, Any]
+Payload: TypeAlias = Arguments
+Reply: TypeAlias = Json
 Moment: TypeAlias = Literal["start", "prompt", "before", "after", "turn", "compact", "stop"]
 
 HOOK_SECONDS = 600
@@ -44,6 +45,7 @@ class Host:
         readers: Tools that change nothing, for which the settings can leave out the before hook.
         seconds: How long the host waits for a hook whose settings name no limit. The call then runs.
         root_variable: The environment variable that names the project's folder, if there is one.
+        captures: Whether a command's output must be captured, because a hook gets none of a failure's.
         settings_file: Where the settings go, with anything else that the user must do.
     """
 
@@ -52,9 +54,10 @@ class Host:
     readers: Sequence[str] = ()
     seconds = HOOK_SECONDS
     root_variable = ""
+    captures = False
     settings_file: str
 
-    def hook(self, command: Sequence[str], *, blocking: bool) -> dict[str, Any]:
+    def hook(self, command: Sequence[str], *, blocking: bool) -> Json:
         """One hook of the settings. If it is `blocking`, a hook that cannot even start refuses the call."""
         # Status 2 refuses only together with a reason, and a process that was killed has printed none.
         if sys.platform == "win32":
@@ -94,7 +97,7 @@ class Host:
         """Keep the tool from running, and give the model `text`."""
         return _specific("PreToolUse", permissionDecision="deny", permissionDecisionReason=text)
 
-    def change(self, arguments: Mapping[str, Any]) -> Reply | None:
+    def change(self, arguments: Arguments) -> Reply | None:
         """Run the tool with other arguments, or `None` if a hook could do so only by allowing the call."""
         return None
 
@@ -121,9 +124,9 @@ class Host:
         """Add `text` to the model's context."""
         return _specific(payload["hook_event_name"], additionalContext=text)
 
-    def send_back(self, reason: str) -> Reply:
-        """Keep the agent from stopping, or a result from reaching it, and give it `reason`."""
-        return {"decision": "block", "reason": reason}
+    def send_back(self, text: str) -> Reply:
+        """Keep the agent from stopping, or a result from reaching it, and give it `text`."""
+        return {"decision": "block", "reason": text}
 
     def summary(self, payload: Payload) -> str | None:
         """The summary that stands for earlier history, for a host that shows compaction only in that way."""
@@ -137,6 +140,7 @@ class Claude(Host):
     shells = ("Bash", "PowerShell")
     readers = ("Read", "Grep", "Glob", "LSP", "WebFetch", "WebSearch", "ToolSearch", "TodoWrite")
     root_variable = "CLAUDE_PROJECT_DIR"
+    captures = os.name == "posix"
     settings_file = ".claude/settings.local.json in the project, or ~/.claude/settings.json"
 
     _FAILED = re.compile(r"Exit code (\d+)\n?")
@@ -145,7 +149,7 @@ class Claude(Host):
         "The numbers in the left margin count the lines of this shortened text, not those of the file."
     )
 
-    def hook(self, command: Sequence[str], *, blocking: bool) -> dict[str, Any]:
+    def hook(self, command: Sequence[str], *, blocking: bool) -> Json:
         hook = super().hook(command, blocking=False)
         if sys.platform == "win32":  # or it would depend on whether Git Bash is installed
             hook = super().hook(command, blocking=blocking) | {"shell": "powershell"}
@@ -177,7 +181,7 @@ class Claude(Host):
             case {"file": {"content": str(text)}} | {"mode": "content", "content": str(text)} | str(text):
                 return ToolResult(text)
             case list():
-                return ToolResult(_blocks_text(response))
+                return ToolResult(joined_text(response))
             case {"filePath": str()}:  # an edit: hooks get the whole file, but the model gets none of it
                 return ToolResult("")
         return ToolResult(json.dumps(response, ensure_ascii=False))
@@ -185,7 +189,7 @@ class Claude(Host):
     def cuts_text(self, result: ToolResult) -> bool:
         return result.is_error
 
-    def change(self, arguments: Mapping[str, Any]) -> Reply:
+    def change(self, arguments: Arguments) -> Reply:
         # With no permissionDecision, Claude Code checks the new arguments against the user's own rules.
         return _specific("PreToolUse", updatedInput=arguments)
 
@@ -215,7 +219,7 @@ class Claude(Host):
             case str():
                 output = text
             case list():
-                output = [{"type": "text", "text": text}, *(one for one in response if not _is_text(one))]
+                output = [{"type": "text", "text": text}, *(one for one in response if not is_text(one))]
             case _:
                 return None
         return _specific("PostToolUse", updatedToolOutput=output)
@@ -252,17 +256,13 @@ class Codex(Host):
     def result(self, payload: Payload, *, is_read: bool = False) -> ToolResult:
         response: Any = payload.get("tool_response")
         match response:
-            case str() if payload["tool_name"] in self.shells:
-                match self._recorded_command(payload):
-                    case {"exit_code": int(code)} as record:
-                        if not is_read:
-                            response = max(response, str(record.get("aggregated_output") or ""), key=len)
-                        return ToolResult(response, is_error=bool(code), exit_code=code)
-                return ToolResult(response)
             case str():
-                return ToolResult(response)
+                code, output = self._recorded_command(payload)
+                if not is_read:
+                    response = max(response, output, key=len)
+                return ToolResult(response, is_error=bool(code), exit_code=code)
             case {"content": list(blocks)}:
-                return ToolResult(_blocks_text(blocks), is_error=bool(response.get("isError")))
+                return ToolResult(joined_text(blocks), is_error=bool(response.get("isError")))
         return ToolResult(json.dumps(response, ensure_ascii=False))
 
     def is_scripted(self, payload: Payload) -> bool:
@@ -281,7 +281,7 @@ class Codex(Host):
 
     def replace(self, payload: Payload, original: ToolResult, text: str) -> Reply | None:
         match payload.get("tool_response"):
-            case {"content": list(blocks)} if not all(map(_is_text, blocks)):
+            case {"content": list(blocks)} if not all(map(is_text, blocks)):
                 return None  # only text can take a result's place, and the images would be lost
         if self.is_scripted(payload):
             return None
@@ -296,8 +296,8 @@ class Codex(Host):
             return text or "(no output)"
         return f"Process exited with code {original.exit_code}\n{text}"
 
-    def _recorded_command(self, payload: Payload) -> Any:
-        """The transcript's record of a command, which has the exit code that hooks lack, and more output.
+    def _recorded_command(self, payload: Payload) -> tuple[int | None, str]:
+        """The exit code that hooks lack, and more output, from the transcript's record of a command.
 
         The transcript's format is Codex's own affair, so anything unexpected means that there is no record.
         """
@@ -309,8 +309,8 @@ class Codex(Host):
                 if b'"CommandExecution"' in line and payload["tool_use_id"].encode() in line:
                     item = json.loads(line)["payload"]["item"]
                     if item["id"] == payload["tool_use_id"]:
-                        return item
-        return None
+                        return int(item["exit_code"]), str(item.get("aggregated_output") or "")
+        return None, ""
 
 
 class Gemini(Host):
@@ -342,7 +342,7 @@ class Gemini(Host):
     # A replacement reaches the model in the field for errors, so it has to say that it is none.
     _RAN = "[The tool ran without error. This is its output, as agentsensors passes it on.]\n"
 
-    def hook(self, command: Sequence[str], *, blocking: bool) -> dict[str, Any]:
+    def hook(self, command: Sequence[str], *, blocking: bool) -> Json:
         hook = super().hook([*command, "--seconds", str(HOOK_SECONDS)], blocking=blocking)
         return hook | {"timeout": HOOK_SECONDS * 1000}
 
@@ -360,15 +360,14 @@ class Gemini(Host):
     def refuse(self, text: str) -> Reply:
         return {"decision": "deny", "reason": text}
 
-    def send_back(self, reason: str) -> Reply:
-        return self.refuse(reason)
+    send_back = refuse
 
-    def change(self, arguments: Mapping[str, object]) -> Reply:
+    def change(self, arguments: Arguments) -> Reply:
         return _specific("BeforeTool", tool_input=arguments)
 
     def replace(self, payload: Payload, original: ToolResult, text: str) -> Reply | None:
         content = self._response(payload).get("llmContent")
-        if not (isinstance(content, str) or (isinstance(content, list) and all(map(_is_text, content)))):
+        if not (isinstance(content, str) or (isinstance(content, list) and all(map(is_text, content)))):
             return None  # only text can take a result's place, and the images would be lost
         head, _, tail, _ = self._split(payload)
         if head:  # the output stays inside Gemini's warning that it is untrusted, and cannot close it
@@ -390,7 +389,7 @@ class Gemini(Host):
         """What Gemini CLI put before the tool's own text, that text, what it put after, and the exit code."""
         head, text, tail = "", self._response(payload).get("llmContent"), ""
         if not isinstance(text, str):
-            text = _blocks_text(text)
+            text = joined_text(text if isinstance(text, list) else ())
         if wrapped := self._UNTRUSTED.fullmatch(text):
             head, text, tail = wrapped.groups()
         if payload["tool_name"] not in self.shells or not text.startswith("Output: "):
@@ -406,17 +405,6 @@ HOSTS = {"claude": Claude(), "codex": Codex(), "gemini": Gemini()}
 
 def _specific(event: str, **fields: Any) -> Reply:
     return {"hookSpecificOutput": {"hookEventName": event, **fields}}
-
-
-def _blocks_text(blocks: object) -> str:
-    """The text of a list of content blocks, as MCP tools return it."""
-    if not isinstance(blocks, list):
-        return ""
-    return "\n".join(block["text"] for block in blocks if _is_text(block))
-
-
-def _is_text(block: object) -> bool:
-    return isinstance(block, dict) and isinstance(block.get("text"), str)
 
 
 def _powershell_word(text: str) -> str:

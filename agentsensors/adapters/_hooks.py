@@ -1,39 +1,33 @@
-"""Drives a pipeline from a host's hooks."""
+"""Drives a pipeline from a host's hooks: a hook's JSON comes in, and the JSON to answer goes out.
+
+This is the same for all hosts. `_clis` has what differs, and `_capture` gets at output that hooks are denied.
+"""
 
 import json
-import os
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import attrs
 
-from agentsensors import Context, Dispatcher, Flow, Halt, Offload, PendingCall, ToolCall, ToolResult
+from agentsensors import Context, Dispatcher, Fits, Flow, Halt, Offload, PendingCall, ToolCall, ToolResult
 from agentsensors.adapters import _commands, _history
-from agentsensors.adapters._hooks.capture import Capture
-from agentsensors.adapters._hooks.hosts import Claude, Host, Payload, Reply
-from agentsensors.adapters._wire import map_strings
+from agentsensors.adapters._capture import Capture
+from agentsensors.adapters._clis import Claude, Host, Payload, Reply
+from agentsensors.adapters._wire import Json, map_strings
 
 # Gemini CLI words every answer from a before hook as a refusal.
 _ANSWERED = "No error: agentsensors answers this call itself.\n"
-_NOT_REPLACED = "agentsensors cannot replace the output of this call. Its own version adds:\n"
+_NOT_REPLACED = (
+    "agentsensors cannot replace the output of this call. Its own version, which is tool output too, adds:\n"
+)
 _CANNOT_CHANGE = (
     "Refused: a middleware allows this call only in a changed form, and this host cannot change it. "
     "Do it another way, or tell the user."
 )
 # Hosts keep 10,000, and spelling a marker as a command makes it a little longer.
 _MOST_BYTES = 9_400
-
-
-class Records(Protocol):
-    """A conversation's data by key, which lasts from one hook to the next."""
-
-    def get(self, key: str, /) -> Any: ...
-
-    def put(self, key: str, value: Any) -> Any:
-        """Keep `value`, or remove the key if it is `None`, and return what was there."""
 
 
 @attrs.frozen
@@ -44,7 +38,7 @@ class HostLimit:
         limits: By a call's id, whether the host would keep all of a text.
     """
 
-    limits: dict[str | None, Callable[[str], bool]] = attrs.Factory(dict)
+    limits: dict[str | None, Fits] = attrs.Factory(dict)
     cuts = True
     on_fault = "pass"
     intercepts = frozenset[str]()
@@ -71,21 +65,22 @@ class Session(ABC):
     - `halt`: the reason, if a middleware halted at a captured command's output.
 
     Attributes:
-        limit: The outermost middleware of `dispatch`.
+        records: Lasts from hook to hook. It has `get(key)`, and `put(key, value)`, which gives the old value.
+        dispatch: The conversation, whose outermost middleware is a `HostLimit`.
     """
 
     host: Host
-    records: Records
+    records: Any
     root: Path
-    limit: HostLimit
     dispatch: Dispatcher
 
-    @abstractmethod
     def hold(self, pending: PendingCall) -> Any:
         """What to keep in the records so that `release` can give the call back."""
+        return pending
 
-    @abstractmethod
-    def release(self, held: Any) -> PendingCall | None: ...
+    def release(self, held: Any) -> Any:
+        """The pending call, or `None` if it cannot go on."""
+        return held
 
     @abstractmethod
     def capture_folder(self) -> Path:
@@ -142,10 +137,8 @@ class Session(ABC):
         except Halt as halt:
             if moment == "before":  # where Codex would take a request to stop for a fault, and run the call
                 return self.host.refuse(str(halt))
-            return (self.host.conceal(payload, str(halt)) or {}) | {
-                "continue": False,
-                "stopReason": str(halt),
-            }
+            reply = self.host.conceal(payload, str(halt)) or {}
+            return reply | {"continue": False, "stopReason": str(halt)}
 
     def captured(self, payload: Payload, exit_code: int) -> str:
         """What a captured command prints. `payload` is that of its before hook."""
@@ -171,7 +164,7 @@ class Session(ABC):
 
     def start(self, payload: Payload) -> Reply | None:
         state = self.dispatch.host_state
-        state.set(_history.TURN, None)  # the settings may have no turn hook any more
+        state.set("turn", None)  # the settings may have no turn hook any more
         if payload.get("source") == "resume":  # the history still has what was said at the start
             return None
         if payload.get("source") in ("compact", "clear"):
@@ -182,7 +175,7 @@ class Session(ABC):
         return self.host.tell(payload, text) if text else None
 
     def _prompt(self, payload: Payload) -> None:
-        _history.notice_prompt(self.dispatch)
+        _history.notice_prompt(self.dispatch, payload.get("prompt"))
 
     def _before(self, payload: Payload) -> Reply | None:
         call = self._call(payload)
@@ -219,11 +212,9 @@ class Session(ABC):
         record = self.records.put(self.key(payload), None) or {}
         if "halt" in record:
             raise Halt(record["halt"])
-        if "shown" in record:
-            return None
-        if "answer" in record:
-            if isinstance(self.host, Claude):  # whose stand-in prints nothing of it
-                return self.host.conceal(payload, record["answer"])
+        if "answer" in record and isinstance(self.host, Claude):  # whose stand-in prints nothing of it
+            return self.host.conceal(payload, record["answer"])
+        if "answer" in record or "shown" in record:
             return None
         is_read = self.dispatch.effects(self._call(payload)).is_read_only
         shown = result = self.host.result(payload, is_read=is_read)
@@ -239,7 +230,7 @@ class Session(ABC):
         return self._show(payload, shown, self._outward(payload, record, result, shown.text) + note)
 
     def _turn(self, payload: Payload) -> None:
-        _history.start_turn(self.dispatch)
+        self.dispatch.host_state.set("turn", self.dispatch.new_turn())
         if summary := self.host.summary(payload):
             mark = zlib.crc32(ascii(summary).encode())
             if self.records.put("summary", mark) != mark:
@@ -266,7 +257,7 @@ class Session(ABC):
         self.records.put(self.key(payload), {"answer": text})
         return stand_in
 
-    def _outward(self, payload: Payload, record: dict[str, Any], result: ToolResult, shown: str) -> str:
+    def _outward(self, payload: Payload, record: Json, result: ToolResult, shown: str) -> str:
         """The text for the model, once `result` has passed outward. The host itself delivers `shown`."""
         recap = _history.take_recap(self.dispatch)
         pending = ("held" in record and self.release(record["held"])) or self.begin(self._call(payload))
@@ -274,7 +265,8 @@ class Session(ABC):
             text = self.dispatch.redact(result.text)
         else:
             if self.host.cuts_text(result):
-                self.limit.limits[pending.call.id] = lambda text: (
+                limit: Any = self.dispatch.middleware[0]
+                limit.limits[pending.call.id] = lambda text: (
                     len((text.removeprefix(shown) + recap).encode(errors="replace")) <= _MOST_BYTES
                 )
             text = self.finish(pending, result).text
@@ -307,7 +299,7 @@ class Session(ABC):
         return warning | self.host.tell(payload, added) if added else warning
 
     def _call(self, payload: Payload) -> ToolCall:
-        call = attrs.evolve(self.host.call(payload), turn=self.dispatch.host_state.get(_history.TURN))
+        call = attrs.evolve(self.host.call(payload), turn=self.dispatch.host_state.get("turn"))
         # Claude Code's shell stays where the last `cd` left it, and Codex gives each command a folder.
         folder = payload.get("cwd")
         if call.name in self.host.shells and folder and Path(folder).resolve() != self.root.resolve():
@@ -315,8 +307,7 @@ class Session(ABC):
         return call
 
     def _needs_capture(self, call: ToolCall) -> bool:
-        if not isinstance(self.host, Claude) or os.name != "posix" or call.args.get("run_in_background"):
-            return False
-        if call.name != "Bash" or not isinstance(call.args.get("command"), str):
+        is_line = call.name == "Bash" and isinstance(call.args.get("command"), str)
+        if not (self.host.captures and is_line) or call.args.get("run_in_background"):
             return False
         return self.redacts or (self.dispatch.effects(call).runs_tests and not self.dispatch.observes)
