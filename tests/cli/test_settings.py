@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from agentsensors import DirectoryStore, ToolCall
+from agentsensors import DirectoryStore, ToolCall, standard_pipeline
 from agentsensors._cli import UsageError, settings
 
 
@@ -61,6 +61,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         ("tools = 3", "must be a table"),
         ("gate = ", "cannot be read as TOML"),
         ("gate.approve = 'own_sensors:approve'", "no key 'approve'"),
+        ("memory.path = '/elsewhere'", "no key 'path'"),
         ("pipeline = 'own_sensors:pipeline'", "cannot name code"),
     ],
 )
@@ -98,3 +99,11 @@ def test_one_output_meets_only_the_test_sensors(load):
 def test_a_missing_root_is_an_error(load, tmp_path):
     with pytest.raises(UsageError, match="nowhere is not a folder"):
         load(root=tmp_path / "nowhere")
+
+
+def test_the_settings_are_the_keywords_of_the_standard_pipeline(load, tmp_path):
+    table = load("[tool.agentsensors]\nverify = true\nimpact = false\nbudget.per_result = 500\nmemory = true")
+    own = standard_pipeline(
+        tmp_path, gate=False, verify=True, impact=False, budget={"per_result": 500}, memory=True
+    )
+    assert repr(table) == repr(own)

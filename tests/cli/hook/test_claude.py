@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -109,3 +110,36 @@ def test_an_image_survives_the_cut_of_the_text_beside_it(hooks):
     reply = hooks.after("", tool_name="mcp__x__y", tool_response=[{"type": "text", "text": LONG}, image])
     text, kept = reply["hookSpecificOutput"]["updatedToolOutput"]
     assert kept == image and len(text["text"]) < 20_000
+
+
+def test_a_failed_test_command_fits_what_claude_code_keeps(project):
+    (project.root / "build.log").write_text(LONG[:12_000])
+    done = project.bash(project.before("cat build.log; pytest --no-such-option"))
+    assert len(done.stdout) <= 10_000 and "read_output" in done.stdout and "no-such-option" in done.stdout
+
+
+def test_a_structured_result_is_redacted_and_the_user_hears_of_one_that_cannot_be(hooks):
+    hooks.use_pipeline(REDACT)
+    reply = hooks.after("", tool_name="Task", tool_response={"task": {"output": "a secret"}})
+    assert reply["hookSpecificOutput"]["updatedToolOutput"] == {"task": {"output": "a ***"}}
+    call = hooks.call("") | {"tool_name": "mcp__x__y"}
+    assert "could not redact" in hooks.send("PostToolUseFailure", **call, error="a secret")["systemMessage"]
+
+
+def test_the_gate_follows_the_agent_into_a_worktree_and_out_of_a_removed_one(hooks, monkeypatch):
+    def git(*arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=home, check=True, capture_output=True)
+
+    home = hooks.root
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(home))
+    hooks.configure("gate = true")
+    (home / "generate.sh").write_text("echo x=1 > calc.py")
+    hooks.root = home / ".claude/worktrees/one"
+    for arguments in ["init"], ["add", "."], ["commit", "-m", "Start"], ["worktree", "add", hooks.root]:
+        git(*arguments)
+    assert "calc.py" in hooks.execute("sh generate.sh")
+    hooks.before("pwd")
+    git("worktree", "remove", "--force", hooks.root)
+    hooks.root = home
+    assert "systemMessage" not in hooks.after("pwd")

@@ -29,3 +29,12 @@ def test_without_a_transcript_no_exit_code_is_made_up(hooks):
 def test_a_result_with_an_image_is_not_replaced(hooks):
     response = {"content": [{"type": "text", "text": LONG}, {"type": "image", "data": "AAAA"}]}
     assert "decision" not in hooks.after("", tool_name="mcp__x__y", tool_response=response)
+
+
+def test_a_replacement_blocks_nothing_and_fits_what_codex_keeps(hooks):
+    reply = hooks.after("cat log", LONG.replace("log", "lög"))
+    assert "decision" not in reply and 5000 < len(reply["stopReason"].encode()) <= 10_000
+
+
+def test_a_script_gets_its_result_whole_and_is_not_told_of_a_cut(hooks):
+    assert hooks.both("cat log", LONG, tool_use_id="exec-1") == ""

@@ -155,3 +155,52 @@ def test_a_gate_that_dies_in_silence_still_gives_a_reason_to_refuse(hooks):
     dying = hook["command"].replace(sys.executable, "false")
     done = subprocess.run(dying, shell=True, capture_output=True, text=True)
     assert done.returncode == 2 and "the call was not run" in done.stderr
+
+
+def test_a_small_result_is_left_alone(hooks):
+    assert hooks.both("grep -rn x .", "".join(f"./a.py:{n}:    x  = {n}\n" for n in range(60))) == ""
+
+
+def test_observing_changes_nothing_and_the_ledger_shows_what_would_have_been(hooks):
+    hooks.configure("gate = true\nverify = true\nobserve = true")
+    replies = [
+        hooks.send("SessionStart", source="startup"),
+        hooks.before("pytest"),
+        hooks.before("touch a.py"),
+    ]
+    replies += [hooks.after("touch a.py"), hooks.before("cat log"), hooks.after("cat log", LONG)]
+    assert replies == [{}] * 6 and stop(hooks) == ""
+    ledger = subprocess.run([sys.executable, "-m", "agentsensors", "ledger", "--json"], capture_output=True)
+    tally = json.loads(ledger.stdout)["tools"][hooks.shell]
+    assert tally["refused"] == 1 and tally["tokens_out"] < tally["tokens_in"]
+
+
+@pytest.mark.parametrize("host", ["gemini"])
+def test_a_later_conversation_starts_with_the_memory_and_the_advice_on_pipes(hooks):
+    hooks.configure("memory = true")
+    assert "earlier work" not in hooks.text(hooks.send("SessionStart", source="startup"))
+    hooks.both("python -m pytest", "=== test session starts ===\n=== 3 passed in 0.10s ===")
+    later = hooks.text(hooks.send("SessionStart", source="startup", session_id="two"))
+    assert "python -m pytest" in later and "without piping" in later
+    assert "earlier work" not in hooks.text(hooks.send("SessionStart", source="compact"))
+
+
+@pytest.mark.parametrize("host", ["gemini"])
+def test_a_word_from_the_user_restarts_the_count_and_our_objection_does_not(hooks):
+    hooks.configure("verify = true")
+    (hooks.root / "test_a.py").write_text("def test_a(): ...")
+    hooks.execute("echo x=1 > new.py")
+    for _ in range(4):
+        hooks.both("./check", "refused\nExit Code: 1")
+    hooks.send("BeforeAgent", prompt=stop(hooks))
+    assert hooks.is_refusal(hooks.before("./check"))
+    hooks.send("BeforeAgent", prompt="The database is up.")
+    assert hooks.before("./check") == {}
+
+
+def test_the_gate_says_how_to_declare_a_reading_mcp_tool(hooks):
+    hooks.configure("gate = true")
+    call = {"tool_name": "mcp__tracker__ticket", "tool_input": {"id": 1}}
+    setting = re.search(r"(tools\S+ = \S+) under \[tool.agentsensors\]", hooks.both("", **call))[1]
+    hooks.configure(f"gate = true\n{setting}")
+    assert hooks.before("", **call) == {}
