@@ -2,6 +2,9 @@
 
 Each hook is a real process, started as the printed settings start it, in a conversation that has already
 had 200 calls. The figure is the median CPU time of that process, less that of `python -c pass`.
+
+It also measures both hooks around one script, with both gates, in a git project that has 50,000 untracked
+files or one of 2 GB. That figure is all of their CPU time, git's included, and its bar is 1 s.
 """
 
 import json
@@ -20,6 +23,8 @@ from agentsensors._cli.conversations import SavedConversation
 from agentsensors._gate.submission import SUBMIT
 
 BAR_MS = 100
+SCRIPT_BAR_MS = 1000
+GATES = "[tool.agentsensors]\ngate = true\nverify = true\n"
 REPEATS = 15
 EARLIER_CALLS = 200
 SOURCE = "".join(f"setting_{n} = {n}\n" for n in range(60))
@@ -91,16 +96,48 @@ def measure(root: Path, table: str) -> dict[str, float]:
     return {name: statistics.median(spent) - python for name, spent in times.items()}
 
 
+def around_a_script(root: Path, *, files: int, size: int) -> tuple[float, float]:
+    """The CPU time of the two hooks at a conversation's first script, and the median at later ones."""
+    root.mkdir()
+    (root / "pyproject.toml").write_text(GATES)
+    (root / "script.py").write_text("print('ok')\n")
+    git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
+    for arguments in ["init"], ["add", "."], ["commit", "-m", "Start"]:
+        subprocess.run([*git, *arguments], cwd=root, check=True, capture_output=True)
+    for n in range(files):
+        path = root / "data" / str(n // 500) / f"{n}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        os.truncate(path, size)
+    times = []
+    for n in range(6):
+        call = {
+            "tool_name": "Bash",
+            "tool_input": {"command": f"python script.py {n}"},
+            "tool_use_id": str(n),
+        }
+        before = idle_hook_ms(root, "PreToolUse", call)
+        times.append(before + idle_hook_ms(root, "PostToolUse", call | {"tool_response": {"stdout": str(n)}}))
+    return times[0], statistics.median(times[1:])
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = folder
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
         plain = measure(Path(folder, "plain"), "")
-        gated = measure(Path(folder, "gated"), "[tool.agentsensors]\ngate = true\nverify = true\n")
+        gated = measure(Path(folder, "gated"), GATES)
+        scripts = {
+            "50,000 untracked files": around_a_script(Path(folder, "many"), files=50_000, size=10),
+            "one untracked file of 2 GB": around_a_script(Path(folder, "large"), files=1, size=2 << 30),
+        }
     print("| Hook | Default settings | With both gates |\n|---|---|---|")
     for name in plain:
         print(f"| {name} | {plain[name]:.0f} ms | {gated[name]:.0f} ms |")
-    return int(max(*plain.values(), *gated.values()) > BAR_MS)
+    for name, (first, later) in scripts.items():
+        print(f"Around a script, beside {name}: {first:.0f} ms the first time, then {later:.0f} ms")
+    slowest_script = max(map(max, scripts.values()))
+    return int(max(*plain.values(), *gated.values()) > BAR_MS or slowest_script > SCRIPT_BAR_MS)
 
 
 if __name__ == "__main__":
