@@ -128,9 +128,7 @@ def _check_writes(scope: WriteScope) -> _Clearance:
 
 def _check_for_lost_work(scope: WriteScope, named: dict[str, str]) -> list[str]:
     """Refuse to replace what the agent has not seen. Returns the files that are as it last saw them."""
-    for name, before in scope.held.items():
-        if named.get(name) == "entry" and before != ABSENT and not scope.state.get(record.COMMITTED + name):
-            raise _Refusal(f"{name} may hold work that git does not have. Undo the change by an edit.")
+    _check_for_uncommitted_work(scope, named)
     watched = set(scope.held)
     if scope.plan:
         watched.update(scope.plan.opened)
@@ -145,6 +143,20 @@ def _check_for_lost_work(scope: WriteScope, named: dict[str, str]) -> list[str]:
             "Read it again, and then make your change to what is there now."
         )
     return sorted(watched - stale)
+
+
+def _check_for_uncommitted_work(scope: WriteScope, named: dict[str, str]) -> None:
+    """A held file may be removed or replaced only if git has what it held, or it is new and no moved file."""
+    removed = [name for name in scope.held if named.get(name) == "entry"]
+    for name, before in scope.held.items():
+        if removed and before != ABSENT and not scope.state.get(record.COMMITTED + name):
+            is_gone = scope.stats.entry(name).kind == "missing"
+            if is_gone and name not in named:
+                raise _Refusal(
+                    f"{name} is gone, and git does not have it. It may have been moved: put it back first."
+                )
+            if name in removed and not is_gone:
+                raise _Refusal(f"{name} may hold work that git does not have. Undo the change by an edit.")
 
 
 def _look_back(scope: WriteScope, clearance: _Clearance, result: ToolResult | None) -> list[str]:

@@ -38,6 +38,7 @@ _CALLED_UNSEEN = re.compile(
 _RUN_BY_PYTEST = re.compile(
     r"pytest_\w+|pytestmark|(?:set_?up|tear_?down)_?(?:module|function)", re.IGNORECASE
 )
+_OWN_MODULE = ((), ("sys", "modules"))
 _OWN_CLASS = (("self",), ("cls",), ("self", "__class__"), ("type",), ("super",))
 # Foreign bases that call none of a subclass's methods but those of `_CALLED_UNSEEN`.
 _PASSIVE_BASE = re.compile(
@@ -51,14 +52,16 @@ _WRAPPER = re.compile(
 )
 # In a test, these start a process or run a file, and that may be the project's own program.
 _RUNS_A_PROGRAM = re.compile(
-    r"sys\.executable|exec$|subprocess\.(?:run|call|check_\w+|Popen|get\w*output)|os\.(?:system|popen|exec|spawn)"
+    r"subprocess\.(?:run|call|check_\w+|Popen|get\w*output)|os\.(?:system|popen|exec|spawn)"
     r"|asyncio\.create_subprocess|(?:doctest|pexpect)\."
 )
-# These find code by its path, by walking a package, or through a framework's settings, URLs and templates.
+# These start Python, or find code by its path, by walking a package, by a name in a file, or through a
+# framework's settings, URLs and templates.
 _FINDS_CODE = re.compile(
-    r"runpy\.|pkgutil\.(?:walk_packages|iter_modules|resolve_name)|pydoc\.locate|.*entry_points$"
-    r"|importlib\.(?:machinery\.\w+Loader|util\.(?:spec_from|module_from))"
-    r"|(?:django(?!\.utils\.(?!module_loading))|rest_framework)\.|pytest\.mark\.django_db|[\w.]*\.import_string$"
+    r"sys\.executable|exec$|runpy\.|pkgutil\.(?:walk_packages|iter_modules|resolve_name)|pydoc\.locate"
+    r"|importlib\.(?:machinery\.\w+Loader|util\.(?:spec_from|module_from))|unittest\.\w*TestLoader"
+    r"|.*entry_points$|pickle\.load$|logging\.config\.|[\w.]*\.import_string$|alembic\.command"
+    r"|(?:django(?!\.utils\.(?!module_loading))|rest_framework)\.|pytest\.mark\.django_db"
 )
 _OPEN_FIXTURES = {"pytester", "testdir", "script_runner"}
 _DJANGO_FIXTURES = {"client", "async_client", "admin_client", "db", "transactional_db", "live_server"}
@@ -134,7 +137,7 @@ class Linker:
         self.graph = MayRunGraph()
         self._index = index
         self._held = cache(self._hold)
-        self._methods = sorted({one.short_name for one in definitions if one.parent})
+        self._names = sorted({one.short_name for one in definitions})
         self._open_fixtures = _OPEN_FIXTURES
         if any(one.target.startswith("django.") for scope in definitions for one in scope.all_imports):
             self._open_fixtures = _OPEN_FIXTURES | _DJANGO_FIXTURES
@@ -191,9 +194,13 @@ class Linker:
             origin = self._index.origin(name, scope)
             if _FINDS_CODE.match(origin) or (_RUNS_A_PROGRAM.match(origin) and is_test_path(scope.file)):
                 yield ANYTHING
+            if (
+                origin == "importlib.import_module" and not mentions_of(scope).loads
+            ):  # as an alias, or a value
+                yield ANYTHING
 
     def _hold(self, one: Definition) -> Node:
-        """A module that is a value is like an object, whose members are reached by their names."""
+        """A module that is a value is like an object, whose members are reached by name, or all by "*"."""
         if one.kind != "module":
             return one
         held = Role("held", one)
@@ -201,6 +208,7 @@ class Linker:
         for name in self._index.names_in(one):
             for member in self._index.export(one.file, name).meanings:
                 self.graph.link_if(name, held, member)
+                self.graph.link_if("*", held, member)
         return held
 
     def _named_by_string(self, parts: list[str], file: str) -> list[Definition]:
@@ -213,7 +221,7 @@ class Linker:
 
     def _looked_up(self, owner: Dotted, pattern: str, scope: Definition) -> Iterator[Node]:
         """What `getattr(owner, name)` may give, where `pattern` is all that is known of the name."""
-        if not owner:
+        if owner in _OWN_MODULE:
             owners = self._index.top_levels([scope.file])
         elif owner in _OWN_CLASS:
             owners = [scope.owner or scope]
@@ -222,7 +230,9 @@ class Linker:
         if not pattern.strip("*_"):
             pattern = "*"
         elif "*" in pattern:
-            yield from fnmatch.filter(self._methods, pattern)
+            yield from fnmatch.filter(self._names, pattern)
+        if not owners:
+            yield pattern
         for one in owners:
             if one.kind == "class":
                 yield Role(pattern, one)

@@ -115,6 +115,7 @@ def mentions_of(definition: Definition) -> Mentions:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             found.parameters = [one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)]
             found.calls = found.read([*node.body])
+            found.names -= {(name,) for name in found.parameters}
             header = [*node.args.defaults, *node.args.kw_defaults]
             if node.decorator_list or node.name == "__init__":  # a framework may act on the annotations
                 header = [*node.decorator_list, node.args, node.returns]

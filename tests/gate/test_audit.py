@@ -77,6 +77,15 @@ def test_git_may_put_a_file_back_only_where_that_loses_nothing(agent, root):
     assert agent.reaches("edit_file", path="notes.md")
 
 
+def test_an_uncommitted_file_that_a_script_moved_can_be_moved_back_but_not_removed(agent, root):
+    (root / "draft.md").write_text("The user's draft.\n")
+    assert "old.md (new)" in agent.really(hidden("mv draft.md old.md")).text
+    assert "put it back first" in agent.really("rm old.md").text
+    agent.really("mv old.md draft.md")
+    assert (root / "draft.md").read_text() == "The user's draft.\n"
+    assert agent.reaches("bash", command=NOTHING)
+
+
 def saves_during(agent, line, names):
     """What the agent is told of a line during which the user saves some files."""
     pending = agent.dispatch.begin(ToolCall("bash", {"command": line}))

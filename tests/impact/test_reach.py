@@ -61,6 +61,15 @@ WAYS = {
         "assert lib.B().m('n')",
     ),
     "globals": ("def B(): return GOOD\ndef a(n): return globals()[n.upper()]()", "assert lib.a('b')"),
+    "module": (
+        "import sys\ndef B(): return GOOD\ndef a(n): return getattr(sys.modules[__name__], n.upper())()",
+        "assert lib.a('b')",
+    ),
+    "passed": ("def B(): return GOOD\ndef a(m, n): return vars(m)[n.upper()]()", "assert lib.a(lib, 'b')"),
+    "hidden": (
+        "import code\nclass A:\n def m(self): return GOOD\ndef a():\n code = A()\n return code.m()",
+        "assert lib.a()",
+    ),
     "format": ("class A:\n @property\n def x(self): return GOOD", "assert '{0.x}'.format(lib.A()) == '1'"),
     "framework": (
         "import json\nclass A(json.JSONEncoder):\n def default(self, x): return GOOD",
@@ -213,6 +222,9 @@ WALK = "for one in pkgutil.walk_packages(shop.__path__, 'shop.'):\n  sys.modules
         (f"import pkgutil, sys, shop\ndef load():\n {WALK}", "helper.load()"),
         ("import importlib, os\ndef load(): importlib.import_module(os.environ['A'])", "helper.load()"),
         ("from importlib.metadata import entry_points\ndef load(): entry_points()", "helper.load()"),
+        ("from importlib import import_module as get\ndef load(name): get(name)", "helper.load(NAME)"),
+        ("import subprocess, sys\ndef load(): subprocess.run([sys.executable, '-mshop'])", "helper.load()"),
+        ("def load(path): exec(path.read_text())", "helper.load(PATH)"),
         ("import runpy\ndef load(path): runpy.run_path(path)", "helper.load(PATH)"),
         ("from django.test import Client\ndef load(): Client().get('/price/')", "helper.load()"),
         ("from django.core.management import call_command\ndef load(): call_command('a')", "helper.load()"),
