@@ -1,12 +1,13 @@
 """A root cause and the failures that it explains."""
 
-from itertools import pairwise
 from typing import TYPE_CHECKING, Literal
 
 import attrs
 
 if TYPE_CHECKING:
     from agentsensors._runs.model import Failure
+
+MAX_LOCATIONS = 5
 
 
 @attrs.frozen
@@ -15,21 +16,23 @@ class Location:
 
     Attributes:
         file: A POSIX path relative to the root, or as the log printed it if it lies elsewhere.
-        line: The suspect line, or 0 if the log names none.
-        symbol: The function, such as `settlement.Batch.total`, or `""` if it is unknown.
+        line: The suspect line, or 0 if there is none, as for a deleted file.
+        symbol: The definition, such as `settlement.Batch.total`, or `""` if it is unknown.
         code: The source at that line, if it is known.
+        span: The first and last line of the function or the edit, or `(0, 0)` if they are unknown.
     """
 
     file: str
     line: int
     symbol: str = ""
     code: str = attrs.field(default="", kw_only=True, eq=False)
+    span: tuple[int, int] = attrs.field(default=(0, 0), kw_only=True, eq=False)
 
 
 def qualified(file: str, name: str) -> str:
     """A definition's name behind its module's, as `settlement.settle_batch`. Without a name, the module's."""
     module = file.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-    return f"{module}.{name}" if name else module
+    return f"{module}.{name}".removesuffix(".")
 
 
 @attrs.frozen
@@ -39,14 +42,15 @@ class Cluster:
     Attributes:
         id: `RC-01`, `RC-02` and so on, in report order.
         failures: The failures, the most telling example first.
-        locations: The root, then other suspects. Empty if the log names no place.
-        evidence: Why the root is suspected, in words that may change between releases.
+        locations: The best suspect, then others with a real chance. Empty if the log names no place.
+        evidence: Why the first is suspected, in words that may change between releases.
         confidence: `"confirmed"` if an experiment showed that the failures go away without the change to the
-            root, `"likely"` if such a root is usually the faulty function, and otherwise `"guess"`.
-            If the experiment ran out of time, `evidence` counts the failures that it did not reach.
+            first location, `"likely"` if such a suspect is usually the faulty code, and otherwise `"guess"`.
+            If the experiment did not rerun every failure, `evidence` counts the others.
+        chance: The ranking's estimate that the first location is faulty, or 0 if it was not ranked.
         preexisting: Whether the failures were shown to fail without the uncommitted changes too.
-        change: For a confirmed cause, the first lines of its diff.
-        notes: Further facts in words, such as where the tracebacks end, or the edit that broke the root.
+        change: For a confirmed cause or an edit outside any function, the first lines of its diff.
+        notes: Further facts in words, such as what an experiment showed.
     """
 
     id: str
@@ -54,6 +58,7 @@ class Cluster:
     locations: tuple[Location, ...]
     evidence: str = attrs.field(default="", kw_only=True)
     confidence: Literal["confirmed", "likely", "guess"] = attrs.field(default="guess", kw_only=True)
+    chance: float = attrs.field(default=0.0, kw_only=True)
     preexisting: bool = attrs.field(default=False, kw_only=True)
     change: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     notes: tuple[str, ...] = attrs.field(default=(), kw_only=True)
@@ -64,34 +69,12 @@ class Findings:
     """A run's clusters, and what holds for them together.
 
     Attributes:
-        upstream: Pairs of indexes into `clusters`, where the first feeds or is called by the second.
-        sources: The kinds of evidence used.
+        upstream: Pairs of clusters' first locations, where the first feeds or is called by the second.
+        is_chain: Whether each cluster is known to be upstream of the next.
         caveats: Sentences on what was left open.
     """
 
     clusters: list[Cluster] = attrs.Factory(list)
-    upstream: set[tuple[int, int]] = attrs.Factory(set)
-    sources: list[str] = attrs.Factory(list)
+    upstream: set[tuple[Location, Location]] = attrs.Factory(set)
+    is_chain: bool = False
     caveats: list[str] = attrs.Factory(list)
-
-    @property
-    def is_chain(self) -> bool:
-        """Whether each cluster is known to be upstream of the next."""
-        return len(self.clusters) > 1 and self.upstream.issuperset(pairwise(range(len(self.clusters))))
-
-    def keep(self, indexes: list[int]) -> None:
-        """Keep only these clusters, in this order."""
-        position = {index: number for number, index in enumerate(indexes)}
-        self.clusters = [self.clusters[index] for index in indexes]
-        self.upstream = {
-            (position[first], position[second])
-            for first, second in self.upstream
-            if first in position and second in position
-        }
-
-    def add(self, more: "Findings") -> None:
-        offset = len(self.clusters)
-        self.clusters += more.clusters
-        self.upstream |= {(first + offset, second + offset) for first, second in more.upstream}
-        self.sources = list(dict.fromkeys(self.sources + more.sources))
-        self.caveats = list(dict.fromkeys(self.caveats + more.caveats))

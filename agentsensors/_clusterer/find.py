@@ -1,112 +1,122 @@
 """From a run to its clusters, by the best evidence there is for each failure."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import pairwise
 
 import attrs
 
-from agentsensors._clusterer.by_frames import clusters_by_frames
-from agentsensors._clusterer.cluster import Cluster, Findings
-from agentsensors._clusterer.evidence.experiment import Group, read_experiment
-from agentsensors._clusterer.evidence.paths import Paths
-from agentsensors._clusterer.evidence.tracebacks import all_frames, crash_frame, echoes, own_frames
-from agentsensors._clusterer.evidence.wording import headline
-from agentsensors._clusterer.ranking.order import upstream_first
+from agentsensors._clusterer.blame import Blame
+from agentsensors._clusterer.cluster import Cluster, Findings, Location, qualified
+from agentsensors._clusterer.edits import find_edits
+from agentsensors._clusterer.experiment import Unproved, read_experiment
+from agentsensors._clusterer.groups import Group, all_frames, crash_frame, group_failures, own_frames
+from agentsensors._clusterer.paths import Paths
+from agentsensors._clusterer.words import headline
+from agentsensors._runs.frames import is_library_path
 from agentsensors._runs.model import Failure, Run
 from agentsensors._source.files import Files, is_test_path
 from agentsensors._workspace.roots import Root
 
 _MISTAKES_IN_TESTS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "SyntaxError")
 _PYTESTS_OWN_VERDICT = re.compile(r"async def functions are not natively|\[XPASS\(strict")
-_MANY_TRACEBACKS = 3
-_MAX_CRASH_PLACES = 3
 _MAX_ORDERED = 100
 
 
 def find_clusters(run: Run, root: Root, mentioned: Sequence[str] = ()) -> Findings:
-    """Put each of a run's failures in exactly one cluster.
+    """Put each of a run's failures in exactly one cluster. A run that died at start-up gets one too.
 
     Args:
         mentioned: The words of the call that made the run, which may name the folder that it ran in.
     """
-    files, findings = Files(root), Findings(sources=["tracebacks"])
+    files, findings = Files(root), Findings()
     by_folder = defaultdict(list)
-    for failure in run.failures:
+    for failure in run.failures or filter(None, [run.crash]):
         by_folder[failure.root or run.root].append(failure)
     for folder, failures in by_folder.items():
         paths = Paths(files, folder, failures[0].test.partition("::")[0], mentioned)
-        findings.add(_in_one_folder(attrs.evolve(run, failures=failures), files, paths))
+        _Finder(attrs.evolve(run, failures=failures), files, paths, findings).add_clusters()
     if bare := sum(not all_frames(failure) for failure in run.failures):
         findings.caveats.append(
-            f"The log has no traceback for {bare} of the failures, so those are less sure.",
+            f"The log has no traceback for {bare} of the failures, so those are less sure."
         )
-    return _in_order(findings)
-
-
-def _in_one_folder(run: Run, files: Files, paths: Paths) -> Findings:
-    """What an experiment proved stands as it is. The rest is ranked."""
-    experiment = read_experiment(run, paths.in_project)
-    findings = Findings(list(experiment.confirmed))
-    for group in experiment.groups:
-        ranked = _ranked(run, group, files, paths)
-        if not group.remark:  # the experiment did not reach these, so it says nothing against a shared cause
-            _join_confirmed(ranked, findings.clusters)
-        findings.add(ranked)
-    findings.add(Findings(sources=["experiment"] * bool(run.experiment), caveats=[experiment.note]))
-    findings.clusters = [
-        attrs.evolve(cluster, notes=(*_crash_places(cluster, paths), *cluster.notes))
-        for cluster in findings.clusters
-    ]
-    findings.upstream |= _pairs_on_stacks(findings.clusters, paths)
+    findings.caveats = list(dict.fromkeys(filter(None, findings.caveats)))
+    _put_in_order(findings)
     return findings
 
 
-def _ranked(run: Run, group: Group, files: Files, paths: Paths) -> Findings:
-    followers = echoes(group.failures, paths)
-    following = {id(failure) for failures in followers.values() for failure in failures}
-    failures = [failure for failure in group.failures if id(failure) not in following]
-    findings = Findings()
-    if deep := [failure for failure in failures if needs_source(failure, paths)]:
-        from agentsensors._clusterer.by_source import clusters_by_source  # loads libcst
+@attrs.frozen
+class _Finder:
+    """Clusters the failures of one folder's run."""
 
-        # Failures that are older than the edits say nothing against them.
-        findings = clusters_by_source(run, deep, files, paths, with_edits=not group.preexisting)
-    placed = {id(failure) for cluster in findings.clusters for failure in cluster.failures}
-    findings.clusters += clusters_by_frames([one for one in failures if id(one) not in placed], paths)
+    run: Run
+    files: Files
+    paths: Paths
+    findings: Findings
 
-    def completed(cluster: Cluster) -> Cluster:
-        joining = [other for failure in cluster.failures for other in followers.get(id(failure), ())]
-        return attrs.evolve(
-            cluster,
-            failures=(*cluster.failures, *joining),
-            preexisting=group.preexisting,
-            notes=(*filter(None, [group.remark]), *cluster.notes),
-        )
+    def add_clusters(self) -> None:
+        experiment = read_experiment(self.run, self.paths.in_project)
+        self.findings.caveats.append(experiment.note)
+        proved = experiment.confirmed
+        followers = self._followers(proved)
+        others = []
+        for unproved in experiment.groups:
+            failures = []
+            for failure in unproved.failures:
+                if id(failure) in followers and not unproved.preexisting:
+                    followers[id(failure)].append(failure)
+                else:
+                    failures.append(failure)
+            others += self._explain(unproved._replace(failures=failures))
+        clusters = []
+        for cluster in proved:
+            # Where the experiment made no remark, it says nothing against a shared cause.
+            alike = [one for one in others if _root(one) == _root(cluster) and not one.notes]
+            others = [one for one in others if one not in alike]
+            more = followers[id(cluster)] + [failure for one in alike for failure in one.failures]
+            if more:
+                evidence = f"{cluster.evidence}; {len(more)} more, not proved, point here too"
+                clusters.append(attrs.evolve(cluster, failures=(*cluster.failures, *more), evidence=evidence))
+            else:
+                clusters.append(cluster)
+        self.findings.clusters += clusters + others
+        self.findings.upstream.update(_pairs_on_stacks(clusters + others, self.paths))
 
-    return attrs.evolve(findings, clusters=list(map(completed, findings.clusters)))
+    def _followers(self, proved: list[Cluster]) -> dict[int, list[Failure]]:
+        """An empty list for each proved cause, by its `id` and by that of each failure in its groups."""
+        followers: dict[int, list[Failure]] = {id(cluster): [] for cluster in proved}
+        if proved:
+            cause_of = {id(failure): id(cluster) for cluster in proved for failure in cluster.failures}
+            for group in group_failures(self.run.failures, self.paths):
+                causes = {cause_of[id(failure)] for failure in group if id(failure) in cause_of}
+                if len(causes) == 1:
+                    followers |= dict.fromkeys(map(id, group), followers[causes.pop()])
+        return followers
 
+    def _explain(self, unproved: Unproved) -> list[Cluster]:
+        """An edit that an error names explains its group. The source may explain the others."""
+        edits = []
+        if not unproved.preexisting:  # failures that are older than the edits say nothing against them
+            edits = find_edits(self.files)
+        blame, clusters, deep = Blame(edits, self.paths), [], []
+        for group in group_failures(unproved.failures, self.paths):
+            if cluster := blame.named_by(group):
+                clusters.append(cluster)
+            elif needs_source(group[0], self.paths):
+                deep.append(group)
+            else:
+                clusters.append(_at_traceback(group, self.paths))
+        if deep:
+            from agentsensors._clusterer.ranking.rank import rank_groups  # loads libcst
 
-def _join_confirmed(ranked: Findings, clusters: list[Cluster]) -> None:
-    """Move each ranked cluster into the confirmed one of the same root, so that one edit is one cause."""
-    confirmed = {_root(one): index for index, one in enumerate(clusters) if one.confidence == "confirmed"}
-    others = []
-    for number, cluster in enumerate(ranked.clusters):
-        index = confirmed.get(_root(cluster))
-        if index is None:
-            others.append(number)
-            continue
-        proved = clusters[index]
-        clusters[index] = attrs.evolve(
-            proved,
-            failures=(*proved.failures, *cluster.failures),
-            evidence=f"{proved.evidence}; {len(cluster.failures)} more, not rerun, are ranked here",
-        )
-    ranked.keep(others)
-
-
-def _root(cluster: Cluster) -> tuple[str, str] | None:
-    return next(((root.file, root.symbol) for root in cluster.locations), None)
+            ranked, deep = rank_groups(self.run, deep, edits, self.files, self.paths, self.findings)
+            clusters += ranked + [_at_traceback(group, self.paths) for group in deep]
+        notes = tuple(filter(None, [unproved.remark]))
+        return [
+            attrs.evolve(cluster, preexisting=unproved.preexisting, notes=notes)
+            for cluster in _one_for_each_edit(list(map(blame.with_suspects, clusters)))
+        ]
 
 
 def needs_source(failure: Failure, paths: Paths) -> bool:
@@ -123,44 +133,87 @@ def needs_source(failure: Failure, paths: Paths) -> bool:
     return bool(own)
 
 
-def _crash_places(cluster: Cluster, paths: Paths) -> Iterator[str]:
-    """Where many tracebacks end outside the root. It is a fact, and is shown whatever the ranking thinks."""
-    roots = {(root.file, root.symbol.rpartition(".")[2]) for root in cluster.locations[:1]}
-    lines = {(root.file, root.line) for root in cluster.locations[:1]}
-    ends = Counter(filter(None, (crash_frame(failure, paths) for failure in cluster.failures)))
-    elsewhere = [
-        (frame, count)
-        for frame, count in ends.most_common()
-        if (frame.file, frame.function) not in roots and (frame.file, frame.line) not in lines
-    ]
-    for frame, count in elsewhere[:_MAX_CRASH_PLACES]:
-        if count >= _MANY_TRACEBACKS:
-            yield f"{count} tracebacks end in {frame.function} {frame.file}:{frame.line}".replace("  ", " ")
+def _at_traceback(group: Group, paths: Paths) -> Cluster:
+    """A cluster from the log alone: for other languages, unreadable source, and code that fails to load."""
+    first, frames = group[0], own_frames(group[0], paths)
+    if not frames:
+        return Cluster(
+            "", tuple(group), (), evidence="same message" if first.message else "the log does not say why"
+        )
+    site = crash_frame(first, paths) or frames[-1]
+    symbol = site.function
+    if symbol.startswith("<"):
+        symbol = ""
+    elif symbol and site.file.endswith(".py"):
+        symbol = qualified(site.file, symbol)
+    cluster = Cluster("", tuple(group), (Location(site.file, site.line, symbol, code=site.code),))
+    # Code that fails to load was given no bad argument. Any other frame may only be where a fault shows.
+    if first.phase == "collect" and not is_test_path(site.file) and not is_library_path(site.file):
+        return attrs.evolve(cluster, evidence="fails to load here", confidence="likely", chance=0.9)
+    return attrs.evolve(cluster, evidence="the traceback ends here")
 
 
-def _pairs_on_stacks(clusters: list[Cluster], paths: Paths) -> set[tuple[int, int]]:
+def _one_for_each_edit(clusters: list[Cluster]) -> list[Cluster]:
+    """Joins the clusters that are blamed on the same edit, under the surest of them."""
+    merged: dict[Hashable, Cluster] = {}
+    for cluster in sorted(clusters, key=lambda one: one.confidence == "guess"):
+        key = cluster.locations[0] if cluster.change else id(cluster)
+        if first := merged.get(key):
+            merged[key] = attrs.evolve(first, failures=first.failures + cluster.failures)
+        else:
+            merged[key] = cluster
+    return list(merged.values())
+
+
+def _root(cluster: Cluster) -> tuple[str, str] | None:
+    return next(((root.file, root.symbol) for root in cluster.locations), None)
+
+
+def _pairs_on_stacks(clusters: list[Cluster], paths: Paths) -> Iterator[tuple[Location, Location]]:
     """A cluster is upstream of another whose root is among its callers."""
-    roots: dict[tuple[str, str], list[int]] = {}
-    for index, cluster in enumerate(clusters[:_MAX_ORDERED]):
-        for root in cluster.locations[:1]:
-            if root.symbol and not is_test_path(root.file):
-                roots.setdefault((root.file, root.symbol.rpartition(".")[2]), []).append(index)
-    pairs = set()
-    for indexes in roots.values():
-        for index in indexes:
-            stack = [(frame.file, frame.function) for frame in own_frames(clusters[index].failures[0], paths)]
-            depth = next((n for n, place in enumerate(stack) if roots.get(place) is indexes), 0)
-            pairs |= {(index, caller) for place in stack[:depth] for caller in roots.get(place, ())}
-    return pairs
+    placed = [one for one in clusters[:_MAX_ORDERED] if one.locations and one.locations[0].symbol]
+    roots = {
+        (root.file, root.symbol.rpartition(".")[2]): root for root, *_ in (one.locations for one in placed)
+    }
+    for cluster in placed:
+        stack = [roots.get((one.file, one.function)) for one in own_frames(cluster.failures[0], paths)]
+        if (root := cluster.locations[0]) in stack:
+            yield from ((root, caller) for caller in stack[: stack.index(root)] if caller)
 
 
-def _in_order(findings: Findings) -> Findings:
+def _put_in_order(findings: Findings) -> None:
+    """Nothing runs until it loads, a proof beats a suspicion, and a new fault matters more than an old one."""
     clusters = findings.clusters
-    order = upstream_first([len(cluster.failures) for cluster in clusters], findings.upstream)
-    # Nothing runs until it loads. And what the agent has just broken matters more than older faults.
-    order.sort(
-        key=lambda index: (clusters[index].failures[0].phase != "collect", clusters[index].preexisting)
-    )
-    findings.keep(order)
-    findings.clusters = [attrs.evolve(one, id=f"RC-{n:02}") for n, one in enumerate(findings.clusters, 1)]
-    return findings
+    index_of = {one.locations[0]: index for index, one in enumerate(clusters) if one.locations}
+    pairs = {(index_of[a], index_of[b]) for a, b in findings.upstream if a in index_of and b in index_of}
+
+    def urgency(index: int) -> tuple[bool, ...]:
+        one = clusters[index]
+        return one.confidence != "confirmed", one.failures[0].phase != "collect", one.preexisting
+
+    order = sorted(upstream_first([len(one.failures) for one in clusters], pairs), key=urgency)
+    findings.is_chain = len(order) > 1 and pairs.issuperset(pairwise(order))
+    findings.clusters = [attrs.evolve(clusters[index], id=f"RC-{n:02}") for n, index in enumerate(order, 1)]
+
+
+def upstream_first(sizes: Sequence[int], pairs: Collection[tuple[int, int]]) -> list[int]:
+    """Indexes, each after those upstream of it. Within a cycle, and among equals, the larger comes first."""
+    above: dict[int, set[int]] = {node: set() for pair in pairs for node in pair}
+    for upstream, downstream in pairs:
+        above[downstream].add(upstream)
+    for middle in above:
+        for sources in above.values():
+            if middle in sources:
+                sources |= above[middle]
+    order: dict[int, None] = {}
+
+    def place(node: int) -> None:
+        strictly_above = [other for other in above.get(node, ()) if node not in above[other]]
+        for other in sorted(strictly_above, key=lambda other: (-sizes[other], other)):
+            if other not in order:
+                place(other)
+        order.setdefault(node)
+
+    for node in sorted(range(len(sizes)), key=lambda node: -sizes[node]):
+        place(node)
+    return list(order)

@@ -18,6 +18,7 @@ _STATUS = (
 )
 _SUBMODULES = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
 _REFS = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags")
+_PATCH = ("diff-index", "-U0", "--relative", "--no-prefix", "--ignore-submodules", "HEAD")
 _LISTINGS = {
     "changed": ("diff", "--name-only", "--relative", "--no-renames", "HEAD"),
     "untracked": ("ls-files", "--others", "--exclude-standard"),
@@ -184,34 +185,44 @@ def committed_modes(workspace: Git, paths: Sequence[str], commit: str, folder: s
     return {path: modes[path] for path in paths if path in modes}
 
 
-def committed_sources(workspace: Git, folders: Sequence[str]) -> dict[str, bytes]:
-    """What each Python file with uncommitted changes held at the last commit. A new one held nothing.
+class Hunk(NamedTuple):
+    """Lines that differ from the last commit. `line` is where the `new` ones start, or where the `old` were."""
+
+    line: int
+    old: list[str]
+    new: list[str]
+
+
+def uncommitted_hunks(workspace: Git, folders: Sequence[str]) -> dict[str, list[Hunk] | str]:
+    """Each changed file's hunks, in one round trip, or else "new file" or "deleted file".
 
     Args:
         folders: The root as `""`, and each repository inside it with its final slash.
     """
-    # A patch with all lines as context holds the whole old file, so no second round trip has to fetch it.
-    patch = ("diff-index", "-U9999999", "--text", "--relative", "--no-prefix", "--ignore-submodules", "HEAD")
-    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
-    git = (*_READ_ONLY, "-c", "core.quotePath=false", "-C")
-    outputs = workspace.git(
-        [
-            (*git, f"./{folder}", *command, "--", "*.py")
-            for folder in folders
-            for command in (patch, untracked)
-        ]
-    )
-    found: dict[str, bytes] = {}
-    for folder, patches, new in zip(folders, outputs[::2], outputs[1::2], strict=True):
+    # git takes a file above the threshold for binary, and then prints none of its lines.
+    git = (*_READ_ONLY, "-c", "core.quotePath=false", "-c", "core.bigFileThreshold=2m", "-C")
+    questions = (_PATCH, (*_LISTINGS["untracked"], "-z"))
+    outputs = workspace.git([(*git, f"./{folder}", *one) for folder in folders for one in questions])
+    found: dict[str, list[Hunk] | str] = {}
+    for folder, patches, untracked in zip(folders, outputs[::2], outputs[1::2], strict=True):
         if patches is None:  # no repository, or no commit yet
             continue
-        found |= {folder + path: b"" for path in _fields(new)}
-        for one in patches.split(b"\ndiff --git "):
-            header, has_hunk, hunk = one.partition(b"\n@@ ")
-            old = [line[1:] + b"\n" for line in hunk.split(b"\n")[1:] if line[:1] not in (b"+", b"\\")]
-            if has_hunk:
-                found[folder + _text(header.rpartition(b"\n+++ ")[2]).removesuffix("\t")] = b"".join(old)
+        found |= {folder + path: "new file" for path in _fields(untracked)}
+        for section in f"\n{patches.decode(errors='replace')}".split("\ndiff --git ")[1:]:
+            path_twice, _, patch = section.replace("\r", "").partition("\n")
+            path = folder + path_twice[: len(path_twice) // 2]
+            if patch.startswith(("new file", "deleted file")):
+                found[path] = patch.partition(" mode")[0]
+            else:
+                found[path] = list(map(_hunk, patch.split("\n@@ ")[1:]))
     return found
+
+
+def _hunk(text: str) -> Hunk:
+    header, *lines = text.split("\n")
+    old, new = ([line[1:] for line in lines if line.startswith(mark)] for mark in "-+")
+    start = int(header.split()[1].partition(",")[0])
+    return Hunk(start if new else start + 1, old, new)  # git numbers a deletion by the line before it
 
 
 def commit_of(workspace: Git, revision: str) -> str | None:

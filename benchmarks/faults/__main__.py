@@ -14,6 +14,8 @@ Only locations that the report shows as file:line count. Clusters are taken larg
   five     the share of faulty functions among five places: the roots, then further suspects in turn
   tight    there is at most one cluster more than there are faults
   apart    in cases of several faults, the share that are the root of a cluster
+  pure     in those cases, the share of failures that lie in a cluster with no other fault's
+  whole    the share of faults whose failures lie in at most two clusters
   likely   of the clusters that are called likely, the share whose root is faulty
   claimed  the share of clusters that are called likely
 
@@ -27,7 +29,7 @@ import json
 import re
 import shutil
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from agentsensors import FailureClusterer, Pipeline, ToolCall, ToolResult, estimate_tokens, parse_run
@@ -51,7 +53,7 @@ def judge(case: Case, tree: Path, log: str) -> tuple[Row, int]:
     clusterer, run = FailureClusterer(tree), parse_run(log, exit_code=1)
     assert run is not None
     report = Pipeline(clusterer).wrap(lambda call: ToolResult(log, exit_code=1))(ToolCall("run_tests")).text
-    texts = case.faulty_texts(tree)
+    texts, owners = case.faulty_texts(tree), case.owners()
     shown = [
         Shown(
             len(cluster.failures),
@@ -61,6 +63,7 @@ def judge(case: Case, tree: Path, log: str) -> tuple[Row, int]:
                 for place in cluster.locations
                 if f"{place.file}:{place.line}" in report
             ],
+            Counter(owners[one.test] for one in cluster.failures if one.test in owners),
         )
         for cluster in clusterer.cluster(run)
     ]
@@ -79,7 +82,7 @@ def main() -> bool:
         if options.left_out:
             WEIGHTS.update(json.loads(LEFT_OUT_WEIGHTS.read_text(encoding="utf-8"))[case.project])
         checkout = case.checkout(CACHE / f"trees-{mode}")
-        log, tree = case.log(checkout), checkout.root
+        log, tree = case.log(), checkout.root
         if mode in ("log", "edits"):
             log = TRACE_SECTION.sub("", log)
         if mode in ("log", "traced"):

@@ -20,8 +20,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from agentsensors import Run, parse_run
-from agentsensors._clusterer.evidence.paths import Paths
-from agentsensors._clusterer.evidence.tracebacks import own_frames
+from agentsensors._clusterer.groups import own_frames
+from agentsensors._clusterer.paths import Paths
 from agentsensors._sections.trace import Trace, read_section
 from agentsensors._source.files import Files, is_test_path
 from benchmarks.faults.cases import CASES, Case, Edit, read_cases
@@ -85,7 +85,7 @@ def first(scores: Mapping[Suspect, float], among: Iterable[Suspect], faulty: set
 
 def judge(case: Case) -> dict[str, float]:
     checkout = case.checkout(CACHE / "trees-baselines")
-    run = parse_run(case.log(checkout), exit_code=1)
+    run = parse_run(case.log(), exit_code=1)
     assert run is not None
     source = Source(checkout.root)
     paths = Paths(Files(checkout.root), run.root, run.failures[0].test.partition("::")[0])

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from agentsensors import parse_run
 from benchmarks.faults.swapping import functions, published, span, swapped
 from benchmarks.support import CACHE, release
 
@@ -24,6 +26,12 @@ Edit = dict[str, Any]
 A regression names the release that the function's text comes `from`. A mutation has a `line`, the byte
 columns `start` and `end`, the `new` text for them, and the function's `span` of lines.
 """
+
+
+def write_anew(path: Path, data: bytes) -> None:
+    path.write_bytes(data)
+    # Python trusts bytecode whose source has the same size and the same time, to the second.
+    os.utime(path, (0, zlib.crc32(data) >> 2))
 
 
 @attrs.frozen
@@ -67,9 +75,7 @@ class Checkout:
                 old = lines[edit["line"] - 1]
                 lines[edit["line"] - 1] = old[: edit["start"]] + edit["new"].encode() + old[edit["end"] :]
                 data = b"\n".join(lines)
-            path.write_bytes(data)
-            # Python trusts bytecode whose source has the same size and the same time, to the second.
-            os.utime(path, (0, zlib.crc32(data) >> 2))
+            write_anew(path, data)
 
     def pytest(self, arguments: Sequence[str], timeout: float = 300) -> subprocess.CompletedProcess[bytes]:
         unwanted = ("CI", "BUILD_NUMBER", "PYTHONDONTWRITEBYTECODE")
@@ -123,17 +129,36 @@ class Case:
                     return index
         return None
 
-    def log(self, checkout: Checkout) -> str:
-        """pytest's output with a trace, kept between runs. Cases take turns in two styles of traceback."""
+    def log(self) -> str:
+        """pytest's output with a trace, kept between runs. Cases differ in their style of traceback."""
         saved = CACHE / "logs" / self.kind / f"{self.id}.txt"
         if not saved.exists():
-            style = "--tb=native" if int(self.id[-1]) % 3 == 2 else "--tb=short"
-            done = checkout.pytest([style, *TRACE, *self.arguments])
+            is_native = self.kind == "mutations" or int(self.id[-1]) % 3 == 2
+            style = "--tb=native" if is_native else "--tb=short"
+            done = self.checkout(CACHE / "trees-logs").pytest([style, *TRACE, *self.arguments])
             if done.returncode != 1:
                 sys.exit(f"{self.id}: pytest exited {done.returncode}\n{done.stdout[-2000:]!r}")
             saved.parent.mkdir(parents=True, exist_ok=True)
             saved.write_bytes(done.stdout)
         return saved.read_bytes().decode(errors="replace")
+
+    def owners(self) -> dict[str, int]:
+        """The tests that fail with one of the faults alone and with no other alone, each with its index."""
+        faults = defaultdict(list)
+        for index, fault in enumerate(self.faults):
+            for test in self._failing_alone(fault):
+                faults[test].append(index)
+        return {test: own[0] for test, own in faults.items() if len(own) == 1}
+
+    def _failing_alone(self, fault: Edit) -> set[str]:
+        """Most faults are a case of their own too, whose log is kept anyway."""
+        name = f"{self.project}-alone-{zlib.crc32(json.dumps(fault).encode())}"
+        unlisted = attrs.evolve(self, id=name, faults=[fault], harmless=[], committed=[])
+        case = next(
+            (one for one in read_cases(CASES / self.kind, self.project) if one.faults == [fault]), unlisted
+        )
+        run = parse_run(case.log(), exit_code=1)
+        return {failure.test for failure in run.failures} if run else set()
 
 
 def read_cases(folder: Path = CASES, prefix: str = "") -> Iterator[Case]:

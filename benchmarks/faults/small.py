@@ -3,13 +3,13 @@
 The libraries are all far larger, so the fit takes these in as well. No figure is ever reported on them.
 """
 
-import shutil
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
 
-from benchmarks.support import REPOSITORY
+from agentsensors import Failure
 
 _CASES = Path(__file__).parent / "cases/small"
 
@@ -21,17 +21,19 @@ class SmallCase:
     Attributes:
         causes: Each faulty function with its count of failures, upstream first.
         files: The project's text, by path.
-        folder: In place of `files`, where the project lies in this repository.
+        tests: With several causes, a part of the names of each one's failing tests.
     """
 
     id: str
     causes: dict[str, int]
-    files: dict[str, str] = attrs.Factory(dict)
-    folder: str = ""
+    files: dict[str, str]
+    tests: Sequence[str] = ("",)
+
+    def owners(self, failures: Sequence[Failure]) -> dict[str, int]:
+        """By failing test, the index of its cause."""
+        return {one.test: n for n, part in enumerate(self.tests) for one in failures if part in one.test}
 
     def write(self, root: Path) -> None:
-        if self.folder:
-            shutil.copytree(REPOSITORY / self.folder, root, dirs_exist_ok=True)
         for name, text in self.files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text, encoding="utf-8")

@@ -73,7 +73,7 @@ def test_a_caller_that_an_edit_left_behind_is_reported_with_that_edit(project, e
     project.write(files).commit()
     project.replace("cut.py", *edit)
     report = project.report(project.pytest())
-    assert "shout.loud shout.py:4 was not edited, but fails on its use of the edited cut.parts" in report
+    assert "RC-01 cut.parts" in report and "at shout.py:4" in report
 
 
 def test_asking_git_changes_nothing(project):
@@ -86,7 +86,7 @@ def test_asking_git_changes_nothing(project):
         return {path: path.stat().st_mtime_ns for path in project.root.rglob("*")}
 
     before = snapshot()
-    assert "git edits" in project.report(log)
+    assert "uncommitted edits" in project.report(log)
     assert snapshot() == before
 
 
@@ -197,9 +197,8 @@ def test_the_plugin_leaves_no_file_loads_no_dependency_and_is_silent_when_all_pa
 def test_a_cut_or_damaged_trace_falls_back_to_the_log(project):
     log = project.write(SHIPPING).pytest(*TRACE)
     for damaged in (re.sub(r"(?m)^(@.{40}).*", r"\1", log), log.replace("\n@1\n", "\n@2\n")):
-        report = project.report(damaged)
-        assert "4 failed" in report
-        assert "Evidence: tracebacks, call graph." in report
+        assert project.roots(damaged) == project.roots(project.pytest())
+        assert "4 failed" in project.report(damaged)
 
 
 @pytest.mark.parametrize("base", ["object", "unittest.TestCase"])

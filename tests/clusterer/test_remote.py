@@ -23,7 +23,7 @@ def test_a_report_is_the_same_as_a_local_one_and_takes_three_round_trips(example
         settlement.replace(file, old, new)
         lines.clear()
         report = reporter(workspace, log)(ToolCall("run_tests")).text
-        assert report == settlement.report(log) and "git edits" in report
+        assert report == settlement.report(log) and "uncommitted edits" in report
         assert len(lines) <= 3
 
 

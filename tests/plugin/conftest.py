@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from agentsensors import parse_run
-from agentsensors._clusterer.evidence.experiment import read_experiment
+from agentsensors._clusterer.experiment import read_experiment
 
 
 class Project:

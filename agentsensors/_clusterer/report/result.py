@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from agentsensors._clusterer.cluster import Cluster
-from agentsensors._clusterer.evidence.paths import Paths
-from agentsensors._clusterer.evidence.tracebacks import own_frames
 from agentsensors._clusterer.find import find_clusters
+from agentsensors._clusterer.groups import own_frames
+from agentsensors._clusterer.paths import Paths
 from agentsensors._clusterer.report.source import (
     Snippet,
     SnippetReader,

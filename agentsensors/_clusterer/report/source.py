@@ -4,10 +4,11 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from agentsensors._clusterer.cluster import Cluster
+from agentsensors._clusterer.edits import is_hidden
+from agentsensors._clusterer.groups import in_turn
 from agentsensors._clusterer.report.text import Stack, distinct_failures
 from agentsensors._source.files import MAX_FILE_BYTES, Files, decode_source, is_test_path
 from agentsensors._source.outline import Definition, outline_of
@@ -46,8 +47,8 @@ class Snippet(NamedTuple):
 def wanted_places(clusters: Sequence[Cluster], stack: Stack) -> list[Wanted]:
     """The most useful first. The clusters take turns, so that each has its best places shown."""
     by_size = sorted(clusters, key=lambda one: (one.confidence == "guess", -len(one.failures)))
-    rounds = zip_longest(*(_places_of(cluster, stack) for cluster in by_size[:_MAX_PLACES]))
-    return list(dict.fromkeys(filter(None, chain.from_iterable(rounds))))[:_MAX_PLACES]
+    places = in_turn(_places_of(cluster, stack) for cluster in by_size[:_MAX_PLACES])
+    return list(dict.fromkeys(places))[:_MAX_PLACES]
 
 
 def _places_of(cluster: Cluster, stack: Stack) -> list[Wanted]:
@@ -89,8 +90,7 @@ class SnippetReader:
         """A file's text, and its lines as they may be shown."""
         if file not in self._read:
             text = ""
-            # A hidden file, such as `.env`, is where secrets are kept.
-            if "/." not in f"/{file}" and self._files.has(file):
+            if not is_hidden(file) and self._files.has(file):
                 data = self._files.workspace.read([file], limit=MAX_FILE_BYTES).get(file, b"")
                 if b"\0" not in data:
                     text = decode_source(data).removesuffix("\n")

@@ -13,7 +13,7 @@ from agentsensors._sections.experiment import Change, Finding, describe, names_o
 InProject: TypeAlias = Callable[[str], str | None]
 
 
-class Group(NamedTuple):
+class Unproved(NamedTuple):
     """Failures that no edit was confirmed for. They never share a cluster with another group's.
 
     Attributes:
@@ -34,7 +34,7 @@ class Experiment(NamedTuple):
     """
 
     confirmed: list[Cluster]
-    groups: list[Group]
+    groups: list[Unproved]
     note: str
 
 
@@ -58,7 +58,7 @@ def read_experiment(run: Run, in_project: InProject) -> Experiment:
     rest = _hand_out(run.failures, proofs)
     proofs = [proof for proof in proofs if proof.failures]
     groups = [
-        Group(proof.failures, proof.finding.kind == "preexisting", describe(proof.finding))
+        Unproved(proof.failures, proof.finding.kind == "preexisting", describe(proof.finding))
         for proof in proofs
         if proof.finding.kind != "confirmed"
     ]
@@ -68,7 +68,7 @@ def read_experiment(run: Run, in_project: InProject) -> Experiment:
         notes.append("The experiment's outcome is cut or damaged in this log, so it was not used.")
     return Experiment(
         [_cluster(root, own, in_project) for root, own in causes],
-        [*groups, Group(rest)] if rest else groups,
+        [*groups, Unproved(rest)] if rest else groups,
         " ".join(dict.fromkeys(notes)),
     )
 

@@ -12,6 +12,7 @@ _IDENTIFIER = re.compile(r"\w+")
 _TOKEN = re.compile(r"\\[nt]|[^\W_]+|[^\w\s]")
 # A string on one line, or a number that is no part of a name. Single digits are in every message.
 _LITERAL = re.compile(r"""(["'])((?:\\.|[^\\\n])*?)\1|\b(\d\d+)\b""")
+_PLACEHOLDER = re.compile(r"\{[^}]*\}|%[-\w()]*[sdr]|\\.")
 _COMPARISON = re.compile(r" (?:[=!]=|(?:not )?in|is(?: not)?) ")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ation|ator|ings?|ed|ers?|es|e|s|ate)$")
@@ -63,3 +64,10 @@ def difference(failure: Failure) -> frozenset[str]:
     if not sides[0]:
         sides = _COMPARISON.split(lines[0].partition("assert ")[2] or lines[0].partition(": ")[2], 1)
     return tokens(sides[0]) ^ tokens(sides[1]) if len(sides) == 2 else frozenset()
+
+
+@lru_cache(maxsize=16_384)
+def phrases(source: str) -> frozenset[str]:
+    """The stretches of some code's strings that would stand in a message as they are."""
+    pieces = (piece for found in _LITERAL.finditer(source) for piece in _PLACEHOLDER.split(found[2] or ""))
+    return frozenset(piece for piece in pieces if len(piece) >= 4)

@@ -1,0 +1,259 @@
+"""Gathers what the failing and the passing tests ran, and so which code is suspect, within a bound on work."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import attrs
+
+from agentsensors._clusterer.edits import Edit
+from agentsensors._clusterer.groups import Group
+from agentsensors._clusterer.paths import Paths
+from agentsensors._clusterer.ranking.examples import Example, RunReader, Site, TestFunction
+from agentsensors._clusterer.words import headline, words
+from agentsensors._runs.model import Run
+from agentsensors._sections.trace import Block, Trace, read_section
+from agentsensors._source.calls import CallGraph, Links, Target, min_costs
+from agentsensors._source.facts import feeders, names_read
+from agentsensors._source.files import Files, is_test_path
+from agentsensors._source.names import Names
+from agentsensors._source.outline import Definition, mentions_in, mentions_in_file
+from agentsensors._source.reach import Reach, bits, reach
+from agentsensors._source.tests import Tests
+
+WORK_LIMIT = 170_000
+"""In lines of `ast.parse`; a line that libcst parses counts nine."""
+
+MAX_COST = 12
+_FAILING_TESTS_SHARE_OF_WORK = 0.65
+_UNSEEN_CLASS_COST = 2
+_GENERATED_TEST_COST = 2
+_MISFIT_CALL = re.compile(r"([\w.<>]+)\(\) (?:missing|takes|got) ")
+
+
+@attrs.frozen(eq=False)
+class Suspect:
+    """A function, or with a trace some of its lines.
+
+    Attributes:
+        block: Those lines, and which tests ran them.
+        ran: A mask of the examples whose tests ran them.
+    """
+
+    function: Definition
+    block: Block | None = None
+    ran: int = 0
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        """Nothing for a whole function, as when the trace recorded only calls."""
+        if self.block and self.block.lines != (self.function.start,):
+            return self.block.lines
+        return ()
+
+
+class Evidence:
+    """What is known about some groups of failures. Example `n` is bit `n` of every mask.
+
+    Attributes:
+        edits: The definitions with uncommitted changes, outside the tests.
+        failing: What the examples' tests reach in the call graph, by cost.
+        passed: The test functions that passed.
+        passing: What those reach. With a trace this guess is not made.
+        readers: The functions that were not edited themselves, but read an edited variable or attribute.
+        suspects: By function, in source order, so that ties fall the same way every time.
+    """
+
+    def __init__(
+        self, run: Run, groups: Sequence[Group], edits: Sequence[Edit], files: Files, paths: Paths
+    ) -> None:
+        self.names = Names(files)
+        self.graph = CallGraph(self.names)
+        self.tests = Tests(self.names)
+        self.paths = paths
+        self.trace = read_section(run.trace)
+        self.names.limit = WORK_LIMIT * _FAILING_TESTS_SHARE_OF_WORK
+        self.edits = dict(self._edited(edits))
+        reader = RunReader(self.names, self.tests, paths)
+        self.examples = reader.examples(groups)
+        self.everyone = self.where(lambda example: True)
+        self.crashes = self.where(lambda example: example.crash)
+        self.on_stack: dict[Definition, int] = defaultdict(int)
+        for index, example in enumerate(self.examples):
+            for site in example.stack:
+                self.on_stack[site.definition] |= 1 << index
+
+        # The nearest code is read first, in case the bound is hit.
+        feeding = [min_costs(self._feeding(example)) for example in self.examples]
+        reach(self.graph, feeding, hop=1, limit=3)
+        starts = [min_costs(self._run_by(example)) for example in self.examples]
+        self.failing = reach(self.graph, starts, hop=0, limit=MAX_COST)
+        self.value = self._near(feeding)
+        self.earlier = self._near([min_costs(self._before(example)) for example in self.examples])
+
+        self.names.limit = WORK_LIMIT
+        self.passed = reader.passing(run, self.examples)
+        starts = [min_costs(self._test_links(test)) for test in self.passed if not self.trace]
+        self.passing = reach(self.graph, starts, hop=0, limit=4)
+        self.passing_near = reach(self.graph, starts, hop=1, limit=2)
+        self.readers = dict(self._readers(edits))
+        self.suspects = self._suspects()
+
+    def where(self, holds: Callable[[Example], object]) -> int:
+        """A mask of the examples for which something holds."""
+        return sum(1 << index for index, example in enumerate(self.examples) if holds(example))
+
+    def step_at(self, site: Site) -> int:
+        return self.names.facts(site.definition).step_at(site.line - site.definition.start)
+
+    def is_mentioned(self, name: str, outside: Definition) -> bool:
+        """Whether the files parsed so far define a name, or use it as an attribute, outside one function."""
+        return self._mentions[name] > mentions_in(outside.source)[name]
+
+    @cached_property
+    def misfits(self) -> dict[Definition, int]:
+        """The functions whose signature rejected a call, with a mask of those examples."""
+        masks: dict[str, int] = defaultdict(int)
+        for index, example in enumerate(self.examples):
+            if found := _MISFIT_CALL.search(headline(example.failure)):
+                masks[found[1].replace("<locals>.", "")] |= 1 << index
+        misfits: dict[Definition, int] = {}
+        for name, mask in masks.items():
+            # Of several functions with the name, one that the tests are known to reach is meant.
+            named = [one for one in self.failing if one.name == name]
+            misfits |= dict.fromkeys(named or [one for one in self._neighbours if one.name == name], mask)
+        return misfits
+
+    @cached_property
+    def named(self) -> list[Definition]:
+        """Functions that a test may call by a name in its data, as `do_upper` for `"{{ x|upper }}"`."""
+        said = frozenset().union(*(words(one.failure.test) | words(one.source) for one in self.examples))
+        return [one for one in self._neighbours if not said.isdisjoint(words(one.short_name))]
+
+    @cached_property
+    def _neighbours(self) -> list[Definition]:
+        """Every definition in the folders that the failing tests reach, as far as the bound on work allows."""
+        folders = {posixpath.dirname(one.file) for one in self.failing if not is_test_path(one.file)}
+        paths = [path for path in sorted(self.names.files.paths) if posixpath.dirname(path) in folders]
+        return [
+            one for path in paths if not is_test_path(path) for one in self.names.outline(path).definitions
+        ]
+
+    @cached_property
+    def _mentions(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for path in self.names.parsed():
+            total.update(mentions_in_file(self.names.files.text(path)))
+        return total
+
+    def _edited(self, edits: Sequence[Edit]) -> Iterator[tuple[Definition, Edit]]:
+        for edit in edits:
+            if not is_test_path(edit.file):
+                outline = self.names.outline(edit.file)
+                if edit.kind == "new file":
+                    yield from ((one, edit) for one in outline.definitions)
+                elif edit.new:
+                    yield from ((one, edit) for one in map(outline.at, edit.lines) if one)
+
+    def _readers(self, edits: Sequence[Edit]) -> Iterator[tuple[Definition, Edit]]:
+        for edit in edits:
+            if edit.kind == "variable" and edit.old and not is_test_path(edit.file):
+                owner, dot, name = edit.name.rpartition(".")
+                reading = re.compile(rf"{re.escape(dot)}\b{name}\b")
+                for one in self.failing:
+                    is_near = not owner or (one.owner and one.owner.name == owner)
+                    if is_near and one not in self.edits and reading.search(one.source):
+                        yield one, edit
+
+    def _suspects(self) -> dict[Definition, list[Suspect]]:
+        found: dict[Definition, list[Suspect]] = defaultdict(list)
+        if self.trace:
+            for suspect in self._traced(self.trace):
+                found[suspect.function].append(suspect)
+            unseen = [*self.misfits]  # no line of these ran
+        else:
+            # The call graph misses calls by name and from frameworks, so it may rule out little.
+            origins = [one.origin.definition for one in self.examples if one.origin]
+            unseen = [*self.failing, *origins, *self.misfits, *self.named, *self.edits]
+        for function in [*unseen, *self.on_stack]:
+            found.setdefault(function, [Suspect(function)])
+        functions = [one for one in found if one.kind == "function" and not is_test_path(one.file)]
+        return {one: found[one] for one in sorted(functions, key=lambda one: (one.file, one.line))}
+
+    def _traced(self, trace: Trace) -> Iterator[Suspect]:
+        bit_of = {test: 1 << bit for bit, test in enumerate(trace.tests)}
+        tests = [bit_of.get(example.failure.test, 0) for example in self.examples]
+        for block in trace.blocks:
+            ran = sum(1 << index for index, test in enumerate(tests) if block.failed & test)
+            path = self.paths.in_project(block.file)
+            # What ran on import may have built any object that a test uses.
+            if path and (ran or block.on_import) and (function := self.names.outline(path).at(block.start)):
+                yield Suspect(function, block, ran)
+
+    def _test_links(self, test: TestFunction, last_line: int | None = None) -> Iterator[tuple[Target, int]]:
+        steps = self.names.facts(test.function).steps
+        for step, links in zip(steps, self.graph.step_links(test.function), strict=False):
+            if last_line is None or test.function.start + step.offset <= last_line:
+                yield from links.items()
+        yield from ((fixture, 0) for fixture in self.tests.fixtures(*test))
+        if test.cls:
+            yield test.cls, 0
+
+    def _run_by(self, example: Example) -> Iterator[tuple[Target, int]]:
+        """What a test runs itself before it fails, and the functions on its stack."""
+        test, last_line = example.test, None
+        for site in example.stack:
+            if not test or site.definition is not test.function:
+                yield site.definition, 0
+                if site.definition.owner:
+                    yield site.definition.owner, 1
+            elif steps := self.names.facts(test.function).steps:
+                step = steps[self.step_at(site)]
+                if not step.parent and step.kind != "with":  # in a loop or a block, later lines may have run
+                    last_line = site.line
+        if example.failure.phase == "setup":
+            last_line = 0
+        if test:
+            yield from self._test_links(test, last_line)
+        elif (file := self.paths.in_project(example.failure.test.partition("::")[0])) and is_test_path(file):
+            # A generated test has no function to start from, so anything in its file may be it.
+            yield from ((one, _GENERATED_TEST_COST) for one in self.names.outline(file).definitions)
+
+    def _feeding(self, example: Example) -> Iterator[tuple[Target, int]]:
+        """What feeds the line at which a test failed, by distance."""
+        test = example.test
+        if not example.stack:
+            if test:
+                yield from self._test_links(test)
+            return
+        site, fixtures = example.stack[-1], {}
+        if test and site.definition is test.function:
+            fixtures = self.tests.fixtures(*test)
+        facts = self.names.facts(site.definition)
+        for index, distance in feeders(facts, self.step_at(site)).items():
+            read = {name.partition(".")[0] for name in names_read(facts.steps[index])}
+            yield from ((fixture, distance) for fixture, name in fixtures.items() if name in read)
+            for use in facts.steps[index].uses:
+                for target, cost in self.graph.use_links(use, site.definition):
+                    yield target, distance + use.depth + cost
+
+    def _before(self, example: Example) -> Iterator[tuple[Target, int]]:
+        """What ran in the frames on a stack before it failed, by distance."""
+        if example.test:
+            yield from ((fixture, 3) for fixture in self.tests.fixtures(*example.test))
+        for further, site in enumerate(reversed(example.stack)):
+            steps, last = self.names.facts(site.definition).steps, self.step_at(site)
+            for index, links in enumerate(self.graph.step_links(site.definition)[: last + 1]):
+                if index == last or steps[index].kind != "return":  # it would have ended the frame
+                    yield from ((target, min(further, 3) + cost) for target, cost in links.items())
+
+    def _near(self, starts: list[Links]) -> Reach:
+        """Reach by distance, in which any object that the test made may turn up."""
+        for cls, levels in self.failing.items():
+            if cls.kind == "class":
+                for cost, mask in levels:
+                    for index in bits(mask):
+                        starts[index].setdefault(cls, cost + _UNSEEN_CLASS_COST)
+        return reach(self.graph, starts, hop=1, limit=MAX_COST, lone=self.on_stack)

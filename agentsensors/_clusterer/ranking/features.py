@@ -1,0 +1,480 @@
+"""The features that come from tracebacks, the call graph, the trace, the edits and the code itself.
+
+A feature is a function from the evidence to its values. Each has one fitted weight, and its docstring's
+place is taken by the reason that a report gives.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from agentsensors._clusterer.ranking.evidence import MAX_COST, Evidence, Suspect
+from agentsensors._clusterer.ranking.examples import Example, Site
+from agentsensors._clusterer.words import headline
+from agentsensors._source.facts import Use
+from agentsensors._source.outline import Definition
+from agentsensors._source.reach import Reach, reachers
+
+PRIOR = -1
+"""In place of a mask of examples: the value bears on how likely the code is to be faulty at all."""
+
+Value: TypeAlias = tuple[Definition | Suspect, int, float]
+"""A suspect or a whole function, a mask of the examples for which the value holds, and the value."""
+
+Values: TypeAlias = Iterable[Value]
+
+# The chance that a call is made falls by this factor with each condition or guess on the way to it.
+_CHANCE_PER_COST = 0.6
+_MISSING_NAME = re.compile(r"(?:has no attribute|name|variable) '(\w+)'")
+_MANGLING = re.compile(r"^_[A-Z]\w*?(?=__)")
+_LACKING_OBJECT = re.compile(r"'(\w+)' object has no attribute")
+# Errors in which the line itself is wrong, whatever values it was given.
+_BAD_CALL = re.compile(r"\(\) (?:missing|takes|got)|arg(?:ument)? \d|isinstance|issubclass")
+# Special methods whose result Python itself uses.
+_QUERIES = re.compile(
+    r"__(?:call|new|get|getattr|getitem|contains|len|iter|next|bool|hash|str|repr|eq|ne|[lg][te]"
+    r"|r?(?:add|sub|mul|and|or))__"
+)
+
+
+class Feature(NamedTuple):
+    """A measure of suspects.
+
+    Attributes:
+        reason: What a report says if it sets a suspect ahead. Without one, it may speak against a suspect.
+    """
+
+    name: str
+    measure: Callable[[Evidence], Values]
+    reason: str
+
+
+def feature(reason: str = "") -> Callable[[Callable[[Evidence], Values]], Feature]:
+    return lambda measure: Feature(measure.__name__, measure, reason)
+
+
+# Tracebacks
+
+
+def _crashes(evidence: Evidence) -> Iterator[tuple[int, Example, Site]]:
+    return ((1 << index, one, one.crash) for index, one in enumerate(evidence.examples) if one.crash)
+
+
+def _mentions_none(example: Example) -> bool:
+    return "None" in example.failure.message[:300]
+
+
+def _is_misspelt(evidence: Evidence, example: Example) -> bool:
+    missing = _MISSING_NAME.search(headline(example.failure))
+    if not (missing and example.crash and example.failure.exception == "AttributeError"):
+        return example.failure.exception in ("NameError", "UnboundLocalError")
+    is_builtin = any(hasattr(kind, missing[1]) for kind in (str, bytes, list, dict, set, int, type))
+    return not (is_builtin or evidence.is_mentioned(_MANGLING.sub("", missing[1]), example.crash.definition))
+
+
+@feature("the error is raised here")
+def raises(evidence: Evidence) -> Values:
+    return ((crash.definition, mask, 1) for mask, _, crash in _crashes(evidence))
+
+
+@feature("the error is raised here")
+def raises_by_accident(evidence: Evidence) -> Values:
+    """A check that rejects a value is often right to, and a `None` mostly comes from elsewhere."""
+    for mask, example, crash in _crashes(evidence):
+        if not example.failure.assertion.startswith(("raise ", "assert ")) and not _mentions_none(example):
+            yield crash.definition, mask, 1
+
+
+@feature("it uses a name that is defined nowhere")
+def unknown_name(evidence: Evidence) -> Values:
+    return (
+        (crash.definition, mask, 1) for mask, one, crash in _crashes(evidence) if _is_misspelt(evidence, one)
+    )
+
+
+@feature("it makes a call that does not fit")
+def bad_call(evidence: Evidence) -> Values:
+    for mask, example, crash in _crashes(evidence):
+        if _BAD_CALL.search(headline(example.failure)):
+            yield crash.definition, mask, 1
+
+
+@feature("its signature does not fit the call")
+def misfit_signature(evidence: Evidence) -> Values:
+    return ((function, mask, 1) for function, mask in evidence.misfits.items())
+
+
+@feature("it leads to the line that raises")
+def on_stack(evidence: Evidence) -> Values:
+    for mask, example, crash in _crashes(evidence):
+        callers = dict.fromkeys(site.definition for site in reversed(example.stack))
+        del callers[crash.definition]
+        yield from ((caller, mask, 1 / depth) for depth, caller in enumerate(callers, 1))
+
+
+@feature("the first error is raised here")
+def raises_first(evidence: Evidence) -> Values:
+    return ((one.origin.definition, 1 << n, 1) for n, one in enumerate(evidence.examples) if one.origin)
+
+
+@feature("it builds the object that lacks the attribute")
+def builds_lacking_object(evidence: Evidence) -> Values:
+    for index, example in enumerate(evidence.examples):
+        found = _LACKING_OBJECT.search(headline(example.failure))
+        if found and not _is_misspelt(evidence, example):
+            for cls in evidence.failing:
+                if cls.kind == "class" and cls.short_name == found[1]:
+                    for base in evidence.names.lineage(cls):
+                        yield from ((one, 1 << index, 1) for one in base.members.get("__init__", ()))
+
+
+# The call graph
+
+
+def _by_distance(found: Reach, among: int) -> Values:
+    return ((one, mask & among, 2 / (2 + far)) for one, levels in found.items() for far, mask in levels)
+
+
+def _expected_tests(found: Reach, function: Definition) -> float:
+    return sum(_CHANCE_PER_COST**cost * mask.bit_count() for cost, mask in found.get(function, ()))
+
+
+@feature("it runs shortly before the error")
+def runs_before_crash(evidence: Evidence) -> Values:
+    return _by_distance(evidence.earlier, evidence.crashes)
+
+
+@feature()
+def runs_after_crash(evidence: Evidence) -> Values:
+    for one in evidence.suspects:
+        yield one, evidence.crashes & ~evidence.on_stack.get(one, 0) & ~reachers(evidence.earlier, one), 1
+
+
+@feature("it feeds the line that raises")
+def feeds_crash(evidence: Evidence) -> Values:
+    return _by_distance(evidence.value, evidence.crashes)
+
+
+@feature("it feeds the failing check")
+def feeds_check(evidence: Evidence) -> Values:
+    return _by_distance(evidence.value, ~evidence.crashes)
+
+
+@feature()
+def idle_before_crash(evidence: Evidence) -> Values:
+    """It feeds nothing to the line that raises. A method is spared, since it can spoil its object."""
+    for one in evidence.suspects:
+        if not one.owner:
+            yield one, evidence.crashes & ~evidence.on_stack.get(one, 0) & ~reachers(evidence.value, one), 1
+
+
+@feature("these tests reach it")
+def reached(evidence: Evidence) -> Values:
+    return ((one, reachers(evidence.failing, one), 1) for one in evidence.suspects)
+
+
+@feature("these tests reach it directly")
+def reached_directly(evidence: Evidence) -> Values:
+    for one, levels in evidence.failing.items():
+        yield from ((one, mask, 1 - cost / (MAX_COST + 1)) for cost, mask in levels)
+
+
+@feature("these tests reach it directly")
+def surely_reached(evidence: Evidence) -> Values:
+    for one, levels in evidence.failing.items():
+        yield from ((one, mask, _CHANCE_PER_COST**cost) for cost, mask in levels)
+
+
+@feature("these tests may call it by name")
+def called_by_name(evidence: Evidence) -> Values:
+    """Where no code mentions a function, it says nothing that the graph does not reach it."""
+    for one in evidence.suspects:
+        if one not in evidence.failing and not evidence.is_mentioned(one.short_name, one):
+            yield one, evidence.everyone, 1
+
+
+@feature("fewer passing tests reach it")
+def failing_share(evidence: Evidence) -> Values:
+    for one in evidence.suspects:
+        failed, passed = _expected_tests(evidence.failing, one), _expected_tests(evidence.passing, one)
+        yield one, PRIOR, math.log((failed + 0.5) / (failed + passed + 1))
+
+
+@feature()
+def passes_elsewhere(evidence: Evidence) -> Values:
+    return (
+        (one, evidence.everyone, _CHANCE_PER_COST ** levels[0][0]) for one, levels in evidence.passing.items()
+    )
+
+
+@feature()
+def passes_own_tests(evidence: Evidence) -> Values:
+    for one in evidence.passing_near:
+        yield one, evidence.everyone, math.log1p(reachers(evidence.passing_near, one).bit_count())
+
+
+@feature()
+def straight_and_passing(evidence: Evidence) -> Values:
+    """Code without branches does the same for every test, so one that passes all but clears it."""
+    for one in evidence.suspects:
+        if passed := _expected_tests(evidence.passing, one):
+            branches = sum(step.kind == "branch" for step in evidence.names.facts(one).steps)
+            yield one, PRIOR, math.log1p(passed) / (1 + branches)
+
+
+@feature()
+def shared_with_siblings(evidence: Evidence) -> Values:
+    """Generated tests differ only in their data, so those that pass reach the same code."""
+    generated = evidence.where(lambda one: one.test is None and one.failure.test)
+    for one, levels in evidence.failing.items():
+        yield from ((one, mask & generated, 1 - cost / (MAX_COST + 1)) for cost, mask in levels)
+
+
+@feature()
+def size(evidence: Evidence) -> Values:
+    return ((one, PRIOR, math.log(len(one.source.split()))) for one in evidence.suspects)
+
+
+@feature()
+def is_special(evidence: Evidence) -> Values:
+    return ((one, PRIOR, 1) for one in evidence.suspects if one.short_name.startswith("__"))
+
+
+# The trace
+
+
+def blocks(evidence: Evidence) -> Iterator[tuple[Suspect, int, int]]:
+    """Each traced suspect, with the counts of the failing and the passing tests that ran it."""
+    for suspects in evidence.suspects.values():
+        yield from ((one, one.block.failed.bit_count(), one.block.passed) for one in suspects if one.block)
+
+
+@feature("these tests ran it")
+def ran(evidence: Evidence) -> Values:
+    return ((one, one.ran, 1) for one, _, _ in blocks(evidence))
+
+
+@feature("fewer passing tests ran this line")
+def failing_share_of_block(evidence: Evidence) -> Values:
+    return (
+        (one, one.ran, (failed + 0.5) / (failed + passed + 1)) for one, failed, passed in blocks(evidence)
+    )
+
+
+@feature("fewer passing tests ran this line")
+def ochiai(evidence: Evidence) -> Values:
+    for one, failed, passed in blocks(evidence):
+        yield one, PRIOR, failed / math.sqrt(len(evidence.trace.tests) * (failed + passed) or 1)
+
+
+@feature()
+def not_run(evidence: Evidence) -> Values:
+    for function, suspects in evidence.suspects.items():
+        mask = 0
+        for one in suspects:
+            mask |= one.ran
+        if evidence.trace:
+            yield function, evidence.everyone & ~mask, 1
+
+
+@feature()
+def unseen(evidence: Evidence) -> Values:
+    return ((own[0], PRIOR, 1) for own in evidence.suspects.values() if evidence.trace and not own[0].block)
+
+
+@feature("fewer passing tests ran this line")
+def passing_tests_of_block(evidence: Evidence) -> Values:
+    return ((one, PRIOR, -math.log1p(passed)) for one, _, passed in blocks(evidence))
+
+
+@feature("more failing tests ran this line")
+def failing_tests_of_block(evidence: Evidence) -> Values:
+    return ((one, PRIOR, math.log1p(failed)) for one, failed, _ in blocks(evidence))
+
+
+@feature("only failing tests ran this line")
+def only_failing(evidence: Evidence) -> Values:
+    return ((one, one.ran, 1) for one, _, passed in blocks(evidence) if not passed)
+
+
+@feature()
+def function_passes(evidence: Evidence) -> Values:
+    for function, suspects in evidence.suspects.items():
+        yield function, PRIOR, math.log1p(max((one.block.passed for one in suspects if one.block), default=0))
+
+
+@feature()
+def block_count(evidence: Evidence) -> Values:
+    return ((function, PRIOR, math.log(len(own))) for function, own in evidence.suspects.items())
+
+
+@feature()
+def block_size(evidence: Evidence) -> Values:
+    return ((one, PRIOR, math.log1p(len(one.lines))) for one, _, _ in blocks(evidence))
+
+
+@feature("these tests' rarest lines are here")
+def rarest(evidence: Evidence) -> Values:
+    """By each test, in the order of how few passing tests ran them."""
+    ordered = sorted(blocks(evidence), key=lambda row: row[2] / (row[1] + 0.01))
+    for index in range(len(evidence.examples)):
+        own = [row for row in ordered if row[0].ran >> index & 1][:20]
+        first: dict[float, int] = {}
+        for rank, (one, failed, passed) in enumerate(own):
+            yield one, 1 << index, 3 / (3 + first.setdefault(passed / failed, rank))
+
+
+@feature()
+def only_on_import(evidence: Evidence) -> Values:
+    return (
+        (one, evidence.everyone & ~one.ran, 1)
+        for one, _, _ in blocks(evidence)
+        if one.block and one.block.on_import
+    )
+
+
+@feature("no test ran a branch in it")
+def dead_branch(evidence: Evidence) -> Values:
+    for function, suspects in evidence.suspects.items():
+        by_line = {line: one for one in suspects for line in one.lines}
+        # Parsing every function that ran would take too long.
+        if any(one.block and one.block.passed <= 20 * one.block.failed.bit_count() for one in suspects):
+            steps = evidence.names.facts(function).steps
+            for header, step in zip(steps, steps[1:]):
+                one = by_line.get(function.start + header.offset)
+                if one and header.kind == "branch" and function.start + step.offset not in by_line:
+                    yield one, one.ran, 1
+
+
+@feature("it ran just before the failure")
+def ran_last(evidence: Evidence) -> Values:
+    if trace := evidence.trace:
+        by_block = {one.block: one for one, _, _ in blocks(evidence)}
+        latest = dict(zip(trace.tests, trace.latest, strict=True))
+        for index, example in enumerate(evidence.examples):
+            for age, number in enumerate(latest.get(example.failure.test, ())):
+                if suspect := by_block.get(trace.blocks[number]):
+                    yield suspect, 1 << index, 3 / (3 + age)
+
+
+# Uncommitted edits. Most are harmless, so it matters what each one changed.
+
+_FEW_EDITS = 10
+
+
+@feature("it has uncommitted edits")
+def edited(evidence: Evidence) -> Values:
+    strength = min(1, math.log(_FEW_EDITS) / math.log(len(evidence.edits) + 2))
+    return ((one, PRIOR, strength) for one in [*evidence.edits, *evidence.readers])
+
+
+@feature("it has uncommitted edits")
+def edited_alone(evidence: Evidence) -> Values:
+    return ((one, evidence.everyone, 1) for one in [*evidence.edits, *evidence.readers])
+
+
+@feature("its edit is large")
+def edited_terms(evidence: Evidence) -> Values:
+    return ((one, PRIOR, math.log1p(len(edit.terms))) for one, edit in evidence.edits.items())
+
+
+@feature("its edit is large")
+def edited_lost(evidence: Evidence) -> Values:
+    return ((one, PRIOR, math.log1p(len(edit.lost_terms))) for one, edit in evidence.edits.items())
+
+
+@feature("these tests ran its edited lines")
+def edited_line(evidence: Evidence) -> Values:
+    for function, edit in evidence.edits.items():
+        for one in evidence.suspects.get(function, ()):
+            if edit.lines[0] <= function.line or not one.lines or {*edit.lines} & {*one.lines}:
+                yield one, one.ran, 1
+
+
+@feature("an edited line is in the traceback")
+def edited_line_on_stack(evidence: Evidence) -> Values:
+    for index, example in enumerate(evidence.examples):
+        for function, line in dict.fromkeys(example.stack):
+            if function in evidence.edits and line in evidence.edits[function].lines:
+                yield function, 1 << index, 1
+
+
+@feature("it is edited, and the error arises in it")
+def edited_and_raises(evidence: Evidence) -> Values:
+    values = [*raises.measure(evidence), *misfit_signature.measure(evidence)]
+    return (value for value in values if value[0] in evidence.edits)
+
+
+@feature("it is edited, and feeds the failing line")
+def edited_and_feeds(evidence: Evidence) -> Values:
+    return (value for value in _by_distance(evidence.value, -1) if value[0] in evidence.edits)
+
+
+# Slips that a linter would point at
+
+
+def _reached(evidence: Evidence) -> Iterator[Definition]:
+    """The suspects that are parsed already."""
+    return filter(evidence.failing.__contains__, evidence.suspects)
+
+
+@feature("it has a variable that it never reads")
+def unused_name(evidence: Evidence) -> Values:
+    for function in _reached(evidence):
+        names = re.findall(r"\w+", function.source)
+        own = evidence.names.facts(function).locals - {"self", "cls", "args", "kwargs"}
+        if not function.members and any(names.count(name) == 1 and name[0] != "_" for name in own):
+            yield function, PRIOR, 1
+
+
+@feature("it computes a value and drops it")
+def drops_value(evidence: Evidence) -> Values:
+    for function in _reached(evidence):
+        if any(step.discards == "value" for step in evidence.names.facts(function).steps):
+            yield function, PRIOR, 1
+
+
+@feature("it ends without returning a result")
+def source_of_none(evidence: Evidence) -> Values:
+    """The failures show the `None`, unless Python itself took it for an answer."""
+    steps = [step for one in evidence.failing for step in evidence.names.facts(one).steps]
+    used = {use.path[-1] for step in steps if step.kind != "expression" for use in step.uses if use.called}
+    showing = evidence.where(_mentions_none)
+    for function in _reached(evidence):
+        facts = evidence.names.facts(function)
+        if any(step.discards and step.is_last for step in facts.steps) and not facts.is_generator:
+            is_inner = function.parent and function.parent.kind == "function"
+            if _QUERIES.fullmatch(function.short_name):
+                yield function, evidence.everyone, 1
+            elif (
+                facts.gives_value
+                or is_inner
+                or function.short_name in used
+                or "property" in function.decorators
+            ):
+                yield function, showing, 1
+
+
+@feature("it passes an argument in another's place")
+def misplaces_argument(evidence: Evidence) -> Values:
+    signatures = defaultdict(list)
+    for one in _reached(evidence):
+        name = one.name.removesuffix(".__init__").rpartition(".")[2]
+        parameters = evidence.names.facts(one).parameters
+        signatures[name].append([own.strip("_") for own in parameters if own not in ("self", "cls")])
+    for function in _reached(evidence):
+        calls = [use for step in evidence.names.facts(function).steps for use in step.uses if use.arguments]
+        for call in calls:
+            if (own := signatures.get(call.path[-1])) and all(_misplaces(call, one) for one in own):
+                yield function, PRIOR, 1
+                yield function, evidence.on_stack.get(function, 0), 1
+                break
+
+
+def _misplaces(call: Use, parameters: list[str]) -> bool:
+    """Whether an argument bears the name of a parameter in another position."""
+    arguments = [name.strip("_") for name in call.arguments]
+    passed = parameters[: len(arguments)]
+    return any(name != own and name in passed for name, own in zip(arguments, passed, strict=False))
