@@ -4,10 +4,11 @@ import io
 import posixpath
 import re
 import sys
+import time
 import tokenize
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from agentsensors._workspace.local import LocalWorkspace
 from agentsensors._workspace.paths import SKIP_ALL_BUT_SOURCE
@@ -16,6 +17,8 @@ from agentsensors._workspace.roots import Root, as_workspace
 MAX_FILE_BYTES = 2 * 2**20
 # One round trip to another machine costs more than reading many files there.
 _READ_AHEAD = 300
+# Some file systems keep times to two seconds, so a file this young can change and keep its time.
+_SETTLED_NANOSECONDS = 2_000_000_000
 
 # Stands for the text of a larger file. It does not parse, so nobody takes that file for an empty one.
 _TOO_LARGE = "\0"
@@ -103,7 +106,12 @@ class Files:
         return self._texts[path]
 
     def read_all(self) -> None:
-        """Fetch every file, in one round trip."""
+        """Fetch every file, in one round trip. A local file is read again only if it was written since."""
+        if isinstance(self.workspace, LocalWorkspace):
+            settled = time.time_ns() - _SETTLED_NANOSECONDS
+            for path, stamp in self.workspace.stamps([*self.paths - self._fetched.keys()]).items():
+                if max(stamp) < settled and self.entries.get(path) == "file":
+                    self._fetched[path] = _settled_bytes(self.workspace, path, *stamp)
         self._read(sorted(self.paths - self._fetched.keys()))
 
     def containing(self, words: Collection[str]) -> list[str]:
@@ -194,7 +202,7 @@ class Files:
     @cached_property
     def _folders(self) -> frozenset[str]:
         return frozenset(
-            above for folder in set(map(posixpath.dirname, self.paths)) for above in upwards(folder)
+            above for folder in {path.rpartition("/")[0] for path in self.paths} for above in upwards(folder)
         )
 
     @cached_property
@@ -223,8 +231,13 @@ class Files:
             self._fetched |= dict.fromkeys(paths, b"") | self.workspace.read(paths, limit=MAX_FILE_BYTES + 1)
 
 
+@lru_cache(maxsize=8192)
+def _settled_bytes(workspace: LocalWorkspace, path: str, *stamp: int) -> bytes:
+    return workspace.read([path], limit=MAX_FILE_BYTES + 1).get(path, b"")
+
+
 def upwards(folder: str) -> Iterator[str]:
     """A folder and those above it: "a/b", "a", ""."""
     yield folder
-    while folder.strip("/"):
-        yield (folder := posixpath.dirname(folder))
+    while folder:
+        yield (folder := folder.rpartition("/")[0])

@@ -167,10 +167,15 @@ class Inference:
         if len(path) == 1:
             scopes = [one for one in enclosing(scope) if one.kind != "variable"]
             return next(filter(None, (_values(name, one) for one in scopes)), [])
-        parts = _parts(self.value(path[:-1], scope))
-        return [
-            found for one in parts for found in _values(name if one.kind == "class" else f"self.{name}", one)
-        ]
+        return [*_attribute_values(self.value(path[:-1], scope), name)]
+
+
+@lru_cache(maxsize=4096)
+def _attribute_values(owner: Value, name: str) -> list[tuple[Dotted, Definition]]:
+    found = []
+    for one in _parts(owner):
+        found += _values(name if one.kind == "class" else f"self.{name}", one)
+    return found
 
 
 def _values(key: str, scope: Definition) -> list[tuple[Dotted, Definition]]:

@@ -59,3 +59,9 @@ def test_a_method_that_another_class_has_too_is_not_guessed(uses):
 def test_a_description_that_names_nothing_means_the_whole_module(uses):
     found = uses({"a.py": "from pkg.jobs import LIMIT\nprint(LIMIT)", "b.py": "import pkg.jobs"}, "tidy up")
     assert {one.scope.file for one in found} == {"a.py", "b.py", "pkg/__init__.py"}
+
+
+def test_a_file_that_was_read_before_is_read_again_once_it_is_written(uses, monkeypatch):
+    monkeypatch.setattr("agentsensors._source.files._SETTLED_NANOSECONDS", 0)
+    assert "pkg.go()" in [one.text for one in uses({"a.py": "import pkg\npkg.go()"}, "go")]
+    assert "pkg.go(1)" in [one.text for one in uses({"a.py": "import pkg\npkg.go(1)"}, "go")]
