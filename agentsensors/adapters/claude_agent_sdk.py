@@ -134,7 +134,8 @@ class _LiveSession(Session):
         moment = self.host.events.get(payload["hook_event_name"])
         if moment in ("turn", "stop"):
             self._drop_declined_calls()
-        if moment == "prompt" and not self.dispatch.ledger().total.calls:  # in place of a start hook
+        # The first prompt stands in for a start hook.
+        if moment == "prompt" and self.dispatch.host_state.get("introduction") is None:
             return self.start(payload) or {}
         return super().answer(payload)
 

@@ -39,6 +39,7 @@ def test_the_shared_scenario(tmp_path):
     model, session = play(sensors, scenario, scenario.next_call)
     scenario.check(model.results)
     assert model.results[0].startswith("Exit code 1")
+    assert str(model.requests[-1]["messages"]).count("without piping") == 1
     assert sensors.dispatch(session).ledger().total.refused == 1
 
 

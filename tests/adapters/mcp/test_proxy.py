@@ -156,7 +156,7 @@ def test_errors_and_structured_content_are_redacted():
     Path("own.py").write_text(f"import attrs\nfrom agentsensors import *\n{REDACT}")
     replies = passed_on(
         '"error": {"code": 1, "message": "a secret", "data": {"blob": "a secret"}}',
-        '"result": {"content": [{"type": "text", "text": "Done."}], "structuredContent": {"a": ["a secret"]}}',
+        '"result": {"content": [{"type": "text", "text": "OK"}], "structuredContent": {"a": ["a secret"]}}',
         options=["--pipeline", "own:pipeline"],
     )
     assert replies[0]["error"] == {"code": 1, "message": "a ***", "data": {"blob": "a ***"}}

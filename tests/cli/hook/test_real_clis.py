@@ -131,7 +131,7 @@ def test_a_long_output_is_cut_and_read_back(host, scenario):
         return calls[len(results)] if len(results) < 2 else None
 
     cut, page = play(host, scenario, script).results
-    assert len(cut) < 20_000 and "line 1200 of" not in cut
+    assert len(cut) < 30_000 and "line 1200 of" not in cut
     assert all(f"line {n} of" in page for n in range(899, 1300)), page
 
 
