@@ -42,7 +42,6 @@ _MEND = f"{_READ} In your next reply, send the plan again, followed by your edit
 _MEND_STRICT = f'{_READ} Add what is missing, if only as "no change", and submit the whole plan again.'
 _FORM = 'module_plan must be a list of {"path": ..., "change": ...}'
 _DOTTED = re.compile(r"\w+(?:\.\w+)*")
-_EXAMPLE = re.compile(r"(?:^|/)(?:docs?|examples?|samples?|demos?|tutorials?)(?:_src)?/")
 _MAX_ENTRIES = 1000
 _MAX_BYTES = 1 << 18
 _MAX_EXCERPTS, _EXCERPT_LINES = 3, 20
@@ -191,7 +190,7 @@ class PlanReview:
         path = project_path(module, place)
         if place.kind == "file" or not _DOTTED.fullmatch(module) or module.endswith(".py"):
             return [path]
-        return sorted(self._uses.files.meant_by(module)) or [path]
+        return self._uses.files.meant_by(module) or [path]
 
     def _add(self, module: str, change: str) -> None:
         if self._scope.is_scratch(self._stats.entry(module).real):
@@ -290,15 +289,10 @@ class PlanReview:
 
         If it names nothing in the file, a strict gate takes all of the file to be at stake.
         """
-        from agentsensors._source.files import is_test_path
-
         if self._options.max_importers and path.endswith(".py") and path in self._uses.files.paths:
             named = self._uses.named(path, change)
             if named or self._options.strict:
-                uses = self._uses.of(
-                    path, named, lambda file: not (is_test_path(file) or _EXAMPLE.search(file))
-                )
-                return [*islice(uses, most)]
+                return [*islice(self._uses.of(path, named), most)]
         return []
 
     def _quote(self, path: str, number: int, line: str) -> str:

@@ -12,6 +12,7 @@ from agentsensors._workspace.roots import Root
 
 # A name such as `get` is in most files of a large project. Parsing this much takes about two seconds.
 _MAX_SEARCHED_CHARACTERS = 3_000_000
+_EXAMPLE = re.compile(r"(?:^|/)(?:docs?|examples?|samples?|demos?|tutorials?)(?:_src)?/")
 _BUILTIN_METHODS = {name for kind in (str, bytes, int, list, dict, set) for name in dir(kind)}
 
 
@@ -44,17 +45,14 @@ class Uses:
             and any(f".{one.name}".endswith(word) or word.endswith(f".{one.name}") for word in spelt)
         ]
 
-    def of(
-        self, path: str, named: Collection[Definition] = (), among: Callable[[str], bool] = bool
-    ) -> Iterator[list[Site]]:
+    def of(self, path: str, named: Collection[Definition] = ()) -> Iterator[list[Site]]:
         """The uses in each other file, the most coupled file first. Each is parsed only when it is reached.
 
-        An import counts only in a file with no other use. A method on an object of unknown class counts if no
-        other class has that name.
+        Tests, examples and docs are left out. An import counts only in a file with no other use. A method on
+        an object of unknown class counts if no other class has that name.
 
         Args:
             named: Definitions of the file. By default the module itself, and all that is at its top level.
-            among: Which files to search.
         """
         module = self._index.outline(path).module
         wanted = set(named or [module, *module.inner])
@@ -62,7 +60,10 @@ class Uses:
         wanted.update(one.parent for one in named if one.parent and one.short_name == "__init__")
         unique = {one.short_name for one in named if self._is_unique(one)}
         for sites in search(
-            self._index, map(spelling, wanted), path, lambda file: file != path and among(file)
+            self._index,
+            map(spelling, wanted),
+            path,
+            lambda file: file != path and not (is_test_path(file) or _EXAMPLE.search(file)),
         ):
             uses = {
                 site.line: site

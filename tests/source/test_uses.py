@@ -34,7 +34,6 @@ def test_real_uses_come_with_their_lines_the_most_coupled_first(uses):
         ("pkg/heavy.py", 3, "jobs.go()"),
         ("pkg/__init__.py", 1, "from .jobs import go"),
         ("pkg/lazy.py", 3, "run()"),
-        ("tests/test_jobs.py", 2, "go(); go(); go()"),
     ]
 
 
