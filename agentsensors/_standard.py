@@ -49,7 +49,7 @@ def _memory_options(root: Root) -> Options:
 
 
 # Agents edit what they read, so code is cut late. They narrow a long search, so that is cut early.
-_LIMITS = {"range": 10_000, "file": 8_000, "diff": 8_000, "search": 1_500}
+_LIMITS = {"range": 10_000, "file": 7_500, "diff": 8_000, "search": 1_500}
 # The first is outermost.
 PARTS = {
     "verify": Part("_progress.verify_gate", "VerifyGate", lambda root: {"root": root}),

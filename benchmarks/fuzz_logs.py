@@ -47,7 +47,7 @@ def check_diagnostics(text: str) -> None:
     """No text raises, each diagnostic is counted, and one that is read twice is left and not new."""
     from agentsensors._runs.checkers import read_diagnostics
     from agentsensors._runs.diagnostics import CheckerRun, compare
-    from agentsensors._runs.folding import Folding
+    from agentsensors._runs.diagnostics import Folding
 
     diagnostics, _ = read_diagnostics(text)
     if not diagnostics:

@@ -4,9 +4,10 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from itertools import accumulate, groupby
-from typing import NamedTuple
 
-from agentsensors._runs.excerpts import how_many_fit
+import attrs
+
+from agentsensors._runs.excerpts import grouped_by, how_many_fit, in_turns
 from agentsensors._text.characters import boundary
 
 # A removed line `-- x` alone reads like the start of a file, so it takes three lines to tell.
@@ -103,7 +104,8 @@ class DiffCut:
         return "\n".join(lines)
 
 
-class _SearchLine(NamedTuple):
+@attrs.frozen(eq=False)
+class _SearchLine:
     """One line: the file or folder that it belongs to, if any, and how it reads under that heading."""
 
     raw: str
@@ -144,30 +146,28 @@ class SearchCut:
         Every group gets its name and count first. Then the groups take turns, a hit each, and the lines
         of context come last.
         """
-        hits: Counter[str] = Counter()
-        turns: Counter[tuple[bool, str]] = Counter()
-        queue = []
-        for at, entry in enumerate(self._entries):
-            hits[entry.group] += int(entry.is_hit)
-            turns[entry.is_hit, entry.group] += 1
-            queue.append((not entry.is_hit, turns[entry.is_hit, entry.group], at))
-        headings = [len(group) + 12 for group in hits]
-        chosen: dict[str, list[_SearchLine]] = {
-            group: [] for group in list(hits)[: how_many_fit(headings, size)]
-        }
-        places = [at for *_, at in sorted(queue)]
-        lengths = (len(_clipped(self._entries[at].short)) + 1 for at in places)
-        for at in sorted(places[: how_many_fit(lengths, size - sum(headings))]):
-            chosen[self._entries[at].group].append(self._entries[at])
+        groups = list(grouped_by(self._entries, lambda entry: entry.group).items())
+        headings = [len(group) + 12 for group, _ in groups]
+        named = how_many_fit(headings, size)
+        queue = in_turns(self._entries, lambda entry: (entry.group, entry.is_hit))
+        queue.sort(key=lambda entry: not entry.is_hit)
+        chosen = set(
+            queue[: how_many_fit((len(_clipped(one.short)) + 1 for one in queue), size - sum(headings))]
+        )
         lines = []
-        for group, shown in chosen.items():
-            count, total = sum(entry.is_hit for entry in shown), hits.pop(group)
+        for group, entries in groups[:named]:
+            shown = [entry for entry in entries if entry in chosen]
+            count, total = _hits(shown), _hits(entries)
             if group:
                 lines.append(f"{group} ({count} of {total})" if 0 < count < total else f"{group} ({total})")
             lines += [_clipped(entry.short) for entry in shown]
-        if hits:
-            lines.append(f"[{hits.total():,} more in {len(hits):,} other places]")
+        if rest := [_hits(entries) for _, entries in groups[named:]]:
+            lines.append(f"[{sum(rest):,} more in {len(rest):,} other places]")
         return "\n".join(lines)
+
+
+def _hits(entries: list[_SearchLine]) -> int:
+    return sum(entry.is_hit for entry in entries)
 
 
 def _read(raw: str, before: _SearchLine) -> _SearchLine:

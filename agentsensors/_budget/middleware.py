@@ -1,15 +1,13 @@
 """A hard allowance for tool results."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import attrs
 
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.dispatcher import Dispatcher
-from agentsensors._pipeline.read_output import READ_OUTPUT
-from agentsensors._pipeline.state import State
 from agentsensors._protocol import Flow, Halt, Offload, ToolCall, ToolResult
 from agentsensors._text.characters import encodable
 from agentsensors._text.estimate import estimate_tokens, is_surely_within
@@ -21,7 +19,7 @@ _QUICK_LENGTH = 16_000
 # Compacting a smaller result saves little.
 SMALL_TOKENS = 1_000
 # Counters, so that what parallel calls spend from one checkpoint adds up.
-_SPENT, _SPENT_ON_PAGES = "spent", "spent_on_pages"
+SPENT, SPENT_ON_PAGES = "spent", "spent_on_pages"
 
 
 class BudgetExhausted(Halt):
@@ -39,42 +37,6 @@ class BudgetExhausted(Halt):
 
     def __str__(self) -> str:
         return f"The token budget has no room for the result of {self.call.name}. Reset it, or raise total=."
-
-
-@attrs.define
-class Allowance:
-    """A conversation's total as one call sees it. Only a page of `read_output` may spend the reserve."""
-
-    _budget: "TokenBudget"
-    _total: int
-    _state: State
-    _for_page: bool = False
-
-    def unspent(self) -> int:
-        return max(self._total - self._state.total(_SPENT), 0)
-
-    def left(self) -> int:
-        """What this call may spend."""
-        if self._for_page:
-            return self.unspent()
-        with self._state.atomic():
-            held_back = max(int(self._total * self._budget.reserve) - self._state.total(_SPENT_ON_PAGES), 0)
-            return max(self.unspent() - held_back, 0)
-
-    def needs_warning(self, left: int) -> bool:
-        """Whether a result that leaves `left` must say so. A page never does: its last line has a job."""
-        return left < self._total * self._budget.warn_below and not self._for_page
-
-    def spend(self, tokens: int, *, unless_low: bool = False) -> bool:
-        """Spend `tokens` if that many are left, and say whether they were spent."""
-        with self._state.atomic():
-            left = self.left() - tokens
-            if left < 0 or (unless_low and self.needs_warning(left)):
-                return False
-            self._state.add(_SPENT, tokens)
-            if self._for_page:
-                self._state.add(_SPENT_ON_PAGES, tokens)
-            return True
 
 
 def _check_tokens(name: str, value: object) -> None:
@@ -145,32 +107,24 @@ class TokenBudget:
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         result: ToolResult = yield call
-        text = result.text
         # What is within the lowest limit needs no look at its kind.
         limit = self.per_tool.get(call.name) or min([self.per_result, *self.per_kind.values()])
         if self.compact:
             limit = min(limit, SMALL_TOKENS)
-        is_quick = self.count is estimate_tokens and len(text) <= _QUICK_LENGTH
-        if is_quick and self.total is None and is_surely_within(text, limit):
-            return result
-        meter = Meter(self.count)
-        if is_quick:
-            tokens = meter.within(text, limit)
-        else:
-            tokens = yield Offload(meter.within, text, limit)
-        allowance = (
-            Allowance(self, self.total, context.state, call.name == READ_OUTPUT) if self.total else None
-        )
-        if tokens is None or (allowance and not allowance.spend(tokens, unless_low=True)):
-            text = yield from self._shorten(call, result, context, meter, allowance)
+        text = result.text
+        is_quick = self.count is estimate_tokens and self.total is None and len(text) <= _QUICK_LENGTH
+        if not (is_quick and (is_surely_within(text, limit) or estimate_tokens(text) <= limit)):
+            from agentsensors._budget.shortener import (
+                Shortener,
+            )  # the cutters load with the first long result
+
+            text = yield Offload(Shortener(self, call, result, context, Meter(self.count)).text)
         text = encodable(text)
-        if text is result.text:
-            return result
-        return attrs.evolve(result, text=text)
+        return result if text is result.text else attrs.evolve(result, text=text)
 
     def remaining(self, dispatch: Dispatcher) -> int | None:
         """The tokens that a conversation has left, the reserve included, or `None` without a `total`."""
-        return self.total and Allowance(self, self.total, dispatch.state_of(self)).unspent()
+        return self.total and max(self.total - dispatch.state_of(self).total(SPENT), 0)
 
     def reset(self, dispatch: Dispatcher, *, spent: int = 0) -> None:
         """Give a conversation its total back, less `spent` for the results that its history keeps."""
@@ -178,22 +132,5 @@ class TokenBudget:
             _check_tokens("spent", spent)
         state = dispatch.state_of(self)
         with state.atomic():
-            state.add(_SPENT, spent - state.total(_SPENT))
-            state.add(_SPENT_ON_PAGES, -state.total(_SPENT_ON_PAGES))
-
-    def _shorten(
-        self, call: ToolCall, result: ToolResult, context: Context, meter: Meter, allowance: Allowance | None
-    ) -> Generator[Offload, Any, str]:
-        from agentsensors._budget.shortener import Shortener  # the cutters load with the first long result
-
-        shortener = Shortener(self, call, result, context, meter)
-        if allowance is None:
-            return str((yield Offload(shortener.within_limit)))
-        # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.
-        while offer := (yield Offload(shortener.within_allowance, allowance)):
-            text, tokens = offer
-            if allowance.spend(tokens):
-                return str(text)
-        if self.on_exhausted == "raise":
-            raise BudgetExhausted(call, result)
-        return str((yield Offload(shortener.notice, allowance)))
+            state.add(SPENT, spent - state.total(SPENT))
+            state.add(SPENT_ON_PAGES, -state.total(SPENT_ON_PAGES))

@@ -61,11 +61,11 @@ def _outline(workspace: Workspace, path: str) -> str:
 def _of_folder(workspace: Workspace, folder: str) -> str:
     """The fullest of three forms that is comfortable to read: interfaces, top-level definitions, or names."""
     entries = workspace.walk(folder or ".", skip=_SKIPPED)
-    names = sorted(name for name, kind in entries.items() if kind == "file" and language_of(name))
+    names = [name for name, kind in entries.items() if kind == "file" and language_of(name)]
     if not names:
         raise LookupError(f"{folder or '.'} holds no source files")
     # Files near the top say most about a package.
-    names = sorted(names, key=lambda name: name.count("/"))
+    names.sort(key=lambda name: (name.count("/"), name))
     paths = sorted(posixpath.normpath(posixpath.join(folder, name)) for name in names[:_MOST_FILES])
     contents = workspace.read(paths, limit=MAX_FILE_BYTES + 1)
     files = [_of_file(path, contents.get(path)) for path in paths]

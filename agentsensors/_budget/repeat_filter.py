@@ -9,7 +9,6 @@ from zlib import crc32
 import attrs
 
 from agentsensors._budget.sources import ResultLine, split_lines
-from agentsensors._effects.effects import Effects
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._pipeline.recent import Recent, pack, unpack
@@ -89,7 +88,7 @@ class RepeatFilter:
         No older one counts, since the model takes the latest for the truth: an edit that is undone is news.
         """
         shown = self._shown(context)
-        wanted = _subject(call, context.effects(call))
+        wanted = _subject(call, context)
         found, is_retry = None, False
         for key, (turn, label, subject, call_id, lines) in shown.items():
             # A call that is answered again shows that its first answer was lost, and all that came after.
@@ -105,15 +104,14 @@ class RepeatFilter:
     ) -> None:
         # A model that gets all our markers knows the whole text. If more was cut, it knows only what it got.
         text = whole.text if given.text in delivered.text else delivered.text
-        effects = context.effects(call)
         prints = _fingerprints(split_lines(text)[: self.remember])
-        entry = [call.turn, _label(call, effects), _subject(call, effects), call.id, pack(prints)]
+        entry = [call.turn, _label(call, context), _subject(call, context), call.id, pack(prints)]
         self._shown(context).add(entry, max(len(prints), _SHORTEST_RUN))
 
 
 def _without_repeats(call: ToolCall, whole: ToolResult, context: Context, label: str, old: str) -> ToolResult:
     effects = context.effects(call)
-    subject = _subject(call, effects)
+    subject = _subject(call, context)
     for key, pending in _left_out(context).items():
         if pending == subject:  # the agent asks again for what was left out
             _left_out(context).discard(key)
@@ -154,13 +152,11 @@ def _fingerprints(lines: Sequence[ResultLine]) -> list[int]:
     A line's number counts by how far it is from the line's place in the result. So a line that an edit
     above it has moved is the same, and a row of data with another id is not.
     """
-    prints = []
-    for at, line in enumerate(lines):
-        text = line.raw
-        if line.number is not None:
-            text = f"{line.number - at}{text.lstrip(' L0123456789')}"
-        prints.append(crc32(text.encode("utf-8", "surrogatepass")))
-    return prints
+    texts = (
+        f"{line.number - at}{line.raw.lstrip(' L0123456789')}" if line.number else line.raw
+        for at, line in enumerate(lines)
+    )
+    return [crc32(text.encode("utf-8", "surrogatepass")) for text in texts]
 
 
 def _repeated_runs(new: Sequence[int], old: Sequence[int]) -> Iterator[range]:
@@ -181,7 +177,7 @@ def _repeated_runs(new: Sequence[int], old: Sequence[int]) -> Iterator[range]:
 
 def _extent(lines: Sequence[ResultLine], run: range, is_whole: bool) -> str:
     first, last = lines[run.start].number, lines[run.stop - 1].number
-    if first is not None and last is not None and first <= last:
+    if first and last and first <= last:
         return f"lines {first}-{last}"
     if is_whole:
         return f"lines {run.start + 1}-{run.stop} of this output"
@@ -209,14 +205,15 @@ def _delegations(context: Context) -> list[str]:
     return [key for key in keys if key.startswith(_SUB_AGENT)]
 
 
-def _subject(call: ToolCall, effects: Effects) -> int:
+def _subject(call: ToolCall, context: Context) -> int:
     """Equal for reads of one file, however its folder is spelled, and for runs of one command."""
-    names = [PurePath(path).name for path in effects.reads] or [_label(call, effects)]
+    names = [PurePath(path).name for path in context.effects(call).reads] or [_label(call, context)]
     return crc32(ascii(names).encode())
 
 
-def _label(call: ToolCall, effects: Effects) -> str:
+def _label(call: ToolCall, context: Context) -> str:
     """How a marker names the call. A long path keeps its end, and a long command its start."""
+    effects = context.effects(call)
     if effects.reads:
         return f"{call.name} {clip(' '.join(effects.reads), _LONGEST_LABEL, tail=_LONGEST_LABEL - 1)}"
     texts = (one for one in call.args.values() if isinstance(one, str))

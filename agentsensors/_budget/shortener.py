@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from functools import cache, cached_property, partial
 
 import attrs
@@ -9,7 +10,7 @@ import attrs
 from agentsensors._budget.by_file import DiffCut, SearchCut
 from agentsensors._budget.data import Cut, DataCut
 from agentsensors._budget.logs import LogCut
-from agentsensors._budget.middleware import SMALL_TOKENS, Allowance, TokenBudget
+from agentsensors._budget.middleware import SMALL_TOKENS, SPENT, SPENT_ON_PAGES, BudgetExhausted, TokenBudget
 from agentsensors._budget.outlines import Language, OutlineCut, language_of
 from agentsensors._budget.sources import (
     is_wrapped,
@@ -22,8 +23,7 @@ from agentsensors._effects.effects import Effects
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._protocol import ToolCall, ToolResult
-from agentsensors._runs.diagnostics import CheckerRun
-from agentsensors._runs.folding import Folding, checker_report
+from agentsensors._runs.diagnostics import CheckerRun, checker_report
 from agentsensors._text.characters import count_lines, range_end
 from agentsensors._text.fitting import Fits, Meter, largest_that_fits
 from agentsensors._text.json_text import add_note, add_to_json, parse_json
@@ -51,40 +51,56 @@ class Shortener:
     context: Context
     meter: Meter
 
-    def within_limit(self) -> str:
-        if self.meter.fits(self._whole, self._limit):
-            return self._whole
-        return self._shortened(partial(self._fits, self._limit)) or self._stub(self._limit)
+    def text(self) -> str:
+        """What the model gets, which is then spent."""
+        if self.budget.total is None:
+            return self._offer(sys.maxsize) or ""
+        state = self.context.state
+        # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.
+        while (text := self._offer(left := self._left())) is not None:
+            tokens = min(self.meter.tokens(text), left)
+            with state.atomic():
+                if tokens <= self._left():
+                    state.add(SPENT, tokens)
+                    if self._is_page:
+                        state.add(SPENT_ON_PAGES, tokens)
+                    return text
+        if self.budget.on_exhausted == "raise":
+            raise BudgetExhausted(self.call, self.result)
+        return self._notice()
 
-    def within_allowance(self, allowance: Allowance) -> tuple[str, int] | None:
-        """The text to give and its tokens, or `None` if the allowance leaves room for none of the result."""
-        left = allowance.left()
+    def _left(self, *, for_page: bool = False) -> int:
+        """What this call may spend. Only a page of `read_output` may spend the reserve."""
+        total, state = self.budget.total or 0, self.context.state
+        with state.atomic():
+            if not (for_page or self._is_page):
+                total -= max(int(total * self.budget.reserve) - state.total(SPENT_ON_PAGES), 0)
+            return max(total - state.total(SPENT), 0)
+
+    def _offer(self, left: int) -> str | None:
+        """The text to give, or `None` if what is `left` of the total has room for none of the result."""
         room = min(self._limit, left)
         tokens = self.meter.within(self._whole, room)
-        warn = partial(self._with_warning, allowance, left - (room if tokens is None else tokens))
+        warn = partial(self._with_warning, left - (room if tokens is None else tokens))
         if tokens is not None:
             # What fits is never cut to make room for the warning.
-            text = self._first_within([warn(self._whole), self._whole], room)
-        elif left < min(self._limit, _NOTICE_TOKENS):
+            return self._first_within([warn(self._whole), self._whole], room)
+        if left < min(self._limit, _NOTICE_TOKENS):
             return None
-        elif cut := self._shortened(lambda text: self._fits(room, warn(text))):
-            text = warn(cut)
-        elif cut := self._shortened(partial(self._fits, room)):
-            text = cut
-        elif left < self._limit:
-            return None
-        else:
-            text = self._stub(room)
-        return text, min(self.meter.tokens(text), room)
+        if cut := self._shortened(lambda text: self._fits(room, warn(text))):
+            return warn(cut)
+        return self._shortened(partial(self._fits, room)) or (
+            None if left < self._limit else self._stub(room)
+        )
 
-    def notice(self, allowance: Allowance) -> str:
+    def _notice(self) -> str:
         """Says that the total is spent, and how the tool fared."""
         logger.info("The token budget is spent, so the result of %s is withheld", self.call.name)
         notices = ["[Token budget spent: no more output can be read.]", "[Budget spent]"]
-        if self.call.name != READ_OUTPUT:
+        if not self._is_page:
             outcome, detail = self._outcome()
             way_back = ""
-            if allowance.unspent() >= _NOTICE_TOKENS and self._handle:
+            if self._left(for_page=True) >= _NOTICE_TOKENS and self._handle:
                 way_back = f' Search it with {READ_OUTPUT}("{self._handle}").'
             notices = [
                 f"[Token budget spent, output withheld. Outcome: {outcome}{more}.{way_back}]"
@@ -92,6 +108,10 @@ class Shortener:
             ]
             notices += [f"[Budget spent: {outcome}]", outcome.partition(",")[0]]
         return self._first_within(notices, min(self._limit, _NOTICE_TOKENS))
+
+    @property
+    def _is_page(self) -> bool:
+        return self.call.name == READ_OUTPUT
 
     @cached_property
     def _effects(self) -> Effects:
@@ -127,7 +147,7 @@ class Shortener:
         per_kind, kind = self.budget.per_kind, self._kind
         if "range" in per_kind and names_a_range(self.call, self._effects):
             kind = "range"
-        elif kind != "file" and self.call.name != READ_OUTPUT:
+        elif kind != "file" and not self._is_page:
             kind = _KINDS.get(type(self._structure(self._whole)), kind)
         return self.budget.per_tool.get(self.call.name) or per_kind.get(kind, self.budget.per_result)
 
@@ -184,7 +204,7 @@ class Shortener:
         """The fullest form that fits. Whoever wrote the result knows best what to drop, so they go first."""
         if refitted := self.context.refit(self.result, fits):
             return refitted.text
-        if self.call.name == READ_OUTPUT:
+        if self._is_page:
             return None
         if self.context.original(self.result) is not self.result:
             # The gaps count the lines of this short form, so it is what their handle must give.
@@ -196,11 +216,7 @@ class Shortener:
         return None if short is self.result else short.text
 
     def _fullest(self, handle: str | None, fits: Fits) -> str | None:
-        if self._findings and (
-            folded := checker_report(
-                self._findings, Folding(self._findings.diagnostics, {}), self.result.text, handle, fits
-            )
-        ):
+        if self._findings and (folded := checker_report(self._findings, {}, self.result.text, handle, fits)):
             return folded
         if isinstance(self._cut, SearchCut) and fits(grouped := self._cut.grouped()):
             return grouped
@@ -242,7 +258,7 @@ class Shortener:
 
     def _stub(self, limit: int) -> str:
         """A marker alone, for a limit that leaves room for no text."""
-        if self.call.name == READ_OUTPUT:
+        if self._is_page:
             return self._first_within(["[The token limit is too small for a page.]", "[cut]"], limit)
         stubs = ["[withheld]", "[cut]", "…"]
         if handle := self._handle:
@@ -251,8 +267,9 @@ class Shortener:
             stubs = [*map(json.dumps, stubs[:-1]), "[]"]
         return self._first_within(stubs, limit)
 
-    def _with_warning(self, allowance: Allowance, left: int, text: str) -> str:
-        if not allowance.needs_warning(left):
+    def _with_warning(self, left: int, text: str) -> str:
+        """A page never has one: its last line has a job."""
+        if self._is_page or left >= (self.budget.total or 0) * self.budget.warn_below:
             return text
         note = f"Token budget low: about {left:,} tokens left for tool results."
         return add_note(text, "_budget", note, verbatim=self._is_verbatim)

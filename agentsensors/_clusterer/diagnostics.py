@@ -16,7 +16,7 @@ import attrs
 from agentsensors._pipeline.context import Context
 from agentsensors._protocol import ToolResult
 from agentsensors._runs.diagnostics import CheckerRun, Comparison, Diagnostic, compare
-from agentsensors._runs.folding import FOLD_OVER, Folding, checker_report, is_within
+from agentsensors._runs.diagnostics import FOLD_OVER, checker_report, is_within
 from agentsensors._text.json_text import add_note
 from agentsensors._text.wording import clip, listed, plural
 from agentsensors._workspace import git
@@ -84,9 +84,9 @@ def explain_diagnostics(result: ToolResult, run: CheckerRun, context: Context, r
     noted = add_note(result.text, "checker", note, verbatim=original is not result)
     if not run.diagnostics or is_within(original.text, FOLD_OVER) or context.test_run(result):
         return attrs.evolve(result, text=noted)
-    folding = Folding(run.diagnostics, {error: headings.get(edit, "") for error, edit in edits.items()})
+    causes = {error: headings.get(edit, "") for error, edit in edits.items()}
     whole = add_note(original.text, "checker", note, verbatim=False)
-    return context.shorten(result, partial(checker_report, run, folding, whole, note=rerun))
+    return context.shorten(result, partial(checker_report, run, causes, whole, note=rerun))
 
 
 def _rerun_line(comparison: Comparison) -> str:

@@ -18,6 +18,7 @@ from agentsensors._protocol import ToolCall
 logger = logging.getLogger("agentsensors")
 
 Kind: TypeAlias = Literal["read", "search", "write", "shell", "test", "bookkeeping", "agent", "unknown"]
+_Arguments: TypeAlias = Mapping[str, Any]
 ProgramKind: TypeAlias = Literal["read", "search", "test", "write"]
 
 _PATH_ARGUMENTS = (
@@ -74,7 +75,7 @@ class ToolRule:
     cwd: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
     folder: str = attrs.field(default="", converter=os.fspath, kw_only=True)
 
-    def __call__(self, args: Mapping[str, Any]) -> Action:
+    def __call__(self, args: _Arguments) -> Action:
         if self.kind in ("shell", "test"):
             lines = [line for name in args if name in self.commands for line in _lines(name, args[name])]
             return Action(self.kind, commands=lines, cwd=self._folder(args, _FOLDER_ARGUMENTS) or None)
@@ -82,7 +83,7 @@ class ToolRule:
         paths = [path for name in args if name in self.paths for path in _paths(args[name])]
         return Action(self.kind, paths=[posixpath.join(folder, path) for path in paths])
 
-    def _folder(self, args: Mapping[str, Any], usual: tuple[str, ...]) -> str:
+    def _folder(self, args: _Arguments, usual: tuple[str, ...]) -> str:
         for name in self.cwd or usual:
             if args.get(name) and isinstance(args[name], str):
                 return posixpath.join(self.folder, args[name])
@@ -100,7 +101,7 @@ class ToolRule:
         return []
 
 
-Rule: TypeAlias = Callable[[Mapping[str, Any]], Action]
+Rule: TypeAlias = Callable[[_Arguments], Action]
 
 
 def _paths(value: object) -> list[str]:
@@ -144,7 +145,7 @@ _READ, _WRITE, _SHELL = ToolRule("read"), ToolRule("write"), ToolRule("shell")
 _MOVE = ToolRule("write", paths=(*_PATH_ARGUMENTS, *_SOURCES, *_DESTINATIONS))
 
 
-def _editor(args: Mapping[str, Any]) -> Action:
+def _editor(args: _Arguments) -> Action:
     """Anthropic's editor, whose `command` is a verb. Without arguments it could be either kind."""
     if not args:
         return _UNKNOWN
@@ -153,28 +154,28 @@ def _editor(args: Mapping[str, Any]) -> Action:
     return _MOVE(args)
 
 
-def _edit_file(args: Mapping[str, Any]) -> Action:
+def _edit_file(args: _Arguments) -> Action:
     # Only the MCP server's tool of this name, which takes `edits`, has a dry run.
     if "edits" in args and args.get("dryRun") is True:
         return Action("search")
     return _WRITE(args)
 
 
-def _patch(args: Mapping[str, Any]) -> Action:
+def _patch(args: _Arguments) -> Action:
     items = [item for value in args.values() for item in items_of(value)]
     paths = [path for item in items if isinstance(item, str) for path in patch_paths(item)]
     operations = _paths(args.get("operation"))  # as OpenAI's built-in tool sends it
     return Action("write", paths=dict.fromkeys([*_WRITE(args).paths, *operations, *paths]))
 
 
-def _bash(args: Mapping[str, Any]) -> Action:
+def _bash(args: _Arguments) -> Action:
     action = _SHELL(args)
     if args.get("restart") is True and not any(action.commands):
         return Action("bookkeeping")
     return action
 
 
-def _terminal(args: Mapping[str, Any]) -> Action:
+def _terminal(args: _Arguments) -> Action:
     """LangChain's shell runs its list as one script, so a `cd` holds for the lines after it."""
     action = _SHELL(args)
     if any(line.startswith("cd ") for line in action.commands):
@@ -182,12 +183,12 @@ def _terminal(args: Mapping[str, Any]) -> Action:
     return action
 
 
-def _read_many(args: Mapping[str, Any]) -> Action:
+def _read_many(args: _Arguments) -> Action:
     patterns = [*_paths(args.get("include")), *_paths(args.get("paths"))]
     return Action("read", paths=[f"{one}**" if one.endswith("/") else one for one in patterns])
 
 
-def _typing(args: Mapping[str, Any]) -> Action:
+def _typing(args: _Arguments) -> Action:
     """Codex types into a running process. Nothing at all is a poll, and Ctrl-C only stops it."""
     return Action("unknown" if args.get("chars") and args["chars"] != "\x03" else "bookkeeping")
 

@@ -8,17 +8,19 @@ frames above the failing one, and `also` and `other_errors`, further tests and m
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
-from agentsensors._runs.excerpts import excerpt
-from agentsensors._runs.folding import is_within
+from agentsensors._runs.diagnostics import is_within
+from agentsensors._runs.excerpts import excerpt, grouped_by
 from agentsensors._runs.frames import own_frames
 from agentsensors._runs.model import Failure, Requested, Run
 from agentsensors._runs.notes import OTHER_OUTPUT, run_notes, short_message, short_output
 from agentsensors._text.fitting import Fits, largest_that_fits
 from agentsensors._text.wording import clip, one_line
+
+_Fields: TypeAlias = dict[str, Any]
 
 
 class _Detail(NamedTuple):
@@ -132,9 +134,9 @@ class _JsonReport:
         room = detail.requested if isinstance(note, Requested) else detail.notes
         return excerpt(note, room // len(self.notes) + 80)
 
-    def _entry(self, group: list[Failure], detail: _Detail) -> dict[str, Any]:
+    def _entry(self, group: list[Failure], detail: _Detail) -> _Fields:
         first = group[0]
-        entry: dict[str, Any] = {
+        entry: _Fields = {
             "test": excerpt(first.test, 300),
             "file": self._relative(first.file or ""),
             "line": first.line,
@@ -180,8 +182,8 @@ class _JsonReport:
         return text
 
 
-def _summary(run: Run) -> dict[str, Any]:
-    summary: dict[str, Any] = {"verdict": run.verdict}
+def _summary(run: Run) -> _Fields:
+    summary: _Fields = {"verdict": run.verdict}
     if run.runs > 1:
         summary["runs"] = run.runs
     if run.passed is not None:
@@ -193,34 +195,33 @@ def _summary(run: Run) -> dict[str, Any]:
 
 def _grouped(failures: Sequence[Failure]) -> list[list[Failure]]:
     """Identical failures together; or, if that leaves many, all that raise one exception at one place."""
-    groups: dict[object, list[Failure]] = {}
-    for one in failures:
-        groups.setdefault((one.file, one.line, one.phase, one.message or one.test, one.causes), []).append(
-            one
-        )
+    groups = grouped_by(
+        failures, lambda one: (one.file, one.line, one.phase, one.message or one.test, one.causes)
+    )
     if len(groups) > _LISTED_APART:
-        groups = {}
-        for one in failures:
-            place = (one.file, one.line) if one.line else re.sub(r"\d+", "0", one.message[:80]) or one.test
-            groups.setdefault((place, one.phase, one.exception), []).append(one)
+        return list(grouped_by(failures, lambda one: (_place(one), one.phase, one.exception)).values())
     return list(groups.values())
+
+
+def _place(failure: Failure) -> str:
+    if failure.line:
+        return f"{failure.file}:{failure.line}"
+    return re.sub(r"\d+", "0", failure.message[:80]) or failure.test
 
 
 def _other_tests(group: list[Failure], detail: _Detail) -> list[str]:
     """The names of an entry's tests after the first, without the file that they share with it."""
     names = [one.test for one in group[1 : detail.names + 1]]
     if detail.names_every_function:
-        functions = dict.fromkeys(one.test.partition("[")[0] for one in group)
-        for name in (group[0].test, *names):
-            functions.pop(name.partition("[")[0], None)
-        names += functions
+        named = {name.partition("[")[0] for name in (group[0].test, *names)}
+        names += dict.fromkeys(name for one in group if (name := one.test.partition("[")[0]) not in named)
     file = group[0].test.partition("::")[0]
     return [excerpt(name.removeprefix(f"{file}::"), 120) for name in names]
 
 
-def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+def _filled(fields: _Fields) -> _Fields:
     return {key: value for key, value in fields.items() if value}
 
 
-def _compact(fields: dict[str, Any]) -> str:
+def _compact(fields: _Fields) -> str:
     return json.dumps(_filled(fields), ensure_ascii=False, separators=(",", ":"))

@@ -59,9 +59,8 @@ class OutputFilter:
         checked = len(result.text) > _FEWEST_CHARACTERS and context.checker_run(result)
         if not (checked and checked.diagnostics):
             return result
-        from agentsensors._runs.folding import FOLD_OVER, Folding, checker_report, is_within
+        from agentsensors._runs.diagnostics import FOLD_OVER, checker_report, is_within
 
         if is_within(result.text, max(FOLD_OVER, self.whole_under)):
             return result
-        folding = Folding(checked.diagnostics, {})
-        return context.shorten(result, partial(checker_report, checked, folding, result.text))
+        return context.shorten(result, partial(checker_report, checked, {}, result.text))

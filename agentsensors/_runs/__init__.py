@@ -2,8 +2,8 @@
 
 `cleaning` undoes what terminals and task runners did to the text. `signs` tells which of the `runners` should
 read it. `parse` leads those steps, and lets a green verdict stand only if no failure is left unexplained.
-`checkers` reads diagnostics, and `diagnostics` compares two runs of them. `notes`, `folding` and
-`excerpts` make short text of a run again.
+`checkers` reads diagnostics, which `diagnostics` compares and folds. `notes` and `excerpts` make short text
+of a run again.
 
 Patterns here start with a newline rather than `^`, which lets the engine skip from line to line, so readers
 are given text that starts with one. Possessive repeats keep them linear, but are never applied to a group:

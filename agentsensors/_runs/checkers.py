@@ -132,7 +132,7 @@ def read_checker_run(
         tool: The tool's name, which stands for the command if the call has none.
     """
     line = "\n".join(effects.commands)
-    if effects.kind not in ("shell", "test", "unknown") or effects.picks_lines or _PICKS_LINES.search(line):
+    if effects.picks_lines or _PICKS_LINES.search(line):
         return None
     started = {}
     for step in effects.steps:
@@ -149,8 +149,7 @@ def read_checker_run(
         text = "\n\n".join([*compiled, test_run.other_output])
     scope = _scope([*_SCRIPT_BANNER.findall(text[:2000]), *started])
     diagnostics, other = read_diagnostics(text, scope)
-    has_failed = log.exit_code or result.is_error or _TROUBLE.search(other)
-    if has_failed:
+    if log.exit_code or result.is_error or _TROUBLE.search(other):
         # Only a checker that reported is sure to have run, and the compiler of tests that ran.
         has_compiled = test_run is not None and test_run.verdict == "failed"
         ran = {one.checker for one in diagnostics} | {name for name in scope if has_compiled and " " in name}
@@ -284,5 +283,5 @@ def _diagnostic(
     alike = _ALIKE.get(shape.checker or posixpath.splitext(file)[1], (shape.checker or "cc",))
     checker = next((name for name in reversed(alike) if name in named), alike[0])
     severity = _SEVERITIES.get(fields.get("severity", ""), "error")
-    line, column = int(fields["line"]), int(fields["column"] or 0)
-    return Diagnostic(checker, file, line, column or None, severity, code, message, text)
+    column = int(fields["column"] or 0) or None
+    return Diagnostic(checker, file, int(fields["line"]), column, severity, code, message, text)

@@ -1,8 +1,9 @@
 """Finds the expected and the actual value in an assertion's message."""
 
 import re
+from posixpath import commonprefix
 
-from agentsensors._runs.excerpts import clip_pair
+from agentsensors._text.wording import clip
 
 _VALUE_LENGTH = 80
 _SEARCHED = 200_000
@@ -40,7 +41,7 @@ _BY_LABEL = (
     rf"(?: = |\bgot:? )(?P<actual>{_VALUE})[,;]? (?:want|expected):? (?P<expected>.++)",
 )
 # Rust has no convention for the order, and its log does not show the source.
-_SIDES = re.compile(r"left == right.*+\n *+left: (.++)\n *+right: (.++)")
+_SIDES = r"left == right.*+\n *+left: (?P<expected>.++)\n *+right: (?P<actual>.++)"
 
 # The two sides of `assert a == b`, `assertEqual(a, b)` or `expect(a).toBe(b)`. The first may nest brackets.
 _BRACKETED = r"[(\[{](?>[^()\[\]{}]++|[(\[{](?>[^()\[\]{}]++|[(\[{][^)\]}]*+.)*.)*."
@@ -55,20 +56,44 @@ _NAMED_ACTUAL = re.compile(r"(?i)(?<![a-z])(?:actual|got|result|received|observe
 
 def expected_vs_actual(message: str, assertion: str) -> str:
     """Such as `expected 1500, got 0`, or `""` if the message compares no two values."""
-    if pair := _SIDES.search(message, 0, _SEARCHED):
-        return "left {}, right {}".format(*clip_pair(pair[1], pair[2], _VALUE_LENGTH))
-    for form in (_APPROX, *_BY_ORDER, *_BY_LABEL):
-        is_by_order = form in _BY_ORDER
-        if found := re.search(form, message[: _SEARCHED if is_by_order else _SEARCHED // 10], re.MULTILINE):
-            expected, actual = found["expected"], found["actual"]
-            if expected == actual or (actual.count("(") != actual.count(")") and " and " in found[0]):
-                return ""  # abbreviated until they look alike, or part of a longer condition
-            sides = is_by_order and re.search(_OPERANDS, assertion[:2000])
-            if sides and _looks_expected(sides[1]) > _looks_expected(sides[2]):
-                expected, actual = actual, expected
-            expected, actual = clip_pair(expected, actual, _VALUE_LENGTH)
-            return f"expected {expected}, got {actual}"
-    return ""
+    if not (found := _comparison(message)):
+        return ""
+    expected, actual = _clipped(found, _VALUE_LENGTH).values()
+    if found.re.pattern == _SIDES:
+        return f"left {expected}, right {actual}"
+    sides = found.re.pattern in _BY_ORDER and re.search(_OPERANDS, assertion[:2000])
+    if sides and _looks_expected(sides[1]) > _looks_expected(sides[2]):
+        expected, actual = actual, expected
+    return f"expected {expected}, got {actual}"
+
+
+def around_difference(message: str, length: int) -> str:
+    """`message` with the two values that it compares clipped to `length` characters each."""
+    if found := _comparison(message):
+        for whole, short in _clipped(found, length).items():
+            message = message.replace(whole, short)
+    return message
+
+
+def _comparison(message: str) -> re.Match[str] | None:
+    for form in (_SIDES, _APPROX, *_BY_ORDER, *_BY_LABEL):
+        if found := re.search(
+            form, message[: _SEARCHED // 10 if form in _BY_LABEL else _SEARCHED], re.MULTILINE
+        ):
+            actual = found["actual"]
+            # The values may be abbreviated until they look alike, or be part of a longer condition.
+            is_part = actual.count("(") != actual.count(")") and " and " in found[0]
+            return None if is_part or actual == found["expected"] else found
+    return None
+
+
+def _clipped(found: re.Match[str], length: int) -> dict[str, str]:
+    """The expected and the actual value, each with the stretch of it where they start to differ."""
+    values = found.group("expected", "actual")
+    start = len(commonprefix(values)) - length // 3
+    if start > 0 and max(map(len, values)) > length:
+        return {value: f"…{clip(value[start:], length)}" for value in values}
+    return {value: clip(value, length) for value in values}
 
 
 def _looks_expected(operand: str) -> int:

@@ -1,13 +1,25 @@
-"""What a compiler, a type checker or a linter reported, and what changed since its last run."""
+"""What a compiler, a type checker or a linter reported, what changed since its last run, and its short form.
+
+That form has each distinct message once, with its count, one snippet and its places.
+"""
 
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from posixpath import commonprefix
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import attrs
 
+from agentsensors._runs.excerpts import excerpt, grouped_by, in_turns, without_chatter
+from agentsensors._runs.frames import captured
+from agentsensors._text.estimate import estimate_tokens
+from agentsensors._text.fitting import Fits, largest_that_fits
+from agentsensors._text.wording import clip, plural
+
+KnownError: TypeAlias = dict[str, Any]
+"""JSON with the keys `checker`, `command`, `folder`, `file`, `line`, `message` and `count`."""
 Severity: TypeAlias = Literal["error", "warning", "note"]
 """From the gravest down."""
 
@@ -15,6 +27,23 @@ Severity: TypeAlias = Literal["error", "warning", "note"]
 _LINE_NUMBER = re.compile(r"(?:(?<=line )|(?<=\w:))\d[\d:]*")
 _MAX_KNOWN = 2000
 _KEY_LENGTH = 200
+
+FOLD_OVER = 1000
+"""The tokens up to which a checker's output stays as it is."""
+
+# Places fill a report up to the first limit. Only distinct messages and their snippets take it further.
+_USUAL_TOKENS, _MOST_TOKENS = 1200, 4000
+_TOKENS_FOR_PLACES = 300
+_MOST_CHARACTERS_PER_TOKEN = 64
+_SEVERITIES = get_args(Severity)
+_MAX_MESSAGES = 400
+_MAX_PLACES = 500
+_MESSAGE_LENGTH = 400
+_SNIPPET_LENGTH = 2400
+_OTHER_LENGTHS = (8000, 800, 100)  # for the rest of the output, if a limit further out has no room for all
+_WORTHWHILE = 0.9  # of the output's length
+_ABSOLUTE_FOLDER = re.compile(r"/.+/")
+_NAME_OR_NUMBER = re.compile(r"""[`'"‘][^`'"’]*+[`'"’]|(?<!\S)[^\s\d._]*+[\d._]\S*+""")  # noqa: RUF001 (gcc's quotes)
 
 
 @attrs.frozen
@@ -73,11 +102,6 @@ class CheckerRun:
     partial: bool = False
 
     @property
-    def checkers(self) -> tuple[str, ...]:
-        """The checkers that are seen to have run. A script that succeeds in silence has none."""
-        return tuple(self.scope)
-
-    @property
     def errors(self) -> list[Diagnostic]:
         """The diagnostics without the warnings and notes."""
         return [one for one in self.diagnostics if one.severity == "error"]
@@ -92,15 +116,14 @@ class Comparison:
         left: The run's errors that were, perhaps on other lines.
         fixed: How many known errors the run checked for and did not find.
         fixed_messages: Their messages.
-        known: Every error that stands now, as JSON to pass to the next `compare`. Each has the keys
-            `checker`, `command`, `folder`, `file`, `line`, `message` and `count`.
+        known: Every error that stands now, to pass to the next `compare`.
     """
 
     new: list[Diagnostic]
     left: list[Diagnostic]
     fixed: int
     fixed_messages: list[str]
-    known: list[dict[str, Any]]
+    known: list[KnownError]
 
     @property
     def is_rerun(self) -> bool:
@@ -108,7 +131,7 @@ class Comparison:
         return bool(self.left or self.fixed)
 
 
-def compare(known: Sequence[Mapping[str, Any]], run: CheckerRun) -> Comparison:
+def compare(known: Sequence[KnownError], run: CheckerRun) -> Comparison:
     """Which errors are new, left and fixed. A known error that `run` did not check for stays known.
 
     Args:
@@ -119,7 +142,7 @@ def compare(known: Sequence[Mapping[str, Any]], run: CheckerRun) -> Comparison:
     for entry in known:
         unmatched[entry["file"], entry["message"]] += entry["count"]
     new, left = [], []
-    entries: dict[tuple[str, str], dict[str, Any]] = {}
+    entries: dict[tuple[str, str], KnownError] = {}
     for error in run.errors:
         file, message = key = error.key
         if unmatched[key]:
@@ -138,11 +161,11 @@ def compare(known: Sequence[Mapping[str, Any]], run: CheckerRun) -> Comparison:
         elif key in entries:
             entries[key]["count"] += unmatched.pop(key, 0)
         else:
-            unchecked.append(dict(entry))
+            unchecked.append(entry)
     return Comparison(new, left, fixed.total(), list(+fixed), [*unchecked, *entries.values()][-_MAX_KNOWN:])
 
 
-def _checks_for(run: CheckerRun, entry: Mapping[str, Any]) -> bool:
+def _checks_for(run: CheckerRun, entry: KnownError) -> bool:
     """Whether `run` would have reported a known error, had it still been there."""
     # Agents start some lines with `cd /the/project` and not others.
     folders = sorted({run.folder, entry["folder"]})
@@ -154,3 +177,120 @@ def _checks_for(run: CheckerRun, entry: Mapping[str, Any]) -> bool:
         return True
     paths = run.scope.get(entry["checker"], ())
     return any(path == "." or f"/{path}/".replace("//", "/") in f"/{entry['file']}/" for path in paths)
+
+
+def is_within(text: str, tokens: int) -> bool:
+    """Whether `text` takes at most so many tokens. The length of a long one answers at once."""
+    return len(text) <= _MOST_CHARACTERS_PER_TOKEN * tokens and estimate_tokens(text) <= tokens
+
+
+class _Message(NamedTuple):
+    rank: int
+    cause: str
+    code: str
+    text: str
+
+    def without_names(self) -> str:
+        return self.code + _NAME_OR_NUMBER.sub("", self.text[:_MESSAGE_LENGTH])
+
+
+class Folding:
+    """The diagnostics by message, to render at a size.
+
+    As the size grows, each message appears, then each gets its snippet, and then all get more places.
+
+    Args:
+        diagnostics: What to fold.
+        causes: The heading under which to put a diagnostic, if it has one.
+    """
+
+    def __init__(self, diagnostics: Sequence[Diagnostic], causes: Mapping[Diagnostic, str]) -> None:
+        self._groups = grouped_by(
+            diagnostics,
+            lambda one: _Message(_SEVERITIES.index(one.severity), causes.get(one, ""), one.code, one.message),
+        )
+        self._by_priority = sorted(in_turns(self._groups, _Message.without_names), key=lambda key: key.rank)[
+            :_MAX_MESSAGES
+        ]
+        severities = Counter(one.severity for one in diagnostics)
+        counts = ", ".join(plural(severities[name], name) for name in _SEVERITIES if severities[name])
+        self._heading = f"{counts} with {plural(len(self._groups), 'distinct message')}:"
+        # pyright and eslint print whole paths.
+        self._folder = captured(_ABSOLUTE_FOLDER.match(commonprefix([one.file for one in diagnostics])), 0)
+        if self._folder:
+            self._heading = f"In {self._folder}, {self._heading}"
+
+    def largest_that_fits(self, fits: Fits, below: str) -> str | None:
+        """The fullest rendering within a report's limits that `fits` with the text `below` it."""
+        with_snippets = 2 * len(self._by_priority)
+        limit = estimate_tokens(self._render(with_snippets)) + _TOKENS_FOR_PLACES
+        limit = min(max(limit, _USUAL_TOKENS), _MOST_TOKENS)
+        sizes = range(with_snippets + _MAX_PLACES)
+        text = largest_that_fits(
+            self._render, sizes, lambda text: is_within(text, limit) and fits(text + below)
+        )
+        return text and text + below
+
+    def _render(self, size: int) -> str:
+        messages = len(self._by_priority)
+        shown = self._by_priority[:size]
+        with_snippet = set(shown[: max(size - messages, 0)])
+        places = max(size - 2 * messages, 0)
+        parts, last_cause = [self._heading], ""
+        for key in sorted(shown, key=lambda key: (key.rank, not key.cause, key.cause)):
+            if key.cause != last_cause:
+                last_cause = key.cause
+                parts.append(f"\n{last_cause or 'The others:'}")
+            parts.append(_entry(self._groups[key], key in with_snippet, places).replace(self._folder, ""))
+        if missing := self._groups.keys() - shown:
+            count = sum(len(self._groups[key]) for key in missing)
+            parts.append(f"[Not shown: {plural(len(missing), 'more message')} in {plural(count, 'place')}]")
+        return "\n".join(parts)
+
+
+def _entry(group: list[Diagnostic], with_snippet: bool, places: int) -> str:
+    first = group[0]
+    text = f"{first.file}:{first.line}: {first.severity}: " + f"{first.code} {first.message}".strip()
+    text = clip(text, _MESSAGE_LENGTH, tail=_MESSAGE_LENGTH // 4)
+    if with_snippet:
+        text = excerpt(first.text.lstrip(" "), _SNIPPET_LENGTH)
+    if len(group) == 1:
+        return text
+    files = grouped_by(group[1 : places + 1], lambda one: one.file)
+    listed = [
+        f"{file}:{','.join(dict.fromkeys(str(one.line) for one in own))}" for file, own in files.items()
+    ]
+    if listed and (rest := len(group[places + 1 :])):
+        listed.append(f"and {rest:,} more")
+    also = f", also at {'; '.join(listed)}" if listed else ""
+    return f"{text}\n  [{len(group):,} times{also}]"
+
+
+def checker_report(
+    run: CheckerRun,
+    causes: Mapping[Diagnostic, str],
+    raw: str,
+    handle: str | None,
+    fits: Fits,
+    *,
+    note: str = "",
+) -> str | None:
+    """The folded diagnostics and the rest of the output, or `raw` if folding saves little.
+
+    Args:
+        run: The run.
+        causes: The heading under which to put a diagnostic, if it has one.
+        raw: The output as it would be shown otherwise.
+        handle: Where the whole output is kept. Without one, nothing is cut.
+        fits: The limit from further out.
+        note: A line to add.
+    """
+    folding, other = Folding(run.diagnostics, causes), without_chatter(run.other_output)
+    ending = f'Whole output: read_output("{handle}")]'
+    if run.exit_code is not None:
+        ending = f"Exit code {run.exit_code}. {ending}"
+    for length in (len(other), *_OTHER_LENGTHS):
+        below = "\n".join(filter(None, [excerpt(other, length), note, f"[{ending}"]))
+        if handle and (text := folding.largest_that_fits(fits, f"\n{below}")):
+            return raw if len(text) > _WORTHWHILE * len(raw) and fits(raw) else text
+    return None

@@ -1,10 +1,10 @@
-"""Shortens text by meaning, and marks each cut."""
+"""Shortens text by meaning, shares out room among its parts, and marks each cut."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping
-from itertools import accumulate, groupby, islice
-from posixpath import commonprefix
+from itertools import accumulate, groupby
+from typing import TypeVar
 
 from agentsensors._text.wording import clip
 
@@ -31,44 +31,12 @@ _CHATTER_LINES = re.compile(rf"^(?:{'|'.join(_CHATTER)})(?:\n|\Z)", re.MULTILINE
 _TOX_TIME = re.compile(r" \([\d.]++(?:=setup\S++)? seconds\)$", re.MULTILINE)
 _DEBUG = re.compile(r"DEBUG|TRACE|\b(?:debug|trace)\b")
 _FEW_DEBUG_LINES = 8
-_OPENER = re.compile(r"""[\s<(=\["']""")  # what stands before a value
-_PROBE = 24
-_MAX_PROBES = 60
-_MAX_COMPARED = 200_000
 _MARK_LENGTH = 16
 _ROOM_PER_LAST_LINE = 300
 _MAX_LINES = 20_000
 
-
-def clip_pair(one: str, other: str, length: int) -> tuple[str, str]:
-    """Two values, each clipped to the stretch where they start to differ."""
-    start = len(commonprefix([one, other])) - length // 3
-    if start > 0 and max(len(one), len(other)) > length:
-        one, other, length = f"…{one[start:]}", f"…{other[start:]}", length + 1
-    return clip(one, length), clip(other, length)
-
-
-def around_difference(text: str, context: int) -> str:
-    """`text` with two long values that start alike cut down to `context` characters around their difference.
-
-    Any test may word a comparison in its own way, so the values are found as a stretch that comes twice.
-    """
-    twins = []
-    long_line = re.search(rf"(?m)\n?^.{{{4 * context}}}", text)
-    for opener in islice(_OPENER.finditer(text, long_line.start() if long_line else 0), _MAX_PROBES):
-        first = opener.start()
-        if (second := text.find(text[first : first + _PROBE], first + _PROBE, _MAX_COMPARED)) > 0:
-            twins.append((len(commonprefix([text[first:second], text[second:_MAX_COMPARED]])), first, second))
-    common, first, second = max(twins, default=(0, 0, 0))
-    if common < 3 * context or second + common == len(text):  # short, or only said twice
-        return text
-
-    def shortened(value: str) -> str:
-        rest, newline, below = value[common:].partition("\n")
-        rest = clip(rest, 3 * context // 2 + 1, tail=context // 2)
-        return f"{value[: context // 2]}…{value[common - context : common]}{rest}{newline}{below}"
-
-    return text[:first] + shortened(text[first:second]) + shortened(text[second:])
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
 
 
 def without_chatter(text: str) -> str:
@@ -140,3 +108,16 @@ def fair_share(sizes: Collection[int], room: int) -> int:
             return share
         room -= size
     return max(sizes, default=0)
+
+
+def grouped_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def in_turns(items: Iterable[_Item], kind: Callable[[_Item], object]) -> list[_Item]:
+    """The first of each kind, then the second of each, so that a common kind cannot crowd out a rare one."""
+    turns = (turn for group in grouped_by(items, kind).values() for turn in enumerate(group))
+    return [item for _, item in sorted(turns, key=lambda turn: turn[0])]

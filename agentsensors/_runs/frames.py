@@ -49,7 +49,10 @@ _VARIABLE = re.compile(r"\n *+(?!self *+= <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400
 _FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})(?:\n(?:  .*+\n)*?  .*?(def (\w+).*))?")
 _DEFINITION = re.compile(r"\s*+(?:async )?def (\w+)")
 _DOCTEST_SOURCE = re.compile(r"\n(?:\d{3,}+|\?\?\?) (.*)")
-_ADVICE = ("Hint: make sure your test modules", "Traceback:", "ImportError while importing test module")
+_ADVICE = re.compile(
+    r"\n *+(?:Hint: make sure your test modules|Traceback:|ImportError while importing test module"
+    r"|\[Previous line).*+"
+)
 _MAX_STATEMENT = 2000
 
 
@@ -181,6 +184,7 @@ def _pytest_frame(place: str, function: str, marked: str, short: str) -> Frame:
     return Frame(file, line, function, _statement(marked))
 
 
+@lru_cache(maxsize=512)
 def _statement(source: str) -> str:
     """The first statement of some lines of source, on one line and without the carets under it."""
     statement = ""
@@ -200,18 +204,9 @@ def _native(text: str) -> Raised:
     for found in _NATIVE_FRAME.finditer(text):
         if frames and found.start() > end and not text.startswith("\n  [Previous line", end):
             break  # the message has begun, and quotes another traceback
-        frames.append(_native_frame(found[0][:_MAX_STATEMENT]))
+        frames.append(Frame(found[1], found[2], found[3] or "", _statement(found[4][:_MAX_STATEMENT])))
         end = found.end()
-    lines = text[end:].strip().split("\n")
-    return Raised(
-        frames, "\n".join(line for line in lines if not line.startswith((*_ADVICE, "[Previous line")))
-    )
-
-
-@lru_cache(maxsize=512)
-def _native_frame(text: str) -> Frame:
-    file, line, function, source = _NATIVE_FRAME.findall(text)[0]
-    return Frame(file, line, function, _statement(source))
+    return Raised(frames, _ADVICE.sub("", text[end:]).strip())
 
 
 def _doctest(text: str) -> Raised:

@@ -3,15 +3,15 @@
 import re
 
 from agentsensors._runs.checkers import read_diagnostics
+from agentsensors._runs.comparisons import around_difference
+from agentsensors._runs.diagnostics import FOLD_OVER, Folding, is_within
 from agentsensors._runs.excerpts import (
-    around_difference,
     excerpt,
     fair_share,
     how_many_fit,
     without_chatter,
     without_noise,
 )
-from agentsensors._runs.folding import FOLD_OVER, Folding, is_within
 from agentsensors._runs.model import CompilerOutput, Failure, Requested, Run
 from agentsensors._runs.signs import failure_lines_in
 from agentsensors._text.wording import clip
@@ -46,7 +46,6 @@ _EXPLANATION = r"(?m)^ *+\+  ++(.* = .*+)"  # as in `+  where 0 = discount(15000
 _CAPTURE_TITLE = r"(?m)^-+ Captured .* -+$"
 _TROUBLE = r"Traceback \(most|\b(?:ERROR|CRITICAL)\b|\w(?:Error|Exception): | Captured stderr "
 _LEADING_REPEATS = r"\A\[\d+ similar lines\]\n"  # that an output's start is missing goes without saying
-_MAX_PAIRS = 3  # pytest shows the values in the assertion, in how it got them, and in a diff
 _CHANGED = re.compile(r"(?!.{0,33} where )(\s*+)[-+][ \t]")
 
 
@@ -113,9 +112,8 @@ def short_message(message: str, length: int) -> str:
         lines = _changes_only(lines)
     message = re.sub(_EXPLANATION, lambda found: re.sub(_OBJECT, r"\1", found[1][:2000]), "\n".join(lines))
     message = re.sub(r" at 0x[0-9a-fA-F]+>", ">", message)
-    for _ in range(_MAX_PAIRS):
-        if len(message) > length:
-            message = around_difference(message, max(length // 16, 16))
+    if len(message) > length:
+        message = around_difference(message, max(length // 6, 40))
     return excerpt(message, length)
 
 

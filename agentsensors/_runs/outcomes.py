@@ -25,8 +25,8 @@ _READABLE_LENGTH = 8000
 _TABLE = re.compile(r"(?:\n(?:[^|\n]*+\|[^|\n]*+\|.*+|[ℹ#] -{9,}+)){3,}")
 
 
-ReadOne: TypeAlias = Callable[[str, re.Match[str] | None], Run]
-"""Reads one run from its text up to its summary, and that summary, which is `None` if the log has none."""
+Summary: TypeAlias = re.Match[str] | None
+"""The lines that end a run, or `None` if the log lacks them."""
 
 
 def counts_in(text: str) -> Counter[str]:
@@ -66,6 +66,8 @@ def counted(
     has_failed: object = False,
     broken: object = False,
     ran: object = False,
+    output: str = "",
+    notes: Iterable[str] = (),
     **fields: Any,
 ) -> Run:
     """A run with its verdict. A file that did not load is an error, and no failed test.
@@ -78,6 +80,8 @@ def counted(
         has_failed: Whether something else failed, such as a coverage gate.
         broken: Whether something else did not load.
         ran: Whether tests ran that are not counted as passed.
+        output: What tests printed as they ran.
+        notes: Those of the run.
         fields: Those of `Run`. They come before the counts.
     """
     known = {word: counts.get(word, 0) for word in ("passed", "failed", "skipped")}
@@ -91,7 +95,8 @@ def counted(
         verdict = "error"
     elif ran or known["passed"]:
         verdict = "passed"
-    return Run(runner, verdict, failures=failures, **{**known, "errors": unloaded, **fields})
+    notes = [*notes, *printed(output, known["passed"] + max(known["failed"], len(failures)))]
+    return Run(runner, verdict, failures=failures, notes=notes, **{**known, "errors": unloaded, **fields})
 
 
 def count_unloaded(failures: Iterable[Failure]) -> int:
@@ -185,7 +190,7 @@ def read_each(
     text: str,
     start: re.Pattern[str],
     summary: re.Pattern[str],
-    read_one: ReadOne,
+    read_one: Callable[[str, Summary], Run],
     *,
     banner: re.Pattern[str] | None = None,
     part: re.Pattern[str] | None = None,
@@ -196,7 +201,7 @@ def read_each(
         text: The output.
         start: Finds a line of a run. The first after a summary starts the next run.
         summary: Finds the end of a run.
-        read_one: Reads each.
+        read_one: Reads each, from its text up to its summary.
         banner: Finds a line that each run prints once, so that a second shows that the first crashed.
         part: Given if one command prints several, as `go test` does for its packages. Finds each one's name.
     """
@@ -241,3 +246,8 @@ def blocks(text: str, heading: re.Pattern[str]) -> Iterator[tuple[re.Match[str],
     for found, following in pairwise([*heading.finditer(text), None]):
         if found:
             yield found, text[found.end() : following and following.start()]
+
+
+def up_to(pattern: re.Pattern[str], text: str) -> str:
+    """The text before the first match, or else all of it."""
+    return pattern.split(text, maxsplit=1)[0]

@@ -69,8 +69,8 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
     for label, stream in streams(text).items():
         own, stream = _read_with(runners, stream, exit_code)
         built_in, rest = _read_built_in(stream, exit_code)
-        runs += [*own, *(run for _, run in built_in)]
-        readings.append((stream, [name for name, _ in built_in], rest))
+        runs += [*own, *built_in.values()]
+        readings.append((stream, built_in, rest))
         around.append(with_label(label, rest))
     if not (read := combine(runs, around)):
         return _crash_at_start("\n" + "\n".join(around))
@@ -101,27 +101,32 @@ def _read_with(runners: Sequence[Runner], text: str, exit_code: int | None) -> t
     return runs, "\n".join(line for line in first if line in left)
 
 
-def _read_built_in(text: str, exit_code: int | None) -> tuple[list[tuple[str, Run]], str]:
-    """Each run with its reader's name, and the text that none claims.
+def _read_built_in(text: str, exit_code: int | None) -> tuple[dict[str, Run], str]:
+    """Each run by its reader's name, and the text that none claims.
 
     The first runner to show reads first, since its tests may print the output of others.
     """
-    runs: list[tuple[str, Run]] = []
+    runs: dict[str, Run] = {}
     tried: frozenset[str] = frozenset()
     quoted, text = _split_off_quotes("\n" + text)
     while sign := signs(tried).search(text):
         name = str(sign.lastgroup)
         tried |= {name}
-        if run := getattr(_module(name), f"read_{name}")(text, exit_code):
+        read = getattr(_module(name), f"read_{name}")
+        # Only pytest can leave out its summary, and then needs the exit code to tell that it ended.
+        if run := read(text, exit_code) if name == "pytest" else read(text):
             text = "\n" + run.other_output
             # After `pytest --junitxml=r.xml; cat r.xml`, the report is the same run again.
+            last = next(reversed(runs.values()), None)
             if (
-                _MODULES.get(name) == "reports"
-                and runs
-                and (runs[-1][1].verdict, runs[-1][1].passed) == (run.verdict, run.passed)
+                last
+                and _MODULES.get(name) == "reports"
+                and (last.verdict, last.passed) == (run.verdict, run.passed)
             ):
-                run = max(runs.pop()[1], run, key=lambda one: sum(len(each.frames) for each in one.failures))
-            runs.append((name, run))
+                run = max(
+                    runs.popitem()[1], run, key=lambda one: sum(len(each.frames) for each in one.failures)
+                )
+            runs[name] = run
     return runs, (quoted + text).lstrip("\n")
 
 
@@ -139,7 +144,7 @@ def _split_off_quotes(text: str) -> tuple[str, str]:
     return text[:start], text[start:]
 
 
-def _unexplained(text: str, readers: list[str], outside_runs: str) -> list[str]:
+def _unexplained(text: str, readers: Iterable[str], outside_runs: str) -> list[str]:
     """The lines that tell of a failure, but for those that the readers of a green text expect in it."""
     # Passing tests often log a traceback. One outside every run is a command that crashed.
     crashes = _TRACEBACK.findall("\n" + outside_runs)

@@ -25,8 +25,7 @@ def test_lines_that_were_labelled_by_running_them(cases):
 @pytest.mark.parametrize(
     "line",
     [
-        "git log --oneline | head -1 | cut -d' ' -f1 | xargs git show --stat",
-        "git log --oneline | awk '{print $1}' | while read h; do git show -s $h; done",
+        "git log --format=%h | while read h; do git show -s $h; done",
         'find . -newermt "$(date +%F)" -mtime -$((1+1))',
         "n=$(awk '/def total/{print NR; exit}' a.py); sed -n \"${n},+3p\" a.py",
         'for f in *.json; do python -m json.tool "$f"; done',

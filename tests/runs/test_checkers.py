@@ -114,7 +114,7 @@ def test_the_next_commands_output_is_no_part_of_a_diagnostic():
 )
 def test_only_a_call_that_may_start_a_checker_is_its_run(command, checkers):
     run = run_of(command, OUTPUTS["mypy"])
-    assert (run and run.checkers) == checkers
+    assert (run and tuple(run.scope)) == checkers
 
 
 @pytest.mark.parametrize(

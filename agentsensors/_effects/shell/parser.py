@@ -16,7 +16,6 @@ _SINGLE_QUOTED = re.compile(r"'([^']*)'")
 _C_QUOTED = re.compile(r"\$'((?>(?:[^'\\]|\\.)*))'", re.DOTALL)
 _BACKQUOTED = re.compile(r"`((?>(?:[^`\\]|\\.)*))`", re.DOTALL)
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*#?$!-])\})", re.ASCII)
-_TRIMMED = re.compile(r"(\w+)(?:%|##\*/(?=\}))", re.ASCII)
 # What is left out assigns (`:=`), evaluates text as code (`@P`) or runs a command (`${ ls; }`).
 _PARAMETER = re.compile(r"#?(?:\w+|[@*])(?:\[[\w@*]+\])?(?=[}#%/^,+?-]|:[^=])", re.ASCII)
 _LINE = re.compile(r"(?!\Z)([^\n]*)\n?")
@@ -28,10 +27,8 @@ class NotUnderstood(Exception):
     """The line is no valid bash, or uses a form that is not followed here. The message names it."""
 
 
-@attrs.frozen
-class Text:
-    text: str
-    quoted: bool = True
+class Bare(str):
+    """Text without quotes, in which wildcards and braces are live. Any other text is a plain `str`."""
 
 
 @attrs.frozen
@@ -39,17 +36,17 @@ class Expansion:
     """Text that the shell works out when the line runs.
 
     Attributes:
-        form: `$name`; `${name%suffix}`; `$(script)`; `<(script)`; `$((inner))`; or any other `${inner}`.
+        form: `$name`; `$(script)`; `<(script)`; `$((inner))`; or any other `${inner}`.
     """
 
-    form: Literal["variable", "trimmed", "output", "process", "number", "other"]
+    form: Literal["variable", "output", "process", "number", "other"]
     quoted: bool = True
     name: str = ""
     script: "Script" = ()
     inner: "Word" = ()
 
 
-Word: TypeAlias = tuple[Text | Expansion, ...]
+Word: TypeAlias = tuple[str | Expansion, ...]
 Form: TypeAlias = Literal["group", "subshell", "branch", "while", "for", "function"]
 
 
@@ -292,7 +289,7 @@ class Parser:
     def _function(self, name: Word) -> Block:
         self.skip_lines()
         match name:
-            case [Text(text=text, quoted=False)]:
+            case [Bare() as text]:
                 with self.nested():
                     return Block("function", (Pipe([self._stage()], conditional=True),), name=text)
         raise self.unexpected()
@@ -332,12 +329,12 @@ class Parser:
         return self.rest_of_word()
 
     def rest_of_word(self) -> Word:
-        parts: list[Text | Expansion] = []
+        parts: list[str | Expansion] = []
         while True:
             if found := self.take(_BARE):
-                parts.append(Text(found[0], quoted=False))
+                parts.append(Bare(found[0]))
             elif found := self.take(_SINGLE_QUOTED):
-                parts.append(Text(found[1]))
+                parts.append(found[1])
             elif found := self.take(_C_QUOTED):
                 parts.append(_c_string(found[1]))
             elif self.skip('"') or self.skip('$"'):
@@ -362,7 +359,7 @@ class Parser:
 
     def _enclosed(self, closer: str) -> Word:
         """Text in which only expansions are special, up to `closer`. An empty closer is the end."""
-        parts: list[Text | Expansion] = [Text("")]
+        parts: list[str | Expansion] = [""]
         with self.nested():
             while (character := self._peek()) != closer:
                 if character in ("$", "`"):
@@ -379,7 +376,7 @@ class Parser:
                 elif closer == "}" and character == "(" and self.text[self.position - 1] in "<>":
                     raise self.unexpected()
                 elif found := self.take(_ORDINARY):
-                    parts.append(Text(found[0]))
+                    parts.append(found[0])
                 else:
                     raise NotUnderstood(f"a missing {closer}")
         self.skip(closer)
@@ -390,11 +387,11 @@ class Parser:
             return ()
         character = self._peek()
         if not character or (only is not None and character not in only):
-            return (Text("\\"),)
+            return ("\\",)
         self.position += 1
-        return (Text(character),)
+        return (character,)
 
-    def _expansion(self, *, quoted: bool) -> Text | Expansion:
+    def _expansion(self, *, quoted: bool) -> str | Expansion:
         if found := self.take(_VARIABLE):
             return Expansion("variable", quoted, found[1] or found[2])
         if found := self.take(_BACKQUOTED):
@@ -407,12 +404,10 @@ class Parser:
         if self.skip("$("):
             return self._substitution("output", quoted=quoted)
         if self.skip("${"):
-            if found := self.take(_TRIMMED):
-                return Expansion("trimmed", quoted, found[1], inner=self._enclosed("}"))
             if self.take(_PARAMETER):
                 return Expansion("other", quoted, inner=self._enclosed("}"))
         elif not self.text.startswith(("$[", "$\\\n"), self.position) and self.skip("$"):
-            return Text("$")
+            return "$"
         raise self.unexpected()
 
     def _substitution(self, form: Literal["output", "process"], *, quoted: bool) -> Expansion:
@@ -424,10 +419,10 @@ class Parser:
         return Expansion(form, quoted, script=script)
 
     def _here_document(self, redirect: Redirect) -> Word:
-        texts = [part for part in redirect.word if isinstance(part, Text)]
+        texts = [part for part in redirect.word if isinstance(part, str)]
         if len(texts) < len(redirect.word):
             raise NotUnderstood("an expansion in a here-document's delimiter")
-        delimiter, is_literal = "".join(part.text for part in texts), any(part.quoted for part in texts)
+        delimiter, is_literal = "".join(texts), any(type(part) is str for part in texts)
         lines: list[str] = []
         while found := self.take(_LINE if is_literal else _JOINED_LINE):
             line = found[1].replace("\\\n", "")
@@ -438,12 +433,12 @@ class Parser:
             lines.append(f"{line}\n")
         text = "".join(lines)
         if is_literal:
-            return (Text(text),)
+            return (text,)
         return Parser(text, self._depth)._enclosed("")
 
 
-def _c_string(body: str) -> Text | Expansion:
+def _c_string(body: str) -> str | Expansion:
     try:
-        return Text(re.sub(r"(?s)\\(.)", lambda found: _C_ESCAPES[found[1]], body))
+        return re.sub(r"(?s)\\(.)", lambda found: _C_ESCAPES[found[1]], body)
     except KeyError:  # a numeric escape can spell anything
         return Expansion("other")

@@ -19,7 +19,6 @@ from agentsensors._effects.shell.parser import (
     Pipe,
     Redirect,
     Script,
-    Text,
     Word,
 )
 from agentsensors._effects.shell.programs import is_program, judge
@@ -33,7 +32,6 @@ from agentsensors._effects.shell.words import (
     SEVERAL,
     Words,
     expand,
-    is_plain,
     plain_path,
     plain_target,
     spelled,
@@ -232,7 +230,7 @@ class _Reader:
 
     def _join(self, word: Word) -> str:
         """A word where the shell neither splits nor matches files, as in an assignment."""
-        text = "".join(part.text if isinstance(part, Text) else self._value(part) for part in word)
+        text = "".join(part if isinstance(part, str) else self._value(part) for part in word)
         self._spend(len(word) + len(text))
         return text
 
@@ -243,8 +241,6 @@ class _Reader:
                 value = self.session.value(expansion.name)
                 self._spend(len(value))
                 return value
-            case "trimmed":
-                return NAME if is_plain(self.session.value(expansion.name)) else ANYTHING
             case "output":
                 output = self._subshell(expansion.script, OTHER)
                 if output.text is None:

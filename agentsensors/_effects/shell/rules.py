@@ -1,7 +1,7 @@
 """What a rule says about one run of a program, and the declarative rule that fits most programs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, reduce
+from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -21,11 +21,6 @@ from agentsensors._effects.targets import How, WriteTarget
 DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2")
 
 
-@cache
-def _flags(spaced: str) -> frozenset[str]:
-    return frozenset(spaced.split())
-
-
 @attrs.frozen
 class Stream:
     """What is known of the text that flows through a pipe.
@@ -33,7 +28,6 @@ class Stream:
     Attributes:
         files: The files whose lines it carries.
         is_names: It holds only file names, revisions or numbers.
-        is_keyed: Each line starts with one of those, and goes on with other text.
         text: All of it, if the line spells it out.
         pattern: A wildcard word that matches just the names in it, if there is one.
         is_log: It comes from a test run or a script.
@@ -42,7 +36,6 @@ class Stream:
 
     files: tuple[str, ...] = ()
     is_names: bool = False
-    is_keyed: bool = False
     text: str | None = None
     pattern: str = ""
     is_log: bool = False
@@ -64,8 +57,6 @@ def spelled_out(text: str) -> Stream:
 
 
 OTHER = Stream()
-NAMES = Stream(is_names=True)
-KEYED = Stream(is_keyed=True)
 SILENCE = Stream(is_names=True, text="")
 
 
@@ -91,7 +82,7 @@ class Arguments:
 
     def has(self, flags: str) -> bool:
         """Whether one of `flags` is there, spelled in full."""
-        return not _flags(flags).isdisjoint(flag for flag, _ in self.options)
+        return any(flag in flags.split() for flag, _ in self.options)
 
     def find(self, flags: str) -> str | None:
         """The first option that could be one of `flags`."""
@@ -106,7 +97,7 @@ class Arguments:
 
     def other_than(self, flags: str) -> str | None:
         """The first option that is not among `flags`."""
-        return next((flag for flag, _ in self.options if flag not in _flags(flags)), None)
+        return next((flag for flag, _ in self.options if flag not in flags.split()), None)
 
     def has_more_operands_than(self, count: int) -> bool:
         return len(self.operands) > count or any(map(is_several, self.operands))
@@ -114,7 +105,7 @@ class Arguments:
     def _matching(self, flags: str) -> Iterator[tuple[str, str]]:
         for flag, value in self.options:
             may_be_short = self.abbreviates and flag.startswith("--")
-            if flag in _flags(flags) or (may_be_short and f" {flag}" in f" {flags}"):
+            if flag in flags.split() or (may_be_short and f" {flag}" in f" {flags}"):
                 yield flag, value
 
 
@@ -152,7 +143,7 @@ def split(
             flag, equals, value = word.partition("=")
             flag = flag if clusters else "-" + flag.lstrip("-")
             arguments.options.append(
-                (flag, next(rest, "") if not equals and flag in _flags(valued) else value)
+                (flag, next(rest, "") if not equals and flag in valued.split() else value)
             )
         else:
             arguments.options.extend(_cluster(word, rest, valued, attached))
@@ -163,10 +154,10 @@ def split(
 def _cluster(word: str, rest: Iterator[str], valued: str, attached: str) -> Iterator[tuple[str, str]]:
     for end, letter in enumerate(word[1:], 2):
         flag = f"-{letter}"
-        if flag in _flags(valued):
+        if flag in valued.split():
             yield flag, word[end:] or next(rest, "")
             return
-        if flag in _flags(attached):
+        if flag in attached.split():
             yield flag, word[end:]
             return
         yield flag, ""
@@ -200,7 +191,7 @@ Rule: TypeAlias = Callable[[Words, Stream], Use]
 
 LOOK = Use("look")
 TESTS = Use("look", runs_tests=True)
-LISTS = Use("look", output=NAMES)
+LISTS = Use("look", output=Stream(is_names=True))
 SILENT = Use("look", output=SILENCE)
 UNKNOWN = Use("unknown")
 

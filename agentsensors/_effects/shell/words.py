@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from agentsensors._effects.shell.parser import Expansion, Text, Word
+from agentsensors._effects.shell.parser import Bare, Expansion, Word
 from agentsensors._effects.targets import WriteTarget
 
 Words: TypeAlias = Sequence[str]
@@ -69,16 +69,16 @@ def expand(word: Word, value_of: Callable[[Expansion], str]) -> list[str]:
     if SEVERAL + "[" in text and "]" not in text:  # as in `[ -f a ]`, where it is no wildcard
         text = text.replace(SEVERAL + "[", "[")
     fields = [field for choice in _choices(text) for field in choice.split(_BREAK) if field]
-    if not fields and any(part.quoted for part in word):
+    if not fields and any(isinstance(part, str) or part.quoted for part in word):
         return [""]
     return fields
 
 
-def _expanded(part: Text | Expansion, value_of: Callable[[Expansion], str]) -> str:
-    if isinstance(part, Text):
-        if part.quoted:
-            return part.text
-        return wild(part.text).translate(_BRACES_IN)
+def _expanded(part: str | Expansion, value_of: Callable[[Expansion], str]) -> str:
+    if isinstance(part, Bare):
+        return wild(part).translate(_BRACES_IN)
+    if isinstance(part, str):
+        return part
     value = value_of(part)
     if part.quoted and part.name != "@":
         return value

@@ -9,6 +9,7 @@ import re
 from agentsensors._runs.frames import Frame, captured, stack_in
 from agentsensors._runs.model import CompilerOutput, Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
     combine,
     counted,
@@ -16,11 +17,11 @@ from agentsensors._runs.outcomes import (
     cut_off,
     known_to_fail,
     output_tail,
-    printed,
     printed_by,
     read_each,
     requested,
     unfinished,
+    up_to,
 )
 
 _START = re.compile(
@@ -34,6 +35,7 @@ _SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d
 _OUTCOME = re.compile(
     r"\n(?:test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)|(.+) --- FAILED)"
 )
+_REPORTS = re.compile(r"\n(?:successes|failures):\n")
 _LISTED = re.compile(r"\nfailures:((?:\n    .++)+)")
 _HEADING = re.compile(r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)")
 # What tests print may imitate the lines that start and end a run. Indenting disarms those.
@@ -91,7 +93,7 @@ _PASSING = ("PASS", "LEAK", "FLAKY")
 _NO_OUTCOME = ("SKIP", "SLOW", "START", "RETRY", "DELAY", "TERMINATING")
 
 
-def read_cargo(text: str, exit_code: int | None) -> Run | None:
+def read_cargo(text: str) -> Run | None:
     text = _THREAD_ID.sub("", text)
     text = _CAPTURED.sub(lambda captured: _LOOKALIKE.sub(r"\n \1", captured[0]), text)
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, part=_BINARY)
@@ -123,8 +125,8 @@ def without_expected(text: str) -> str:
     return "".join([*ended, rest])
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
-    opening = re.split(r"\n(?:successes|failures):\n", text, maxsplit=1)[0]
+def _read_one(text: str, summary: Summary) -> Run:
+    opening = up_to(_REPORTS, text)
     outcomes = _OUTCOME.findall(opening)
     reports = {heading[1]: body for heading, body in blocks(text, _HEADING) if heading[1]}
     # Under --nocapture, each panic is printed as it happens, by a thread with the test's name.
@@ -150,8 +152,8 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         has_failed=summary[1] != "ok",
         ran=counts["measured"],
         skipped=counts["ignored"],
+        output=live_output,
         notes=[
-            *printed(live_output, counts["passed"] + len(failures)),
             *printed_by(shown_output),
             *requested(_BENCHMARK.findall(opening)),
         ],
@@ -162,7 +164,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
 
 def _without_panics(text: str, tests: set[str]) -> str:
     """`text` without the panics of `tests`, which their failures show."""
-    kept = _PANIC.split(text, maxsplit=1)[:1]
+    kept = [up_to(_PANIC, text)]
     for panic, body in blocks(text, _PANIC):
         if panic[1] not in tests:
             kept.append(panic[0] + body)
@@ -179,7 +181,7 @@ def _read_panic(name: str, report: str) -> Failure:
     # The test may have caught earlier panics, and its other threads' do not fail it.
     panic = next((one for one in reversed(panics) if one[1] == name), panics[0])
     rest = report[panic.end() :]
-    message = panic[2] or _AFTER_MESSAGE.split(rest, maxsplit=1)[0]
+    message = panic[2] or up_to(_AFTER_MESSAGE, rest)
     return failure_at(
         name,
         stack_in(rest, _FRAME) or [Frame(panic[3], panic[4])],
@@ -189,11 +191,11 @@ def _read_panic(name: str, report: str) -> Failure:
     )
 
 
-def read_nextest(text: str, exit_code: int | None) -> Run | None:
+def read_nextest(text: str) -> Run | None:
     return read_each(text, _NEXTEST_START, _NEXTEST_SUMMARY, _read_one_nextest)
 
 
-def _read_one_nextest(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one_nextest(text: str, summary: Summary) -> Run:
     # By name, so that a retry replaces the try before it.
     outcomes = {}
     for heading, body in blocks(captured(summary, "listed") + text, _NEXTEST_HEADING):

@@ -10,6 +10,7 @@ import attrs
 from agentsensors._runs.frames import Frame, captured, own_frames, stack_in
 from agentsensors._runs.model import CompilerOutput, Failure, Run, failure_at
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
     combine,
     counted,
@@ -50,11 +51,11 @@ _PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceed
 # "# package", then the lines of the compiler or of vet.
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
 _EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
-_PASSING_OUTPUT = re.compile(r'"Output":"(?: {4}|=== |--- PASS).*+')
 _LISTING = re.compile(r"\n(?:Test|Benchmark|Example|Fuzz)\w*+\nok  ")  # a run would say PASS between them
 # A benchmark's name, and its result. What it prints parts the two.
 _BENCHMARK = re.compile(r"\n(Benchmark\S*+(?=\n)|(?:Benchmark\S*+)?[ \t]++\d++[ \t]++[\d.]++ \S{1,40}/op.*+)")
-_LOGGED = re.compile(r"\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*")
+_ANNOUNCED = re.compile(r"\n(Benchmark\S*+)(?=\n\1)")  # under -v, just above its result
+_LOGGED = re.compile(r'\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*|"Output":"(?: {4}|=== |--- PASS).*+')
 
 
 _RACE = re.compile(r"\n={18}\nWARNING: DATA RACE((?:\n(?!={18}).*+)*)(?:\n={18})?")
@@ -70,7 +71,7 @@ _HELPER_FILE = re.compile(
 _TRACE = re.compile(r"Error Trace:(?:\s++(?:\S*/)?([^\s/]+\.go):(\d{1,9}))+")
 
 
-def read_go(text: str, exit_code: int | None) -> Run | None:
+def read_go(text: str) -> Run | None:
     text = _GLUED.sub(r"\1\n\2", _events_as_text(text))
     if _LISTING.search(text) and "\nFAIL" not in text:
         return None
@@ -85,7 +86,7 @@ def read_go(text: str, exit_code: int | None) -> Run | None:
 
 def without_expected(text: str) -> str:
     """A test that passes may log anything."""
-    return _LOGGED.sub("", _PASSING_OUTPUT.sub("", text))
+    return _LOGGED.sub("", text)
 
 
 def _events_as_text(text: str) -> str:
@@ -108,7 +109,7 @@ def _events_as_text(text: str) -> str:
     return "\n".join([_EVENT.sub("", text), *outputs])
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one(text: str, summary: Summary) -> Run:
     panic = captured(_PANIC.search(text), 0)
     races = [_read_race(report) for report in _RACE.findall(text)]
     outcomes, said = _by_test(_BENCHMARK.sub("", _RACE.sub("", text.removesuffix(panic))))
@@ -135,9 +136,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
     if "coverage:" in remark:
         notes += requested([f"{package} {remark}"])
-    benchmarks = _BENCHMARK.findall(text)
-    is_parted = not all(line.startswith("Benchmark") for line in benchmarks)
-    notes += requested(line for line in benchmarks if is_parted or "/op" in line)
+    notes += requested(_BENCHMARK.findall(_ANNOUNCED.sub("", text)))
     if finished:
         notes += printed("\n".join(said[""]), len(outcomes) or None)
         notes += printed_by(

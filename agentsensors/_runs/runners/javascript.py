@@ -6,9 +6,10 @@ from textwrap import dedent
 
 import attrs
 
+from agentsensors._runs.cleaning import without_escapes
 from agentsensors._runs.frames import Frame, Raised, is_library_path, own_frame
 from agentsensors._runs.model import Failure, Phase, failure_at
-from agentsensors._runs.outcomes import describe
+from agentsensors._runs.outcomes import describe, up_to
 
 _PATH = r"(?:file://)?((?:[A-Za-z]:|node:)?[^\s():][^():\n]{0,400}+):(\d{1,9}):\d++"
 # V8 prints `at name (path)` or `at path`, and vitest `❯ name path`.
@@ -25,13 +26,22 @@ _STACK_END = re.compile(r"(?<=\d\))\n(?=\n)")
 _AFTER_MESSAGE = re.compile(
     r"\n *+(?:at .*(?::\d+|<anonymous>|index \d+)\)?(?: \{)?$|❯ |(?:> *+)?\d+ ?\|)", re.M
 )
+# A test's line in a verbose report, with any time. vitest ticks whole files too, with their counts.
+_RESULT = r" (?!\S++ \(\d++(?:\)| tests?\b))(.+?)(?: \(\d+ ?m?s\)| \d+ms)?(?=\n|\Z)"
+TICKED = re.compile(rf"\n ++[✔✓√]{_RESULT}")
+_CROSSED = re.compile(rf"\n ++[✕×]{_RESULT}")
+
+
+def crossed(text: str) -> list[Failure]:
+    """The failures that a verbose report names before it gives their errors."""
+    return list(map(Failure, _CROSSED.findall(text)))
 
 
 def read_error(
     text: str, test: str, phase: Phase = "call", *, file: str | None = None, output: str = ""
 ) -> Failure:
     """The failure that `text` shows. `file` is the test's own, for an error with no frame in the project."""
-    text, _, members = text.partition(_AGGREGATED)
+    text, _, members = without_escapes(text).partition(_AGGREGATED)  # JSON keeps colour
     error, *chain = _CAUSE.split("\n" + text.strip("\n"), maxsplit=8)
     parts = [*reversed(chain), *_STACK_END.split(members, maxsplit=8)]
     final, *causes = (Raised(_frames(part), _message(part)) for part in (error, *filter(str.strip, parts)))
@@ -64,7 +74,7 @@ def describe_error(text: str) -> str:
 def _message(text: str) -> str:
     if unparsed := _UNPARSED.match(text):
         text = text[unparsed.end() - 1 :]
-    message = dedent(_AFTER_MESSAGE.split(text, maxsplit=1)[0]).strip()
+    message = dedent(up_to(_AFTER_MESSAGE, text)).strip()
     return re.sub(r"^(\w+) \[(?:Error|ERR_ASSERTION)\]", r"\1", message)
 
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 from agentsensors._runs.model import Failure, Run
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
     counted,
     counts_in,
-    printed,
     read_each,
     tables,
     unfinished,
     with_refusal,
 )
-from agentsensors._runs.runners.javascript import describe_error, read_error
+from agentsensors._runs.runners.javascript import TICKED, crossed, describe_error, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
 _START = re.compile(rf"\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)", re.MULTILINE)
@@ -28,8 +28,6 @@ _SUMMARY = re.compile(
 )
 _HEADING = re.compile(rf"\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-{{5,}}+\|.*+)", re.MULTILINE)
 _GATE = re.compile(r"\n(Jest: .*threshold.*+| › \d+ snapshots? .*obsolete.*+)")
-_CROSSED = re.compile(r"\n ++[✕×] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
-_TICKED = re.compile(r"\n ++[✓√] (.+?)(?: \(\d+ m?s\))?$", re.MULTILINE)
 _LOGGED = re.compile(r"\n *+console\.\w+\n((?: {4}.*+\n|\n(?= {4}))+)")
 _SAID = re.compile(r"^ ++(?!at )(.++)", re.MULTILINE)
 _ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
@@ -41,7 +39,7 @@ _NOT_LOADED = "Test suite failed to run"
 _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecation Warning")
 
 
-def read_jest(text: str, exit_code: int | None) -> Run | None:
+def read_jest(text: str) -> Run | None:
     text = _GLUED.sub(r"\n\g<0>", text)
     run = read_each(text, _START, _SUMMARY, _read_one)
     return with_refusal("jest", _REFUSAL, run, text, read_error)
@@ -52,7 +50,7 @@ def without_expected(text: str) -> str:
     return _LOGGED.sub("\n", text)
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one(text: str, summary: Summary) -> Run:
     failures = list(dict.fromkeys(_failures(text)))  # a long run lists its failures again at the end
     notes = [
         describe_error(heading[2] + body)
@@ -60,13 +58,12 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         if heading[2] and heading[2].startswith(_NOT_TESTS)
     ]
     if summary is None:
-        return unfinished("jest", text, failures or [Failure(name) for name in _CROSSED.findall(text)], notes)
+        return unfinished("jest", text, failures or crossed(text), notes)
     if summary[2] is None:
         return Run("jest", "empty", passed=0, failed=0, notes=summary[0].strip())
-    suites, tests = counts_in(summary[1] or ""), counts_in(summary[2])
+    suites, tests = map(counts_in, summary.groups(""))
     gates = _GATE.findall(text)
-    threshold_missed = any(gate.startswith("Jest") for gate in gates)
-    logged = "\n".join(_SAID.findall("".join(_LOGGED.findall(text))))
+    threshold_missed = "Jest: " in "".join(gates)
     return counted(
         "jest",
         tests,
@@ -75,8 +72,9 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         finished=suites or tests["failed"] or threshold_missed,
         has_failed=threshold_missed,
         broken=suites["failed"],
-        notes=[*gates, *notes, *printed(logged, tests["passed"] + len(failures)), *tables(text)],
-        passed_tests=_TICKED.findall(text),
+        notes=[*gates, *notes, *tables(text)],
+        output="\n".join(_SAID.findall("".join(_LOGGED.findall(text)))),
+        passed_tests=TICKED.findall(text),
         partial=" of " in (summary[1] or ""),
     )
 

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Phase, Run
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
-    combine,
     counted,
-    printed,
     read_each,
     unfinished,
     with_refusal,
 )
-from agentsensors._runs.runners.javascript import read_error
+from agentsensors._runs.runners.javascript import TICKED, read_error
 
 # It has no banner. After a blank line come its dots, or the titles of suites and then a test.
 # The test's line may follow output that did not end its own.
@@ -30,7 +29,6 @@ _SUMMARY = re.compile(
 # A failure's title has a line for each suite around the test, and ends with a colon.
 _HEADING = re.compile(r"\n  \d++\) ((?:.*+(?<!:)\n {5}){0,20}.*):(?=\n|\Z)")
 _NUMBERED = re.compile(r"\n(?:\S.{0,200}?  )? {2,}+\d++\) (.++)")
-_TICKED = re.compile(r"\n ++[✔✓√] (.+?)(?: \(\d+ms\))?$", re.MULTILINE)
 _NOT_LOADED = re.compile(r"\n Exception during run: (.*+(?:\n.++)*(?:\n\n.++(?:\n.++)*)?)")
 # An error with its stack, below the place, source and caret that node adds to a syntax error.
 _BARE_LOAD_ERROR = re.compile(
@@ -43,37 +41,38 @@ _HOOKS: dict[str, Phase] = {"before": "setup", "after": "teardown"}
 _OWN_DIFF = re.compile(r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*")
 
 
-def read_mocha(text: str, exit_code: int | None) -> Run | None:
+def read_mocha(text: str) -> Run | None:
     run = read_each(text, _START, _SUMMARY, _read_one)
     run = with_refusal("mocha", _NOT_LOADED, run, text, read_error)
     if run is None and "Mocha.loadFiles" in text:  # older versions print only the error
         return with_refusal("mocha", _BARE_LOAD_ERROR, run, text, read_error)
     if run is None and (found := _NO_FILES.search(text)):
-        empty = Run("mocha", "empty", passed=0, failed=0, notes=found[1])
-        return combine([empty], [text[: found.start()], text[found.end() :]])
+        return counted(
+            "mocha", {}, [], notes=found.groups(), other_output=_NO_FILES.sub("", text).strip("\n")
+        )
     return run
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one(text: str, summary: Summary) -> Run:
     named = [Failure(name) for name in _NUMBERED.findall(text)]
     # The number that failed comes last, so a log that is cut inside the summary looks green.
     is_cut = summary and not summary[3] and not summary.string.startswith("\n\n", summary.end())
     if summary is None or (is_cut and (named or re.search(r"\n  [.,․]*+!", text))):
         return unfinished("mocha", text, named)
-    passed, skipped, failed = (int(count or 0) for count in summary.groups()[:3])
+    passed, skipped, failed = map(int, summary.groups("0")[:3])
     failures = list(_failures(summary[4] or ""))
     return counted(
         "mocha",
         {"passed": passed, "failed": failed, "skipped": skipped},
         failures + named[len(failures) : failed],
-        notes=printed("".join(_UNINDENTED.findall(text)), passed + failed),
-        passed_tests=_TICKED.findall(text),
+        output="".join(_UNINDENTED.findall(text)),
+        passed_tests=TICKED.findall(text),
     )
 
 
 def _failures(text: str) -> Iterator[Failure]:
     for heading, body in blocks(text, _HEADING):
-        test = " ".join(part.strip() for part in heading[1].split("\n"))
+        test = re.sub(r"\n *", " ", heading[1])
         phase = _HOOKS.get(captured(re.search(r'"(before|after) ', test)), "call")
         # node's assert puts a diff in the message, and mocha repeats it with the signs the other way round.
         if "+ actual - expected" in body:

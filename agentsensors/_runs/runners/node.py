@@ -9,11 +9,11 @@ from textwrap import dedent
 from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Run
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
     combine,
     count_unloaded,
     counted,
-    printed,
     read_each,
     tables,
     unfinished,
@@ -38,7 +38,7 @@ _UNCAUGHT = re.compile(
     r"\n((?:\S++\n.*+\n *+\^++\n++)?\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v"
 )
 _GATE = re.compile(r"\n[ℹ#] (Error: [\d.]++% \w++ coverage does not meet.*+)")
-_TO_DO = re.compile(r"\n *+✖ (?:failing tests:|.*ms\) # .*+)")
+_TO_DO = re.compile(r"\n *+✖ (?:failing tests:|.*ms\) # .*+)|\n( *+)not ok .* # (?i:todo).*+(?:\n++\1  .*+)*")
 _ONLY_A_PARENT = re.compile(r"'?\d+ subtests? failed")
 
 
@@ -50,7 +50,6 @@ _LAST = re.compile(
 )
 _POINT = re.compile(r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)")
 _DIRECTIVE = re.compile(r"(?i) # (skip|todo|time=)")
-_TAP_TO_DO = re.compile(r"(?i)\n( *+)not ok .* # todo.*+(?:\n++\1  .*+)*")
 _PLAN = re.compile(r"\n1\.\.(\d{1,9})")
 _COUNT = re.compile(r"\n[#ℹ] (pass|fail|cancelled|skipped) ++(\d{1,9})")
 # node passes on what tests print as comments, among its own for titles, coverage and counts.
@@ -61,7 +60,7 @@ _COMMENT = re.compile(
 _FIELD = re.compile(r"\n( *+)(error|message|name|stack|at|location|expected|actual):(.*+(?:\n++\1 .*+)*)")
 
 
-def read_node(text: str, exit_code: int | None) -> Run | None:
+def read_node(text: str) -> Run | None:
     if (dots := _DOTS.search(text)) and not _SUMMARY.search(text):
         failures = list(_failures(text[dots.end() :]))
         return Run("node", "failed", failures=failures, other_output=text[: dots.start()])
@@ -70,10 +69,10 @@ def read_node(text: str, exit_code: int | None) -> Run | None:
 
 def without_expected(text: str) -> str:
     """A test that is marked as a to-do may fail."""
-    return _TAP_TO_DO.sub("", _TO_DO.sub("", text))
+    return _TO_DO.sub("", text)
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one(text: str, summary: Summary) -> Run:
     failures = _with_load_errors(list(_failures(captured(summary, 2) or text)), text)
     if summary is None:
         return unfinished("node", text, failures)
@@ -97,10 +96,17 @@ def _node_run(
     """The run for the counts that node's reporters end with. A failed gate is named in that `ending`."""
     gates, unloaded, counts = _GATE.findall(ending), count_unloaded(failures), Counter(stated)
     counts.update(passed=counts["pass"], failed=max(counts["fail"] + counts["cancelled"] - unloaded, 0))
-    notes = [*gates, *tables(ending)]
-    if not unloaded:  # their errors show the output
-        notes += printed(output, counts["passed"] + counts["failed"])
-    return counted(name, counts, failures, has_failed=gates, notes=notes, passed_tests=passed_tests)
+    if unloaded:
+        output = ""  # their errors show it
+    return counted(
+        name,
+        counts,
+        failures,
+        has_failed=gates,
+        output=output,
+        notes=gates + tables(ending),
+        passed_tests=passed_tests,
+    )
 
 
 def _with_load_errors(failures: list[Failure], output: str) -> list[Failure]:
@@ -125,7 +131,7 @@ def _failures(text: str) -> Iterator[Failure]:
                 yield failure
 
 
-def read_tap(text: str, exit_code: int | None) -> Run | None:
+def read_tap(text: str) -> Run | None:
     runs, around = [], []
     for part in re.split(r"(?=\nTAP version \d)", text):
         if first := _FIRST.search(part):

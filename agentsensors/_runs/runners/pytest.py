@@ -13,7 +13,6 @@ from agentsensors._runs.outcomes import (
     count_unloaded,
     counted,
     cut_off,
-    printed,
     printed_by,
     requested,
 )
@@ -140,7 +139,7 @@ def _read_session(session: PytestSession, exit_code: int | None) -> Run:
         notes += _missing_detail(session, failures, bad_count(counts))
     is_cut_into = not session.has_banner and failures and not progress.marks
     if not (notes or is_cut_into) and all(entry.section for entry in session.entries):
-        notes += printed(progress.printed, counts["passed"] + counts["failed"])
+        known["output"] = progress.printed
     passes = blocks(session.section("PASSES"), ENTRY_TITLE)  # the section that -rP and -rA add
     notes += printed_by({title[1]: CAPTURED.sub("", body) for title, body in passes})
     root = captured(_ROOT.search(session.lead, 0, 4000)).replace("\\", "/")

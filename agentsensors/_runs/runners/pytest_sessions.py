@@ -13,7 +13,7 @@ from typing import NamedTuple
 import attrs
 
 from agentsensors._runs.frames import captured
-from agentsensors._runs.outcomes import counts_in
+from agentsensors._runs.outcomes import counts_in, up_to
 
 _FIRST_COUNT = r"\d+ (?:subtests? )?(?:x?failed|x?passed|skipped|deselected|warnings?|errors?|rerun)"
 _COUNTS = rf"(?:{_FIRST_COUNT}(?:, \d+ [a-z]+(?: (?!in )[a-z]+)?)*|no tests ran)"
@@ -171,7 +171,7 @@ class PytestSession:
     @cached_property
     def lead(self) -> str:
         """The first section, up to any entry in it."""
-        return ENTRY_TITLE.split(self.section(), maxsplit=1)[0]
+        return up_to(ENTRY_TITLE, self.section())
 
     @cached_property
     def foreign(self) -> str:

@@ -3,16 +3,17 @@
 import json
 import re
 from collections import Counter
-from typing import Any
+from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 import attrs
 
-from agentsensors._runs.cleaning import without_escapes
 from agentsensors._runs.frames import Frame, Raised, stack_in
 from agentsensors._runs.model import Failure, Phase, Run, failure_at, python_failure
-from agentsensors._runs.outcomes import combine, counted, output_tail
+from agentsensors._runs.outcomes import combine, counted, output_tail, up_to
 from agentsensors._runs.runners.javascript import read_error
+
+_Json: TypeAlias = dict[str, Any]
 
 _XML_OPENING = re.compile(r"(?:<\?xml[^>]{0,200}+>\s*+)?(?:<!DOCTYPE (?!html)|<testsuite|<testrun\b)")
 _TAG = re.compile(r"</?test(?:suites?|run)\b[^<>]*+>|<!\[CDATA\[(?s:.*?)(?:\]\]>|\Z)")
@@ -37,7 +38,7 @@ _JAVA_FRAME = re.compile(
     rf"\n\s*+at (?>(?:[\w.@-]*+/){{0,2}})(?!{_JAVA_LIBRARY})"
     r"([\w$.]++[^(\n]*+)\(([\w$-]++\.\w++):(\d{1,9})\)"
 )
-_JAVA = re.compile(r"\.(?:java|kt|scala|groovy):\d++\)")
+_JAVA = re.compile(r"\n[ \t]*+at .*\.(?:java|kt|scala|groovy):\d++\)")
 _JAVA_STACK = re.compile(r"\n\s*+at [\w$]")
 _JAVA_CAUSE = re.compile(r"\n\s*+(?:Caused by|Suppressed): ")
 
@@ -49,7 +50,7 @@ _JSON_OPENING = re.compile(
 _STAGES: tuple[Phase, ...] = ("setup", "call", "teardown")
 
 
-def read_junit(text: str, exit_code: int | None) -> Run | None:
+def read_junit(text: str) -> Run | None:
     runs, around, position = [], [], 0
     while (opening := _XML_OPENING.search(text, position)) and text.find("<testsuite", opening.start()) >= 0:
         around.append(text[position : opening.start()])
@@ -60,8 +61,8 @@ def read_junit(text: str, exit_code: int | None) -> Run | None:
 
 def without_expected(text: str) -> str:
     """A document that parses has no line that its reader did not see."""
-    rest = read_junit(text, None)
-    return rest.other_output if rest else text
+    run = read_junit(text)
+    return run.other_output if run else text
 
 
 def _end_of_document(text: str, position: int) -> int:
@@ -83,7 +84,7 @@ def _read_document(xml: str) -> Run:
             "junit", "incomplete", notes="The XML declares entities (<!ENTITY>), so it was refused unread."
         )
     try:
-        root = ElementTree.fromstring(re.sub(r"\A<\?.*?\?>\s*", "", xml, flags=re.DOTALL))
+        root = ElementTree.fromstring(re.sub(r"\A<\?[^>]*+>\s*", "", xml))
     except (ElementTree.ParseError, ValueError) as error:
         return Run("junit", "incomplete", notes=f"The JUnit XML is cut off or damaged: {error}.")
     failures, passed, flaky = [], [], []
@@ -114,7 +115,7 @@ def _read_document(xml: str) -> Run:
         broken=any(suite.get(key, "").strip("0") for suite in suites for key in ("failures", "errors")),
         failed=len(failures) - counts["error"],
         errors=counts["error"],
-        notes=flaky and f"Passed only when run again: {', '.join(flaky)}",
+        notes=flaky and [f"Passed only when run again: {', '.join(flaky)}"],
         passed_tests=passed,
     )
 
@@ -158,10 +159,10 @@ def _java_exception(text: str, test_class: str) -> Raised:
     frames = stack_in(text, _JAVA_FRAME)
     organisation = ".".join(test_class.split(".")[:-1][:2]) + "."
     own = [frame for frame in frames if frame.function.startswith(organisation)]
-    return Raised(own or frames, _JAVA_STACK.split(text, maxsplit=1)[0].strip())
+    return Raised(own or frames, up_to(_JAVA_STACK, text).strip())
 
 
-def read_json_reports(text: str, exit_code: int | None) -> Run | None:
+def read_json_reports(text: str) -> Run | None:
     opening = _JSON_OPENING.search(text)
     if opening is None:
         return None
@@ -176,7 +177,7 @@ def read_json_reports(text: str, exit_code: int | None) -> Run | None:
     return combine([run], [text[: opening.start()], text[end:]])
 
 
-def _pytest(report: dict[str, Any]) -> Run:
+def _pytest(report: _Json) -> Run:
     counts = Counter({word: int(count) for word, count in report["summary"].items()})
     status, tests = report["exitcode"], report.get("tests", ())
     unloaded = [
@@ -204,7 +205,7 @@ def _pytest(report: dict[str, Any]) -> Run:
     )
 
 
-def _stage_failure(test: dict[str, Any], phase: Phase, stage: dict[str, Any]) -> Failure:
+def _stage_failure(test: _Json, phase: Phase, stage: _Json) -> Failure:
     output = output_tail(stage.get("stdout", "") + stage.get("stderr", ""))
     failure = python_failure(f"\n{stage.get('longrepr', '')}", str(test["nodeid"]), phase, output)
     if failure.frames or not (crash := stage.get("crash")):
@@ -213,11 +214,9 @@ def _stage_failure(test: dict[str, Any], phase: Phase, stage: dict[str, Any]) ->
     return failure_at(failure.test, frames, str(crash["message"]), phase=phase, output=output)
 
 
-def _mocha(report: dict[str, Any]) -> Run:
+def _mocha(report: _Json) -> Run:
     failures = [
-        read_error(
-            without_escapes(test["err"].get("stack", "")), str(test["fullTitle"]), file=test.get("file")
-        )
+        read_error(test["err"].get("stack", ""), str(test["fullTitle"]), file=test.get("file"))
         for test in report["failures"]
     ]
     passed_tests = [str(test["fullTitle"]) for test in report["passes"]]
@@ -225,19 +224,19 @@ def _mocha(report: dict[str, Any]) -> Run:
     return counted("mocha", counts, failures, passed_tests=passed_tests)
 
 
-def _jest(report: dict[str, Any]) -> Run:
+def _jest(report: _Json) -> Run:
     failures, passed_tests = [], []
     for file in report["testResults"]:
         path, tests = str(file["name"]), file["assertionResults"]
-        passed_tests += [str(test["fullName"]).strip() for test in tests if test["status"] == "passed"]
-        failures += [
-            read_error(without_escapes(message), str(test["fullName"]).strip(), file=path)
-            for test in tests
-            if test["status"] == "failed"
-            for message in dict.fromkeys(test["failureMessages"] or [""])
-        ]
+        for test in tests:
+            name = str(test["fullName"]).strip()
+            if test["status"] == "passed":
+                passed_tests.append(name)
+            elif test["status"] == "failed":
+                messages = dict.fromkeys(test["failureMessages"] or [""])
+                failures += [read_error(message, name, file=path) for message in messages]
         if file["status"] == "failed" and not tests:
-            failures.append(read_error(without_escapes(file["message"]), path, "collect", file=path))
+            failures.append(read_error(file["message"], path, "collect", file=path))
     return counted(
         "jest",
         {

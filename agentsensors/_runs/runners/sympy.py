@@ -5,14 +5,15 @@ import re
 from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Run, failure_at, python_failure
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
     count_unloaded,
     counted,
     counts_in,
-    printed,
     read_each,
     requested,
     unfinished,
+    up_to,
 )
 
 _BANNER = re.compile(r"\n=++ test process starts =++")
@@ -37,11 +38,11 @@ _PASSED = re.compile(r"\n(test_\w++) ok\b")
 _DOCTEST = re.compile(r'\nFile "(.+)", line (\d{1,9}), in .*+\nFailed example:\n *+(.*+)')
 
 
-def read_sympy(text: str, exit_code: int | None) -> Run | None:
+def read_sympy(text: str) -> Run | None:
     return read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one(text: str, summary: Summary) -> Run:
     parts = [(heading[1], body) for heading, body in blocks(text, _HEADING)]
     failures = [_failure(title, body) for title, body in parts if not title.endswith(" tests")]
     if summary is None:
@@ -49,17 +50,15 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
     counts = counts_in(summary[1])
     errors = counts["exceptions"]
     listed = "\n".join(f"{title}:{body}" for title, body in parts if title.endswith(" tests"))
-    opening = _HEADING.split(text, maxsplit=1)[0]
+    opening = up_to(_HEADING, text)
     return counted(
         "sympy",
         counts,
         failures,
         has_failed=errors > count_unloaded(failures) or (summary[2] and not errors),
         errors=errors,
-        notes=[
-            *printed(_PROGRESS.sub("", opening), counts["passed"] + len(failures)),
-            *requested(listed.split("\n")),
-        ],
+        output=_PROGRESS.sub("", opening),
+        notes=requested(listed.split("\n")),
         passed_tests=_PASSED.findall(opening),
     )
 

@@ -6,6 +6,7 @@ from collections import Counter
 from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Phase, Run, python_failure
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
     count_unloaded,
     counted,
@@ -14,6 +15,7 @@ from agentsensors._runs.outcomes import (
     read_each,
     requested,
     unfinished,
+    up_to,
 )
 
 # Django prints these to standard output and the tests to standard error, so in a pipe they come out of
@@ -61,15 +63,15 @@ _FIXTURES: dict[str, Phase] = {
 }
 
 
-def read_unittest(text: str, exit_code: int | None) -> Run | None:
+def read_unittest(text: str) -> Run | None:
     return read_each(_DJANGO.sub("", text), _START, _SUMMARY, _read_one)
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one(text: str, summary: Summary) -> Run:
     durations = "".join(_DURATIONS.findall(text))
     text = _DURATIONS.sub("", text)
     failures = [_failure(heading, body) for heading, body in blocks(text, _HEADING)]
-    opening = _HEADING.split(text, maxsplit=1)[0]
+    opening = up_to(_HEADING, text)
     passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
     if summary is None:
         return unfinished("unittest", opening, failures, _interruption(opening), passed_tests=passed_tests)
@@ -95,10 +97,7 @@ def _read_one(text: str, summary: re.Match[str] | None) -> Run:
         ran=passed or ran > skipped,
         passed=passed if summary[1] else None,
         errors=counts["errors"],
-        notes=[
-            *printed(_PROGRESS.sub("", opening), ran),
-            *requested(durations.split("\n")),
-        ],
+        notes=[*printed(_PROGRESS.sub("", opening), ran), *requested(durations.split("\n"))],
         passed_tests=passed_tests,
     )
 

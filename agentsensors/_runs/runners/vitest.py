@@ -2,23 +2,24 @@
 # ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
+from agentsensors._runs.excerpts import grouped_by
 from agentsensors._runs.frames import captured
 from agentsensors._runs.model import Failure, Phase, Run
 from agentsensors._runs.outcomes import (
+    Summary,
     blocks,
     counted,
     counts_in,
     output_tail,
-    printed,
     printed_by,
     read_each,
     unfinished,
+    up_to,
     with_refusal,
 )
-from agentsensors._runs.runners.javascript import describe_error, read_error
+from agentsensors._runs.runners.javascript import TICKED, crossed, describe_error, read_error
 
 _START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
 _BANNER = re.compile(r"\n RUN  v\d")
@@ -32,8 +33,6 @@ _HEADING = re.compile(r"\n(?: FAIL  (.++)|⎯++ (.+) ⎯++|⎯++(?:\[\d+/\d+\]�
 _LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n(?! [✓❯×] | Test Files |⎯).++)+)")
 # vitest indents its own lines. These bypassed its console, as a global set-up's or a child process's do.
 _UNINDENTED = re.compile(r"\n(?![·x*-]++\n|std(?:out|err) \|)\S.*+")
-_CROSSED = re.compile(r"\n ++× (.+?)(?: \d+ms)?$", re.MULTILINE)
-_TICKED = re.compile(r"\n ++✓ (.+?)(?: \d+ms)?(?<!\))$", re.MULTILINE)
 _REFUSAL = re.compile(r"\n⎯++ Startup Error ⎯++((?:\n.++)+)")
 _BENCHMARKS = re.compile(r"\n ++name ++hz ++min ")
 _ORIGIN = re.compile(
@@ -45,7 +44,7 @@ _ADVICE = re.compile(
 _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "Startup Error")
 
 
-def read_vitest(text: str, exit_code: int | None) -> Run | None:
+def read_vitest(text: str) -> Run | None:
     if _BENCHMARKS.search(text) and "\n Test Files  " not in text:
         return None  # `vitest bench` prints only its tables, and no summary
     run = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
@@ -57,32 +56,31 @@ def without_expected(text: str) -> str:
     return _LOGGED.sub("", text)
 
 
-def _read_one(text: str, summary: re.Match[str] | None) -> Run:
+def _read_one(text: str, summary: Summary) -> Run:
     failures = list(_failures(text))
     notes = [
         _unhandled(heading[2], body) for heading, body in blocks(text, _HEADING) if heading[2] in _UNHANDLED
     ]
     root = captured(_START.match(text)).replace("\\", "/") or None
     if summary is None:
-        failures = failures or [Failure(name) for name in _CROSSED.findall(text)]
-        return unfinished("vitest", text, failures, notes, root=root)
+        return unfinished("vitest", text, failures or crossed(text), notes, root=root)
     if summary[1] is None:
         return Run("vitest", "empty", passed=0, failed=0, notes=summary[0].strip(), root=root)
-    tests, failed = counts_in(summary[2]), {failure.test for failure in failures}
-    opening = _LOGGED.sub("", _HEADING.split(text, maxsplit=1)[0]) if root else ""
+    failed = {failure.test for failure in failures}
+    opening = _LOGGED.sub("", up_to(_HEADING, text)) if root else ""
     return counted(
         "vitest",
-        tests,
+        counts_in(summary[2]),
         failures,
         has_failed=notes or counts_in(summary[3]),
         broken="failed" in summary[1],
         notes=[
             *notes,
-            *printed("".join(_UNINDENTED.findall(opening)), tests["passed"] + len(failures)),
             *printed_by({test: output for test, output in _logged(text).items() if test not in failed}),
         ],
+        output="".join(_UNINDENTED.findall(opening)),
         root=root,
-        passed_tests=_TICKED.findall(text),
+        passed_tests=TICKED.findall(text),
     )
 
 
@@ -96,10 +94,8 @@ def _unhandled(kind: str, report: str) -> str:
 
 def _logged(text: str) -> dict[str, str]:
     """What each test printed, which comes in a block for each stream and each pause."""
-    blocks_by_test: defaultdict[str, list[str]] = defaultdict(list)
-    for test, output in _LOGGED.findall(text):
-        blocks_by_test[test].append(output)
-    return {test: "".join(outputs) for test, outputs in blocks_by_test.items()}
+    by_test = grouped_by(_LOGGED.finditer(text), lambda block: block[1])
+    return {test: "".join(block[2] for block in own) for test, own in by_test.items()}
 
 
 def _failures(text: str) -> Iterator[Failure]:
@@ -111,8 +107,8 @@ def _failures(text: str) -> Iterator[Failure]:
             phase = "setup" if heading[2].startswith("Failed Suites") else "call"
         if heading[1]:
             names.append(heading[1].strip())
-        if not body.strip() and heading[1] and heading.end() + len(body) < len(text):
-            continue  # tests with the same error are listed together above it
+            if not body.strip() and heading.end() + len(body) < len(text):
+                continue  # tests with the same error are listed together above it
         for name in names:
             test = re.sub(r" \[ .* \]$", "", name)  # a file that did not load is named twice
             file = test.partition(" > ")[0].rpartition(" ")[2]

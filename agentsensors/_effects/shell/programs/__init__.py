@@ -4,10 +4,8 @@ import re
 from collections.abc import Mapping
 
 from agentsensors._effects.shell.programs import (
-    changers,
     git,
     interpreters,
-    runners,
     text_scripts,
     toolchains,
     utilities,
@@ -17,7 +15,7 @@ from agentsensors._effects.shell.words import Words
 
 _TABLE = {
     name: rule
-    for module in (changers, git, interpreters, runners, text_scripts, toolchains, utilities)
+    for module in (git, interpreters, text_scripts, toolchains, utilities)
     for name, rule in module.TABLE.items()
 }
 _LONGEST_NAME = max(len(name.split()) for name in _TABLE)
@@ -35,7 +33,7 @@ _VERSIONED = re.compile(r"(python|pip)[\d.]+t?|g(sed|awk|grep|find|tar)")
 _DECLARED: Mapping[str, Rule] = {
     "read": Program("files"),
     "search": Program(),
-    "test": runners.Runner("-k -m"),
+    "test": toolchains.Runner("-k -m"),
     "write": rewrites_some,
 }
 
@@ -53,7 +51,7 @@ def judge(words: Words, stdin: Stream, declared: Mapping[str, str]) -> tuple[str
         name = " ".join(usual[:length])
         if name in _TABLE and name.count(" ") == length - 1:
             return name, _TABLE[name](usual[length:], stdin)
-    return words[0], runners.test_script(words, stdin) or UNKNOWN
+    return words[0], toolchains.test_script(words, stdin) or UNKNOWN
 
 
 def is_program(name: str, declared: Mapping[str, str]) -> bool:

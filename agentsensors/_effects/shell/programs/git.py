@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import attrs
 
-from agentsensors._effects.shell.programs.changers import move, patching
+from agentsensors._effects.shell.programs.utilities import move, patching
 from agentsensors._effects.shell.rules import (
-    KEYED,
     LISTS,
     LOOK,
     Arguments,
@@ -78,8 +77,6 @@ def _history(words: Words, stdin: Stream) -> Use:
     formats = {word.rpartition("=")[2].rpartition(":")[2] for word in words if word.startswith("--")}
     if use == LOOK and formats & {"--name-only", "%H", "%h"}:
         return LISTS
-    if use == LOOK and "--oneline" in words:
-        return Use("look", output=KEYED)
     return use
 
 

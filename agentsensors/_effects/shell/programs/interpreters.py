@@ -9,7 +9,7 @@ from itertools import takewhile
 
 import attrs
 
-from agentsensors._effects.shell.programs.runners import test_script
+from agentsensors._effects.shell.programs.toolchains import test_script
 from agentsensors._effects.shell.rules import (
     LISTS,
     LOOK,

@@ -87,18 +87,10 @@ def _sed_commands(script: str) -> list[re.Match[str]]:
     return commands
 
 
-def _shows_lines(commands: list[re.Match[str]], is_quiet: bool) -> bool:
+def _picks_or_edits(command: re.Match[str]) -> bool:
     """A search by pattern, or an edit, does not count as showing a file."""
-    prints, in_search = not is_quiet, False
-    for command in commands:
-        letter = command["letter"]
-        is_search = (command["first"] or "").startswith(("/", "\\")) and not command["last"]
-        if command["s"] or command["y"] or (letter == "d" and "!" in command[0] and is_search):
-            return False
-        if letter in ("{", "}"):
-            in_search = is_search and letter == "{"
-        prints |= letter in ("p", "l") and not (is_search or in_search)
-    return prints
+    is_search = (command["first"] or "").startswith(("/", "\\")) and not command["last"]
+    return bool(is_search or command["s"] or command["y"])
 
 
 @parsed("-e -f -l --expression --file --line-length", attached="-i -I")
@@ -121,7 +113,8 @@ def _sed(arguments: Arguments) -> Use:
         return unknown(flag)
     if ANYTHING in script or script != "".join(command[0] for command in commands):
         return unknown("with this script")
-    if _shows_lines(commands, arguments.has("-n --quiet --silent")):
+    prints = not arguments.has("-n --quiet --silent") or any(one["letter"] in ("p", "l") for one in commands)
+    if prints and not any(map(_picks_or_edits, commands)):
         return shows(files, arguments.stdin)
     return LOOK
 
@@ -181,8 +174,7 @@ def _awk(arguments: Arguments) -> Use:
     program = "".join(program.split())
     if program and _LISTING.fullmatch(program):
         return shows(files, arguments.stdin)
-    is_key = arguments.stdin.is_keyed and not files and program == "{print$1}"
-    return LISTS if is_key or _LINE_NUMBERS.fullmatch(program) else LOOK
+    return LISTS if _LINE_NUMBERS.fullmatch(program) else LOOK
 
 
 def _grep(arguments: Arguments) -> Use:
