@@ -178,7 +178,8 @@ def test_source_that_overflows_the_parsers_does_not_crash_a_small_thread(write):
 
         def cluster():
             failures = [Failure(path.name, path.name, 2) for path in pathlib.Path(sys.argv[1]).glob("*.py")]
-            print(len(FailureClusterer(sys.argv[1]).cluster(Run("pytest", "failed", failures=failures))))
+            clusters = FailureClusterer(sys.argv[1]).cluster(Run("pytest", "failed", failures=failures))
+            print(sum(len(one.failures) for one in clusters))
 
         threading.stack_size(256 * 1024)
         thread = threading.Thread(target=cluster)
