@@ -121,3 +121,19 @@ def test_a_huge_function_is_shown_around_its_line(stay):
     text = standard(stay, stay.pytest("--tb=short"))(PYTEST).text
     assert "\n5\tdef nights(count, unit):\n…\n" in text and "\n2006\t    return count" in text
     assert estimate_tokens(text) < 3500
+
+
+def test_a_function_that_was_called_wrongly_is_shown_though_no_frame_is_in_it(project):
+    shop = """
+        class Cart:
+            def total(self, items):
+                return sum(items)
+
+
+        def checkout(carts):
+            return [cart.total([1], tax=2) for cart in carts.values()]
+    """
+    test = "from shop import *\n\ndef test_checkout():\n    checkout(dict(a=Cart()))\n"
+    shop_project = project.write({"shop.py": shop, "test_shop.py": test})
+    text = standard(shop_project, shop_project.pytest())(PYTEST).text
+    assert "\n2\t    def total(self, items):\n3\t        return sum(items)" in text

@@ -79,7 +79,10 @@ def _cluster(
     evidence = ranking.evidence
     examples = [one for one in evidence.examples if one.group in members]
     (root, chance), *others = suspects[:MAX_LOCATIONS]
-    named = [root, *(one for one, own in others if own >= _WORTH_NAMING)]
+    # A function that rejected its arguments is worth reading whichever side of the call is wrong.
+    mask = sum(1 << index for index, one in enumerate(evidence.examples) if one.group in members)
+    misfits = [one for one, _ in suspects if evidence.misfits.get(one.function, 0) & mask]
+    named = [root, *misfits[:1], *(one for one, own in others if own >= _WORTH_NAMING)]
     locations = [place for suspect in named for place in _locations(evidence, suspect, examples)]
     # The first failure is the report's example, and one that raises in the root tells the most.
     raising = {one.group for one in examples if one.crash and one.crash.definition is root.function}
