@@ -46,8 +46,7 @@ def _is_within(length: int, text: str) -> bool:
 def check_diagnostics(text: str) -> None:
     """No text raises, each diagnostic is counted, and one that is read twice is left and not new."""
     from agentsensors._runs.checkers import read_diagnostics
-    from agentsensors._runs.diagnostics import CheckerRun, compare
-    from agentsensors._runs.diagnostics import Folding
+    from agentsensors._runs.diagnostics import CheckerRun, Folding, compare
 
     diagnostics, _ = read_diagnostics(text)
     if not diagnostics:

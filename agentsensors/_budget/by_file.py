@@ -18,15 +18,13 @@ _PART = re.compile(
     rf"|{_BOTH_SIDES})(@@.*\n(?:(?!{_BOTH_SIDES})(?:[ +@\\\r-].*)?\n)*)?|((?:(?!diff -|{_BOTH_SIDES}).*\n)+)"
 )
 # The later of two is the file's new name.
-_NAMED = re.compile(
-    r'(?m)^(?:diff -.* "?b/|rename to "?|(?:---|\+\+\+) (?!/dev/null)"?(?:[ab]/)?)([^\t\r\n"]+)'
-)
+_NAMED = r'(?m)^(?:diff -.* "?b/|rename to "?|(?:---|\+\+\+) (?!/dev/null)"?(?:[ab]/)?)([^\t\r\n"]+)'
 # Files that a tool wrote, which nobody reviews line by line: locks, bundles, snapshots and compiled schemas.
-_GENERATED_PATH = re.compile(
+_GENERATED_PATH = (
     r"(?:[.-]lock(?:\.json|\.yaml|b|file)?|\bgo\.sum|shrinkwrap\.json|\.min\.\w+|\.map|\.snap|\.svg"
     r"|\.pb\.\w+|_pb2\w*\.pyi?|[._]gen(?:erated)?\.\w+)$|(?:^|/)(?:dist|vendor|node_modules|_*generated_*)/"
 )
-_GENERATED_MARK = re.compile(r"@generated|DO NOT EDIT|(?i:auto-?generated)")
+_GENERATED_MARK = r"@generated|DO NOT EDIT|(?i:auto-?generated)"
 
 # `path:12:hit` or `path-13-context`. A path may hold dashes and digits itself, so before a dash it must
 # end in a suffix. It has a letter, which keeps out times, and no space unless it also has a suffix.
@@ -52,12 +50,12 @@ class _DiffSection:
         self.header_length = header.count("\n")
         self.change, self.is_generated = "", False
         if header:
-            path = ["?", *_NAMED.findall(header)][-1]
+            path = ["?", *re.findall(_NAMED, header)][-1]
             columns = body.find(" ") - 1  # a merge has an `@` and a column for each parent
             signs = Counter(sign for line in body.split("\n") for sign in set(line[:columns]))
             self.change = f"{path}: +{signs['+']} -{signs['-']}, "
             top = "\n".join(self.lines[: self.header_length + 5])
-            self.is_generated = bool(_GENERATED_PATH.search(path) or _GENERATED_MARK.search(top))
+            self.is_generated = bool(re.search(_GENERATED_PATH, path) or re.search(_GENERATED_MARK, top))
 
     def marker(self, shown: int) -> str:
         return f"[{self.change}lines {self.first_line + shown}-{self.first_line + len(self.lines) - 1} cut]"

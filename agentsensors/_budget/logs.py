@@ -11,7 +11,7 @@ from itertools import compress, groupby, takewhile
 
 import attrs
 
-from agentsensors._runs.cleaning import chunks
+from agentsensors._runs.cleaning import ESCAPE, chunks
 from agentsensors._runs.excerpts import with_gaps
 from agentsensors._text.characters import boundary, count_lines
 
@@ -20,7 +20,6 @@ _START_SHARE, _END_SHARE, _TROUBLE_SHARE = 2, 3, 8
 _USUAL_WIDTH = 240
 _GAP_LENGTH = 24
 _CHUNK = 1 << 16
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 _MOST_SHAPES = 20_000
 _MOST_IN_FAMILY = 100
@@ -49,12 +48,11 @@ _RANKS = (
     # The same words in prose. They say nothing inside a path or a name, as in `test_errors.py`, or beside a
     # count of none, as in `0 errors` and `failures=0`.
     re.compile(
-        r"(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:err(?:ors?)?|exception|fail(?:s|ed|ures?|ing)?|fatal|critical"
+        r"(?i)(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:err(?:ors?)?|exception|fail(?:s|ed|ures?|ing)?|fatal|critical"
         r"|assert(?:ion)?|aborted|killed|crash(?:ed)?|segfault|denied|refused|c(?:an|ould) ?not|unable to"
-        r"|undefined|not found|no such|no space|timed out|timeout)(?![\w/-]|\.\w|[=:] ?0\b)",
-        re.IGNORECASE,
+        r"|undefined|not found|no such|no space|timed out|timeout)(?![\w/-]|\.\w|[=:] ?0\b)"
     ),
-    re.compile(r"(?<!\b0 )\bwarn(?:ings?)?\b|Warning\b|\bdeprecated\b", re.IGNORECASE),
+    re.compile(r"(?i)(?<!\b0 )\bwarn(?:ings?)?\b|Warning\b|\bdeprecated\b"),
 )
 _WARNING = len(_RANKS) - 1
 
@@ -130,7 +128,7 @@ class LogCut:
 
 
 def _lines(text: str) -> list[str]:
-    return _ESCAPE.sub("", text).removesuffix("\n").split("\n")
+    return re.sub(ESCAPE, "", text).removesuffix("\n").split("\n")
 
 
 def _edge_rows(lines: Iterable[str], edge: int, step: int, floods: set[str]) -> Iterator[_Row]:

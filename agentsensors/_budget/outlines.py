@@ -45,7 +45,7 @@ _PYTHON_COMMENT = re.compile(r"\s*#")
 _DOCSTRING = re.compile(r"""\s*[rRuU]?("{3}|'{3}|"|')""")
 # What holds declarations rather than steps. The keyword must come before any bracket or `=`, so that
 # `func parse(v interface{}) {` is no interface. Test suites in JavaScript are calls.
-_CONTAINER = re.compile(
+_CONTAINER = (
     r"[^(=]*?\b(?:class|interface|struct|enum|union|trait|impl|mod|(?:def)?module|namespace|object|record"
     r"|protocol|extension|extern(?= \S+ \{)|service|message)\b(?![.(,:]| *:?=)"
     r"|\s*(?:(?:import|const|var|type) \(|import\b|use\b|(?:export )?type\b"
@@ -55,13 +55,13 @@ _COMMENT = re.compile(r"\s*(?:#(?![\[a-z])|//|/\*|\*(?:\s|/|$)|-- )")
 # A line at the margin of its block that does not start a new statement: a brace on a line of its own, the
 # end of a parameter list, a label, a directive to the preprocessor, or the mark of a merge conflict.
 _GOES_ON = re.compile(r"\s*(?:[{)\]}]|end\b|where\b|\w+:\s*$|#\s*(?:if|el|endif)|[<=>|]{7})")
-_CLOSER = re.compile(r"\s*(?:[)\]}]+[;,]?|end)\s*$")
-_DEFINITION = re.compile(r"\s*(?:(?:async )?def|class|func|fn|function|module|##+) ")
+_CLOSER = r"\s*(?:[)\]}]+[;,]?|end)\s*$"
+_DEFINITION = r"\s*(?:(?:async )?def|class|func|fn|function|module|##+) "
 # A body that opens inside a call's parentheses, as in `it("adds", () => {` and `t.Run(name, func() {`.
-_OPENS_A_CALLBACK = re.compile(r"(?:=>|\)[^(){}:,]*|\|) ?\{$")
+_OPENS_A_CALLBACK = r"(?:=>|\)[^(){}:,]*|\|) ?\{$"
 # A return type that is an object, as in `): Promise<{`.
-_RETURNS_AN_OBJECT = re.compile(r"\) ?: ?(?:[\w.]+<)*\{$")
-_HEADING = re.compile(r"#{1,6} ")
+_RETURNS_AN_OBJECT = r"\) ?: ?(?:[\w.]+<)*\{$"
+_HEADING = r"#{1,6} "
 _LONGEST_SIGNATURE = 40
 _DEEPEST = 8
 _GAP_LENGTH = 22
@@ -163,7 +163,7 @@ def interface(lines: Sequence[str], blocks: Iterable[Fold]) -> list[int]:
 
 def opens_a_block(line: str) -> bool:
     """Whether a line of the interface is a signature or a heading, not an import, a field or a comment."""
-    return line.rstrip().endswith((":", "{", "(")) or bool(_DEFINITION.match(line))
+    return line.rstrip().endswith((":", "{", "(")) or bool(re.match(_DEFINITION, line))
 
 
 def _indent(line: str) -> int:
@@ -179,7 +179,7 @@ def _sections(lines: Sequence[str]) -> Iterator[Fold]:
     headings, in_fence = [], False
     for at, line in enumerate(lines):
         in_fence ^= line.startswith(("```", "~~~"))
-        if not in_fence and _HEADING.match(line):
+        if not in_fence and re.match(_HEADING, line):
             headings.append(at)
     for head, stop in pairwise([*headings, len(lines)]):
         yield Fold("body", head, range(head + 1, stop))
@@ -255,8 +255,8 @@ class _Code:
         """The kind of a statement's block, or `None` if it holds further declarations; and its lines."""
         first = self._lines[statement.start]
         inside = range(_after_signature(self._lines, statement), statement.stop)
-        if _CONTAINER.match(first):
-            return None, inside[:-1] if _CLOSER.match(self._lines[statement[-1]]) else inside
+        if re.match(_CONTAINER, first):
+            return None, inside[:-1] if re.match(_CLOSER, self._lines[statement[-1]]) else inside
         if "=" in first.partition("(")[0] and not re.search(r"=>|\bfunc(?:tion)?\b", first):
             return "data", inside
         return "body", inside
@@ -282,11 +282,11 @@ def _after_signature(lines: Sequence[str], statement: range) -> int:
     for at in statement[:-1][:_LONGEST_SIGNATURE]:
         line = lines[at].rstrip()
         parentheses += line.count("(") - line.count(")")
-        if _RETURNS_AN_OBJECT.search(line):
+        if re.search(_RETURNS_AN_OBJECT, line):
             in_return_type = True
         elif in_return_type:
             if _indent(line) <= _indent(lines[statement.start]):
                 return at + 1
-        elif _OPENS_A_CALLBACK.search(line) or (parentheses <= 0 and lines[at + 1].strip() != "{"):
+        elif re.search(_OPENS_A_CALLBACK, line) or (parentheses <= 0 and lines[at + 1].strip() != "{"):
             return at + 1
     return statement.start + 1

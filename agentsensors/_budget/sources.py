@@ -12,7 +12,7 @@ from agentsensors._text.json_text import NumberText, parse_json
 _TAIL = re.compile(r"(?:^|[\s|;&(/'\"])tail\s(?![^|;&\n]{0,40}\+\d)")
 # `head -n 300`, `tail -300`, `sed -n '40,300p'` and `awk 'NR>=40'`.
 _RANGE_COMMAND = re.compile(r"\b(?:head|tail) +-|\bsed\b[^|\n]{0,40}\d,[+$\d]+ ?p|\bNR ?[<>=]")
-_RANGE_ARGUMENT = re.compile(r"offset|limit|range|line|head|tail|start|end", re.IGNORECASE)
+_RANGE_ARGUMENT = re.compile(r"(?i)offset|limit|range|line|head|tail|start|end")
 _LOG_FILE = re.compile(r"\.(?:log|out|err)(?:\.\d+)?$")
 _EXIT_FIELDS = ("exit_code", "exitCode", "exit_status", "returncode", "return_code")
 # A number and what parts it from the text: a tab from `cat -n` and `nl`, an arrow from Claude Code, a bar

@@ -12,8 +12,8 @@ from agentsensors._protocol import ToolCall
 _REASONS = {"agent": "a sub-agent could change files", "unknown": "it is not known to only read"}
 _ANY_RUNNER = "runner"
 # A write tool's name, or the verb that it is given, tells when it does something else than write into a file.
-_REMOVES = re.compile(r"delete|remove|move|rename")
-_MAKES_FOLDER = re.compile(r"create_directory|mkdir")
+_REMOVES = r"delete|remove|move|rename"
+_MAKES_FOLDER = r"create_directory|mkdir"
 
 
 @attrs.frozen(kw_only=True)
@@ -93,9 +93,9 @@ def effects_of(call: ToolCall, catalogue: Catalogue, root: str | None = None) ->
 
 
 def _how(call: ToolCall) -> How:
-    if _MAKES_FOLDER.search(call.name):
+    if re.search(_MAKES_FOLDER, call.name):
         return "folder"
-    if _REMOVES.search(call.name) or call.args.get("command") in ("delete", "rename"):
+    if re.search(_REMOVES, call.name) or call.args.get("command") in ("delete", "rename"):
         return "entry"
     return "content"
 

@@ -10,13 +10,12 @@ from typing import Literal, NamedTuple, TypeAlias
 import attrs
 
 How: TypeAlias = Literal["content", "entry", "folder", "changed", "untracked", "unversioned", "patch", "some"]
-_ENVELOPE = re.compile(r"^[ \t]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.MULTILINE)
-_DIFF = re.compile(
-    r"^--- ([^\t\n]++).*\n\+\+\+ ([^\t\n]+)"
+_ENVELOPE = r"(?m)^[ \t]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
+_DIFF = (
+    r"(?m)^--- ([^\t\n]++).*\n\+\+\+ ([^\t\n]+)"
     r"|^(?:rename from|rename to|copy to) (.+)"
     # The only header of a binary file, an empty file or a change of mode.
-    r'|^diff --git (?>.*? (?="?b/))(.+)',
-    re.MULTILINE,
+    r'|^diff --git (?>.*? (?="?b/))(.+)'
 )
 _WILDCARD = re.compile(r"[*?]|\[.*\]")
 _EXTENSION = re.compile(r"[^/.]\.\w+$")
@@ -69,8 +68,8 @@ class Step(NamedTuple):
 
 def patch_paths(patch: str) -> list[str]:
     """The paths in a `*** Begin Patch` envelope or a unified diff, with both ends of a move."""
-    paths = [path.strip() for path in _ENVELOPE.findall(patch)]
-    for old, new, moved, header in [] if paths else _DIFF.findall(patch):
+    paths = [path.strip() for path in re.findall(_ENVELOPE, patch)]
+    for old, new, moved, header in [] if paths else re.findall(_DIFF, patch):
         paths += [_unquoted(old).removeprefix("a/"), _unquoted(new).removeprefix("b/")]
         paths += [_unquoted(moved), _unquoted(header).removeprefix("b/")]
     return [path for path in dict.fromkeys(paths) if path and path != "/dev/null"]

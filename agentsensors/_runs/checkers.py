@@ -103,18 +103,18 @@ _STARTS_CHECKER = re.compile(
     r"(?!\S)(?!.* --(?:version|help|explain|showConfig)\b)"
 )
 # Any other program that we do not know may run checkers, but these only fetch or install.
-_FETCHES = re.compile(r"(?:git|gh|curl|wget|pip[\d.]*|conda|apt-get|source)\b")
-_SCRIPT_BANNER = re.compile(r"(?m)(?:^>|\$|&&) ([^&\n]*+)")  # npm, yarn and mise print what they run
-_SOME_RULES = re.compile(r" --(?:select|ignore|rule|quiet|disable-error-code)(?![\w-])")
+_FETCHES = r"(?:git|gh|curl|wget|pip[\d.]*|conda|apt-get|source)\b"
+_SCRIPT_BANNER = r"(?m)(?:^>|\$|&&) ([^&\n]*+)"  # npm, yarn and mise print what they run
+_SOME_RULES = r" --(?:select|ignore|rule|quiet|disable-error-code)(?![\w-])"
 # Its findings go to a file, and a later command hides its exit code.
-_HIDES_OUTPUT = re.compile(r"> ?[^&\s][^\n;|]{0,400}+(?:;|\|\|)")
-_PICKS_LINES = re.compile(r"(?<!\|)\|&? *+(?:[ef]?grep|rg|sed|awk|cut|sort|uniq|wc|jq)\b")
-_KEEPS_AN_END = re.compile(r"\|&? *+(?:head|tail)\b(?: ++(?:-n ?|--lines[= ]|-)(\d{1,9}))?")
-_GAVE_UP = re.compile(
+_HIDES_OUTPUT = r"> ?[^&\s][^\n;|]{0,400}+(?:;|\|\|)"
+_PICKS_LINES = r"(?<!\|)\|&? *+(?:[ef]?grep|rg|sed|awk|cut|sort|uniq|wc|jq)\b"
+_KEEPS_AN_END = r"\|&? *+(?:head|tail)\b(?: ++(?:-n ?|--lines[= ]|-)(\d{1,9}))?"
+_GAVE_UP = (
     r"errors prevented further checking|too many errors|only showing the first|compilation terminated"
     r"|\d (?:characters|chars|tokens|lines|bytes) (?:truncated|elided)"
 )
-_TROUBLE = re.compile(r"(?i)(?<!\b0 )\berror|not found|no such file|no module named|traceback|\bfailed\b")
+_TROUBLE = r"(?i)(?<!\b0 )\berror|not found|no such file|no module named|traceback|\bfailed\b"
 
 
 def read_checker_run(
@@ -132,12 +132,14 @@ def read_checker_run(
         tool: The tool's name, which stands for the command if the call has none.
     """
     line = "\n".join(effects.commands)
-    if effects.picks_lines or _PICKS_LINES.search(line):
+    if effects.picks_lines or re.search(_PICKS_LINES, line):
         return None
     started = {}
     for step in effects.steps:
         command = " ".join(step.words)
-        is_script = step.runs_tests or (step.may_write and not step.writes and not _FETCHES.match(command))
+        is_script = step.runs_tests or (
+            step.may_write and not step.writes and not re.match(_FETCHES, command)
+        )
         if is_script or _STARTS_CHECKER.match(command):
             started[command] = step.folder
     if not _scope(started) and ((line and not started) or set(effects.reads) - set(effects.writes)):
@@ -147,9 +149,9 @@ def read_checker_run(
     if test_run:
         compiled = [note for note in test_run.notes if isinstance(note, CompilerOutput)]
         text = "\n\n".join([*compiled, test_run.other_output])
-    scope = _scope([*_SCRIPT_BANNER.findall(text[:2000]), *started])
+    scope = _scope([*re.findall(_SCRIPT_BANNER, text[:2000]), *started])
     diagnostics, other = read_diagnostics(text, scope)
-    if log.exit_code or result.is_error or _TROUBLE.search(other):
+    if log.exit_code or result.is_error or re.search(_TROUBLE, other):
         # Only a checker that reported is sure to have run, and the compiler of tests that ran.
         has_compiled = test_run is not None and test_run.verdict == "failed"
         ran = {one.checker for one in diagnostics} | {name for name in scope if has_compiled and " " in name}
@@ -176,7 +178,7 @@ def _scope(commands: Iterable[str]) -> dict[str, tuple[str, ...]]:
         if found := _STARTS_CHECKER.match(command):
             name = str(found.lastgroup).replace("_", " ")
             operands = _without_flags(command[found.end() :]) or ["."]
-            if _SOME_RULES.search(command):
+            if re.search(_SOME_RULES, command):
                 operands = []
             paths = tuple(posixpath.normpath(one.replace("/...", "")) for one in operands)
             scope[name] = scope.get(name, ()) + paths
@@ -191,10 +193,10 @@ def _without_flags(command: str) -> list[str]:
 
 def _is_partial(line: str, text: str) -> bool:
     """Whether the checker gave up, or `head`, `tail` or a redirection may have kept findings from us."""
-    if _HIDES_OUTPUT.search(line) and not _MAY_BE_HEADING.search(f"\n{text}"):
+    if re.search(_HIDES_OUTPUT, line) and not _MAY_BE_HEADING.search(f"\n{text}"):
         return True
-    limits = [int(count or 10) for count in _KEEPS_AN_END.findall(line)]
-    return any(text.count("\n") + 1 >= limit for limit in limits) or _GAVE_UP.search(text) is not None
+    limits = [int(count or 10) for count in re.findall(_KEEPS_AN_END, line)]
+    return any(text.count("\n") + 1 >= limit for limit in limits) or re.search(_GAVE_UP, text) is not None
 
 
 def read_diagnostics(text: str, named: Collection[str] = ()) -> tuple[list[Diagnostic], str]:

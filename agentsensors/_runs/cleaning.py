@@ -14,19 +14,19 @@ from agentsensors._runs.signs import signs
 # `re.sub` and `split` hold every piece of their result at once, which takes many times the text's size.
 _CHUNK = 1 << 20
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
+_COLOUR = r"\x1b\[[0-9;]*+m"
 # A control sequence, a hyperlink or title, a choice of character set, or a one-letter command (ECMA-48).
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]?|\][^\x07\x1b\n]*+\x07?|[()][0-B]|[=>78M\\])?")
-_CURSOR_UP = re.compile(r"\x1b\[(\d{0,2})[AF]")
-_ERASE_LINE = re.compile(r"\x1b\[(?:2K|(?<=\r..)0?K)")
-_TO_FIRST_COLUMN = re.compile(r"\x1b\[[01]?G")
+ESCAPE = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]?|\][^\x07\x1b\n]*+\x07?|[()][0-B]|[=>78M\\])?"
+_CURSOR_UP = r"\x1b\[(\d{0,2})[AF]"
+_ERASE_LINE = r"\x1b\[(?:2K|(?<=\r..)0?K)"
+_TO_FIRST_COLUMN = r"\x1b\[[01]?G"
 # In XML a carriage return ends a line, and to redraw the line would erase the tag before it.
-_RETURN_IN_XML = re.compile(r"<(?:system-out|system-err|failure|error)\b[^\r\n]{0,9999}+\r(?!\n)")
+_RETURN_IN_XML = r"<(?:system-out|system-err|failure|error)\b[^\r\n]{0,9999}+\r(?!\n)"
 # Unused control characters stand for these two moves of the cursor once all escapes are gone.
 _UP, _ERASE = "\x1e", "\x1f"
 # A line that was copied from a web page has only no-break spaces. Elsewhere, and after a digit, as in a
 # formatted amount, one may be the very difference that a test found.
-_COPIED_LINE = re.compile(r"^ *+(?=(?>[^\n ]*?(?<!\d)\xa0){2})[^\n ]++$", re.MULTILINE)
+_COPIED_LINE = r"(?m)^ *+(?=(?>[^\n ]*?(?<!\d)\xa0){2})[^\n ]++$"
 
 
 _SAMPLE = 2000
@@ -48,15 +48,15 @@ _PREFIXES = (
     r"|@[\w.-]{1,40}+/[\w.-]{1,40}+):",  # lerna
 )
 _ANY_PREFIX = re.compile("\n(?:" + "|".join(_PREFIXES) + r")(?: |(?=\n)|\Z)")
-_DIAGNOSTIC = re.compile(r"(?m)^\S++(?<=[\d)]:) (?:error|warning)\b|^\S+:\d++:\d++: ")
-_MARGIN = re.compile(r"^[ \t]*+(?=\S)", re.MULTILINE)
+_DIAGNOSTIC = r"(?m)^\S++(?<=[\d)]:) (?:error|warning)\b|^\S+:\d++:\d++: "
+_MARGIN = r"(?m)^[ \t]*+(?=\S)"
 
 
 def clean(text: str) -> str:
     """The text as a wide terminal would show it, without colour or spaces at the ends of lines."""
     text = without_escapes(text.removeprefix("\ufeff"))
     if "\xa0" in text:
-        text = _COPIED_LINE.sub(lambda line: line[0].replace("\xa0", " "), text)
+        text = re.sub(_COPIED_LINE, lambda line: line[0].replace("\xa0", " "), text)
     for padded_end in ("\t\n", " \n"):  # splitting only at these is much faster than at every line
         if padded_end in text:
             pieces = (text[chunk].split(padded_end) for chunk in chunks(text))
@@ -68,7 +68,7 @@ def without_escapes(text: str) -> str:
     """The text without colour, and with only the last state of each line that was redrawn."""
     if "\x1b" not in text and "\r" not in text:
         return text
-    ends_lines = _RETURN_IN_XML.search(text) is not None or ("\n" not in text and text.count("\r") > 1)
+    ends_lines = re.search(_RETURN_IN_XML, text) is not None or ("\n" not in text and text.count("\r") > 1)
     return "".join(_as_shown(text[chunk], ends_lines) for chunk in chunks(text))
 
 
@@ -82,10 +82,10 @@ def chunks(text: str, length: int = _CHUNK) -> Iterator[slice]:
 
 
 def _as_shown(text: str, return_ends_lines: bool) -> str:
-    text = _COLOUR.sub("", text)
+    text = re.sub(_COLOUR, "", text)
     if "\x1b" in text:  # rarer than colour, and slower to undo
-        text = _CURSOR_UP.sub(lambda found: f"\r{_UP * int(found[1] or 1)}{_ERASE}", text)
-        text = _ESCAPE.sub("", _ERASE_LINE.sub(f"\r{_ERASE}", _TO_FIRST_COLUMN.sub("\r", text)))
+        text = re.sub(_CURSOR_UP, lambda found: f"\r{_UP * int(found[1] or 1)}{_ERASE}", text)
+        text = re.sub(ESCAPE, "", re.sub(_ERASE_LINE, f"\r{_ERASE}", re.sub(_TO_FIRST_COLUMN, "\r", text)))
     text = text.replace("\r\n", "\n")
     if "\r" not in text:
         return text
@@ -134,7 +134,7 @@ def _shared_prefix(sample: str) -> re.Pattern[str] | None:
     kinds = Counter(found.lastindex or 0 for found in _ANY_PREFIX.finditer(sample))
     for kind, lines in kinds.most_common(1):
         if 2 * lines >= sample.count("\n") - sample.endswith("\n"):
-            return re.compile(rf"^{_PREFIXES[kind - 1]}(?: |$)", re.MULTILINE)
+            return re.compile(rf"(?m)^{_PREFIXES[kind - 1]}(?: |$)")
     return None
 
 
@@ -152,14 +152,14 @@ def _by_label(text: str, prefix: re.Pattern[str]) -> dict[str, str]:
 def _has_sign(text: str) -> bool:
     """Whether a runner or a checker wrote some of `text`."""
     streams = _split(text, 1).values()
-    return any(signs().search("\n" + stream) or _DIAGNOSTIC.search(stream) for stream in streams)
+    return any(signs().search("\n" + stream) or re.search(_DIAGNOSTIC, stream) for stream in streams)
 
 
 def _dedented(text: str) -> str:
     """The text without a margin that all its lines share, as in a quoted or nested log."""
     if not text[:_SAMPLE].lstrip("\n").startswith((" ", "\t")):
         return text
-    margin = min((found[0] for found in _MARGIN.finditer(text)), key=len, default="")
+    margin = min((found[0] for found in re.finditer(_MARGIN, text)), key=len, default="")
     # mocha indents all its own lines by two spaces and vitest by one, so the margin may be that much less.
     widths = sorted({0, *range(max(len(margin) - 2, 0), len(margin) + 1)})
     ends = _both_ends(text)

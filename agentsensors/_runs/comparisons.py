@@ -49,9 +49,9 @@ _OPERANDS = (
     rf"(?:^assert |\b(?:assert[\w.]*+|expect)\()((?:[^()\[\]{{}}]|{_BRACKETED})+?)"
     r"(?:, ?| == | is |\)[.\w]++\(|(?=…$))(.+)"
 )
-_LITERAL = re.compile(r"""(?:-?\d|[bru]?['"`]|[\[{(]|(?i:true|false|none|null)\b)(?!.*(?:\w\(| for ))""")
-_NAMED_EXPECTED = re.compile(r"(?i)(?<![a-z])(?:expect|want|golden|desired|correct|exp(?![a-z(]))")
-_NAMED_ACTUAL = re.compile(r"(?i)(?<![a-z])(?:actual|got|result|received|observed)")
+_LITERAL = r"""(?:-?\d|[bru]?['"`]|[\[{(]|(?i:true|false|none|null)\b)(?!.*(?:\w\(| for ))"""
+_NAMED_EXPECTED = r"(?i)(?<![a-z])(?:expect|want|golden|desired|correct|exp(?![a-z(]))"
+_NAMED_ACTUAL = r"(?i)(?<![a-z])(?:actual|got|result|received|observed)"
 
 
 def expected_vs_actual(message: str, assertion: str) -> str:
@@ -98,6 +98,6 @@ def _clipped(found: re.Match[str], length: int) -> dict[str, str]:
 
 def _looks_expected(operand: str) -> int:
     """A value written out is surer than a name, which may be only an argument: `parse(expected) == 3`."""
-    if _LITERAL.match(operand):
+    if re.match(_LITERAL, operand):
         return 2
-    return len(_NAMED_EXPECTED.findall(operand)[:1]) - len(_NAMED_ACTUAL.findall(operand)[:1])
+    return len(re.findall(_NAMED_EXPECTED, operand)[:1]) - len(re.findall(_NAMED_ACTUAL, operand)[:1])

@@ -42,8 +42,8 @@ _MESSAGE_LENGTH = 400
 _SNIPPET_LENGTH = 2400
 _OTHER_LENGTHS = (8000, 800, 100)  # for the rest of the output, if a limit further out has no room for all
 _WORTHWHILE = 0.9  # of the output's length
-_ABSOLUTE_FOLDER = re.compile(r"/.+/")
-_NAME_OR_NUMBER = re.compile(r"""[`'"‘][^`'"’]*+[`'"’]|(?<!\S)[^\s\d._]*+[\d._]\S*+""")  # noqa: RUF001 (gcc's quotes)
+_ABSOLUTE_FOLDER = r"/.+/"
+_NAME_OR_NUMBER = r"""[`'"‘][^`'"’]*+[`'"’]|(?<!\S)[^\s\d._]*+[\d._]\S*+"""  # noqa: RUF001 (gcc's quotes)
 
 
 @attrs.frozen
@@ -191,7 +191,7 @@ class _Message(NamedTuple):
     text: str
 
     def without_names(self) -> str:
-        return self.code + _NAME_OR_NUMBER.sub("", self.text[:_MESSAGE_LENGTH])
+        return self.code + re.sub(_NAME_OR_NUMBER, "", self.text[:_MESSAGE_LENGTH])
 
 
 class Folding:
@@ -216,7 +216,9 @@ class Folding:
         counts = ", ".join(plural(severities[name], name) for name in _SEVERITIES if severities[name])
         self._heading = f"{counts} with {plural(len(self._groups), 'distinct message')}:"
         # pyright and eslint print whole paths.
-        self._folder = captured(_ABSOLUTE_FOLDER.match(commonprefix([one.file for one in diagnostics])), 0)
+        self._folder = captured(
+            re.match(_ABSOLUTE_FOLDER, commonprefix([one.file for one in diagnostics])), 0
+        )
         if self._folder:
             self._heading = f"In {self._folder}, {self._heading}"
 

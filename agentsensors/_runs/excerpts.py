@@ -26,9 +26,9 @@ _CHATTER = (
     r" ++(?:Compiling|Checking|Downloading|Downloaded|Updating|Locking|Finished|Blocking|Fresh) .*+",  # cargo
     r"\S*/site-packages/\S+ \w*Warning: (?:.*+\n){1,4}?  warnings\.warn\(.*+|bringing up nodes\.\.\.",
 )
-_CHATTER_LINES = re.compile(rf"^(?:{'|'.join(_CHATTER)})(?:\n|\Z)", re.MULTILINE)
+_CHATTER_LINES = rf"(?m)^(?:{'|'.join(_CHATTER)})(?:\n|\Z)"
 # tox ends its lines with their times, which would make the reports of two equal runs differ.
-_TOX_TIME = re.compile(r" \([\d.]++(?:=setup\S++)? seconds\)$", re.MULTILINE)
+_TOX_TIME = r"(?m) \([\d.]++(?:=setup\S++)? seconds\)$"
 _DEBUG = re.compile(r"DEBUG|TRACE|\b(?:debug|trace)\b")
 _FEW_DEBUG_LINES = 8
 _MARK_LENGTH = 16
@@ -41,7 +41,7 @@ _Key = TypeVar("_Key")
 
 def without_chatter(text: str) -> str:
     """`text` without the banners and progress lines of npm, make, tox, pip and cargo."""
-    return _TOX_TIME.sub("", _CHATTER_LINES.sub("", text)).strip("\n")
+    return re.sub(_TOX_TIME, "", re.sub(_CHATTER_LINES, "", text)).strip("\n")
 
 
 def without_noise(text: str, room: int) -> list[str]:

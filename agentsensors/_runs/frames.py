@@ -33,23 +33,22 @@ _CHAIN = re.compile(
     r"|During handling of the above exception, another exception occurred):(?=\n)"
 )
 _PYTEST_LINE = re.compile(
-    r"\n(?:    (?:async )?def (?P<function>\w++)"  # the long style shows each function's source,
+    r"(?m)\n(?:    (?:async )?def (?P<function>\w++)"  # the long style shows each function's source,
     r"|>(?P<marked>   .*+(?:\n    .*+)*)"  # with the statement that was running marked
     r"|E(?P<error>   .*+(?:\nE(?: .*+|$))*)"
     # A place ends a frame of the long style, and starts one of the short style.
-    r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*)| ?\w*+$))",
-    re.MULTILINE,
+    r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*)| ?\w*+$))"
 )
 _NATIVE_FRAME = re.compile(r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*)')
 _NATIVE_START = re.compile(r"\n(?: *+\+ Exception Group )?Traceback \(most recent call last\):")
-_GROUP_RULE = re.compile(r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?")
-_GROUP = re.compile(r".*\(\d+ sub-exceptions?\)$", re.MULTILINE)
-_GROUP_MARGIN = re.compile(r"\n *+\| ?")
+_GROUP_RULE = r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?"
+_GROUP = r"(?m).*\(\d+ sub-exceptions?\)$"
+_GROUP_MARGIN = r"\n *+\| ?"
 _VARIABLE = re.compile(r"\n *+(?!self *+= <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
-_FIXTURE_USER = re.compile(r"\nfile (.{1,999}), line (\d{1,9})(?:\n(?:  .*+\n)*?  .*?(def (\w+).*))?")
-_DEFINITION = re.compile(r"\s*+(?:async )?def (\w+)")
+_FIXTURE_USER = r"\nfile (.{1,999}), line (\d{1,9})(?:\n(?:  .*+\n)*?  .*?(def (\w+).*))?"
+_DEFINITION = r"\s*+(?:async )?def (\w+)"
 _DOCTEST_SOURCE = re.compile(r"\n(?:\d{3,}+|\?\?\?) (.*)")
-_ADVICE = re.compile(
+_ADVICE = (
     r"\n *+(?:Hint: make sure your test modules|Traceback:|ImportError while importing test module"
     r"|\[Previous line).*+"
 )
@@ -122,7 +121,7 @@ def read_traceback(text: str) -> tuple[Raised, list[Raised], str]:
     final, *members = _exceptions(last)
     causes = [raised for part in earlier for raised in _exceptions(part)] + members
     # A group only carries its members, and its own stack ends in the library that gathered them.
-    causes = [raised for raised in causes if not _GROUP.match(raised.message)] or causes
+    causes = [raised for raised in causes if not re.match(_GROUP, raised.message)] or causes
     if not final.frames and "\nfile " in text:
         final = _missing_fixture(text, final)
     variables = _variables(last, final)
@@ -141,7 +140,7 @@ def _exceptions(text: str) -> list[Raised]:
     start = _NATIVE_START.search(text)
     if not (start and "Exception Group" in start[0]):
         return [_native(text)]
-    parts = _GROUP_RULE.split(_GROUP_MARGIN.sub("\n", text[start.end() :]))
+    parts = re.split(_GROUP_RULE, re.sub(_GROUP_MARGIN, "\n", text[start.end() :]))
     return [_native(link) for part in parts if part.strip() for link in _CHAIN.split(part)] or [_native("")]
 
 
@@ -180,7 +179,7 @@ def _pytest_frame(place: str, function: str, marked: str, short: str) -> Frame:
     if short:
         function, _, marked = short.partition("\n")
     elif not marked.startswith("    "):  # not indented, so outside any function shown before it
-        function = captured(_DEFINITION.match(marked))
+        function = captured(re.match(_DEFINITION, marked))
     return Frame(file, line, function, _statement(marked))
 
 
@@ -206,7 +205,7 @@ def _native(text: str) -> Raised:
             break  # the message has begun, and quotes another traceback
         frames.append(Frame(found[1], found[2], found[3] or "", _statement(found[4][:_MAX_STATEMENT])))
         end = found.end()
-    return Raised(frames, _ADVICE.sub("", text[end:]).strip())
+    return Raised(frames, re.sub(_ADVICE, "", text[end:]).strip())
 
 
 def _doctest(text: str) -> Raised:
@@ -219,7 +218,9 @@ def _doctest(text: str) -> Raised:
 
 
 def _missing_fixture(text: str, raised: Raised) -> Raised:
-    frames = [Frame(file, line, function, code) for file, line, code, function in _FIXTURE_USER.findall(text)]
+    frames = [
+        Frame(file, line, function, code) for file, line, code, function in re.findall(_FIXTURE_USER, text)
+    ]
     available = captured(re.search(r"\n> {7}(available fixtures:.*)", text))
     return Raised(frames, f"{raised.message}\n{available}".strip())
 

@@ -16,7 +16,7 @@ Verdict: TypeAlias = Literal["failed", "incomplete", "error", "passed", "empty"]
 Phase: TypeAlias = Literal["collect", "setup", "call", "teardown"]
 
 # The type that starts a message, as in `json.JSONDecodeError: Extra data` or `Error [ERR_X]: no`.
-_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)", re.MULTILINE)
+_EXCEPTION = re.compile(r"(?m)(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)")
 
 
 def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -23,7 +23,7 @@ _OTHER_LENGTH = 1200
 _REQUESTED_LENGTH = 20_000
 # A place with a column or a severity, since loggers print a place too; folded diagnostics; or the heading
 # of a coverage report or a benchmark's result.
-_WANTED = re.compile(
+_WANTED = (
     r"\.\w{1,4}(?::\d+:(?:\d+:| (?:error|warning|[A-Z]+\d+)\b)|\(\d+,\d+\))|--> \S+:\d"
     r"|\d:\d+ +(?:error|warning)  "
     r"| distinct messages?:\n|Stmts ++(?:\||Miss)|Coverage summary|Lines ++Missed|time: ++\[|\(statements\)"
@@ -46,7 +46,7 @@ _EXPLANATION = r"(?m)^ *+\+  ++(.* = .*+)"  # as in `+  where 0 = discount(15000
 _CAPTURE_TITLE = r"(?m)^-+ Captured .* -+$"
 _TROUBLE = r"Traceback \(most|\b(?:ERROR|CRITICAL)\b|\w(?:Error|Exception): | Captured stderr "
 _LEADING_REPEATS = r"\A\[\d+ similar lines\]\n"  # that an output's start is missing goes without saying
-_CHANGED = re.compile(r"(?!.{0,33} where )(\s*+)[-+][ \t]")
+_CHANGED = r"(?!.{0,33} where )(\s*+)[-+][ \t]"
 
 
 def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
@@ -65,7 +65,7 @@ def run_notes(run: Run, *, keep_other_output: bool = False) -> list[str]:
     rest = []
     if (other := _with_diagnostics_folded(without_chatter(run.other_output))).strip():
         # It is wanted if it is a linter's, a measurement, or the failure of a runner that has no reader.
-        if keep_other_output or _WANTED.search(other) or failure_lines_in(other):
+        if keep_other_output or re.search(_WANTED, other) or failure_lines_in(other):
             whole.append(OTHER_OUTPUT + other)
         else:
             rest.append(OTHER_OUTPUT + _shortened(other, _OTHER_LENGTH // 3 if brief else _OTHER_LENGTH))
@@ -129,7 +129,7 @@ def short_output(output: str, length: int) -> str:
 
 def _changes_only(lines: list[str]) -> list[str]:
     """Drops the context of a diff, but for one line before each change."""
-    changed = {at: len(found[1]) for at, line in enumerate(lines) if (found := _CHANGED.match(line))}
+    changed = {at: len(found[1]) for at, line in enumerate(lines) if (found := re.match(_CHANGED, line))}
     if not any(lines[at].lstrip().startswith("+") for at in changed):  # only a list
         return lines
     context = re.compile(rf"\s{{{min(changed.values()) + 1}}}")

@@ -22,7 +22,7 @@ _OUTPUT_KEPT = 2000
 _FEW_TESTS = 3
 _READABLE_LENGTH = 8000
 # Three or more rows with two bars each, and the ruled lines among them. node marks each line as a comment.
-_TABLE = re.compile(r"(?:\n(?:[^|\n]*+\|[^|\n]*+\|.*+|[ℹ#] -{9,}+)){3,}")
+_TABLE = r"(?:\n(?:[^|\n]*+\|[^|\n]*+\|.*+|[ℹ#] -{9,}+)){3,}"
 
 
 Summary: TypeAlias = re.Match[str] | None
@@ -104,12 +104,12 @@ def count_unloaded(failures: Iterable[Failure]) -> int:
     return [failure.phase for failure in failures].count("collect")
 
 
-def printed(output: str, tests: int | None = None) -> list[str]:
+def printed(output: str, tests: int) -> list[str]:
     """The note, if any, for output that belongs to no failure. `tests` is how many may have printed it."""
     if not (output := output.strip()):
         return []
     note = f"Printed while tests ran:\n{output}"
-    if tests is not None and tests <= _FEW_TESTS and len(output) <= _READABLE_LENGTH:
+    if tests <= _FEW_TESTS and len(output) <= _READABLE_LENGTH:
         return [Requested(note)]
     return [note]
 
@@ -131,7 +131,7 @@ def requested(lines: Iterable[str]) -> list[str]:
 
 def tables(text: str) -> list[str]:
     """The note, if any, for tables with bars between their columns, as JavaScript's coverage tools print."""
-    found = "".join(table for table in _TABLE.findall(text) if "---" in table[:20])
+    found = "".join(table for table in re.findall(_TABLE, text) if "---" in table[:20])
     return requested(row.lstrip("ℹ#") for row in found.split("\n"))
 
 

@@ -19,17 +19,16 @@ _MODULES = {"nextest": "cargo", "tap": "node", "junit": "reports", "json_reports
 _KILLED = (124, 130, 134, 137, 139, 143)  # timeout(1), then 128 and a signal's number
 
 # The last words of a command that ran the tests, or of a check beside them. A pipe hides their exit code.
-_WRAPPER_FAILED = re.compile(
-    r"^(?:\S{1,99}+ ){0,2}?"  # the label of a stream
+_WRAPPER_FAILED = (
+    r"(?m)^(?:\S{1,99}+ ){0,2}?"  # the label of a stream
     r"(?:g?make(?:\[\d+\])?: \*\*\* .*Error \d|  evaluation failed :\(|nox > Session \S+ failed"
     r"|npm (?:ERR!|error) |\W?ELIFECYCLE| ?ERR_PNPM_|error Command failed with exit code| ?ERROR  run failed"
     r"|ERROR task failed|##\[error\]Process completed with exit|.{0,200} exited with code [1-9]"
-    r"|Node\.js v\d|ERROR: Coverage for .* does not meet|Coverage failure: )",
-    re.MULTILINE,
+    r"|Node\.js v\d|ERROR: Coverage for .* does not meet|Coverage failure: )"
 )
 # Python prints the same above an error that it ignores as it shuts down.
-_TRACEBACK = re.compile(r"^(?!Exception ignored).*\n(Traceback \(most recent call last\):)", re.MULTILINE)
-_LAUNCHER = re.compile(
+_TRACEBACK = r"(?m)^(?!Exception ignored).*\n(Traceback \(most recent call last\):)"
+_LAUNCHER = (
     r'\n(?:  File "[^"\n]{0,400}?(?:(?P<pytest>_pytest.config)|(?P<unittest>unittest.(?:loader|main)\.py)'
     r"|django.(?:core.management|test.runner|__init__))|SystemCheckError: )"
 )
@@ -85,7 +84,7 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
 
 def _crash_at_start(text: str) -> Run | None:
     """The run of a Python runner that died before it printed anything of its own."""
-    if launcher := _LAUNCHER.search(text):
+    if launcher := re.search(_LAUNCHER, text):
         return with_refusal(launcher.lastgroup or "django", _FATAL_ERROR, None, text, python_failure)
     return None
 
@@ -147,7 +146,7 @@ def _split_off_quotes(text: str) -> tuple[str, str]:
 def _unexplained(text: str, readers: Iterable[str], outside_runs: str) -> list[str]:
     """The lines that tell of a failure, but for those that the readers of a green text expect in it."""
     # Passing tests often log a traceback. One outside every run is a command that crashed.
-    crashes = _TRACEBACK.findall("\n" + outside_runs)
+    crashes = re.findall(_TRACEBACK, "\n" + outside_runs)
     if not failure_lines_in(text):
         return crashes
     for name in readers:
@@ -187,7 +186,7 @@ def _held_against(run: Run, exit_code: int | None) -> Run:
         note = f"The log shows no failed test, but the command exited with {exit_code}."
     elif exit_code == 0 and verdict in ("failed", "error"):
         note = "The exit code is 0 although the run did not pass; a pipe or a later command may hide it."
-    elif verdict == "passed" and _WRAPPER_FAILED.search(run.other_output):
+    elif verdict == "passed" and re.search(_WRAPPER_FAILED, run.other_output):
         verdict, note = "failed", "The log shows no failed test, but a check or a command around them failed."
     else:
         return run

@@ -86,9 +86,9 @@ _FORMS = (
     r"(?<![\w:])panic: |' (?:\(\d+\) )?panicked at |Fatal Python error|\(core dumped\)"
     r"|error: could not compile",
 )
-_TELLS_OF_FAILURE = re.compile("|".join(_FORMS))
+_TELLS_OF_FAILURE = "|".join(_FORMS)
 # A test's name may hold any of those words, so the lines that start, pass or skip one do not count.
-_NAMES_A_TEST = re.compile(
+_NAMES_A_TEST = (
     r"\s*+(?:[✓✔√○↓▶﹣] |=== [A-Z]++ |--- (?:PASS|SKIP): |ok \d|# Subtest: |(?:PASSED|SKIPPED|XFAIL|XPASS) )"
     r"|.*(?: \.\.\. (?:ok$|skipped |ignored|expected failure)|\] (?:PASSED|SKIPPED|XFAIL|XPASS)\b)"
 )
@@ -111,6 +111,6 @@ def failure_lines_in(text: str) -> list[str]:
         start, end = text.rfind("\n", 0, found.start()) + 1, text.index("\n", found.start())
         line = text[start:end]
         ends = line[:_LINE_LENGTH] + line[_LINE_LENGTH:][-_LINE_LENGTH:]  # a mark may be glued to a long line
-        if _TELLS_OF_FAILURE.search(ends) and not _NAMES_A_TEST.match(ends):
+        if re.search(_TELLS_OF_FAILURE, ends) and not re.match(_NAMES_A_TEST, ends):
             lines.append(line)
     return lines

@@ -44,8 +44,8 @@ _LONGEST_CACHED = 4096
 # Loops multiply the work, so it is metered in characters, and a line gets an amount linear in its length.
 _FUEL, _FUEL_PER_CHARACTER, _FUEL_PER_STEP = 100_000, 40, 20
 # These pass on a log's lines as they come, if perhaps only those at one end. Any other could hide a failure.
-_KEEP_LINES = frozenset({"cat", "head", "tail", "tee", "less", "more", "ts", "agentsensors filter"})
-_SEARCHES = frozenset({"grep", "egrep", "fgrep", "rg", "awk"})
+_KEEP_LINES = ("cat", "head", "tail", "tee", "less", "more", "ts", "agentsensors filter")
+_SEARCHES = ("grep", "egrep", "fgrep", "rg", "awk")
 
 
 def read_lines(lines: tuple[str, ...], programs: Mapping[str, str], folder: str = ".") -> Effects:

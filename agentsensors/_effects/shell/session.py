@@ -20,12 +20,12 @@ from agentsensors._effects.shell.words import (
     under,
 )
 
-_HARMLESS = re.compile(
+_HARMLESS = (
     r"PYTHONPATH|NODE_PATH|MYPYPATH|(?:NODE|APP|RAILS|RACK|FLASK|DJANGO|MIX)_ENV|GIT_OPTIONAL_LOCKS"
     r"|GIT_TERMINAL_PROMPT|GIT_CONFIG_NOSYSTEM|CARGO_TERM_COLOR|PYTEST_DISABLE_PLUGIN_AUTOLOAD"
 )
 # Each picks the program that runs, loads code, adds options, or names a file to write.
-_POWERFUL = re.compile(
+_POWERFUL = (
     r"^(?:LD_|DYLD_|GIT_|BASH|ZDOTDIR|XDG_|LESS|PERL|RUBY|CARGO_|RUSTC|RUSTDOC|UV_|PIP_|MAKE|COVERAGE|INSTA_"
     r"|PYTEST_|TOX|(?i:npm_config)|YARN_|PS\d|PROMPT|POSIXLY|GLOBIGNORE|RUFF_|JAVA_|_JAVA|NODE_V8)"
     r"|^(?:IFS|HOME|PWD|SHELL|CC|CXX|VISUAL|BROWSER|TAPE|GZIP|BZIP2?|UNZIP|ZIPINFO|MORE"
@@ -36,7 +36,7 @@ _POWERFUL = re.compile(
 _MOVES = ("cd", "pushd", "popd")
 _DECLARATIONS = ("export", "local", "declare", "typeset", "readonly")
 _READS = ("read", "mapfile", "readarray")
-BUILTINS = frozenset({*_MOVES, *_DECLARATIONS, *_READS, "unset"})
+BUILTINS = (*_MOVES, *_DECLARATIONS, *_READS, "unset")
 # Variables that hold a number or a path, and so can never be an option.
 _PRESET = dict.fromkeys(["?", "#", "$", "!", "RANDOM", "USER", "OLDPWD", "VIRTUAL_ENV"], NAME) | {
     "HOME": "~",
@@ -54,7 +54,7 @@ def is_harmless(name: str, value: str) -> bool:
         return bool(
             re.fullmatch(r"(?:--(?:experimental-[\w-]+|max-old-space-size=\d+|no-warnings) ?)*", value)
         )
-    return name.isidentifier() and (bool(_HARMLESS.fullmatch(name)) or not _POWERFUL.search(name))
+    return name.isidentifier() and (bool(re.fullmatch(_HARMLESS, name)) or not re.search(_POWERFUL, name))
 
 
 def positional(arguments: Words) -> dict[str, str]:

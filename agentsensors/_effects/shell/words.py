@@ -22,7 +22,7 @@ TEMPORARY = f"/tmp/{NAME}"
 """Stands for `$TMPDIR`, and for what `mktemp` makes."""
 
 _MARK = re.compile("[\0\1\2]")
-_LONE_SEVERAL = re.compile("(?<!\2)\2(?!\2)")
+_LONE_SEVERAL = "(?<!\2)\2(?!\2)"
 _BREAK = "\3"  # where one word ends and the next begins
 _OPEN, _COMMA, _CLOSE = "\4", "\5", "\6"  # unquoted, so a part of a brace expansion
 RESERVED = re.compile("[\0-\6]")
@@ -30,13 +30,13 @@ _BRACES_IN = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _BRACES_OUT = str.maketrans(_OPEN + _COMMA + _CLOSE, "{,}")
 _INNERMOST_BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 _WILDCARD = re.compile(r"[*?\[]")
-_SPACE = re.compile(r"[ \t\n]+")
+_SPACE = r"[ \t\n]+"
 _PLAIN = re.compile(r"[\w./~\1\2][\w./~*?@+\1\2-]*")
 _MAX_BRACE_STEPS = 256
 _MAX_BRACE_LENGTH = 1024
 # A wildcard that no `SEVERAL` precedes was quoted, so it stands for itself.
-_QUOTED_WILDCARD = re.compile(rf"(?<!{SEVERAL})[*?\[]")
-_UNKNOWN_PART = re.compile(f"[{SEVERAL}]*+[{ANYTHING}{NAME}][{ANYTHING}{NAME}{SEVERAL}]*")
+_QUOTED_WILDCARD = rf"(?<!{SEVERAL})[*?\[]"
+_UNKNOWN_PART = f"[{SEVERAL}]*+[{ANYTHING}{NAME}][{ANYTHING}{NAME}{SEVERAL}]*"
 
 
 def is_literal(word: str) -> bool:
@@ -50,7 +50,7 @@ def is_unknown(word: str) -> bool:
 
 def is_several(word: str) -> bool:
     """Whether it could be more than one argument."""
-    return bool(_LONE_SEVERAL.search(word))
+    return bool(re.search(_LONE_SEVERAL, word))
 
 
 def is_plain(word: str) -> bool:
@@ -84,7 +84,7 @@ def _expanded(part: str | Expansion, value_of: Callable[[Expansion], str]) -> st
         return value
     # Without quotes the shell splits the value, so one unknown may become several words.
     value = value.replace(NAME, SEVERAL + NAME).replace(ANYTHING, f"{ANYTHING} {ANYTHING}")
-    return _SPACE.sub(_BREAK, wild(value))
+    return re.sub(_SPACE, _BREAK, wild(value))
 
 
 def wild(text: str) -> str:
@@ -144,7 +144,7 @@ def plain_path(path: str) -> str:
     """A path without marks, or a pattern for all that it could be. An unknown name could be in any folder."""
     if is_literal(path):
         return path
-    known, *rest = _UNKNOWN_PART.split(path)
+    known, *rest = re.split(_UNKNOWN_PART, path)
     if not rest:
         return _pattern(path)
     folder, name = posixpath.split(known)
@@ -152,4 +152,4 @@ def plain_path(path: str) -> str:
 
 
 def _pattern(path: str) -> str:
-    return _QUOTED_WILDCARD.sub(r"[\g<0>]", path).replace(SEVERAL, "")
+    return re.sub(_QUOTED_WILDCARD, r"[\g<0>]", path).replace(SEVERAL, "")

@@ -40,7 +40,7 @@ _LISTED = re.compile(r"\nfailures:((?:\n    .++)+)")
 _HEADING = re.compile(r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)")
 # What tests print may imitate the lines that start and end a run. Indenting disarms those.
 _CAPTURED = re.compile(r"\n---- .+ stdout ----(?s:.*?)(?=\n(?:failures|successes):\n    \S|\Z)")
-_LOOKALIKE = re.compile(r"\n(test result: |running \d)")
+_LOOKALIKE = r"\n(test result: |running \d)"
 # The thread, its id if the version prints one, and the place. Before Rust 1.73 the message came first.
 _PANIC = re.compile(
     r"\nthread '(.*?)' (?:\(\d+\) )?panicked at "
@@ -51,8 +51,8 @@ _AFTER_MESSAGE = re.compile(
 )
 _FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9}).*+")
 _BACKTRACE = re.compile(r"\n(?:note: .*RUST_BACKTRACE.*+|stack backtrace:(?:\n .*+)*)")
-_PLACE = re.compile(r"(?: at |--> )([^\s:]++):(\d{1,9})")
-_UNEXPECTED_PANIC = re.compile(r"\nnote: panic did not contain.*+(?:\n .*+)*")
+_PLACE = r"(?: at |--> )([^\s:]++):(\d{1,9})"
+_UNEXPECTED_PANIC = r"\nnote: panic did not contain.*+(?:\n .*+)*"
 # rustc's first line is followed by the indented source and advice, up to cargo's next `   Compiling`.
 _SNIPPET = r"(?:\n(?:[ \d]|\.\.\.|help:|note:)(?!  ++[A-Z]).*+)*"
 _DIAGNOSTIC = re.compile(rf"\n(warning|error(?:\[E\d+\])?): .*+{_SNIPPET}")
@@ -64,13 +64,12 @@ _CHATTER = re.compile(
     r"|\n(?:For more information about|Some errors have detailed|all doctests ran in) .*+"
 )
 # What the harness itself prints as tests run. With one thread, a test's first print follows its name.
-_PROGRESS = re.compile(
-    r"\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?"
+_PROGRESS = (
+    r"(?m)\n(?: ++(?:Running|Doc-tests) .*+|running \d+ tests?"
     r"|test .* \.\.\.(?: (?:ok|FAILED|ignored.*+|bench:.*+))?$"
-    r"|.* --- FAILED|note: .*+|stack backtrace:|FAILED$|ok$|[.iF]++(?: \d+/\d+)?$)|(?<=\n)test \S++ \.\.\. ",
-    re.MULTILINE,
+    r"|.* --- FAILED|note: .*+|stack backtrace:|FAILED$|ok$|[.iF]++(?: \d+/\d+)?$)|(?<=\n)test \S++ \.\.\. "
 )
-_BENCHMARK = re.compile(r"\ntest (.+ \.\.\. bench:.*+)")
+_BENCHMARK = r"\ntest (.+ \.\.\. bench:.*+)"
 _THREAD_ID = re.compile(r"(?<=') \(\d++\)(?= (?:panicked|has overflowed))")  # differs between equal runs
 
 
@@ -83,19 +82,18 @@ _NEXTEST_SUMMARY = re.compile(
 )
 _NEXTEST_HEADING = re.compile(rf"\n(?:{_STATUS}| ++Cancell?ing due to .*+)")
 # Each test's process repeats cargo's own lines around the panic.
-_HARNESS = re.compile(
-    r"\n(?: *+(?:stdout|stderr|output) ─++|(?:-++|─++) .*+|running 1 test|test .* \.\.\. (?:FAILED)?$"
-    r"|test result: .*+|failures:(?:\n    \S++$)?)",
-    re.MULTILINE,
+_HARNESS = (
+    r"(?m)\n(?: *+(?:stdout|stderr|output) ─++|(?:-++|─++) .*+|running 1 test|test .* \.\.\. (?:FAILED)?$"
+    r"|test result: .*+|failures:(?:\n    \S++$)?)"
 )
-_RETRIED = re.compile(rf"\n ++TRY \d++ .*+(?:\n(?!{_STATUS}| ++Summary \[).*+)*")
+_RETRIED = rf"\n ++TRY \d++ .*+(?:\n(?!{_STATUS}| ++Summary \[).*+)*"
 _PASSING = ("PASS", "LEAK", "FLAKY")
 _NO_OUTCOME = ("SKIP", "SLOW", "START", "RETRY", "DELAY", "TERMINATING")
 
 
 def read_cargo(text: str) -> Run | None:
     text = _THREAD_ID.sub("", text)
-    text = _CAPTURED.sub(lambda captured: _LOOKALIKE.sub(r"\n \1", captured[0]), text)
+    text = _CAPTURED.sub(lambda captured: re.sub(_LOOKALIKE, r"\n \1", captured[0]), text)
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, part=_BINARY)
     runs = []
     if tests:
@@ -116,7 +114,7 @@ def without_expected(text: str) -> str:
 
     nextest quotes the failed tries of a test that passed in the end.
     """
-    *ended, rest = _RETRIED.sub("", text).split("\ntest result: ok")
+    *ended, rest = re.sub(_RETRIED, "", text).split("\ntest result: ok")
     for index, part in enumerate(ended):
         before, banner, running = part.partition("\nsuccesses:\n")[0].rpartition("\nrunning ")
         if banner:
@@ -143,7 +141,7 @@ def _read_one(text: str, summary: Summary) -> Run:
         notes = cut_off("" if reports else _CHATTER.sub("", text))
         return unfinished("cargo", "", failures, notes, passed_tests=passed_tests)
     counts = counts_in(summary[2])
-    live_output = _PROGRESS.sub("", _FRAME.sub("", _without_panics(opening, set(names))))
+    live_output = re.sub(_PROGRESS, "", _FRAME.sub("", _without_panics(opening, set(names))))
     shown_output = {name: _BACKTRACE.sub("", output) for name, output in reports.items() if name not in names}
     return counted(
         "cargo",
@@ -155,7 +153,7 @@ def _read_one(text: str, summary: Summary) -> Run:
         output=live_output,
         notes=[
             *printed_by(shown_output),
-            *requested(_BENCHMARK.findall(opening)),
+            *requested(re.findall(_BENCHMARK, opening)),
         ],
         passed_tests=passed_tests,
         partial=counts["filtered out"] > 0,
@@ -177,7 +175,7 @@ def _read_panic(name: str, report: str) -> Failure:
     """The failure of a test that printed `report`. Without a panic, all of that is the message."""
     panics = list(_PANIC.finditer(report))
     if not panics:
-        return failure_at(name, [Frame(*place) for place in _PLACE.findall(report)[:1]], report.strip())
+        return failure_at(name, [Frame(*place) for place in re.findall(_PLACE, report)[:1]], report.strip())
     # The test may have caught earlier panics, and its other threads' do not fail it.
     panic = next((one for one in reversed(panics) if one[1] == name), panics[0])
     rest = report[panic.end() :]
@@ -185,7 +183,7 @@ def _read_panic(name: str, report: str) -> Failure:
     return failure_at(
         name,
         stack_in(rest, _FRAME) or [Frame(panic[3], panic[4])],
-        "".join([message.strip(), *_UNEXPECTED_PANIC.findall(rest)]),
+        "".join([message.strip(), *re.findall(_UNEXPECTED_PANIC, rest)]),
         output=output_tail(_BACKTRACE.sub("", report[: panic.start()])),
         exception="panic",
     )
@@ -225,4 +223,4 @@ def _read_one_nextest(text: str, summary: Summary) -> Run:
 def _nextest_failure(test: str, status: str, output: str) -> Failure:
     if " ───" in output:  # newer versions indent what they quote
         output = output.replace("\n    ", "\n")
-    return _read_panic(test, _HARNESS.sub("", output).rstrip() or status)
+    return _read_panic(test, re.sub(_HARNESS, "", output).rstrip() or status)

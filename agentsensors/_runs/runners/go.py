@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -39,14 +40,13 @@ _FAILED_OVERALL = re.compile(r"\n(?:ok  |\?   |\t| {8})[ \t]*+\S.*+\nFAIL(?=\n|\
 # go does not end a line that a test left open, so its own may start in the middle. An indented line is the
 # text of a t.Log, which may quote anything.
 _GLUED = re.compile(
-    r"(\n[^\s].{0,999}?)(--- (?:PASS|FAIL|SKIP): \S++ \([\d.]++s\)$|=== RUN   \S++$"
-    r"|FAIL\t\S++\t[\d.]++s$|    \w++\.go:\d++: )",
-    re.MULTILINE,
+    r"(?m)(\n[^\s].{0,999}?)(--- (?:PASS|FAIL|SKIP): \S++ \([\d.]++s\)$|=== RUN   \S++$"
+    r"|FAIL\t\S++\t[\d.]++s$|    \w++\.go:\d++: )"
 )
 _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)|( *+)--- (PASS|FAIL|SKIP): (\S++)|(?:PASS|FAIL)$")
 _SAYS_NOTHING = re.compile(r"$|testing: warning: no tests|exit status |(?:coverage|goos|goarch|pkg|cpu): ")
 # The last word of the tests. If a package fails after PASS, TestMain has vetoed it, as a leak check does.
-_GAVE_VERDICT = re.compile(r"\n(?:PASS(?=\n|\Z)|FAIL(?=(?:\n(?s:.{0,34}))?\Z))")
+_GAVE_VERDICT = r"\n(?:PASS(?=\n|\Z)|FAIL(?=(?:\n(?s:.{0,34}))?\Z))"
 _PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)(?s:.*+)")
 # "# package", then the lines of the compiler or of vet.
 _BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
@@ -55,20 +55,18 @@ _LISTING = re.compile(r"\n(?:Test|Benchmark|Example|Fuzz)\w*+\nok  ")  # a run w
 # A benchmark's name, and its result. What it prints parts the two.
 _BENCHMARK = re.compile(r"\n(Benchmark\S*+(?=\n)|(?:Benchmark\S*+)?[ \t]++\d++[ \t]++[\d.]++ \S{1,40}/op.*+)")
 _ANNOUNCED = re.compile(r"\n(Benchmark\S*+)(?=\n\1)")  # under -v, just above its result
-_LOGGED = re.compile(r'\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*|"Output":"(?: {4}|=== |--- PASS).*+')
+_LOGGED = r'\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*|"Output":"(?: {4}|=== |--- PASS).*+'
 
 
 _RACE = re.compile(r"\n={18}\nWARNING: DATA RACE((?:\n(?!={18}).*+)*)(?:\n={18})?")
-_ACCESS = re.compile(r"\n((?:Previous )?(?:[Aa]tomic )?(?:[Rr]ead|[Ww]rite)) at 0x.*+((?:\n .*+)*)")
+_ACCESS = r"\n((?:Previous )?(?:[Aa]tomic )?(?:[Rr]ead|[Ww]rite)) at 0x.*+((?:\n .*+)*)"
 # A call, then its place on a line of its own.
 _FRAME = re.compile(r"\n *+(?!created by)(\S.*)\([^(\n]*+\n[\t ]++(.+?):(\d{1,9})")
-_LOGGED_PLACE = re.compile(r"^ *+([\w./-]++):(\d{1,9}):(?: |$)", re.MULTILINE)
-_COMPARES = re.compile(r"(?i)\b(?:want|got|expected|actual)\b.*\b(?:want|got|expected|actual)\b|Error Trace:")
+_LOGGED_PLACE = re.compile(r"(?m)^ *+([\w./-]++):(\d{1,9}):(?: |$)")
+_COMPARES = r"(?i)\b(?:want|got|expected|actual)\b.*\b(?:want|got|expected|actual)\b|Error Trace:"
 _COMPLAINS = re.compile(r"(?i)\b(?:want|expected|unexpected|error|failed|mismatch|should|must|missing)\b")
-_HELPER_FILE = re.compile(
-    r"(?i)helper|util|common|setup|fixture|harness|support|mock|fake|testenv|^main_test"
-)
-_TRACE = re.compile(r"Error Trace:(?:\s++(?:\S*/)?([^\s/]+\.go):(\d{1,9}))+")
+_HELPER_FILE = r"(?i)helper|util|common|setup|fixture|harness|support|mock|fake|testenv|^main_test"
+_TRACE = r"Error Trace:(?:\s++(?:\S*/)?([^\s/]+\.go):(\d{1,9}))+"
 
 
 def read_go(text: str) -> Run | None:
@@ -86,7 +84,7 @@ def read_go(text: str) -> Run | None:
 
 def without_expected(text: str) -> str:
     """A test that passes may log anything."""
-    return _LOGGED.sub("", text)
+    return re.sub(_LOGGED, "", text)
 
 
 def _events_as_text(text: str) -> str:
@@ -126,7 +124,7 @@ def _read_one(text: str, summary: Summary) -> Run:
 
     word, package, remark = summary.groups() if summary else ("", "", "")
     is_unbuilt = remark.endswith(" failed]")
-    is_failed = failures or (word == "FAIL" and _GAVE_VERDICT.search(text))
+    is_failed = failures or (word == "FAIL" and re.search(_GAVE_VERDICT, text))
     # A package that fails for no reason that it reports has crashed, or has called os.Exit.
     is_explained = is_recovered or (not panic and (is_unbuilt or is_failed))
     finished = is_explained if word == "FAIL" else summary
@@ -138,7 +136,7 @@ def _read_one(text: str, summary: Summary) -> Run:
         notes += requested([f"{package} {remark}"])
     notes += requested(_BENCHMARK.findall(_ANNOUNCED.sub("", text)))
     if finished:
-        notes += printed("\n".join(said[""]), len(outcomes) or None)
+        notes += printed("\n".join(said[""]), len(outcomes) or sys.maxsize)  # uncounted without -v
         notes += printed_by(
             {name: "\n".join(map(str.strip, said[name])) for name, outcome in outcomes if outcome != "FAIL"}
         )
@@ -205,7 +203,7 @@ def _read_failure(name: str, said: Mapping[str, list[str]], races: Sequence[Fail
     margin = len(chosen[0]) - len(chosen[0].lstrip())
     message = text[chosen.end() :].replace("\n" + " " * margin, "\n").replace("\n    ", "\n").strip()
     # testify's outermost frame is the test's, even if a helper asserted.
-    place = _TRACE.match(message) or chosen
+    place = re.match(_TRACE, message) or chosen
     output = output_tail("\n".join([*above, text[: chosen.start()]]))
     return failure_at(name, [Frame(place[1], place[2])], message, output=output, exception="")
 
@@ -217,9 +215,9 @@ def _rank(found: re.Match[str], said: str, test: str) -> tuple[bool, int, bool, 
     first, unless the helper's compares two values. Then comes the first that complains, or else the last.
     """
     file, end = found[1], found.end()
-    is_own = file.endswith("_test.go") and not _HELPER_FILE.search(file)
+    is_own = file.endswith("_test.go") and not re.search(_HELPER_FILE, file)
     first_line = said.lstrip().partition("\n")[0][:400]
-    compares = bool(_COMPARES.search(first_line))
+    compares = bool(re.search(_COMPARES, first_line))
     complains = 2 if compares or _COMPLAINS.search(first_line) else len(_COMPLAINS.findall(said)[:1])
     is_named_after = file.removesuffix("_test.go").replace("_", "") in test.lower()
     return is_own or compares, complains, is_named_after, -end if complains else end
@@ -236,7 +234,7 @@ def _panicked(name: str, panic: str, output: str) -> Failure:
 
 def _read_race(report: str) -> Failure:
     """A data race, placed at the later of its two accesses. Its `output` is the whole report."""
-    accesses = [(kind, stack_in(stack, _FRAME)) for kind, stack in _ACCESS.findall(report)]
+    accesses = [(kind, stack_in(stack, _FRAME)) for kind, stack in re.findall(_ACCESS, report)]
     lines = ["DATA RACE"]
     for kind, frames in accesses:
         own = own_frames(frames) or frames[-1:]

@@ -10,15 +10,16 @@ from agentsensors._runs.outcomes import (
     blocks,
     counted,
     counts_in,
+    describe,
     read_each,
     tables,
     unfinished,
     with_refusal,
 )
-from agentsensors._runs.runners.javascript import TICKED, crossed, describe_error, read_error
+from agentsensors._runs.runners.javascript import TICKED, crossed, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
-_START = re.compile(rf"\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)", re.MULTILINE)
+_START = re.compile(rf"(?m)\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)")
 # jest does not end a line that a test left open, so a file's result may start in the middle of one.
 _GLUED = re.compile(r"(?:PASS|FAIL)(?<=\S....) \S+\.[cm]?[jt]sx?(?: \(.{1,40}\))?(?=\n)")
 # The counts of files, which `tail` or grep may drop, and of tests; or why there were none.
@@ -26,11 +27,11 @@ _SUMMARY = re.compile(
     r"\n(?:(?:Test Suites: (.*+)\n)?Tests: ++(\d.* total)(?:\n(?:Snapshots:|Time:|Seed:|Ran all test).*+)*"
     r"|No tests found(?:,| related).*+(?:\n(?:Run with|In |  |Pattern: ).*+)*)"
 )
-_HEADING = re.compile(rf"\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-{{5,}}+\|.*+)", re.MULTILINE)
-_GATE = re.compile(r"\n(Jest: .*threshold.*+| › \d+ snapshots? .*obsolete.*+)")
+_HEADING = re.compile(rf"(?m)\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-{{5,}}+\|.*+)")
+_GATE = r"\n(Jest: .*threshold.*+| › \d+ snapshots? .*obsolete.*+)"
 _LOGGED = re.compile(r"\n *+console\.\w+\n((?: {4}.*+\n|\n(?= {4}))+)")
-_SAID = re.compile(r"^ ++(?!at )(.++)", re.MULTILINE)
-_ADVICE = re.compile(r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+")
+_SAID = r"(?m)^ ++(?!at )(.++)"
+_ADVICE = r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+"
 _REFUSAL = re.compile(
     r"\n● ((?:Validation Error|Unrecognized CLI Parameters?):[^●]{0,3000}?)"
     r"\n *+(?:Configuration|CLI Options) Documentation:\s++https://jestjs\S++"
@@ -53,7 +54,7 @@ def without_expected(text: str) -> str:
 def _read_one(text: str, summary: Summary) -> Run:
     failures = list(dict.fromkeys(_failures(text)))  # a long run lists its failures again at the end
     notes = [
-        describe_error(heading[2] + body)
+        describe(read_error(heading[2] + body))
         for heading, body in blocks(text, _HEADING)
         if heading[2] and heading[2].startswith(_NOT_TESTS)
     ]
@@ -62,7 +63,7 @@ def _read_one(text: str, summary: Summary) -> Run:
     if summary[2] is None:
         return Run("jest", "empty", passed=0, failed=0, notes=summary[0].strip())
     suites, tests = map(counts_in, summary.groups(""))
-    gates = _GATE.findall(text)
+    gates = re.findall(_GATE, text)
     threshold_missed = "Jest: " in "".join(gates)
     return counted(
         "jest",
@@ -73,7 +74,7 @@ def _read_one(text: str, summary: Summary) -> Run:
         has_failed=threshold_missed,
         broken=suites["failed"],
         notes=[*gates, *notes, *tables(text)],
-        output="\n".join(_SAID.findall("".join(_LOGGED.findall(text)))),
+        output="\n".join(re.findall(_SAID, "".join(_LOGGED.findall(text)))),
         passed_tests=TICKED.findall(text),
         partial=" of " in (summary[1] or ""),
     )
@@ -84,6 +85,6 @@ def _failures(text: str) -> Iterator[Failure]:
     for heading, body in blocks(text, _HEADING):
         file, title = heading[1] or file, heading[2]
         if title == _NOT_LOADED:
-            yield read_error(_ADVICE.sub("", body), file or title, "collect", file=file)
+            yield read_error(re.sub(_ADVICE, "", body), file or title, "collect", file=file)
         elif title and title != "Console" and not title.startswith(_NOT_TESTS):
             yield read_error(body, title, file=file)

@@ -38,7 +38,7 @@ _BARE_LOAD_ERROR = re.compile(
 _UNINDENTED = re.compile(r"\n\S.*+(?:(?<=[{\[])(?:\n .*+){1,200}?(?=\n[}\]]))?")
 _NO_FILES = re.compile(r"\n(Error: No test files found.*+)")
 _HOOKS: dict[str, Phase] = {"before": "setup", "after": "teardown"}
-_OWN_DIFF = re.compile(r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*")
+_OWN_DIFF = r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*"
 
 
 def read_mocha(text: str) -> Run | None:
@@ -76,5 +76,5 @@ def _failures(text: str) -> Iterator[Failure]:
         phase = _HOOKS.get(captured(re.search(r'"(before|after) ', test)), "call")
         # node's assert puts a diff in the message, and mocha repeats it with the signs the other way round.
         if "+ actual - expected" in body:
-            body = _OWN_DIFF.sub("\n", body)
+            body = re.sub(_OWN_DIFF, "\n", body)
         yield read_error(body, test, phase)

@@ -28,21 +28,17 @@ _SUMMARY = re.compile(
     r"\nℹ tests \d++((?:\nℹ \w++ [\d.]++)*\nℹ duration_ms [\d.]++)(?:\nℹ .*+)*"
     r"(?:\n\n✖ failing tests:((?:\n(?:test at |[✖⚠] | |(?=\n)).*+)*))?"
 )
-_DOTS = re.compile(r"\n[.X]++\n\nFailed tests:\n")  # this reporter prints no counts
-_HEADING = re.compile(
-    rf"\n(?: *+([▶✔✖﹣⚠ℹ]) (.+?)(?:{_DURATION})?( # .*+)?$|test at (.+):\d++:\d++)", re.MULTILINE
-)
-_UNINDENTED = re.compile(r"\n(?![▶✔✖﹣⚠])(?:\S| ++ℹ ).*+")
-_FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
-_UNCAUGHT = re.compile(
-    r"\n((?:\S++\n.*+\n *+\^++\n++)?\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v"
-)
+_DOTS = r"\n[.X]++\n\nFailed tests:\n"  # this reporter prints no counts
+_HEADING = re.compile(rf"(?m)\n(?: *+([▶✔✖﹣⚠ℹ]) (.+?)(?:{_DURATION})?( # .*+)?$|test at (.+):\d++:\d++)")
+_UNINDENTED = r"\n(?![▶✔✖﹣⚠])(?:\S| ++ℹ ).*+"
+_FILE = r"\S+\.[cm]?[jt]sx?"
+_UNCAUGHT = r"\n((?:\S++\n.*+\n *+\^++\n++)?\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v"
 _GATE = re.compile(r"\n[ℹ#] (Error: [\d.]++% \w++ coverage does not meet.*+)")
-_TO_DO = re.compile(r"\n *+✖ (?:failing tests:|.*ms\) # .*+)|\n( *+)not ok .* # (?i:todo).*+(?:\n++\1  .*+)*")
-_ONLY_A_PARENT = re.compile(r"'?\d+ subtests? failed")
+_TO_DO = r"\n *+✖ (?:failing tests:|.*ms\) # .*+)|\n( *+)not ok .* # (?i:todo).*+(?:\n++\1  .*+)*"
+_ONLY_A_PARENT = r"'?\d+ subtests? failed"
 
 
-_FIRST = re.compile(r"\n(?:TAP version \d|(?: *+# Subtest: | *+(?:not )?ok \d|# tests \d))")
+_FIRST = r"\n(?:TAP version \d|(?: *+# Subtest: | *+(?:not )?ok \d|# tests \d))"
 # The last test, plan or count, with the indented lines below it.
 _LAST = re.compile(
     r"\n(?: *+(?:not )?ok \d|1\.\.\d|# (?:tests|pass|fail|duration_ms|Error:|end of coverage) |\}|Bail out!)"
@@ -50,18 +46,18 @@ _LAST = re.compile(
 )
 _POINT = re.compile(r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)")
 _DIRECTIVE = re.compile(r"(?i) # (skip|todo|time=)")
-_PLAN = re.compile(r"\n1\.\.(\d{1,9})")
+_PLAN = r"\n1\.\.(\d{1,9})"
 _COUNT = re.compile(r"\n[#ℹ] (pass|fail|cancelled|skipped) ++(\d{1,9})")
 # node passes on what tests print as comments, among its own for titles, coverage and counts.
-_COMMENT = re.compile(
+_COMMENT = (
     r"\n# (?!Subtest: |-{9}|.*\|.*\||\w+ of coverage report"
     r"|(?:tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) ++\d)(.*+)"
 )
-_FIELD = re.compile(r"\n( *+)(error|message|name|stack|at|location|expected|actual):(.*+(?:\n++\1 .*+)*)")
+_FIELD = r"\n( *+)(error|message|name|stack|at|location|expected|actual):(.*+(?:\n++\1 .*+)*)"
 
 
 def read_node(text: str) -> Run | None:
-    if (dots := _DOTS.search(text)) and not _SUMMARY.search(text):
+    if (dots := re.search(_DOTS, text)) and not _SUMMARY.search(text):
         failures = list(_failures(text[dots.end() :]))
         return Run("node", "failed", failures=failures, other_output=text[: dots.start()])
     return read_each(text, _START, _SUMMARY, _read_one)
@@ -69,7 +65,7 @@ def read_node(text: str) -> Run | None:
 
 def without_expected(text: str) -> str:
     """A test that is marked as a to-do may fail."""
-    return _TO_DO.sub("", text)
+    return re.sub(_TO_DO, "", text)
 
 
 def _read_one(text: str, summary: Summary) -> Run:
@@ -77,7 +73,7 @@ def _read_one(text: str, summary: Summary) -> Run:
     if summary is None:
         return unfinished("node", text, failures)
     passed_tests = [heading[2] for heading in _HEADING.finditer(text) if heading[1] == "✔"]
-    output = "".join(_UNINDENTED.findall(text))
+    output = "".join(re.findall(_UNINDENTED, text))
     return _node_run("node", _stated(summary[1]), failures, passed_tests, output, summary[0])
 
 
@@ -111,9 +107,9 @@ def _node_run(
 
 def _with_load_errors(failures: list[Failure], output: str) -> list[Failure]:
     """A file that cannot load only says "test failed". Its error is among what the processes printed."""
-    errors = iter(_UNCAUGHT.findall(output))
+    errors = iter(re.findall(_UNCAUGHT, output))
     for index, failure in enumerate(failures):
-        if _FILE.fullmatch(failure.test[-200:]) and (error := next(errors, None)):
+        if re.fullmatch(_FILE, failure.test[-200:]) and (error := next(errors, None)):
             failures[index] = read_error(error, failure.test, "collect", file=failure.test)
     return failures
 
@@ -127,14 +123,14 @@ def _failures(text: str) -> Iterator[Failure]:
             parents.add(name)
         elif mark == "✖" and not directive and name != "failing tests:":
             failure = read_error(body, name, file=file)
-            if not _ONLY_A_PARENT.match(failure.message) and (failure.message or name not in parents):
+            if not re.match(_ONLY_A_PARENT, failure.message) and (failure.message or name not in parents):
                 yield failure
 
 
 def read_tap(text: str) -> Run | None:
     runs, around = [], []
     for part in re.split(r"(?=\nTAP version \d)", text):
-        if first := _FIRST.search(part):
+        if first := re.search(_FIRST, part):
             end = max((last.end() for last in _LAST.finditer(part, first.start())), default=len(part))
             runs.append(_read_one_tap(part[first.start() : end]))
             part = part[: first.start()] + part[end:]
@@ -146,10 +142,10 @@ def _read_one_tap(text: str) -> Run:
     tests = list(_tap_tests(text))
     stated = _stated(text)
     if "# Subtest: " in text or "\n# suites " in text:
-        name, comments = "node", "\n" + "\n".join(_COMMENT.findall(text))
+        name, comments = "node", "\n" + "\n".join(re.findall(_COMMENT, text))
         is_finished = "fail" in stated
     else:
-        name, comments, plan = "tap", "", captured(_PLAN.search(text))
+        name, comments, plan = "tap", "", captured(re.search(_PLAN, text))
         points = len(re.findall(r"\n(?:not )?ok \d", text))
         is_finished = plan != "" and (int(plan) <= points or "pass" in stated)
     failed = [_tap_failure(test, body) for test, outcome, body in tests if outcome == "fail"]
@@ -187,7 +183,7 @@ def _tap_failure(test: str, body: str) -> Failure:
     if not body.lstrip().startswith("---"):
         return read_error(body.partition("\n#")[0], test)
     fields: dict[str, str] = {}
-    for _, key, value in _FIELD.findall(body.replace("error:\n", "\n")):
+    for _, key, value in re.findall(_FIELD, body.replace("error:\n", "\n")):
         first, _, rest = value.strip(" ").partition("\n")
         if first in ("", "|-", "|", ">-"):
             fields.setdefault(key, dedent(rest))

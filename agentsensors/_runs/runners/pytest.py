@@ -31,9 +31,9 @@ from agentsensors._runs.runners.pytest_sessions import (
 _TRACE, _EXPERIMENT = "agentsensors trace", "agentsensors confirm"
 _UNSHOWN = ("", *FAILURE_SECTIONS, *EXPECTED, SUMMARY, _TRACE, _EXPERIMENT)
 _INTERRUPTED = "\n(to show a full traceback on KeyboardInterrupt"
-_ROOT = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$", re.MULTILINE)
-_LISTING = re.compile(r" fixtures (?:defined from|used by) |\n {8}SETUP    |\ncache -- ")
-_PLANNED = re.compile(r"\n {8}[^\s:]++::")
+_ROOT = re.compile(r"(?m)\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$")
+_LISTING = r" fixtures (?:defined from|used by) |\n {8}SETUP    |\ncache -- "
+_PLANNED = r"\n {8}[^\s:]++::"
 _PASSED_LINE = re.compile(r"\nPASSED (.+)")
 _REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
 _GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
@@ -44,29 +44,27 @@ _REFUSAL = re.compile(
     r"(?:\n.++)*|ERROR: (?:Error importing plugin|Missing required plugins|.*'minversion' requires).*+)"
 )
 _INTERNAL_ERROR = re.compile(r"(?:\nINTERNALERROR>.*+)+")
-_CRASH = re.compile(r"Fatal Python error: .*|Windows fatal exception: .*|\+{5} Timeout \+{5}")
-_MARKS_BEFORE_CRASH = re.compile(
-    r"^(?:\S++ )?([.FEsxX]{1,200}?)(?:Fatal Python|Windows fatal|\+{5})", re.MULTILINE
-)
+_CRASH = r"Fatal Python error: .*|Windows fatal exception: .*|\+{5} Timeout \+{5}"
+_MARKS_BEFORE_CRASH = r"(?m)^(?:\S++ )?([.FEsxX]{1,200}?)(?:Fatal Python|Windows fatal|\+{5})"
 _STACK_LINE = re.compile(r'\n *+File "([^"\n]++)", line (\d++),? in (.*)')
 _STOPPED_EARLY = re.compile(
     r"stopping after \d+ failures|\d+ errors? during collection|Test failed, continuing"
 )
 
 
-_LOOKALIKE = re.compile(
+_LOOKALIKE = (
     r"= test session starts =(?s:.{0,50000}?)\n=++ \d.* in [\d.]++s.*+"
     r"|(?:FAILED|ERROR) [^\s:]++::.*+|::\S++ (?:FAILED|ERROR)\b"
 )
 # A test's id above a warning or after its duration, and the packed lines of our own plugin.
-_NAMING = re.compile(r"\n(?:(?:[\d.]++s \w++ ++)?[^\s:]++::|@).*+")
+_NAMING = r"\n(?:(?:[\d.]++s \w++ ++)?[^\s:]++::|@).*+"
 # pytest shows no percentage when it does not capture, so the last test leaves a bare mark.
-_ENDS_UNCAPTURED = re.compile(r"(?:[.sxX]|PASSED|SKIPPED|XFAIL|XPASS)\n*+\Z")
+_ENDS_UNCAPTURED = r"(?:[.sxX]|PASSED|SKIPPED|XFAIL|XPASS)\n*+\Z"
 
 
-_WARNING = re.compile(r"\n  (?:(\S.{0,400}?:\d++): )?(\w*Warning): (.*+)((?:\n++  .*+)*)")
-_UP_TO_PACKAGE = re.compile(r".*[/\\](?:site|dist)-packages[/\\]")
-_ADVICE = re.compile(r"(?: - for details)?[ ,.;:(]*+(?:[Ss]ee:? )?https?://.*")
+_WARNING = r"\n  (?:(\S.{0,400}?:\d++): )?(\w*Warning): (.*+)((?:\n++  .*+)*)"
+_UP_TO_PACKAGE = r".*[/\\](?:site|dist)-packages[/\\]"
+_ADVICE = r"(?: - for details)?[ ,.;:(]*+(?:[Ss]ee:? )?https?://.*"
 # An exception in a thread or a destructor fails no test, and pytest only warns of it.
 _SWALLOWED = ("PytestUnhandledThreadExceptionWarning", "PytestUnraisableExceptionWarning")
 
@@ -100,10 +98,10 @@ def without_expected(text: str) -> str:
             continue
         progress = session.section()
         # Without a banner, there is no telling a test's print from the end of an earlier run.
-        if session.has_banner and session.counts["passed"] and _ENDS_UNCAPTURED.search(progress[-20:]):
-            progress = _LOOKALIKE.sub("", progress)
+        if session.has_banner and session.counts["passed"] and re.search(_ENDS_UNCAPTURED, progress[-20:]):
+            progress = re.sub(_LOOKALIKE, "", progress)
         later = (session.section(title) for title in session.sections if title and title not in EXPECTED)
-        kept += [session.before, progress, _NAMING.sub("", "".join(later))]
+        kept += [session.before, progress, re.sub(_NAMING, "", "".join(later))]
     return "\n".join(kept)
 
 
@@ -111,8 +109,10 @@ def _only_lists_tests(session: PytestSession) -> bool:
     """Whether the output is the answer to --collect-only, --fixtures or --setup-plan."""
     if session.counts is None or session.entries or session.counts.keys() & {"passed", "failed"}:
         return False
-    is_plan = not session.counts and _PLANNED.search(session.lead)
-    return bool(is_plan or _LISTING.search(session.lead) or " collected" in session.text.rpartition("\n")[2])
+    is_plan = not session.counts and re.search(_PLANNED, session.lead)
+    return bool(
+        is_plan or re.search(_LISTING, session.lead) or " collected" in session.text.rpartition("\n")[2]
+    )
 
 
 def _read_session(session: PytestSession, exit_code: int | None) -> Run:
@@ -207,7 +207,7 @@ def _ending(session: PytestSession, finished: bool) -> list[str]:
     if finished or session.stops:
         return [(stop + session.section(stop).partition(_INTERRUPTED)[0]).strip() for stop in session.stops]
     output = session.progress.printed
-    if crash := _CRASH.search(output):
+    if crash := re.search(_CRASH, output):
         stack = _STACK_LINE.findall(output, crash.end())
         own = [f"{file}:{line} in {name}" for file, line, name in stack if not is_library_path(file)]
         return ["\n".join([crash[0].strip("+ "), *own[:8]])]
@@ -228,7 +228,7 @@ def _missing_detail(session: PytestSession, failures: list[Failure], bad: int) -
 
 def _unnamed_failures(output: str, marked: int) -> Iterator[str]:
     """pytest names failures only at its end, so before a crash or a cut they are just marks."""
-    last = captured(_MARKS_BEFORE_CRASH.search(output))
+    last = captured(re.search(_MARKS_BEFORE_CRASH, output))
     if count := marked + last.count("F") + last.count("E"):
         yield f"Before that, {count} failed, which the log does not name. Run with -x to see the first."
 
@@ -246,14 +246,14 @@ def _warning_notes(summary: str, root: str, *, in_full: bool) -> list[str]:
     """The exceptions that pytest swallowed, then the other warnings: `in_full`, or counted by kind."""
     notes, lines = [], []
     kinds: Counter[str] = Counter()
-    for place, kind, message, rest in _WARNING.findall(summary):
+    for place, kind, message, rest in re.findall(_WARNING, summary):
         if kind in _SWALLOWED:
             raised = read_traceback(rest.replace("\n  ", "\n").partition("\n\nEnable tracemalloc")[0])[0]
             notes.append(f"{message}: {raised}".partition("\n")[0])
         else:
             kinds[kind] += 1
-            place = _UP_TO_PACKAGE.sub("", place, count=1).replace("\\", "/")
-            lines.append(f"{place}: {kind}: {_ADVICE.sub('', message[:400])}".lstrip(": "))
+            place = re.sub(_UP_TO_PACKAGE, "", place, count=1).replace("\\", "/")
+            lines.append(f"{place}: {kind}: {re.sub(_ADVICE, '', message[:400])}".lstrip(": "))
     if kinds and in_full:
         notes.append("\n".join(["Warnings:", *dict.fromkeys(lines)]))
     elif kinds:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import attrs
 
@@ -24,17 +24,15 @@ _SUMMARY_LINE = re.compile(
     r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (?=[^\s:]*[./])(.+)"
 )
 _ERROR_TITLE = re.compile(r"ERROR (?:at )?(setup|teardown|call|collect)(?: of|ing) ")
-_ONE_LINE_TRACEBACK = re.compile(r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)")
-_CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
+_ONE_LINE_TRACEBACK = r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)"
+_CRASHED_WORKER = r"worker '\w+' crashed while running '(.+)'"
 _WORKER_LINE = re.compile(r"\n\[gw\d+\] \w+ -- Python .*")
 # pytest-sugar and instafail report a failure at once, so its entry ends where progress resumes.
 _PROGRESS_LINE = re.compile(
-    r"\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))"
-    r"|(?!E$)[.FEsxX]++(?: ++\[.{4}\])?$)",  # a lone E is a blank line of a message
-    re.MULTILINE,
+    r"(?m)\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))"
+    r"|(?!E$)[.FEsxX]++(?: ++\[.{4}\])?$)"  # a lone E is a blank line of a message
 )
-_PARENT = re.compile(r"contains \d+ failed subtests?$")
-_PHASES: dict[str, Phase] = {"collect": "collect", "setup": "setup", "teardown": "teardown"}
+_PARENT = r"contains \d+ failed subtests?$"
 _MAX_DASHES = 20
 
 
@@ -62,7 +60,7 @@ def read_failures(session: PytestSession) -> list[Failure]:
     shown = {failure.test for failure in failures if strays}
     if unpaired := [item for item in unpaired if item.test not in shown]:
         failures += _without_entries(session, unpaired)
-    return [failure for failure in failures if not _PARENT.match(failure.message)] or failures
+    return [failure for failure in failures if not re.match(_PARENT, failure.message)] or failures
 
 
 def _listed(session: PytestSession, failing_files: list[str]) -> list[_Listed]:
@@ -147,9 +145,9 @@ def _from_entry(entry: FailureEntry, test: str, failing_files: list[str]) -> Fai
     output = output_tail(text.removeprefix(body))
     if worker := _WORKER_LINE.match(body):
         body = body[worker.end() :]
-        test = captured(_CRASHED_WORKER.search(body)) or test
+        test = captured(re.search(_CRASHED_WORKER, body)) or test
     failure = python_failure(
-        body, test, _PHASES.get(captured(_ERROR_TITLE.match(entry.title)), "call"), output
+        body, test, cast(Phase, captured(_ERROR_TITLE.match(entry.title)) or "call"), output
     )
     return failure if test else attrs.evolve(failure, test=_recovered_id(failure, entry, failing_files))
 
@@ -171,7 +169,7 @@ def _without_entries(session: PytestSession, listed: list[_Listed]) -> list[Fail
     """Failures with no entry: under --tb=line or --tb=no, or in a log without its start."""
     failures = [_from_line(item, [], item.message) for item in listed]
     failed = [index for index, item in enumerate(listed) if not item.is_error]
-    parts = _ONE_LINE_TRACEBACK.split(session.section("FAILURES"))
+    parts = re.split(_ONE_LINE_TRACEBACK, session.section("FAILURES"))
     if len(parts) // 4 == len(failed):
         for nth, index in enumerate(failed):
             above, file, line, message = parts[4 * nth : 4 * nth + 4]

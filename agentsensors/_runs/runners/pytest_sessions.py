@@ -19,7 +19,7 @@ _FIRST_COUNT = r"\d+ (?:subtests? )?(?:x?failed|x?passed|skipped|deselected|warn
 _COUNTS = rf"(?:{_FIRST_COUNT}(?:, \d+ [a-z]+(?: (?!in )[a-z]+)?)*|no tests ran)"
 _TIME = r" in \d++\.\d++(?:s| seconds)(?: \([\d:, days]+\))?"
 _LANDMARK = re.compile(
-    r"\n(?=[-=_!―TR\dn])(?:"  # the first character dismisses most lines
+    r"(?m)\n(?=[-=_!―TR\dn])(?:"  # the first character dismisses most lines
     r"(?:_++ (?!_ )|―++ )(?P<entry>.+) [_―]++"  # but `_ _ _` only divides two frames
     r"|-++ (?P<captured>Captured .+) -++"
     r"|(?P<start>=++ test session starts =++|Test session starts \(.*)"
@@ -27,8 +27,7 @@ _LANDMARK = re.compile(
     r"|(?:=++ |-++ (?=coverage: |benchmark))(?P<section>.+) [=-]++"  # two plugins rule theirs with dashes
     r"|!++ (?P<stop>.+) !++"
     r"|Results \([\d.]+s.{0,20}\):(?P<sugar>(?:\n {2,}+[\d-].*+)*)"  # pytest-sugar's counts
-    r")$",
-    re.MULTILINE,
+    r")$"
 )
 # Where tests may have printed a ruled line, only these are taken for pytest's own.
 _KNOWN_TITLE = re.compile(
@@ -65,21 +64,32 @@ _PROGRESS_LINE = re.compile(
     r")(?=\n|\Z)"
 )
 # Marks under -q, a file or a test with its outcome, xdist's line, or a line of the short summary.
-_PROGRESS_START = re.compile(
-    r"\n(?:[.FEsxXRu,-]++ ++\[ *\d|(?!E$)[.FEsxX]++$|[.FEsxX]*Fatal Python"
-    r"|[^\s:]++(?:::|(?<=\.py) [.FEsxX])|\[gw\d+\] \[|(?:FAILED|ERROR|PASSED) \S+\.py)",
-    re.MULTILINE,
+_PROGRESS_START = (
+    r"(?m)\n(?:[.FEsxXRu,-]++ ++\[ *\d|(?!E$)[.FEsxX]++$|[.FEsxX]*Fatal Python"
+    r"|[^\s:]++(?:::|(?<=\.py) [.FEsxX])|\[gw\d+\] \[|(?:FAILED|ERROR|PASSED) \S+\.py)"
 )
-_UP_TO_LINTER_END = re.compile(
+_UP_TO_LINTER_END = (
     r"(?s:.*)\n(?:Found \d+ error|All checks passed|Success: |\[\*\] \d+ fixable|\S+:\d+:\d+: ).*+|"
 )
 _HEADER_END = re.compile(r"(?:collected \d+ items?|\d+ workers? \[\d+ items?\]|gw0 \[\d+\]).*")
 _CHATTER = re.compile(
-    r"^(?:scheduling tests via|bringing up nodes|run-last-failure:|Running \d+ items|-+ live log ).*\n?", re.M
+    r"(?m)^(?:scheduling tests via|bringing up nodes|run-last-failure:|Running \d+ items|-+ live log ).*\n?"
 )
 _FILE_FIRST = re.compile(r"\n++[^\s:]++(?<=\.py)\s")
-_WORDS = {".": "passed", "F": "failed", "E": "errors", "s": "skipped", "x": "xfailed", "X": "xpassed"}
-_VERBOSE_MARKS = {"PASSED": ".", "FAILED": "F", "ERROR": "E", "SKIPPED": "s", "XFAIL": "x", "XPASS": "X"}
+_WORDS = {
+    ".": "passed",
+    "F": "failed",
+    "E": "errors",
+    "s": "skipped",
+    "x": "xfailed",
+    "X": "xpassed",
+    "PASSED": "passed",
+    "FAILED": "failed",
+    "ERROR": "errors",
+    "SKIPPED": "skipped",
+    "XFAIL": "xfailed",
+    "XPASS": "xpassed",
+}
 
 
 class ProgressLines(NamedTuple):
@@ -98,7 +108,7 @@ class ProgressLines(NamedTuple):
     is_verbose: bool
 
     def counts(self) -> Counter[str]:
-        marks = [*"".join(self.marks.values()), *(_VERBOSE_MARKS.get(outcome) for outcome, _ in self.named)]
+        marks = [*"".join(self.marks.values()), *(outcome for outcome, _ in self.named)]
         return Counter(_WORDS[mark] for mark in marks if mark in _WORDS)
 
 
@@ -155,8 +165,8 @@ class PytestSession:
         stops: The titles of the sections that tell why it stopped early.
     """
 
-    before: str
-    has_banner: bool
+    before: str = ""
+    has_banner: bool = False
     selected: int | None = None
     text: str = ""
     title: str = ""
@@ -178,10 +188,10 @@ class PytestSession:
         """What stands above the first progress line of a session without a banner, or where `tail` cut in."""
         if self.has_banner:
             return ""
-        if found := _PROGRESS_START.search(self.lead):
+        if found := re.search(_PROGRESS_START, self.lead):
             return self.lead[: found.start()]
         if "\nE   " in self.lead:
-            return captured(_UP_TO_LINTER_END.match(self.lead), 0)
+            return captured(re.match(_UP_TO_LINTER_END, self.lead), 0)
         return self.lead
 
     @cached_property
@@ -224,20 +234,19 @@ class _SessionReader:
         text = self._text
         end = 0
         while end < len(text):
-            session, start = PytestSession(text[self.position : end], has_banner=False), end
-            for first in self._landmarks[self._index : self._index + 1]:
-                if first.lastgroup == "start" and not _QUIET_PROGRESS.search(text, start, first.start()):
-                    session, start = (
-                        PytestSession(text[self.position : first.start()], has_banner=True),
-                        first.end(),
-                    )
+            session, start, body = PytestSession(), end, end
+            if self._index < len(self._landmarks):
+                first = self._landmarks[self._index]
+                if first["start"] and not _QUIET_PROGRESS.search(text, start, first.start()):
+                    session.has_banner = True
+                    start, body = first.span()
                     self._index += 1
-                    if collected := _COLLECTED.search(text, start, start + 4000):
+                    if collected := _COLLECTED.search(text, body, body + 4000):
                         session.selected = int(collected[2] or collected[1])
-            end = self._read(session, start)
-            session.text = text[self.position + len(session.before) : end]
+            end = self._read(session, body)
+            session.text = text[start:end]
             if _shows_pytest(session):
-                self.position = end
+                session.before, self.position = text[self.position : start], end
                 yield session
 
     def _read(self, session: PytestSession, start: int) -> int:

@@ -38,12 +38,12 @@ _JAVA_FRAME = re.compile(
     rf"\n\s*+at (?>(?:[\w.@-]*+/){{0,2}})(?!{_JAVA_LIBRARY})"
     r"([\w$.]++[^(\n]*+)\(([\w$-]++\.\w++):(\d{1,9})\)"
 )
-_JAVA = re.compile(r"\n[ \t]*+at .*\.(?:java|kt|scala|groovy):\d++\)")
+_JAVA = r"\n[ \t]*+at .*\.(?:java|kt|scala|groovy):\d++\)"
 _JAVA_STACK = re.compile(r"\n\s*+at [\w$]")
-_JAVA_CAUSE = re.compile(r"\n\s*+(?:Caused by|Suppressed): ")
+_JAVA_CAUSE = r"\n\s*+(?:Caused by|Suppressed): "
 
 
-_JSON_OPENING = re.compile(
+_JSON_OPENING = (
     r'\n(?=\{\s*+"(?:created": ?[\d.]++,\s*+"duration"|num(?:Failed|Total)TestSuites"'
     r'|stats": ?\{\s*+"suites"))'
 )
@@ -124,9 +124,10 @@ def _failure(case: ElementTree.Element, problem: ElementTree.Element) -> Failure
     summary = problem.get("message", "")
     body = "\n" + (problem.text or summary)
     phase: Phase = next((phase for start, phase in _PHASES.items() if summary.startswith(start)), "call")
-    if _JAVA.search(body):
+    if re.search(_JAVA, body):
         final, *chain = (
-            _java_exception(part, case.get("classname", "")) for part in _JAVA_CAUSE.split(body, maxsplit=8)
+            _java_exception(part, case.get("classname", ""))
+            for part in re.split(_JAVA_CAUSE, body, maxsplit=8)
         )
         failure = failure_at("", *final, chain[::-1])
     elif _PYTHON.search(body):
@@ -163,7 +164,7 @@ def _java_exception(text: str, test_class: str) -> Raised:
 
 
 def read_json_reports(text: str) -> Run | None:
-    opening = _JSON_OPENING.search(text)
+    opening = re.search(_JSON_OPENING, text)
     if opening is None:
         return None
     try:

@@ -28,14 +28,13 @@ _SUMMARY = re.compile(
 )
 _HEADING = re.compile(r"\n(?:_{20,}+\n)?_*+ (\S+\.py(?:::?\w++)?|sympy\.[\w.]++|[a-z ]+ tests) ?_*+(?=\n)")
 _PROGRESS = re.compile(
-    r"\n(?:=++ test process.*+"
+    r"(?m)\n(?:=++ test process.*+"
     r"|(?:executable|architecture|cache|ground types|numpy|random seed|hash rand\w+): .*+"
     r"|(?:\S+\.py\[[\d?]++\] ?)?(?:[.FEfsXwTK]*+|(?:test_\w++ )?(?:ok|[FEfXw])|test_\w++ .* [sw])"
-    r"(?: ++(?:Failed to import ++)?\[(?:OK|FAIL)\])?$)",
-    re.MULTILINE,
+    r"(?: ++(?:Failed to import ++)?\[(?:OK|FAIL)\])?$)"
 )
 _PASSED = re.compile(r"\n(test_\w++) ok\b")
-_DOCTEST = re.compile(r'\nFile "(.+)", line (\d{1,9}), in .*+\nFailed example:\n *+(.*+)')
+_DOCTEST = r'\nFile "(.+)", line (\d{1,9}), in .*+\nFailed example:\n *+(.*+)'
 
 
 def read_sympy(text: str) -> Run | None:
@@ -64,7 +63,7 @@ def _read_one(text: str, summary: Summary) -> Run:
 
 
 def _failure(title: str, body: str) -> Failure:
-    if example := _DOCTEST.match(body):
+    if example := re.match(_DOCTEST, body):
         frame = Frame(example[1], example[2], code=example[3])
         return failure_at(title, [frame], body[example.end() :].strip())
     # It writes one colon before the name of a test that raised, and in newer versions two if it failed.

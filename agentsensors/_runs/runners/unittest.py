@@ -47,14 +47,13 @@ _HEADING = re.compile(
 _DURATIONS = re.compile(r"\nSlowest test durations\n-{70}(?:\n\d.*+)*")
 # What the runner itself prints as tests run. Under -v, a test's first print follows its name on the line.
 _PROGRESS = re.compile(
-    rf"\n(?:[.FEsxu]++$|(?:.* \.\.\. )?(?:ok|FAIL|ERROR|skipped '.*+|expected failure)$"
-    rf"| *+{_NAME}(?:$| (?!\.\.\. ).*+))|(?<=\n){_NAME} \.\.\. ",
-    re.MULTILINE,
+    rf"(?m)\n(?:[.FEsxu]++$|(?:.* \.\.\. )?(?:ok|FAIL|ERROR|skipped '.*+|expected failure)$"
+    rf"| *+{_NAME}(?:$| (?!\.\.\. ).*+))|(?<=\n){_NAME} \.\.\. "
 )
 _PASSED = re.compile(rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b")
-_MARKS = re.compile(r"\n([.FEsxu]++)\Z")
-_VERBOSE_PASS = re.compile(r"(?:\n| \.\.\. )ok$", re.MULTILINE)
-_BUFFERED = re.compile(r"\n\nStd(?:out|err):\n")
+_MARKS = r"\n([.FEsxu]++)\Z"
+_VERBOSE_PASS = r"(?m)(?:\n| \.\.\. )ok$"
+_BUFFERED = r"\n\nStd(?:out|err):\n"
 _FIXTURES: dict[str, Phase] = {
     "setUpClass": "setup",
     "setUpModule": "setup",
@@ -85,7 +84,7 @@ def _read_one(text: str, summary: Summary) -> Run:
     unsuccessful = len(tests) if len(failures) >= bad else bad
     passed = max(ran - skipped - counts["expected failures"] - unsuccessful, 0)
     if skipped:  # a skipped class or module is not among the tests run either, so the progress knows better
-        shown = captured(_MARKS.search(opening)).count(".") or len(_VERBOSE_PASS.findall(opening))
+        shown = captured(re.search(_MARKS, opening)).count(".") or len(re.findall(_VERBOSE_PASS, opening))
         passed = max(passed, min(shown, ran - unsuccessful))
     if "\nStdout:\n" in opening:  # -b repeats it under each failure
         opening = ""
@@ -116,7 +115,7 @@ def _failure(heading: re.Match[str], body: str) -> Failure:
     phase = _FIXTURES.get(heading[2].partition(" ")[0], "call")
     if "unittest.loader._FailedTest" in heading[2]:
         test, phase = heading[2].partition(" ")[0], "collect"
-    traceback, *output = _BUFFERED.split(body.partition("\n" + "-" * 70)[0])
+    traceback, *output = re.split(_BUFFERED, body.partition("\n" + "-" * 70)[0])
     return python_failure(traceback, test, phase, output_tail("\n".join(output)))
 
 

@@ -12,6 +12,7 @@ from agentsensors._runs.outcomes import (
     blocks,
     counted,
     counts_in,
+    describe,
     output_tail,
     printed_by,
     read_each,
@@ -19,7 +20,7 @@ from agentsensors._runs.outcomes import (
     up_to,
     with_refusal,
 )
-from agentsensors._runs.runners.javascript import TICKED, crossed, describe_error, read_error
+from agentsensors._runs.runners.javascript import TICKED, crossed, read_error
 
 _START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
 _BANNER = re.compile(r"\n RUN  v\d")
@@ -35,12 +36,8 @@ _LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n(?! [✓❯×] | Test File
 _UNINDENTED = re.compile(r"\n(?![·x*-]++\n|std(?:out|err) \|)\S.*+")
 _REFUSAL = re.compile(r"\n⎯++ Startup Error ⎯++((?:\n.++)+)")
 _BENCHMARKS = re.compile(r"\n ++name ++hz ++min ")
-_ORIGIN = re.compile(
-    r"\n(?:This error originated in|The latest test that might've caused the error is) (\".*\")"
-)
-_ADVICE = re.compile(
-    r"\n(?:This error originated in|The latest test that|- The error was|- If the error|  VITEST_).*+"
-)
+_ORIGIN = r"\n(?:This error originated in|The latest test that might've caused the error is) (\".*\")"
+_ADVICE = r"\n(?:This error originated in|The latest test that|- The error was|- If the error|  VITEST_).*+"
 _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "Startup Error")
 
 
@@ -86,8 +83,8 @@ def _read_one(text: str, summary: Summary) -> Run:
 
 def _unhandled(kind: str, report: str) -> str:
     """An error that no test caught, with the file and the test that were running."""
-    note = f"{kind}: {describe_error(_ADVICE.sub('', report))}"
-    if origin := " > ".join(_ORIGIN.findall(report)):
+    note = f"{kind}: {describe(read_error(re.sub(_ADVICE, '', report)))}"
+    if origin := " > ".join(re.findall(_ORIGIN, report)):
         note += f"\nwhile running {origin}"
     return note
 

@@ -22,7 +22,7 @@ _LONGEST_NAME = max(len(name.split()) for name in _TABLE)
 # Only these can be trusted to stop at --version or --help: a project's script may ignore its arguments.
 _WELL_KNOWN = {name.split()[0] for name in _TABLE} | toolchains.OTHER_PROGRAMS
 # Where programs are installed: the system's folders, and those of environments and version managers.
-_INSTALLED = re.compile(
+_INSTALLED = (
     r"(?:/usr|/usr/local|/opt/[\w./-]+)?/s?bin/|.*(?:node_modules/\.|\.local/|\.cargo/|/go/)bin/"
     r"|(?=.*(?:env|conda|mamba|\.[tn]ox/|\.nvm/|\.asdf/|mise/)).*/(?:bin|shims)/"
 )
@@ -64,6 +64,6 @@ def _usual_name(program: str) -> str:
     folder, slash, name = program.rpartition("/")
     if found := _VERSIONED.fullmatch(name):
         name = found[1] or found[2]
-    if not slash or name in _UNMISTAKABLE or _INSTALLED.fullmatch(folder + slash):
+    if not slash or name in _UNMISTAKABLE or re.fullmatch(_INSTALLED, folder + slash):
         return name
     return program

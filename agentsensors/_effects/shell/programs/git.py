@@ -33,18 +33,17 @@ _OWN_OPTIONS = Wrapper(
     program="git",
 )
 # Other settings can name a program to run.
-_SAFE_SETTING = re.compile(
-    r"(?:(?:color|advice|log|grep|status|blame|column|user|i18n)\.[\w.]+|safe\.directory"
+_SAFE_SETTING = (
+    r"(?i)(?:(?:color|advice|log|grep|status|blame|column|user|i18n)\.[\w.]+|safe\.directory"
     r"|core\.(?:quotepath|abbrev|whitespace|autocrlf|filemode)"
     r"|diff\.(?:renames|noprefix|algorithm|context|mnemonicprefix|colormoved))(?:=.*)?"
-    r"|(?:core\.pager|pager\.\w+)=(?:cat|false)?|core\.fsmonitor=false",
-    re.IGNORECASE,
+    r"|(?:core\.pager|pager\.\w+)=(?:cat|false)?|core\.fsmonitor=false"
 )
 _HISTORY = Program(valued="-n -S -G -L --grep --author --since --until", outputs="--output", style="exact")
 _FILTERS = "--contains --no-contains --merged --no-merged --points-at"
 _LIST_OPTIONS = f"-l --list -i --ignore-case --color --no-color --column --no-column --omit-empty {_FILTERS}"
 # `./src` or `setup.py`, and not a tag such as `v1.2` or a branch such as `stable/4.2.x`.
-_FILE_NAME = re.compile(r"^[./]|(?<=[^/])\.(?!(?<=\d\.)x$)[A-Za-z][^./]*$")
+_FILE_NAME = r"^[./]|(?<=[^/])\.(?!(?<=\d\.)x$)[A-Za-z][^./]*$"
 _BRANCHING = "-b -B -c -C --orphan --create --force-create"
 
 
@@ -67,7 +66,7 @@ def _dry_run_or(
 def _git(words: Words, stdin: Stream) -> Use:
     settings = split(words, "-c -C --git-dir --work-tree", in_order=True).values("-c")
     use = _OWN_OPTIONS(words, stdin)
-    if unsafe := [setting for setting in settings if not _SAFE_SETTING.fullmatch(setting)]:
+    if unsafe := [setting for setting in settings if not re.fullmatch(_SAFE_SETTING, setting)]:
         return attrs.evolve(use, kind="unknown", culprit=f"-c {unsafe[0]}")
     return use
 
@@ -175,7 +174,7 @@ def _checkout(words: Words, stdin: Stream) -> Use:
     if arguments.has(f"{_BRANCHING} -f --force --detach") or not arguments.operands:
         return _switch(words, stdin)
     first, *rest = arguments.operands
-    if _FILE_NAME.search(first) or (rest and first.endswith("/")):
+    if re.search(_FILE_NAME, first) or (rest and first.endswith("/")):
         return _puts_back(arguments.operands)
     if rest:
         return _puts_back(rest, first)

@@ -34,38 +34,38 @@ from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words, is
 
 # The gate puts this before a line. Middleware further in must still see what the line does.
 _SANDBOX_LAUNCHER = "/agentsensors/_gate/landlock.py"
-_PYTHON_FLAGS = re.compile(r"-[BEIOPSbdqsuv]+|-[WX].+")
-_PYTHON_CLUSTER = re.compile(r"-[BEIOPSbdqsuv]*([cm])(.*)", re.DOTALL)  # as in `-Bc CODE` or `-mpytest`
+_PYTHON_FLAGS = r"-[BEIOPSbdqsuv]+|-[WX].+"
+_PYTHON_CLUSTER = r"(?s)-[BEIOPSbdqsuv]*([cm])(.*)"  # as in `-Bc CODE` or `-mpytest`
 _ALSO_PROGRAMS = frozenset(
     "pytest pip mypy ruff black isort flake8 pylint pyflakes pycodestyle pydocstyle pyright bandit vulture "  # noqa: SIM905
     "tox nox autopep8 yapf autoflake pipdeptree uv poetry coverage agentsensors".split()
 )
 # A match, a substitution, or a few words of a statement that prints. No `e` flag, and no code in a pattern.
-_PERL_PRINTING = re.compile(
+_PERL_PRINTING = (
     r"(?>(?:\s+|(?:s/(?>(?:[^/\\]|\\.)*)|m?)/(?>(?:[^/\\]|\\.)*)/[gimsx]*+(?!\w)"
     r"|(?:print|say|if|unless|while|and|or|not|next|last|exit|chomp|length|eof|close ARGV)\b"
     r'|"[^"]*"|\$(?:[._&]|\d|ARGV\b|F\[-?\d+\])|\d+|\.\.|[<>=!]=|[=!]~|&&|\|\||[;,.()!>]|<(?=[ \d]))*)'
 )
 # Perl runs code inside a string or a pattern at `@{...}`, `${...}`, `(?{...})` and a computed index.
-_PERL_INTERPOLATED_CODE = re.compile(r"[@$][\w:]*(?:->)?\{|\(\?\??\{|\(\*\{|[@$][\w:]+(?:->)?\[(?!-?\d+\])")
+_PERL_INTERPOLATED_CODE = r"[@$][\w:]*(?:->)?\{|\(\?\??\{|\(\*\{|[@$][\w:]+(?:->)?\[(?!-?\d+\])"
 # Prints a part of a JSON file or of `process`. It calls nothing else, and assigns nothing.
-_NODE_PRINTING = re.compile(
+_NODE_PRINTING = (
     r"(?>(?:(?:console\.log|JSON\.stringify|Object\.keys)\()*)"
     r"""(?:require\((['"])[\w./@-]+\.json\1\)|process)[\w.]*+(?>(?:, ?null, ?\d|\))*);?"""
 )
 # The scripts that switch to a virtual environment, or that make `conda activate` and `nvm use` work.
-_ACTIVATION = re.compile(r"(?:\A|bin/)activate\Z|/profile\.d/(?:conda|mamba)\.sh\Z|/nvm\.sh\Z")
+_ACTIVATION = r"(?:\A|bin/)activate\Z|/profile\.d/(?:conda|mamba)\.sh\Z|/nvm\.sh\Z"
 _XARGS_VALUED = "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars"
 _XARGS_FLAGS = "-0 -r -t -x -i -l -e --null --no-run-if-empty --verbose --replace --max-lines"
 
 
 def _python(words: Words, stdin: Stream) -> Use:
-    if words and (joined := _PYTHON_CLUSTER.fullmatch(words[0])) and len(words[0]) > 2:
+    if words and (joined := re.fullmatch(_PYTHON_CLUSTER, words[0])) and len(words[0]) > 2:
         return runs(["python", f"-{joined[1]}", *filter(None, [joined[2]]), *words[1:]])
     match words:
         case ["-W" | "-X", _, *rest]:
             return runs(["python", *rest])
-        case [flag, *rest] if _PYTHON_FLAGS.fullmatch(flag):
+        case [flag, *rest] if re.fullmatch(_PYTHON_FLAGS, flag):
             return runs(["python", *rest])
         case ["-V" | "-VV" | "-h"]:
             return LOOK
@@ -99,7 +99,11 @@ def _perl(arguments: Arguments) -> Use:
     is_odd |= any(len(separator) > 2 for separator in arguments.values("-F"))  # a longer one may hold code
     if is_odd or not scripts or arguments.other_than("-e -E -n -p -l -a -w -F -0 -7"):
         return UNKNOWN
-    if is_literal(code) and _PERL_PRINTING.fullmatch(code) and not _PERL_INTERPOLATED_CODE.search(code):
+    if (
+        is_literal(code)
+        and re.fullmatch(_PERL_PRINTING, code)
+        and not re.search(_PERL_INTERPOLATED_CODE, code)
+    ):
         return LOOK
     return unknown("with this code")
 
@@ -108,7 +112,7 @@ def _node(words: Words, stdin: Stream) -> Use:
     match words:
         case ["-v"] | ["-c" | "--check", _]:
             return LOOK
-        case ["-p" | "-e" | "-pe" | "--print" | "--eval", code] if _NODE_PRINTING.fullmatch(code):
+        case ["-p" | "-e" | "-pe" | "--print" | "--eval", code] if re.fullmatch(_NODE_PRINTING, code):
             return LOOK
     return unknown(*words[:1])
 
@@ -198,7 +202,7 @@ def _trap(words: Words, stdin: Stream) -> Use:
 
 
 def _source(words: Words, stdin: Stream) -> Use:
-    if words and _ACTIVATION.search(words[0]):
+    if words and re.search(_ACTIVATION, words[0]):
         return SILENT
     return unknown(*words[:1])
 

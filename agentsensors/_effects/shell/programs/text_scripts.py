@@ -28,7 +28,7 @@ from agentsensors._effects.shell.words import ANYTHING, NAME, SEVERAL, Words, is
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _FIND_OUTPUTS = ("-fprint", "-fprint0", "-fprintf", "-fls")
 # The tests that take a value, which could itself look like `-delete`.
-_FIND_VALUED = re.compile(
+_FIND_VALUED = (
     r"-(?:i?(?:l?name|path|wholename|regex)|[ac]?newer(?:[aBcm][aBcmt])?|[acm](?:time|min)|m(?:ax|in)depth"
     r"|printf|type|size|perm|user|group)"
 )
@@ -39,17 +39,17 @@ _SAFE_SED_FLAGS = (
     "--unbuffered --null-data --posix --sandbox --debug"
 )
 _BRACKETS = r"\[\^?+\]?+(?>(?:\[:\w+:\]|[^\]\n])*)\]"
-_AWK_TOKEN = re.compile(r'"(?>(?:[^"\\\n]|\\.)*)"|#[^\n]*|\\\n|[\w.\1]+|\+\+|--|\|\||&&|>>|>=|.', re.DOTALL)
+_AWK_TOKEN = re.compile(r'(?s)"(?>(?:[^"\\\n]|\\.)*)"|#[^\n]*|\\\n|[\w.\1]+|\+\+|--|\|\||&&|>>|>=|.')
 _AWK_REGEX = re.compile(r"/(?>(?:\\.|\[\^?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]\n])*)\]|[^/\\\[\n])*)/")
-_ENDS_OPERAND = re.compile(r'(?!(?:print|printf|return|else|do|in|case)\Z)[\w.\1")\]]|\+\+|--')
-_SORT = re.compile(r'"sort(?: -[nrugk\d,]+| [\d,]+)*"')
+_ENDS_OPERAND = r'(?!(?:print|printf|return|else|do|in|case)\Z)[\w.\1")\]]|\+\+|--'
+_SORT = r'"sort(?: -[nrugk\d,]+| [\d,]+)*"'
 _CONTINUES = (",", "&&", "||", "?", ":")
 # Prints whole lines, chosen by number or between two patterns, perhaps numbered.
-_LISTING = re.compile(
+_LISTING = (
     r"(?:(?>(?:F?NR|[\d\1<>=&|,()])*)|/[^/]*/,/[^/]*/)"
     r'(?:\{print(?:f?\(?(?>(?:F?NR|"[^"]*"|,)*)\$0\)?)?;?\})?'
 )
-_LINE_NUMBERS = re.compile(r"(?:/[^/]*/|END)\{printF?NR(?:;exit)?;?\}")
+_LINE_NUMBERS = r"(?:/[^/]*/|END)\{printF?NR(?:;exit)?;?\}"
 
 
 def _pattern(delimiter: str) -> str:
@@ -122,7 +122,7 @@ def _sed(arguments: Arguments) -> Use:
 def _awk_tokens(program: str) -> Iterator[str]:
     position, previous = 0, "\n"
     while position < len(program):
-        starts_regex = program[position] == "/" and not _ENDS_OPERAND.match(previous)
+        starts_regex = program[position] == "/" and not re.match(_ENDS_OPERAND, previous)
         found = (_AWK_REGEX if starts_regex else _AWK_TOKEN).match(program, position)
         if not found or found[0] == '"':
             yield ANYTHING
@@ -144,7 +144,7 @@ def _awk_objection(program: str) -> Use | None:
     for token, operand, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
         is_whole = operand.startswith('"') and after in (";", "\n", "}")
         if token in ("system", "@", ANYTHING) or (
-            token == "|" and not (is_whole and _SORT.fullmatch(operand))
+            token == "|" and not (is_whole and re.fullmatch(_SORT, operand))
         ):
             return unknown("with this program")
         if token in ("print", "printf"):
@@ -172,9 +172,9 @@ def _awk(arguments: Arguments) -> Use:
     if objection := _awk_objection(program):
         return objection
     program = "".join(program.split())
-    if program and _LISTING.fullmatch(program):
+    if program and re.fullmatch(_LISTING, program):
         return shows(files, arguments.stdin)
-    return LISTS if _LINE_NUMBERS.fullmatch(program) else LOOK
+    return LISTS if re.fullmatch(_LINE_NUMBERS, program) else LOOK
 
 
 def _grep(arguments: Arguments) -> Use:
@@ -203,7 +203,7 @@ def _find(words: Words, stdin: Stream) -> Use:
     use = LOOK if "-printf" in words else Use("look", output=names)
     rest = iter(words)
     for word in rest:
-        if _FIND_VALUED.fullmatch(word):
+        if re.fullmatch(_FIND_VALUED, word):
             next(rest, "")
         elif word in _FIND_RUNS:
             commands.append(list(_find_command(rest, "" if word.endswith("dir") else pattern)))

@@ -41,8 +41,7 @@ _RUFF_VALUED = (
 # Plugins add options without end, so these two go by what an option's name says.
 # With the first kind, a run rewrites the project's own snapshots, fixtures or tests.
 _REWRITING_NAME = re.compile(
-    r"update|regen|bless|accept|approve|overwrite|rewrite|record|golden|inline-snapshot|-(?:fix|write|init)(?![a-z])",
-    re.IGNORECASE,
+    r"(?i)update|regen|bless|accept|approve|overwrite|rewrite|record|golden|inline-snapshot|-(?:fix|write|init)(?![a-z])"
 )
 # With the second, it leaves a report or a profile, which may well be outside the project or ignored.
 _REPORTING_NAME = re.compile(
@@ -51,14 +50,12 @@ _REPORTING_NAME = re.compile(
     r"|reporter-option",
     re.IGNORECASE,
 )
-_REPORTING_VALUE = re.compile(
+_REPORTING_VALUE = (
     rf"(?:-o|--override-ini) (?:addopts=.|log_file|cache_dir)|--reporters? .*(?i:{_REPORTING_NAME.pattern})"
 )
 # A project's own runner: Django's `tests/runtests.py`, SymPy's `bin/test`, `./run_tests.sh`, `script/test`.
-_OWN_RUNNER = re.compile(
-    r"(?:.*/)?(?:run[_-]?tests?(?:\.(?:py|sh))?|(?:bin|scripts?)/(?:doc)?tests?(?:\.(?:py|sh))?)"
-)
-_TEST_SCRIPT = re.compile(r"(?:tests?|check)(?:[:_-][\w:-]+)?")
+_OWN_RUNNER = r"(?:.*/)?(?:run[_-]?tests?(?:\.(?:py|sh))?|(?:bin|scripts?)/(?:doc)?tests?(?:\.(?:py|sh))?)"
+_TEST_SCRIPT = r"(?:tests?|check)(?:[:_-][\w:-]+)?"
 _TEST_ENVIRONMENT = re.compile(r"(?:py[\w.-]*|tests?|unit)(?:,(?:py[\w.-]*|tests?|unit))*")
 
 
@@ -147,7 +144,7 @@ class Runner:
         for flag, value in options:
             if flag == unsafe == "-u" or _REWRITING_NAME.search(flag):
                 return writes_some(flag)
-            if _REPORTING_NAME.search(flag) or _REPORTING_VALUE.match(f"{flag} {value}"):
+            if _REPORTING_NAME.search(flag) or re.match(_REPORTING_VALUE, f"{flag} {value}"):
                 unsafe = unsafe or flag
         if unsafe := unsafe or next((word for word in arguments.operands if word.startswith("@")), None):
             # `@` starts a file of further options. pytest deletes all that is in its `--basetemp`.
@@ -160,7 +157,7 @@ _JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u 
 
 def test_script(words: Words, stdin: Stream) -> Use | None:
     """The use of a project's own test runner, if `words` start with one."""
-    if words and _OWN_RUNNER.fullmatch(words[0]):
+    if words and re.fullmatch(_OWN_RUNNER, words[0]):
         return Runner("-k -v -p")(words[1:], stdin)
     return None
 
@@ -179,7 +176,7 @@ def _only_tests(script: str) -> bool:
     """Whether a script's name says that it tests, and not that it writes."""
     flag = re.sub("[:_]", "-", script)
     may_write = _REWRITING_NAME.search(flag) or _REPORTING_NAME.search(flag) or "snap" in script
-    return bool(_TEST_SCRIPT.fullmatch(script)) and not may_write
+    return bool(re.fullmatch(_TEST_SCRIPT, script)) and not may_write
 
 
 @parsed("-C -f --directory --file", attached="-j")

@@ -28,10 +28,9 @@ from agentsensors._effects.shell.words import ANYTHING, NAME, TEMPORARY, Words, 
 from agentsensors._effects.targets import How, WriteTarget, copy_of, patch_paths
 
 # A dot-command that lists, or any number of `select` statements and pragmas that describe a table.
-_SQL_QUERY = re.compile(
-    r"\.(?:tables|schema|indexes|indices|databases|dump|headers|mode)(?: [\w%]+)*"
-    r"|\s*(?>(?:(?:select\b[^;]*|pragma\s+(?:table|index|foreign_key)_(?:x?info|list)\s*\([^;]*)(?:;\s*|\Z))+)",
-    re.IGNORECASE,
+_SQL_QUERY = (
+    r"(?i)\.(?:tables|schema|indexes|indices|databases|dump|headers|mode)(?: [\w%]+)*"
+    r"|\s*(?>(?:(?:select\b[^;]*|pragma\s+(?:table|index|foreign_key)_(?:x?info|list)\s*\([^;]*)(?:;\s*|\Z))+)"
 )
 _COPY_VALUED = "-t -S -m -o -g --target-directory --suffix --mode --owner --group"
 _DD_READS = re.compile(r"(?:if|of|[io]?bs|count|skip|status|conv|iflag)=")
@@ -113,8 +112,8 @@ def _sqlite(arguments: Arguments) -> Use:
     if not arguments.has("-readonly"):  # even a query creates a database that is missing
         return unknown("without -readonly")
     for query in arguments.operands[1:] or [arguments.stdin.text or ANYTHING]:
-        calls_out = re.search(r"writefile|load_extension|edit\W*\(|\n\s*\.", query, re.IGNORECASE)
-        if calls_out or not is_literal(query) or not _SQL_QUERY.fullmatch(query.strip()):
+        calls_out = re.search(r"(?i)writefile|load_extension|edit\W*\(|\n\s*\.", query)
+        if calls_out or not is_literal(query) or not re.fullmatch(_SQL_QUERY, query.strip()):
             return unknown("with this statement")
     return LOOK
 
