@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import TypeAlias, TypeVar
 
 from agentsensors._clusterer.paths import Paths
-from agentsensors._clusterer.words import MESSAGE_LENGTH, headline, template
+from agentsensors._clusterer.words import MESSAGE_LENGTH, MISFIT_CALL, headline, template
 from agentsensors._runs.frames import Frame, is_library_path
 from agentsensors._runs.model import Failure
 from agentsensors._source.files import is_test_path
@@ -65,7 +65,8 @@ def _facts(failure: Failure, paths: Paths) -> Iterator[Hashable]:
         innermost = all_frames(failure)[-1]
         if not paths.in_project(innermost.file) and is_library_path(innermost.file):
             yield innermost.file, innermost.line, message
-        elif failure.phase == "collect":  # each test file asks for a missing name on a line of its own
+        # A missing name, or a signature that has changed, fails at each place that uses it.
+        elif failure.phase == "collect" or MISFIT_CALL.search(message):
             yield message
 
 

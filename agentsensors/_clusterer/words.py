@@ -6,6 +6,8 @@ from functools import lru_cache
 from agentsensors._runs.model import Failure
 
 MESSAGE_LENGTH = 1_500
+MISFIT_CALL = re.compile(r"([\w.<>]+)\(\) (?:missing|takes|got) ")
+"""Finds the function in an error about the arguments of a call."""
 
 _VARIABLE = re.compile(r"""0x[0-9a-fA-F]+|-?\d+(?:\.\d+)?|(?<!\w)b?(?:'[^']*'|"[^"]*")""")
 _IDENTIFIER = re.compile(r"\w+")

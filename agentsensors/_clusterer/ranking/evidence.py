@@ -12,7 +12,7 @@ from agentsensors._clusterer.edits import Edit
 from agentsensors._clusterer.groups import Group
 from agentsensors._clusterer.paths import Paths
 from agentsensors._clusterer.ranking.examples import Example, RunReader, Site, TestFunction
-from agentsensors._clusterer.words import headline, words
+from agentsensors._clusterer.words import MISFIT_CALL, headline, words
 from agentsensors._runs.model import Run
 from agentsensors._sections.trace import Block, Trace, read_section
 from agentsensors._source.calls import CallGraph, Links, Target, min_costs
@@ -30,7 +30,6 @@ MAX_COST = 12
 _FAILING_TESTS_SHARE_OF_WORK = 0.65
 _UNSEEN_CLASS_COST = 2
 _GENERATED_TEST_COST = 2
-_MISFIT_CALL = re.compile(r"([\w.<>]+)\(\) (?:missing|takes|got) ")
 
 
 @attrs.frozen(eq=False)
@@ -117,7 +116,7 @@ class Evidence:
         """The functions whose signature rejected a call, with a mask of those examples."""
         masks: dict[str, int] = defaultdict(int)
         for index, example in enumerate(self.examples):
-            if found := _MISFIT_CALL.search(headline(example.failure)):
+            if found := MISFIT_CALL.search(headline(example.failure)):
                 masks[found[1].replace("<locals>.", "")] |= 1 << index
         misfits: dict[Definition, int] = {}
         for name, mask in masks.items():

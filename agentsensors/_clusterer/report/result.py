@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 # The promises are 1,000 and 3,500 tokens by a real tokenizer, so these leave room for the estimate's error.
 _ALONE_TOKENS, _TOTAL_TOKENS = 820, 3_000
-_REPORT_TOKENS, _SOURCE_TOKENS = 1_700, 1_600
+_REPORT_TOKENS, _SOURCE_TOKENS = 1_700, 2_000
 _ASKED_FOR_LENGTH = 3_000
 _MAX_REMEMBERED = 200
 _PICKS_AN_END = re.compile(r"\|\s*(?:head|tail)\b")

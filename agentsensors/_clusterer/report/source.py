@@ -58,10 +58,10 @@ def _places_of(cluster: Cluster, stack: Stack) -> list[Wanted]:
         frames = [Wanted(one.file, one.line, _OTHER_LINES) for one in stack(alike[0])]
         raising += [one for one in frames if not is_test_path(one.file)][-1:]
         tests += [one for one in frames if is_test_path(one.file)][:1]
-    places = [*suspects[:1], *raising[:1], *tests[:1], *raising[1:]]
-    if cluster.confidence == "likely":
-        return places + suspects[1:2]
-    return places + suspects[1:4]
+    others = suspects[1:2] if cluster.confidence == "likely" else suspects[1:4]
+    if raising:  # an error in the source seldom needs its test to be understood
+        return [*suspects[:1], *raising[:1], *others[:1], *raising[1:], *tests[:1], *others[1:]]
+    return [*suspects[:1], *tests[:1], *others]
 
 
 class SnippetReader:
