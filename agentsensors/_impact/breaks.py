@@ -323,11 +323,13 @@ class Signature(NamedTuple):
         if count > len(self.positional) and not self.has_varargs:
             return "is given too many positional arguments"
         for name in keywords:
-            if name in given and name in self.keywords:
-                return f"is given `{name}` twice"
-            if name not in self.keywords and not self.has_kwargs:
+            if name in self.keywords:
+                if name in given:
+                    return f"is given `{name}` twice"
+                given.append(name)
+            elif not self.has_kwargs:
                 return f"takes no keyword `{name}`"
-        missing = [f"`{name}`" for name in self.required if name not in (*given, *keywords)]
+        missing = [f"`{name}`" for name in self.required if name not in given]
         return f"needs {', '.join(missing)}" if missing and not is_partial else ""
 
     def mismatch_of(self, call: ast.Call, bound: int) -> str:
