@@ -116,8 +116,8 @@ def speed() -> bool:
         print(
             f"  {name:13}{time * 1000:7.0f} ms {rate:6.1f} MB/s {len(text):6} characters, {kept} of 3 causes"
         )
-    print(f"  {float(seconds) / ours:.0f} times faster (bar: 30)")
-    return float(seconds) / ours >= 30 and all(cause in shown for cause in CAUSES)
+    print(f"  {float(seconds) / ours:.0f} times faster (bar: 45)")
+    return float(seconds) / ours >= 45 and all(cause in shown for cause in CAUSES)
 
 
 def resized(log: str, megabytes: int) -> str:

@@ -29,6 +29,7 @@ _UP, _ERASE = "\x1e", "\x1f"
 _COPIED_LINE = r"(?m)^ *+(?=(?>[^\n ]*?(?<!\d)\xa0){2})[^\n ]++$"
 
 
+_PADDED_END = re.compile(r"\n(?<=[ \t]\n)")  # splitting only at these is much faster than at every line
 _SAMPLE = 2000
 _MAX_NESTING = 3  # CI stamps what docker has already prefixed
 _MAX_LABELS = 500  # beyond this, they number the lines
@@ -57,11 +58,8 @@ def clean(text: str) -> str:
     text = without_escapes(text.removeprefix("\ufeff"))
     if "\xa0" in text:
         text = re.sub(_COPIED_LINE, lambda line: line[0].replace("\xa0", " "), text)
-    for padded_end in ("\t\n", " \n"):  # splitting only at these is much faster than at every line
-        if padded_end in text:
-            pieces = (text[chunk].split(padded_end) for chunk in chunks(text))
-            text = "".join("\n".join(piece.rstrip(" \t") for piece in chunk) for chunk in pieces)
-    return text.rstrip(" ")
+    pieces = (_PADDED_END.split(text[chunk]) for chunk in chunks(text))
+    return "".join("\n".join(piece.rstrip(" \t") for piece in chunk) for chunk in pieces)
 
 
 def without_escapes(text: str) -> str:

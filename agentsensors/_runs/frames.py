@@ -7,7 +7,6 @@ so each is read in one pass of a pattern that stops only at the lines that matte
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 import attrs
@@ -89,7 +88,7 @@ class Frame:
 
 def own_frame(frames: Sequence[Frame]) -> Frame | None:
     """The innermost frame in the project's own code, or else the innermost of all."""
-    return next(chain(own_frames(frames), reversed(frames)), None)
+    return next(iter(own_frames(frames) or frames[-1:]), None)
 
 
 def stack_in(text: str, frame: re.Pattern[str]) -> list[Frame]:
@@ -170,7 +169,7 @@ def _pytest_style(text: str) -> Raised | None:
 
 def with_exception_type(message: str) -> str:
     """pytest leaves `AssertionError` out before the message of a plain `assert`."""
-    return re.sub("^assert ", "AssertionError: assert ", message)
+    return f"AssertionError: {message}" if message.startswith("assert ") else message
 
 
 @lru_cache(maxsize=512)

@@ -38,6 +38,7 @@ _FATAL_ERROR = re.compile(
     r"|\nTraceback \(most recent call last\):(?s:.*)\n  File .*+(?:\n.++)*)"
 )
 # What agents' hosts put in place of the output that they drop, such as "[312 lines truncated]".
+_AFTER_A_CUT = 2_000_000  # far more than a host that cuts a log keeps of its end
 _CUT_WORDS = ("truncated", "elided")
 _CUT_MARK = re.compile(
     r"\d (?:characters|chars|tokens|lines|bytes) \w++$|(?<!Full )\b[Oo]utput (?:was )?\w++$"
@@ -73,7 +74,7 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         around.append(with_label(label, rest))
     if not (read := combine(runs, around)):
         return _crash_at_start("\n" + "\n".join(around))
-    run = _held_against(_noting_gaps(read, text, unread), exit_code)
+    run = _held_against(_noting_gaps(read, text[-_AFTER_A_CUT:], unread), exit_code)
     if is_green(read):
         lines = [line for reading in readings for line in _unexplained(*reading)]
         # Once the exit code has made the verdict red, it is enough that the report will show those lines.

@@ -110,8 +110,7 @@ def _pair(lines: list[tuple[str, str, str]], entries: list[FailureEntry]) -> lis
         waiting[error is not None, title].append(entry)
     listed = []
     for word, subtest, line in lines:
-        splits = list(_splits(line, subtest))
-        for test, message in splits:
+        for test, message in _splits(line, subtest):
             name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
             title = name.replace("::", ".") + bracket + parameters
             # pytest-sugar lists errors as FAILED.
@@ -119,7 +118,7 @@ def _pair(lines: list[tuple[str, str, str]], entries: list[FailureEntry]) -> lis
                 listed.append(_Listed(word == "ERROR", test, message, queue.popleft()))
                 break
         else:
-            whole = (split for split in splits if _is_whole_id(split[0]))
+            whole = (split for split in _splits(line, subtest) if _is_whole_id(split[0]))
             listed.append(_Listed(word == "ERROR", *next(whole, (line, ""))))
     return listed
 
@@ -131,7 +130,7 @@ def _is_whole_id(test: str) -> bool:
 def _splits(line: str, subtest: str) -> Iterator[tuple[str, str]]:
     """Each way to read a line as `id - message`. Ids hold dashes too."""
     subtest = subtest and f" {subtest}"
-    for dash in islice(re.finditer("(?= - )", line), _MAX_DASHES):
+    for dash in islice(re.finditer(" -(?= )", line), _MAX_DASHES):
         yield line[: dash.start()] + subtest, line[dash.start() + 3 :]
     yield line.rstrip() + subtest, ""
 

@@ -215,7 +215,8 @@ def bad_count(counts: Counter[str] | None) -> int:
 
 def sessions(text: str) -> tuple[list[PytestSession], str]:
     """Each session in turn, and the text after the last. One without a banner starts where the last ended."""
-    text = _GLUED_BANNER.sub(r"\n\g<0>", text)
+    if text.count("test session starts") > 1:
+        text = _GLUED_BANNER.sub(r"\n\g<0>", text)
     reader = _SessionReader(text)
     return list(reader.sessions()), text[reader.position :]
 
