@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 
 MAX_LOCATIONS = 5
 
+LIKELY = 0.7
+"""The chance from which a suspect is called likely."""
+
 
 @attrs.frozen
 class Location:

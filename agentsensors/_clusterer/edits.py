@@ -1,6 +1,7 @@
 """The uncommitted edits, in any file and language."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -65,6 +66,12 @@ class Edit:
     def terms(self) -> set[str]:
         """The names and numbers that only one of the two texts has."""
         return self.lost_terms | (_terms([*self.added.values()]) - _terms(self.old))
+
+    @cached_property
+    def touched_terms(self) -> set[str]:
+        """The `terms`, and those that lost one of several mentions, as a route's name beside its view's."""
+        before, after = (Counter(_TERM.findall(" ".join(lines))) for lines in (self.old, self.new))
+        return self.terms | set(before - after) & _terms(self.removed)
 
     @property
     def location(self) -> Location:

@@ -62,8 +62,7 @@ def _facts(failure: Failure, paths: Paths) -> Iterator[Hashable]:
     else:
         yield own[-1].file, own[-1].line, failure.exception
     if not is_verdict(failure) and len(message) >= _DISTINCTIVE_LENGTH:
-        innermost = all_frames(failure)[-1]
-        if not paths.in_project(innermost.file) and is_library_path(innermost.file):
+        if innermost := library_frame(failure, paths):
             yield innermost.file, innermost.line, message
         # A missing name, or a signature that has changed, fails at each place that uses it.
         elif failure.phase == "collect" or MISFIT_CALL.search(message):
@@ -104,6 +103,14 @@ def own_frames(failure: Failure, paths: Paths) -> list[Frame]:
 def crash_frame(failure: Failure, paths: Paths) -> Frame | None:
     """The innermost frame that is neither a library's nor a test's."""
     return next((one for one in reversed(own_frames(failure, paths)) if not is_test_path(one.file)), None)
+
+
+def library_frame(failure: Failure, paths: Paths) -> Frame | None:
+    """The frame that raised an error, if it is a library's. A failed check in one does not count."""
+    for frame in all_frames(failure)[-1:]:
+        if is_library_path(frame.file) and not (paths.in_project(frame.file) or is_verdict(failure)):
+            return frame
+    return None
 
 
 def _echoes(failures: Sequence[Failure], paths: Paths) -> dict[int, Failure]:

@@ -164,6 +164,8 @@ class History:
         failing = {latest.place(test): test for test in latest.failing}
         passed = set(map(latest.place, run.passed_tests))
         found = defaultdict(list)
+        # A log that was cut off names only some of its failures, so the others would seem new.
+        is_after_cut = any(earlier.verdict == "incomplete" for earlier in self.runs()[-1:])
         for age, earlier in enumerate(reversed(self.runs())):
             old, changed = set(earlier.old), self.files.changed(earlier.versions)
             for test in list(earlier.failing):
@@ -185,7 +187,8 @@ class History:
             ):
                 self._state.discard(earlier.key)
         self.keep(latest)
-        found["new"] = sorted(latest.failing.keys() - found["left"])
+        if not is_after_cut:
+            found["new"] = sorted(latest.failing.keys() - found["left"])
         return Progress(**{outcome: tuple(tests) for outcome, tests in found.items()})
 
 

@@ -21,9 +21,6 @@ FEATURES = [
     one for module in (features, text_features) for one in vars(module).values() if isinstance(one, Feature)
 ]
 
-LIKELY = 0.7
-"""The chance from which a suspect is called likely."""
-
 # Failures are far from independent: a second test that fails in the same way is little news. So a group
 # counts as a power of its number of examples, and the sum over a cluster's groups is damped likewise.
 _GROUP_POWER = 0.35

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from agentsensors._clusterer.cluster import MAX_LOCATIONS, Cluster, Findings, Location, qualified
+from agentsensors._clusterer.cluster import LIKELY, MAX_LOCATIONS, Cluster, Findings, Location, qualified
 from agentsensors._clusterer.edits import Edit
 from agentsensors._clusterer.groups import Group, crash_frame, in_turn
 from agentsensors._clusterer.paths import Paths
 from agentsensors._clusterer.ranking.evidence import Evidence, Suspect
 from agentsensors._clusterer.ranking.examples import Example
-from agentsensors._clusterer.ranking.model import LIKELY, Ranking
+from agentsensors._clusterer.ranking.model import Ranking
 from agentsensors._runs.model import Run
 from agentsensors._source.calls import Links, min_costs
 from agentsensors._source.facts import feeders
