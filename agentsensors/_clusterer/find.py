@@ -7,9 +7,8 @@ from itertools import pairwise
 
 import attrs
 
-from agentsensors._clusterer.blame import Blame
 from agentsensors._clusterer.cluster import Cluster, Findings, Location, qualified
-from agentsensors._clusterer.edits import find_edits
+from agentsensors._clusterer.edits import Blame, find_edits
 from agentsensors._clusterer.experiment import Unproved, read_experiment
 from agentsensors._clusterer.groups import Group, all_frames, crash_frame, group_failures, own_frames
 from agentsensors._clusterer.paths import Paths

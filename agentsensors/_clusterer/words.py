@@ -53,12 +53,6 @@ def tokens(text: str) -> frozenset[str]:
     return frozenset(_TOKEN.findall(text))
 
 
-@lru_cache(maxsize=16_384)
-def literal_tokens(source: str) -> frozenset[str]:
-    """The tokens in some code's strings and numbers."""
-    return tokens(" ".join(found[2] or found[3] or "" for found in _LITERAL.finditer(source)))
-
-
 def difference(failure: Failure) -> frozenset[str]:
     """The tokens that stand on only one side of a failed comparison."""
     lines = [line.strip() for line in failure.message[:MESSAGE_LENGTH].split("\n")]

@@ -18,10 +18,9 @@ from agentsensors._clusterer.find import needs_source
 from agentsensors._clusterer.groups import group_failures
 from agentsensors._clusterer.paths import Paths
 from agentsensors._clusterer.ranking.evidence import Evidence
-from agentsensors._clusterer.ranking.features import PRIOR
+from agentsensors._clusterer.ranking.features import PRIOR, traits
 from agentsensors._clusterer.ranking.model import FEATURES, Traits, example_shares
 from agentsensors._clusterer.ranking.rank import most_telling_first
-from agentsensors._clusterer.ranking.text_features import traits
 from agentsensors._source.files import Files
 from agentsensors._source.outline import Definition
 from agentsensors._text.syntax import on_deep_stack

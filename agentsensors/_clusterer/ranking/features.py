@@ -1,18 +1,23 @@
-"""The features that come from tracebacks, the call graph, the trace, the edits and the code itself.
+"""The measures of a suspect, and of how alike two groups of failures look.
 
-A feature is a function from the evidence to its values. Each has one fitted weight, and its docstring's
-place is taken by the reason that a report gives.
+A feature is a function from the evidence to its values. Each has one fitted weight.
 """
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from typing import NamedTuple, TypeAlias
 
-from agentsensors._clusterer.ranking.evidence import MAX_COST, Evidence, Suspect
-from agentsensors._clusterer.ranking.examples import Example, Site
-from agentsensors._clusterer.words import headline
+from agentsensors._clusterer.ranking.evidence import MAX_COST, Evidence, Example, Site, Suspect
+from agentsensors._clusterer.words import (
+    MESSAGE_LENGTH,
+    difference,
+    headline,
+    phrases,
+    tokens,
+    words,
+)
 from agentsensors._source.facts import Use
 from agentsensors._source.outline import Definition
 from agentsensors._source.reach import Reach, reachers
@@ -106,19 +111,6 @@ def misfit_signature(evidence: Evidence) -> Values:
     return ((function, mask, 1) for function, mask in evidence.misfits.items())
 
 
-@feature("it leads to the line that raises")
-def on_stack(evidence: Evidence) -> Values:
-    for mask, example, crash in _crashes(evidence):
-        callers = dict.fromkeys(site.definition for site in reversed(example.stack))
-        del callers[crash.definition]
-        yield from ((caller, mask, 1 / depth) for depth, caller in enumerate(callers, 1))
-
-
-@feature("the first error is raised here")
-def raises_first(evidence: Evidence) -> Values:
-    return ((one.origin.definition, 1 << n, 1) for n, one in enumerate(evidence.examples) if one.origin)
-
-
 @feature("it builds the object that lacks the attribute")
 def builds_lacking_object(evidence: Evidence) -> Values:
     for index, example in enumerate(evidence.examples):
@@ -147,22 +139,6 @@ def runs_before_crash(evidence: Evidence) -> Values:
 
 
 @feature()
-def runs_after_crash(evidence: Evidence) -> Values:
-    for one in evidence.suspects:
-        yield one, evidence.crashes & ~evidence.on_stack.get(one, 0) & ~reachers(evidence.earlier, one), 1
-
-
-@feature("it feeds the line that raises")
-def feeds_crash(evidence: Evidence) -> Values:
-    return _by_distance(evidence.value, evidence.crashes)
-
-
-@feature("it feeds the failing check")
-def feeds_check(evidence: Evidence) -> Values:
-    return _by_distance(evidence.value, ~evidence.crashes)
-
-
-@feature()
 def idle_before_crash(evidence: Evidence) -> Values:
     """It feeds nothing to the line that raises. A method is spared, since it can spoil its object."""
     for one in evidence.suspects:
@@ -170,21 +146,10 @@ def idle_before_crash(evidence: Evidence) -> Values:
             yield one, evidence.crashes & ~evidence.on_stack.get(one, 0) & ~reachers(evidence.value, one), 1
 
 
-@feature("these tests reach it")
-def reached(evidence: Evidence) -> Values:
-    return ((one, reachers(evidence.failing, one), 1) for one in evidence.suspects)
-
-
 @feature("these tests reach it directly")
 def reached_directly(evidence: Evidence) -> Values:
     for one, levels in evidence.failing.items():
         yield from ((one, mask, 1 - cost / (MAX_COST + 1)) for cost, mask in levels)
-
-
-@feature("these tests reach it directly")
-def surely_reached(evidence: Evidence) -> Values:
-    for one, levels in evidence.failing.items():
-        yield from ((one, mask, _CHANCE_PER_COST**cost) for cost, mask in levels)
 
 
 @feature("these tests may call it by name")
@@ -289,30 +254,9 @@ def passing_tests_of_block(evidence: Evidence) -> Values:
     return ((one, PRIOR, -math.log1p(passed)) for one, _, passed in blocks(evidence))
 
 
-@feature("more failing tests ran this line")
-def failing_tests_of_block(evidence: Evidence) -> Values:
-    return ((one, PRIOR, math.log1p(failed)) for one, failed, _ in blocks(evidence))
-
-
-@feature("only failing tests ran this line")
-def only_failing(evidence: Evidence) -> Values:
-    return ((one, one.ran, 1) for one, _, passed in blocks(evidence) if not passed)
-
-
-@feature()
-def function_passes(evidence: Evidence) -> Values:
-    for function, suspects in evidence.suspects.items():
-        yield function, PRIOR, math.log1p(max((one.block.passed for one in suspects if one.block), default=0))
-
-
 @feature()
 def block_count(evidence: Evidence) -> Values:
     return ((function, PRIOR, math.log(len(own))) for function, own in evidence.suspects.items())
-
-
-@feature()
-def block_size(evidence: Evidence) -> Values:
-    return ((one, PRIOR, math.log1p(len(one.lines))) for one, _, _ in blocks(evidence))
 
 
 @feature("these tests' rarest lines are here")
@@ -326,39 +270,6 @@ def rarest(evidence: Evidence) -> Values:
             yield one, 1 << index, 3 / (3 + first.setdefault(passed / failed, rank))
 
 
-@feature()
-def only_on_import(evidence: Evidence) -> Values:
-    return (
-        (one, evidence.everyone & ~one.ran, 1)
-        for one, _, _ in blocks(evidence)
-        if one.block and one.block.on_import
-    )
-
-
-@feature("no test ran a branch in it")
-def dead_branch(evidence: Evidence) -> Values:
-    for function, suspects in evidence.suspects.items():
-        by_line = {line: one for one in suspects for line in one.lines}
-        # Parsing every function that ran would take too long.
-        if any(one.block and one.block.passed <= 20 * one.block.failed.bit_count() for one in suspects):
-            steps = evidence.names.facts(function).steps
-            for header, step in zip(steps, steps[1:]):
-                one = by_line.get(function.start + header.offset)
-                if one and header.kind == "branch" and function.start + step.offset not in by_line:
-                    yield one, one.ran, 1
-
-
-@feature("it ran just before the failure")
-def ran_last(evidence: Evidence) -> Values:
-    if trace := evidence.trace:
-        by_block = {one.block: one for one, _, _ in blocks(evidence)}
-        latest = dict(zip(trace.tests, trace.latest, strict=True))
-        for index, example in enumerate(evidence.examples):
-            for age, number in enumerate(latest.get(example.failure.test, ())):
-                if suspect := by_block.get(trace.blocks[number]):
-                    yield suspect, 1 << index, 3 / (3 + age)
-
-
 # Uncommitted edits. Most are harmless, so it matters what each one changed.
 
 _FEW_EDITS = 10
@@ -368,16 +279,6 @@ _FEW_EDITS = 10
 def edited(evidence: Evidence) -> Values:
     strength = min(1, math.log(_FEW_EDITS) / math.log(len(evidence.edits) + 2))
     return ((one, PRIOR, strength) for one in [*evidence.edits, *evidence.readers])
-
-
-@feature("it has uncommitted edits")
-def edited_alone(evidence: Evidence) -> Values:
-    return ((one, evidence.everyone, 1) for one in [*evidence.edits, *evidence.readers])
-
-
-@feature("its edit is large")
-def edited_terms(evidence: Evidence) -> Values:
-    return ((one, PRIOR, math.log1p(len(edit.terms))) for one, edit in evidence.edits.items())
 
 
 @feature("its edit is large")
@@ -399,12 +300,6 @@ def edited_line_on_stack(evidence: Evidence) -> Values:
         for function, line in dict.fromkeys(example.stack):
             if function in evidence.edits and line in evidence.edits[function].lines:
                 yield function, 1 << index, 1
-
-
-@feature("it is edited, and the error arises in it")
-def edited_and_raises(evidence: Evidence) -> Values:
-    values = [*raises.measure(evidence), *misfit_signature.measure(evidence)]
-    return (value for value in values if value[0] in evidence.edits)
 
 
 @feature("it is edited, and feeds the failing line")
@@ -478,3 +373,151 @@ def _misplaces(call: Use, parameters: list[str]) -> bool:
     arguments = [name.strip("_") for name in call.arguments]
     passed = parameters[: len(arguments)]
     return any(name != own and name in passed for name, own in zip(arguments, passed, strict=False))
+
+
+# A word that more suspects have than this tells nothing, and would cost the most time.
+_COMMON = 40
+
+Words: TypeAlias = frozenset[str]
+
+
+def _shared_words(
+    evidence: Evidence,
+    said: Callable[[Example], Words],
+    own: Mapping[Definition, Words],
+    elsewhere: Iterable[Words] = (),
+    dilution: float = 0.25,
+) -> Values:
+    """How much of each function's `own` words each example says.
+
+    Args:
+        elsewhere: The words of each passing test, or of other code, in which a word is no news.
+        dilution: A match is divided by the count of the function's words, to this power.
+    """
+    if not own:
+        return
+    having = defaultdict(list)
+    for function, found in own.items():
+        for word in found:
+            having[word].append(function)
+    others = Counter(word for found in elsewhere for word in found)
+    masks: dict[Words, int] = defaultdict(int)
+    for index, example in enumerate(evidence.examples):
+        masks[said(example).intersection(having)] |= 1 << index
+    for shared, mask in masks.items():
+        totals: dict[Definition, float] = defaultdict(float)
+        for word in sorted(word for word in shared if len(having[word]) <= _COMMON):
+            rarity = len(having[word]) ** -0.5 * (1 + others[word]) ** -0.3
+            for function in having[word]:
+                totals[function] += rarity
+        for function, total in totals.items():
+            yield function, mask, math.sqrt(total / len(own[function]) ** dilution)
+
+
+def title(example: Example) -> Words:
+    return words(example.failure.test[:200].split("::", 1)[-1])
+
+
+def _message(example: Example) -> str:
+    return example.failure.message[:MESSAGE_LENGTH]
+
+
+def _passing_code(evidence: Evidence) -> Iterable[Words]:
+    return (words(test.function.source) for test in evidence.passed)
+
+
+def _names(evidence: Evidence) -> dict[Definition, Words]:
+    """A special method goes by the name of its class, and an inner function by that of the outer one too."""
+    names = {}
+    for one in evidence.suspects:
+        if one.short_name.startswith("__") or (one.parent and one.parent.kind == "function"):
+            names[one] = words(one.name)
+        else:
+            names[one] = words(one.short_name)
+    return names
+
+
+def _code(evidence: Evidence) -> dict[Definition, Words]:
+    return {one: words(one.source) for one in evidence.suspects}
+
+
+@feature("the tests are named after it")
+def full_name_in_title(evidence: Evidence) -> Values:
+    return _shared_words(evidence, title, {one: words(one.name) for one in evidence.suspects}, dilution=0.5)
+
+
+@feature("the failing line mentions its name")
+def name_in_failing_line(evidence: Evidence) -> Values:
+    return _shared_words(
+        evidence, lambda one: words(one.failure.assertion[:300]), _names(evidence), dilution=0.5
+    )
+
+
+@feature("the message mentions its name")
+def name_in_message(evidence: Evidence) -> Values:
+    return _shared_words(evidence, lambda one: words(_message(one)), _names(evidence), dilution=0.5)
+
+
+@feature("its code has words of what differs between the values")
+def code_in_difference(evidence: Evidence) -> Values:
+    return _shared_words(evidence, lambda one: words(" ".join(difference(one.failure))), _code(evidence))
+
+
+@feature("it spells out part of the message")
+def phrase_in_message(evidence: Evidence) -> Values:
+    own = {one: phrases(one.source) for one in evidence.suspects}
+    every = frozenset().union(*own.values())
+
+    def said(example: Example) -> Words:
+        message = _message(example)
+        return frozenset(phrase for phrase in every if phrase in message)
+
+    return _shared_words(evidence, said, own)
+
+
+@feature("the tests' file is named after its own")
+def file_in_test_file(evidence: Evidence) -> Values:
+    def stem(path: str) -> Words:
+        return words(path.partition("::")[0].rpartition("/")[2].removesuffix(".py"))
+
+    files = {one.file for one in evidence.suspects}
+    masks = {file: evidence.where(lambda one: stem(one.failure.test) & stem(file)) for file in files}  # noqa: B023
+    return ((one, masks[one.file], 1) for one in evidence.suspects)
+
+
+def _edit_words(evidence: Evidence, said: Callable[[Example], Words], own: dict[Definition, Words]) -> Values:
+    return _shared_words(evidence, said, own, [*_passing_code(evidence), *_code(evidence).values()])
+
+
+@feature("its edit shares rare words with the tests")
+def edit_in_test(evidence: Evidence) -> Values:
+    own = {one: words(" ".join(sorted(edit.terms))) for one, edit in evidence.edits.items()}
+    return _edit_words(evidence, lambda one: title(one) | words(one.source), own)
+
+
+@feature("its edit spells out what differs between the values")
+def edit_in_difference(evidence: Evidence) -> Values:
+    own = {one: tokens(" ".join(sorted(edit.terms))) for one, edit in evidence.edits.items()}
+    return _shared_words(evidence, lambda one: difference(one.failure), own)
+
+
+@feature("its edit shares rare words with the failures")
+def edit_lost_in_failure(evidence: Evidence) -> Values:
+    own = {one: words(" ".join(sorted(edit.lost_terms))) for one, edit in evidence.edits.items()}
+    return _edit_words(evidence, lambda one: title(one) | words(_message(one)), own)
+
+
+def traits(evidence: Evidence) -> Iterator[dict[str, Set[Hashable]]]:
+    """For each group, sets that overlap more with those of another group if the two have one cause."""
+    rare = [one for one, failed, passed in blocks(evidence) if passed <= failed]
+    for index, example in enumerate(evidence.examples):
+        if example.group == index:  # the group's first
+            crash = [site.definition.name for site in [example.crash] if site]
+            yield {
+                "crashes": set(map(bool, crash)),
+                "crash": set(crash),
+                "failing_line": words(example.failure.assertion[:300]),
+                "difference": difference(example.failure),
+                "test_code": words(example.source),
+                "ran_rare": {n for n, one in enumerate(rare) if one.ran >> index & 1},
+            }

@@ -10,16 +10,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from itertools import combinations
 from typing import Any, TypeAlias
 
-from agentsensors._clusterer.ranking import features, text_features
+from agentsensors._clusterer.ranking import features
 from agentsensors._clusterer.ranking.evidence import Evidence, Suspect
 from agentsensors._clusterer.ranking.features import PRIOR, Feature
 from agentsensors._clusterer.ranking.weights import WEIGHTS
 from agentsensors._source.outline import Definition
 from agentsensors._source.reach import bits
 
-FEATURES = [
-    one for module in (features, text_features) for one in vars(module).values() if isinstance(one, Feature)
-]
+FEATURES = [one for one in vars(features).values() if isinstance(one, Feature)]
 
 # Failures are far from independent: a second test that fails in the same way is little news. So a group
 # counts as a power of its number of examples, and the sum over a cluster's groups is damped likewise.
@@ -61,7 +59,7 @@ class Ranking:
         def rank(cluster: Sequence[int]) -> list[tuple[Definition, float]]:
             return [(one.function, chance) for one, chance in self.suspects(cluster)]
 
-        return merge([*text_features.traits(self.evidence)], rank, self._pair_weights)
+        return merge([*features.traits(self.evidence)], rank, self._pair_weights)
 
     def suspects(self, cluster: Sequence[int]) -> list[tuple[Suspect, float]]:
         """The best suspect of each function with the function's chance, the likeliest first."""

@@ -7,8 +7,7 @@ from agentsensors._clusterer.cluster import LIKELY, MAX_LOCATIONS, Cluster, Find
 from agentsensors._clusterer.edits import Edit
 from agentsensors._clusterer.groups import Group, crash_frame, in_turn
 from agentsensors._clusterer.paths import Paths
-from agentsensors._clusterer.ranking.evidence import Evidence, Suspect
-from agentsensors._clusterer.ranking.examples import Example
+from agentsensors._clusterer.ranking.evidence import Evidence, Example, Suspect
 from agentsensors._clusterer.ranking.model import Ranking
 from agentsensors._runs.model import Run
 from agentsensors._source.calls import Links, min_costs
