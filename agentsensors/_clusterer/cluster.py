@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import attrs
 
 if TYPE_CHECKING:
+    from agentsensors._clusterer.paths import Paths
     from agentsensors._runs.model import Failure
 
 MAX_LOCATIONS = 5
@@ -22,14 +23,12 @@ class Location:
         line: The suspect line, or 0 if there is none, as for a deleted file.
         symbol: The definition, such as `settlement.Batch.total`, or `""` if it is unknown.
         code: The source at that line, if it is known.
-        span: The first and last line of the function or the edit, or `(0, 0)` if they are unknown.
     """
 
     file: str
     line: int
     symbol: str = ""
     code: str = attrs.field(default="", kw_only=True, eq=False)
-    span: tuple[int, int] = attrs.field(default=(0, 0), kw_only=True, eq=False)
 
 
 def qualified(file: str, name: str) -> str:
@@ -74,10 +73,12 @@ class Findings:
     Attributes:
         upstream: Pairs of clusters' first locations, where the first feeds or is called by the second.
         is_chain: Whether each cluster is known to be upstream of the next.
+        paths: For the run of each folder, what the paths in its log mean.
         caveats: Sentences on what was left open.
     """
 
     clusters: list[Cluster] = attrs.Factory(list)
     upstream: set[tuple[Location, Location]] = attrs.Factory(set)
     is_chain: bool = False
+    paths: "dict[str | None, Paths]" = attrs.Factory(dict)
     caveats: list[str] = attrs.Factory(list)

@@ -15,8 +15,15 @@ import attrs
 
 from agentsensors._pipeline.context import Context
 from agentsensors._protocol import ToolResult
-from agentsensors._runs.diagnostics import CheckerRun, Comparison, Diagnostic, compare
-from agentsensors._runs.diagnostics import FOLD_OVER, checker_report, is_within
+from agentsensors._runs.diagnostics import (
+    FOLD_OVER,
+    CheckerRun,
+    Comparison,
+    Diagnostic,
+    checker_report,
+    compare,
+    is_within,
+)
 from agentsensors._text.json_text import add_note
 from agentsensors._text.wording import clip, listed, plural
 from agentsensors._workspace import git

@@ -23,7 +23,26 @@ _MAX_FILES = 200
 _DIFF_LINES = 4
 _COMMENT = re.compile(r"\s*(?:$|#|//|/?\*[\s*]|<!--)")
 _TERM = re.compile(r"\w+")
+_HIDDEN = re.compile(r"(?:^|/)\.|\.(?:env|pem|key)$|(?:secret|credential)s?\.(?!py$)\w+$")
 _DEF = re.compile(r"\s*(?:async )?def ")
+# Prose and tests themselves break no other test.
+_HARMLESS = re.compile(
+    r"\.(?:md|rst|adoc|lock|po)$|[._](?:test|spec)\."
+    r"|(?:^|/)(?:LICEN[CS]E|CHANGE|AUTHORS|\.git|test_|tests?\.py$)"
+)
+_WORD = re.compile(r"[^\W\d]\w{2,}")
+# What a message marks as a name: text in quotes, `snake_case` or `camelCase`.
+_NAMED = re.compile(r"""(?<!\w)(['"`])[^'"`]{1,80}\1|\b\w+_\w+|\b[a-z]+[A-Z]\w*""")
+_DECLARED = re.compile(r"^(?:\w+ )*[\"']?(\w+)[\"'?]? ?[=:(]", re.MULTILINE)
+_KEYWORDS = frozenset({"True", "False", "None", "true", "false", "null", "undefined", "self", "this"})
+# The odds for an edit that shares no word with the failures, and what each shared word multiplies them by.
+_ODDS_OF_ANY_EDIT = 0.3
+_ODDS_PER_WORD = 3
+# A framework reads settings, routes and templates where no call graph follows.
+_ODDS_IN_A_LIBRARY = 4
+_MAX_WORDS = 5
+_MAX_EDITS_NAMED = 2
+_FAILURES_COMPARED = 20
 
 
 @attrs.frozen(eq=False)
@@ -72,34 +91,26 @@ class Edit:
         """The names and numbers that only one of the two texts has."""
         return self.lost_terms | (_terms([*self.added.values()]) - _terms(self.old))
 
-    @cached_property
-    def touched_terms(self) -> set[str]:
-        """The `terms`, and those that lost one of several mentions, as a route's name beside its view's."""
-        before, after = (Counter(_TERM.findall(" ".join(lines))) for lines in (self.old, self.new))
-        return self.terms | set(before - after) & _terms(self.removed)
-
     @property
     def location(self) -> Location:
         line, symbol = self.lines[0], self.name and qualified(self.file, self.name)
-        span = (self.line, self.line + max(len(self.new) - 1, 0))
         if is_hidden(self.file):
             return Location(self.file, line)
-        return Location(self.file, line, symbol, code=self.added.get(line, ""), span=span)
+        return Location(self.file, line, symbol, code=self.added.get(line, ""))
 
     @property
     def diff(self) -> tuple[str, ...]:
         """The first lines that went and came, each behind a `-` or a `+`."""
         if is_hidden(self.file):
-            return ("(a hidden file, whose lines are not shown)",)
+            return ("(not shown, since the file may hold secrets)",)
         removed = [f"- {text}" for text in self.removed[:_DIFF_LINES]]
         added = [f"+ {text}" for text in self.added.values()][:_DIFF_LINES]
         return tuple(removed + added) or (f"({self.kind})",)
 
     def overlaps(self, place: Location) -> bool:
-        """Whether it changed the function at a place or, if that is unknown, the line."""
-        first, last = place.span if any(place.span) else (place.line, place.line)
-        is_within = any(first <= line <= last for line in self.lines)
-        return self.file == place.file and (is_within or self.kind == "new file")
+        """Whether it changed the definition at a place, or one around that."""
+        is_within = self.name and f"{place.symbol}.".startswith(f"{self.location.symbol}.")
+        return self.file == place.file and bool(is_within or self.kind == "new file")
 
     @property
     def is_inside_function(self) -> bool:
@@ -122,8 +133,8 @@ def find_edits(files: Files) -> list[Edit]:
 
 
 def is_hidden(path: str) -> bool:
-    """Whether a file is one such as `.env`, where secrets are kept. No report shows its lines."""
-    return "/." in f"/{path}"
+    """Whether a file is one such as `.env` or `secrets.yaml`, where secrets are kept. No report shows its lines."""
+    return bool(_HIDDEN.search(path))
 
 
 def _in_file(path: str, hunks: list[Hunk] | str, files: Files) -> list[Edit]:
@@ -151,25 +162,6 @@ def _terms(lines: Sequence[str]) -> set[str]:
 
 def _decorators(lines: Sequence[str]) -> list[str]:
     return list(takewhile(lambda text: not _DEF.match(text), lines))
-
-
-# Prose and tests themselves break no other test.
-_HARMLESS = re.compile(
-    r"\.(?:md|rst|adoc|lock|po)$|(?:^|/)(?:LICEN[CS]E|CHANGE|AUTHORS|\.git|test_|tests?\.py$)|[._](?:test|spec)\."
-)
-_WORD = re.compile(r"[^\W\d]\w{2,}")
-# What a message marks as a name: text in quotes, `snake_case` or `camelCase`.
-_NAMED = re.compile(r"""(?<!\w)(['"`])[^'"`]{1,80}\1|\b\w+_\w+|\b[a-z]+[A-Z]\w*""")
-_DECLARED = re.compile(r"^(?:\w+ )*[\"']?(\w+)[\"'?]? ?[=:(]", re.MULTILINE)
-_KEYWORDS = frozenset({"True", "False", "None", "true", "false", "null", "undefined", "self", "this"})
-# The odds for an edit that shares no word with the failures, and what each shared word multiplies them by.
-_ODDS_OF_ANY_EDIT = 0.3
-_ODDS_PER_WORD = 3
-# A framework reads settings, routes and templates where no call graph follows.
-_ODDS_IN_A_LIBRARY = 4
-_MAX_WORDS = 5
-_MAX_EDITS_NAMED = 2
-_FAILURES_COMPARED = 20
 
 
 class Blame:
@@ -250,7 +242,11 @@ class Blame:
             said = set(_WORD.findall(message))
             names = {word for found in _NAMED.finditer(message) for word in _WORD.findall(found[0])}
         declared = set(_DECLARED.findall("\n".join([*edit.removed, *edit.added.values()])))
-        terms = set(filter(_WORD.fullmatch, edit.touched_terms)) - _KEYWORDS
+        # A name may lose one of several mentions, as a route's does beside that of its view.
+        before, after = (
+            Counter(_WORD.findall(" ".join(lines))) for lines in (edit.removed, edit.added.values())
+        )
+        terms = {*(before - after), *filter(_WORD.fullmatch, edit.terms)} - _KEYWORDS
         pointers += [f"the error names {term}" for term in sorted(terms & (names | said & declared))]
         used = terms & edit.lost_terms & declared & set(_WORD.findall(failure.assertion))
         return pointers + [f"the failing line still uses {term}" for term in sorted(used)]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from itertools import pairwise
 
 import attrs
@@ -16,25 +16,23 @@ from agentsensors._clusterer.words import headline
 from agentsensors._runs.frames import is_library_path
 from agentsensors._runs.model import Failure, Run
 from agentsensors._source.files import Files, is_test_path
-from agentsensors._workspace.roots import Root
 
 _MISTAKES_IN_TESTS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError", "SyntaxError")
 _PYTESTS_OWN_VERDICT = re.compile(r"async def functions are not natively|\[XPASS\(strict")
-_MAX_ORDERED = 100
 
 
-def find_clusters(run: Run, root: Root, mentioned: Sequence[str] = ()) -> Findings:
+def find_clusters(run: Run, files: Files, mentioned: Sequence[str] = ()) -> Findings:
     """Put each of a run's failures in exactly one cluster. A run that died at start-up gets one too.
 
     Args:
         mentioned: The words of the call that made the run, which may name the folder that it ran in.
     """
-    files, findings = Files(root), Findings()
+    findings = Findings()
     by_folder = defaultdict(list)
     for failure in run.failures or filter(None, [run.crash]):
         by_folder[failure.root or run.root].append(failure)
     for folder, failures in by_folder.items():
-        paths = Paths(files, folder, failures[0].test.partition("::")[0], mentioned)
+        paths = findings.paths[folder] = Paths(files, folder, failures[0].test.partition("::")[0], mentioned)
         _Finder(attrs.evolve(run, failures=failures), files, paths, findings).add_clusters()
     if bare := sum(not all_frames(failure) for failure in run.failures):
         findings.caveats.append(
@@ -80,7 +78,6 @@ class _Finder:
             else:
                 clusters.append(cluster)
         self.findings.clusters += clusters + others
-        self.findings.upstream.update(_pairs_on_stacks(clusters + others, self.paths))
 
     def _followers(self, proved: list[Cluster]) -> dict[int, list[Failure]]:
         """An empty list for each proved cause, by its `id` and by that of each failure in its groups."""
@@ -168,20 +165,8 @@ def _root(cluster: Cluster) -> tuple[str, str] | None:
     return next(((root.file, root.symbol) for root in cluster.locations), None)
 
 
-def _pairs_on_stacks(clusters: list[Cluster], paths: Paths) -> Iterator[tuple[Location, Location]]:
-    """A cluster is upstream of another whose root is among its callers."""
-    placed = [one for one in clusters[:_MAX_ORDERED] if one.locations and one.locations[0].symbol]
-    roots = {
-        (root.file, root.symbol.rpartition(".")[2]): root for root, *_ in (one.locations for one in placed)
-    }
-    for cluster in placed:
-        stack = [roots.get((one.file, one.function)) for one in own_frames(cluster.failures[0], paths)]
-        if (root := cluster.locations[0]) in stack:
-            yield from ((root, caller) for caller in stack[: stack.index(root)] if caller)
-
-
 def _put_in_order(findings: Findings) -> None:
-    """Nothing runs until it loads, a proof beats a suspicion, and a new fault matters more than an old one."""
+    """A proof beats a suspicion, nothing runs until it loads, and a new fault outranks an old one."""
     clusters = findings.clusters
     index_of = {one.locations[0]: index for index, one in enumerate(clusters) if one.locations}
     pairs = {(index_of[a], index_of[b]) for a, b in findings.upstream if a in index_of and b in index_of}
@@ -196,21 +181,16 @@ def _put_in_order(findings: Findings) -> None:
 
 
 def upstream_first(sizes: Sequence[int], pairs: Collection[tuple[int, int]]) -> list[int]:
-    """Indexes, each after those upstream of it. Within a cycle, and among equals, the larger comes first."""
-    above: dict[int, set[int]] = {node: set() for pair in pairs for node in pair}
-    for upstream, downstream in pairs:
-        above[downstream].add(upstream)
-    for middle in above:
-        for sources in above.values():
-            if middle in sources:
-                sources |= above[middle]
+    """Indexes, each after those upstream of it. Otherwise, as when two call each other, the larger leads."""
+    above = defaultdict(list)
+    for upstream, downstream in sorted(pairs, key=lambda pair: (-sizes[pair[0]], pair)):
+        if (downstream, upstream) not in pairs:
+            above[downstream].append(upstream)
     order: dict[int, None] = {}
 
     def place(node: int) -> None:
-        strictly_above = [other for other in above.get(node, ()) if node not in above[other]]
-        for other in sorted(strictly_above, key=lambda other: (-sizes[other], other)):
-            if other not in order:
-                place(other)
+        for other in above.pop(node, ()):
+            place(other)
         order.setdefault(node)
 
     for node in sorted(range(len(sizes)), key=lambda node: -sizes[node]):

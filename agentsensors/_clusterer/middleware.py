@@ -79,12 +79,13 @@ class FailureClusterer:
         """
         from agentsensors._clusterer.find import find_clusters
         from agentsensors._runs.model import Run
+        from agentsensors._source.files import Files
 
         if not isinstance(run, Run):
             raise TypeError(
                 f"cluster() takes a Run, such as parse_run() gives for a test log, not {run!r:.60}."
             )
-        return find_clusters(run, self.root).clusters
+        return find_clusters(run, Files(self.root)).clusters
 
     def _explain(self, call: ToolCall, result: ToolResult, context: Context) -> ToolResult:
         report = noted = result

@@ -23,7 +23,7 @@ from scipy.special import expit
 
 from agentsensors._clusterer.cluster import LIKELY
 from agentsensors._clusterer.ranking import weights as shipped
-from agentsensors._clusterer.ranking.model import FEATURES, likenesses, merge
+from agentsensors._clusterer.ranking.rank import FEATURES, likenesses, merge
 from benchmarks.faults.cases import LEFT_OUT_WEIGHTS
 from benchmarks.faults.measures import Row, Shown, averages, measure, summary
 from benchmarks.faults.samples import NAMES, NO_FAULT, Array, Sample, all_samples

@@ -19,8 +19,7 @@ from agentsensors._clusterer.groups import group_failures
 from agentsensors._clusterer.paths import Paths
 from agentsensors._clusterer.ranking.evidence import Evidence
 from agentsensors._clusterer.ranking.features import PRIOR, traits
-from agentsensors._clusterer.ranking.model import FEATURES, Traits, example_shares
-from agentsensors._clusterer.ranking.rank import most_telling_first
+from agentsensors._clusterer.ranking.rank import FEATURES, Traits, example_shares, most_telling_first
 from agentsensors._source.files import Files
 from agentsensors._source.outline import Definition
 from agentsensors._text.syntax import on_deep_stack
@@ -191,7 +190,7 @@ def _arrays(evidence: Evidence) -> dict[str, Any]:
     numbers = {function: number for number, function in enumerate(evidence.suspects)}
     known = {*evidence.failing, *evidence.named, *evidence.misfits, *evidence.on_stack}
     return {
-        "is_traced": bool(evidence.trace),
+        "is_traced": bool(evidence.trace.tests),
         "values": [np.array(own, kind) for own, kind in zip(zip(*values, strict=True), "iBif", strict=True)],
         "masks": np.array(
             [[*(mask != PRIOR and mask >> n & 1 for n in examples), mask == PRIOR] for mask in masks], bool
@@ -199,5 +198,5 @@ def _arrays(evidence: Evidence) -> dict[str, Any]:
         "groups": [example.group for example in evidence.examples],
         "traits": [*traits(evidence)],
         "functions": np.array([numbers[one.function] for one in suspects]),
-        "needs_edits": np.array([not evidence.trace and one.function not in known for one in suspects]),
+        "needs_edits": np.array([not evidence.trace.tests and one.function not in known for one in suspects]),
     }

@@ -16,15 +16,20 @@ from agentsensors._clusterer.words import MISFIT_CALL, headline, words
 from agentsensors._runs.frames import Frame
 from agentsensors._runs.model import Failure, Run
 from agentsensors._sections.trace import Block, Trace, read_section
-from agentsensors._source.calls import CallGraph, Links, Target, min_costs
-from agentsensors._source.facts import feeders, names_read
+from agentsensors._source.calls import CallGraph, Target, min_costs
 from agentsensors._source.files import Files, is_test_path
 from agentsensors._source.names import Names
 from agentsensors._source.outline import Definition, mentions_in, mentions_in_file
-from agentsensors._source.reach import Reach, bits, reach
+from agentsensors._source.reach import reach
 from agentsensors._source.tests import Tests
 
-MAX_EXAMPLES = 60
+WORK_LIMIT = 170_000
+"""In lines of `ast.parse`; a line that libcst parses counts nine."""
+
+MAX_COST = 12
+_FAILING_TESTS_SHARE_OF_WORK = 0.65
+_GENERATED_TEST_COST = 2
+_MAX_EXAMPLES = 60
 _MAX_EXAMPLES_OF_A_GROUP = 12
 _MAX_FRAMES = 40
 _MAX_PASSING = 3_000
@@ -55,7 +60,6 @@ class Example:
         group: The index of that group.
         stack: The frames in the project's definitions, outermost first.
         crash: The innermost of them that is not test code.
-        origin: Where the exception that led to this one was raised.
     """
 
     failure: Failure
@@ -63,7 +67,6 @@ class Example:
     test: TestFunction | None
     stack: tuple[Site, ...]
     crash: Site | None
-    origin: Site | None
 
     @property
     def source(self) -> str:
@@ -83,7 +86,7 @@ class RunReader:
     def examples(self, groups: Sequence[Group]) -> list[Example]:
         """Failures of different tests, taken from each group in turn. Late groups may be left without."""
         varied = [[(one, index) for one in _varied(group)] for index, group in enumerate(groups)]
-        return [self._example(failure, index) for failure, index in in_turn(varied)[:MAX_EXAMPLES]]
+        return [self._example(failure, index) for failure, index in in_turn(varied)[:_MAX_EXAMPLES]]
 
     def passing(self, run: Run, examples: Sequence[Example]) -> list[TestFunction]:
         """Test functions of which no case failed, nearest to the failures first. Most logs name none."""
@@ -123,8 +126,8 @@ class RunReader:
         stack, test = self._stack(all_frames(failure)), self._function(failure.test)
         if test is None and stack and stack[0].definition.short_name.startswith("test"):
             test = TestFunction(stack[0].definition, stack[0].definition.owner)
-        origin = _innermost_outside_tests(self._stack(failure.cause_frames))
-        return Example(failure, group, test, stack, _innermost_outside_tests(stack), origin)
+        crash = next((site for site in reversed(stack) if not is_test_path(site.definition.file)), None)
+        return Example(failure, group, test, stack, crash)
 
     def _function(self, test_id: str) -> TestFunction | None:
         """The function behind a pytest or unittest id."""
@@ -142,10 +145,12 @@ class RunReader:
         sites = []
         for frame in frames:
             path = self._paths.in_project(frame.file)
-            if path and (definition := self._names.outline(path).at(frame.line)):
-                # A namesake from outside the project, or a file rewritten since, lacks the printed code.
-                if frame.code.lstrip().partition(" ")[0][:12] in self._names.files.text(path):
-                    sites.append(Site(definition, frame.line))
+            # A namesake from outside the project, or a file rewritten since, lacks the printed code.
+            word = frame.code.lstrip().partition(" ")[0][:12]
+            if not path or word not in self._names.files.text(path):
+                continue
+            if definition := self._names.outline(path).at(frame.line):
+                sites.append(Site(definition, frame.line))
         return tuple(sites)
 
 
@@ -162,12 +167,8 @@ def _spread(failures: list[Failure], count: int) -> list[Failure]:
     return [failures[index] for index in sorted({n * len(failures) // count for n in range(count)})]
 
 
-def _innermost_outside_tests(stack: Sequence[Site]) -> Site | None:
-    return next((site for site in reversed(stack) if not is_test_path(site.definition.file)), None)
-
-
 def _id_parts(name: str) -> list[str]:
-    """The file and names in `a.py::Class::test`, `test (a.Class.test)`, `test (a.Class)` or `a.Class.test`."""
+    """The file and names in `a.py::Class::test`, `test (a.Class.test)`, `test (a.Class)`, `a.Class.test`."""
     found = _UNITTEST_ID.match(name)
     if "::" in name or not found:
         return name.partition(" (")[0].split("::")
@@ -175,15 +176,6 @@ def _id_parts(name: str) -> list[str]:
     if found[1] and parts[-1] != found[1]:
         parts.append(found[1])
     return ["/".join(parts[:-2]) + ".py", *parts[-2:]]
-
-
-WORK_LIMIT = 170_000
-"""In lines of `ast.parse`; a line that libcst parses counts nine."""
-
-MAX_COST = 12
-_FAILING_TESTS_SHARE_OF_WORK = 0.65
-_UNSEEN_CLASS_COST = 2
-_GENERATED_TEST_COST = 2
 
 
 @attrs.frozen(eq=False)
@@ -211,6 +203,7 @@ class Evidence:
     """What is known about some groups of failures. Example `n` is bit `n` of every mask.
 
     Attributes:
+        trace: Empty if the run was not traced.
         edits: The definitions with uncommitted changes, outside the tests.
         failing: What the examples' tests reach in the call graph, by cost.
         passed: The test functions that passed.
@@ -226,40 +219,30 @@ class Evidence:
         self.graph = CallGraph(self.names)
         self.tests = Tests(self.names)
         self.paths = paths
-        self.trace = read_section(run.trace)
+        self.trace = read_section(run.trace) or Trace()
         self.names.limit = WORK_LIMIT * _FAILING_TESTS_SHARE_OF_WORK
         self.edits = dict(self._edited(edits))
         reader = RunReader(self.names, self.tests, paths)
         self.examples = reader.examples(groups)
         self.everyone = self.where(lambda example: True)
-        self.crashes = self.where(lambda example: example.crash)
         self.on_stack: dict[Definition, int] = defaultdict(int)
         for index, example in enumerate(self.examples):
             for site in example.stack:
                 self.on_stack[site.definition] |= 1 << index
 
-        # The nearest code is read first, in case the bound is hit.
-        feeding = [min_costs(self._feeding(example)) for example in self.examples]
-        reach(self.graph, feeding, hop=1, limit=3)
         starts = [min_costs(self._run_by(example)) for example in self.examples]
         self.failing = reach(self.graph, starts, hop=0, limit=MAX_COST)
-        self.value = self._near(feeding)
-        self.earlier = self._near([min_costs(self._before(example)) for example in self.examples])
 
         self.names.limit = WORK_LIMIT
         self.passed = reader.passing(run, self.examples)
-        starts = [min_costs(self._test_links(test)) for test in self.passed if not self.trace]
+        starts = [min_costs(self._test_links(test)) for test in self.passed if not self.trace.tests]
         self.passing = reach(self.graph, starts, hop=0, limit=4)
-        self.passing_near = reach(self.graph, starts, hop=1, limit=2)
         self.readers = dict(self._readers(edits))
         self.suspects = self._suspects()
 
     def where(self, holds: Callable[[Example], object]) -> int:
         """A mask of the examples for which something holds."""
         return sum(1 << index for index, example in enumerate(self.examples) if holds(example))
-
-    def step_at(self, site: Site) -> int:
-        return self.names.facts(site.definition).step_at(site.line - site.definition.start)
 
     def is_mentioned(self, name: str, outside: Definition) -> bool:
         """Whether the files parsed so far define a name, or use it as an attribute, outside one function."""
@@ -287,7 +270,7 @@ class Evidence:
 
     @cached_property
     def _neighbours(self) -> list[Definition]:
-        """Every definition in the folders that the failing tests reach, as far as the bound on work allows."""
+        """Every definition in the folders that the failing tests reach, within the bound on work."""
         folders = {posixpath.dirname(one.file) for one in self.failing if not is_test_path(one.file)}
         paths = [path for path in sorted(self.names.files.paths) if posixpath.dirname(path) in folders]
         return [
@@ -322,15 +305,13 @@ class Evidence:
 
     def _suspects(self) -> dict[Definition, list[Suspect]]:
         found: dict[Definition, list[Suspect]] = defaultdict(list)
-        if self.trace:
-            for suspect in self._traced(self.trace):
-                found[suspect.function].append(suspect)
-            unseen = [*self.misfits]  # no line of these ran
-        else:
+        for suspect in self._traced(self.trace):
+            found[suspect.function].append(suspect)
+        others = [*self.misfits, *self.on_stack]
+        if not self.trace.tests:
             # The call graph misses calls by name and from frameworks, so it may rule out little.
-            origins = [one.origin.definition for one in self.examples if one.origin]
-            unseen = [*self.failing, *origins, *self.misfits, *self.named, *self.edits]
-        for function in [*unseen, *self.on_stack]:
+            others += [*self.failing, *self.named, *self.edits]
+        for function in others:
             found.setdefault(function, [Suspect(function)])
         functions = [one for one in found if one.kind == "function" and not is_test_path(one.file)]
         return {one: found[one] for one in sorted(functions, key=lambda one: (one.file, one.line))}
@@ -362,8 +343,8 @@ class Evidence:
                 yield site.definition, 0
                 if site.definition.owner:
                     yield site.definition.owner, 1
-            elif steps := self.names.facts(test.function).steps:
-                step = steps[self.step_at(site)]
+            elif (facts := self.names.facts(test.function)).steps:
+                step = facts.steps[facts.step_at(site.line - test.function.start)]
                 if not step.parent and step.kind != "with":  # in a loop or a block, later lines may have run
                     last_line = site.line
         if example.failure.phase == "setup":
@@ -373,40 +354,3 @@ class Evidence:
         elif (file := self.paths.in_project(example.failure.test.partition("::")[0])) and is_test_path(file):
             # A generated test has no function to start from, so anything in its file may be it.
             yield from ((one, _GENERATED_TEST_COST) for one in self.names.outline(file).definitions)
-
-    def _feeding(self, example: Example) -> Iterator[tuple[Target, int]]:
-        """What feeds the line at which a test failed, by distance."""
-        test = example.test
-        if not example.stack:
-            if test:
-                yield from self._test_links(test)
-            return
-        site, fixtures = example.stack[-1], {}
-        if test and site.definition is test.function:
-            fixtures = self.tests.fixtures(*test)
-        facts = self.names.facts(site.definition)
-        for index, distance in feeders(facts, self.step_at(site)).items():
-            read = {name.partition(".")[0] for name in names_read(facts.steps[index])}
-            yield from ((fixture, distance) for fixture, name in fixtures.items() if name in read)
-            for use in facts.steps[index].uses:
-                for target, cost in self.graph.use_links(use, site.definition):
-                    yield target, distance + use.depth + cost
-
-    def _before(self, example: Example) -> Iterator[tuple[Target, int]]:
-        """What ran in the frames on a stack before it failed, by distance."""
-        if example.test:
-            yield from ((fixture, 3) for fixture in self.tests.fixtures(*example.test))
-        for further, site in enumerate(reversed(example.stack)):
-            steps, last = self.names.facts(site.definition).steps, self.step_at(site)
-            for index, links in enumerate(self.graph.step_links(site.definition)[: last + 1]):
-                if index == last or steps[index].kind != "return":  # it would have ended the frame
-                    yield from ((target, min(further, 3) + cost) for target, cost in links.items())
-
-    def _near(self, starts: list[Links]) -> Reach:
-        """Reach by distance, in which any object that the test made may turn up."""
-        for cls, levels in self.failing.items():
-            if cls.kind == "class":
-                for cost, mask in levels:
-                    for index in bits(mask):
-                        starts[index].setdefault(cls, cost + _UNSEEN_CLASS_COST)
-        return reach(self.graph, starts, hop=1, limit=MAX_COST, lone=self.on_stack)

@@ -7,6 +7,8 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from functools import reduce
+from operator import or_
 from typing import NamedTuple, TypeAlias
 
 from agentsensors._clusterer.ranking.evidence import MAX_COST, Evidence, Example, Site, Suspect
@@ -15,12 +17,11 @@ from agentsensors._clusterer.words import (
     difference,
     headline,
     phrases,
-    tokens,
     words,
 )
 from agentsensors._source.facts import Use
 from agentsensors._source.outline import Definition
-from agentsensors._source.reach import Reach, reachers
+from agentsensors._source.reach import Reach
 
 PRIOR = -1
 """In place of a mask of examples: the value bears on how likely the code is to be faulty at all."""
@@ -35,8 +36,6 @@ _CHANCE_PER_COST = 0.6
 _MISSING_NAME = re.compile(r"(?:has no attribute|name|variable) '(\w+)'")
 _MANGLING = re.compile(r"^_[A-Z]\w*?(?=__)")
 _LACKING_OBJECT = re.compile(r"'(\w+)' object has no attribute")
-# Errors in which the line itself is wrong, whatever values it was given.
-_BAD_CALL = re.compile(r"\(\) (?:missing|takes|got)|arg(?:ument)? \d|isinstance|issubclass")
 # Special methods whose result Python itself uses.
 _QUERIES = re.compile(
     r"__(?:call|new|get|getattr|getitem|contains|len|iter|next|bool|hash|str|repr|eq|ne|[lg][te]"
@@ -79,12 +78,12 @@ def _is_misspelt(evidence: Evidence, example: Example) -> bool:
     return not (is_builtin or evidence.is_mentioned(_MANGLING.sub("", missing[1]), example.crash.definition))
 
 
-@feature("the error is raised here")
+@feature("the traceback ends here")
 def raises(evidence: Evidence) -> Values:
     return ((crash.definition, mask, 1) for mask, _, crash in _crashes(evidence))
 
 
-@feature("the error is raised here")
+@feature("the traceback ends here")
 def raises_by_accident(evidence: Evidence) -> Values:
     """A check that rejects a value is often right to, and a `None` mostly comes from elsewhere."""
     for mask, example, crash in _crashes(evidence):
@@ -97,13 +96,6 @@ def unknown_name(evidence: Evidence) -> Values:
     return (
         (crash.definition, mask, 1) for mask, one, crash in _crashes(evidence) if _is_misspelt(evidence, one)
     )
-
-
-@feature("it makes a call that does not fit")
-def bad_call(evidence: Evidence) -> Values:
-    for mask, example, crash in _crashes(evidence):
-        if _BAD_CALL.search(headline(example.failure)):
-            yield crash.definition, mask, 1
 
 
 @feature("its signature does not fit the call")
@@ -125,25 +117,8 @@ def builds_lacking_object(evidence: Evidence) -> Values:
 # The call graph
 
 
-def _by_distance(found: Reach, among: int) -> Values:
-    return ((one, mask & among, 2 / (2 + far)) for one, levels in found.items() for far, mask in levels)
-
-
 def _expected_tests(found: Reach, function: Definition) -> float:
     return sum(_CHANCE_PER_COST**cost * mask.bit_count() for cost, mask in found.get(function, ()))
-
-
-@feature("it runs shortly before the error")
-def runs_before_crash(evidence: Evidence) -> Values:
-    return _by_distance(evidence.earlier, evidence.crashes)
-
-
-@feature()
-def idle_before_crash(evidence: Evidence) -> Values:
-    """It feeds nothing to the line that raises. A method is spared, since it can spoil its object."""
-    for one in evidence.suspects:
-        if not one.owner:
-            yield one, evidence.crashes & ~evidence.on_stack.get(one, 0) & ~reachers(evidence.value, one), 1
 
 
 @feature("these tests reach it directly")
@@ -175,21 +150,6 @@ def passes_elsewhere(evidence: Evidence) -> Values:
 
 
 @feature()
-def passes_own_tests(evidence: Evidence) -> Values:
-    for one in evidence.passing_near:
-        yield one, evidence.everyone, math.log1p(reachers(evidence.passing_near, one).bit_count())
-
-
-@feature()
-def straight_and_passing(evidence: Evidence) -> Values:
-    """Code without branches does the same for every test, so one that passes all but clears it."""
-    for one in evidence.suspects:
-        if passed := _expected_tests(evidence.passing, one):
-            branches = sum(step.kind == "branch" for step in evidence.names.facts(one).steps)
-            yield one, PRIOR, math.log1p(passed) / (1 + branches)
-
-
-@feature()
 def shared_with_siblings(evidence: Evidence) -> Values:
     """Generated tests differ only in their data, so those that pass reach the same code."""
     generated = evidence.where(lambda one: one.test is None and one.failure.test)
@@ -202,15 +162,10 @@ def size(evidence: Evidence) -> Values:
     return ((one, PRIOR, math.log(len(one.source.split()))) for one in evidence.suspects)
 
 
-@feature()
-def is_special(evidence: Evidence) -> Values:
-    return ((one, PRIOR, 1) for one in evidence.suspects if one.short_name.startswith("__"))
-
-
 # The trace
 
 
-def blocks(evidence: Evidence) -> Iterator[tuple[Suspect, int, int]]:
+def _blocks(evidence: Evidence) -> Iterator[tuple[Suspect, int, int]]:
     """Each traced suspect, with the counts of the failing and the passing tests that ran it."""
     for suspects in evidence.suspects.values():
         yield from ((one, one.block.failed.bit_count(), one.block.passed) for one in suspects if one.block)
@@ -218,40 +173,33 @@ def blocks(evidence: Evidence) -> Iterator[tuple[Suspect, int, int]]:
 
 @feature("these tests ran it")
 def ran(evidence: Evidence) -> Values:
-    return ((one, one.ran, 1) for one, _, _ in blocks(evidence))
-
-
-@feature("fewer passing tests ran this line")
-def failing_share_of_block(evidence: Evidence) -> Values:
-    return (
-        (one, one.ran, (failed + 0.5) / (failed + passed + 1)) for one, failed, passed in blocks(evidence)
-    )
+    return ((one, one.ran, 1) for one, _, _ in _blocks(evidence))
 
 
 @feature("fewer passing tests ran this line")
 def ochiai(evidence: Evidence) -> Values:
-    for one, failed, passed in blocks(evidence):
+    for one, failed, passed in _blocks(evidence):
         yield one, PRIOR, failed / math.sqrt(len(evidence.trace.tests) * (failed + passed) or 1)
 
 
 @feature()
 def not_run(evidence: Evidence) -> Values:
-    for function, suspects in evidence.suspects.items():
-        mask = 0
-        for one in suspects:
-            mask |= one.ran
-        if evidence.trace:
-            yield function, evidence.everyone & ~mask, 1
+    for function, own in evidence.suspects.items():
+        if evidence.trace.tests:
+            yield function, evidence.everyone & ~reduce(or_, (one.ran for one in own)), 1
 
 
 @feature()
 def unseen(evidence: Evidence) -> Values:
-    return ((own[0], PRIOR, 1) for own in evidence.suspects.values() if evidence.trace and not own[0].block)
+    """The trace misses a function that rejects its arguments, and any that a subprocess runs."""
+    return (
+        (one, PRIOR, 1) for one, *_ in evidence.suspects.values() if evidence.trace.tests and not one.block
+    )
 
 
 @feature("fewer passing tests ran this line")
 def passing_tests_of_block(evidence: Evidence) -> Values:
-    return ((one, PRIOR, -math.log1p(passed)) for one, _, passed in blocks(evidence))
+    return ((one, PRIOR, -math.log1p(passed)) for one, _, passed in _blocks(evidence))
 
 
 @feature()
@@ -262,7 +210,7 @@ def block_count(evidence: Evidence) -> Values:
 @feature("these tests' rarest lines are here")
 def rarest(evidence: Evidence) -> Values:
     """By each test, in the order of how few passing tests ran them."""
-    ordered = sorted(blocks(evidence), key=lambda row: row[2] / (row[1] + 0.01))
+    ordered = sorted(_blocks(evidence), key=lambda row: row[2] / (row[1] + 0.01))
     for index in range(len(evidence.examples)):
         own = [row for row in ordered if row[0].ran >> index & 1][:20]
         first: dict[float, int] = {}
@@ -281,7 +229,7 @@ def edited(evidence: Evidence) -> Values:
     return ((one, PRIOR, strength) for one in [*evidence.edits, *evidence.readers])
 
 
-@feature("its edit is large")
+@feature("its edit removed names or numbers")
 def edited_lost(evidence: Evidence) -> Values:
     return ((one, PRIOR, math.log1p(len(edit.lost_terms))) for one, edit in evidence.edits.items())
 
@@ -300,11 +248,6 @@ def edited_line_on_stack(evidence: Evidence) -> Values:
         for function, line in dict.fromkeys(example.stack):
             if function in evidence.edits and line in evidence.edits[function].lines:
                 yield function, 1 << index, 1
-
-
-@feature("it is edited, and feeds the failing line")
-def edited_and_feeds(evidence: Evidence) -> Values:
-    return (value for value in _by_distance(evidence.value, -1) if value[0] in evidence.edits)
 
 
 # Slips that a linter would point at
@@ -375,6 +318,8 @@ def _misplaces(call: Use, parameters: list[str]) -> bool:
     return any(name != own and name in passed for name, own in zip(arguments, passed, strict=False))
 
 
+# Words that a failure shares with a function. One counts for less the more suspects have it.
+
 # A word that more suspects have than this tells nothing, and would cost the most time.
 _COMMON = 40
 
@@ -394,8 +339,6 @@ def _shared_words(
         elsewhere: The words of each passing test, or of other code, in which a word is no news.
         dilution: A match is divided by the count of the function's words, to this power.
     """
-    if not own:
-        return
     having = defaultdict(list)
     for function, found in own.items():
         for word in found:
@@ -414,16 +357,12 @@ def _shared_words(
             yield function, mask, math.sqrt(total / len(own[function]) ** dilution)
 
 
-def title(example: Example) -> Words:
+def _title(example: Example) -> Words:
     return words(example.failure.test[:200].split("::", 1)[-1])
 
 
 def _message(example: Example) -> str:
     return example.failure.message[:MESSAGE_LENGTH]
-
-
-def _passing_code(evidence: Evidence) -> Iterable[Words]:
-    return (words(test.function.source) for test in evidence.passed)
 
 
 def _names(evidence: Evidence) -> dict[Definition, Words]:
@@ -437,13 +376,9 @@ def _names(evidence: Evidence) -> dict[Definition, Words]:
     return names
 
 
-def _code(evidence: Evidence) -> dict[Definition, Words]:
-    return {one: words(one.source) for one in evidence.suspects}
-
-
 @feature("the tests are named after it")
 def full_name_in_title(evidence: Evidence) -> Values:
-    return _shared_words(evidence, title, {one: words(one.name) for one in evidence.suspects}, dilution=0.5)
+    return _shared_words(evidence, _title, {one: words(one.name) for one in evidence.suspects}, dilution=0.5)
 
 
 @feature("the failing line mentions its name")
@@ -460,7 +395,8 @@ def name_in_message(evidence: Evidence) -> Values:
 
 @feature("its code has words of what differs between the values")
 def code_in_difference(evidence: Evidence) -> Values:
-    return _shared_words(evidence, lambda one: words(" ".join(difference(one.failure))), _code(evidence))
+    own = {one: words(one.source) for one in evidence.suspects}
+    return _shared_words(evidence, lambda one: words(" ".join(difference(one.failure))), own)
 
 
 @feature("it spells out part of the message")
@@ -477,39 +413,29 @@ def phrase_in_message(evidence: Evidence) -> Values:
 
 @feature("the tests' file is named after its own")
 def file_in_test_file(evidence: Evidence) -> Values:
-    def stem(path: str) -> Words:
-        return words(path.partition("::")[0].rpartition("/")[2].removesuffix(".py"))
-
-    files = {one.file for one in evidence.suspects}
-    masks = {file: evidence.where(lambda one: stem(one.failure.test) & stem(file)) for file in files}  # noqa: B023
-    return ((one, masks[one.file], 1) for one in evidence.suspects)
+    for index, example in enumerate(evidence.examples):
+        said = _file_words(example.failure.test.partition("::")[0])
+        yield from ((one, 1 << index, 1) for one in evidence.suspects if said & _file_words(one.file))
 
 
-def _edit_words(evidence: Evidence, said: Callable[[Example], Words], own: dict[Definition, Words]) -> Values:
-    return _shared_words(evidence, said, own, [*_passing_code(evidence), *_code(evidence).values()])
-
-
-@feature("its edit shares rare words with the tests")
-def edit_in_test(evidence: Evidence) -> Values:
-    own = {one: words(" ".join(sorted(edit.terms))) for one, edit in evidence.edits.items()}
-    return _edit_words(evidence, lambda one: title(one) | words(one.source), own)
-
-
-@feature("its edit spells out what differs between the values")
-def edit_in_difference(evidence: Evidence) -> Values:
-    own = {one: tokens(" ".join(sorted(edit.terms))) for one, edit in evidence.edits.items()}
-    return _shared_words(evidence, lambda one: difference(one.failure), own)
+def _file_words(path: str) -> Words:
+    return words(path.rpartition("/")[2].removesuffix(".py"))
 
 
 @feature("its edit shares rare words with the failures")
 def edit_lost_in_failure(evidence: Evidence) -> Values:
     own = {one: words(" ".join(sorted(edit.lost_terms))) for one, edit in evidence.edits.items()}
-    return _edit_words(evidence, lambda one: title(one) | words(_message(one)), own)
+    others = [*evidence.suspects, *(test.function for test in evidence.passed)]
+    elsewhere = (words(one.source) for one in others if own)
+    return _shared_words(evidence, lambda one: _title(one) | words(_message(one)), own, elsewhere)
+
+
+# Pairs of groups
 
 
 def traits(evidence: Evidence) -> Iterator[dict[str, Set[Hashable]]]:
     """For each group, sets that overlap more with those of another group if the two have one cause."""
-    rare = [one for one, failed, passed in blocks(evidence) if passed <= failed]
+    rare = [one for one, failed, passed in _blocks(evidence) if passed <= failed]
     for index, example in enumerate(evidence.examples):
         if example.group == index:  # the group's first
             crash = [site.definition.name for site in [example.crash] if site]

@@ -1,14 +1,23 @@
-"""Ranks groups of failures, and puts the outcome into places and words."""
+"""Weighs the features into each suspect's chance, merges groups that share a cause, and makes clusters.
 
+Both are logistic models. A suspect's log odds for some groups are its prior plus its values for those groups'
+examples. Two groups' log odds of one cause come from how far their suspects agree and how alike they look.
+"""
+
+import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
+from itertools import combinations
+from typing import Any, TypeAlias
 
 from agentsensors._clusterer.cluster import LIKELY, MAX_LOCATIONS, Cluster, Findings, Location, qualified
 from agentsensors._clusterer.edits import Edit
 from agentsensors._clusterer.groups import Group, crash_frame, in_turn
 from agentsensors._clusterer.paths import Paths
+from agentsensors._clusterer.ranking import features
 from agentsensors._clusterer.ranking.evidence import Evidence, Example, Suspect
-from agentsensors._clusterer.ranking.model import Ranking
+from agentsensors._clusterer.ranking.features import PRIOR, Feature
+from agentsensors._clusterer.ranking.weights import WEIGHTS
 from agentsensors._runs.model import Run
 from agentsensors._source.calls import Links, min_costs
 from agentsensors._source.facts import feeders
@@ -17,9 +26,27 @@ from agentsensors._source.outline import Definition
 from agentsensors._source.reach import bits, reach, reachers
 from agentsensors._text.syntax import on_deep_stack
 
+FEATURES = [one for one in vars(features).values() if isinstance(one, Feature)]
+
+# Failures are far from independent: a second test that fails in the same way is little news. So a group
+# counts as a power of its number of examples, and the sum over a cluster's groups is damped likewise.
+_GROUP_POWER = 0.35
+_CLUSTER_POWER = 0.5
+# A few clusters too many cost a reader little, and a wrong merge hides a cause. So the doubt that a merge may
+# leave starts at this for the last two clusters, and grows with the square of the count of further ones.
+_DOUBT_PER_CLUSTER = 0.025
+_MAX_DOUBT = 0.5
+# Clusters with the same best suspect merge too, unless its chance is below this.
+_SAME_SUSPECT = 0.3
+_RIVALS_COMPARED = 30
 _WORTH_NAMING = 0.03
 _MAX_REASONS = 2
 _CALL_COST = 4
+
+Pair: TypeAlias = tuple[int, int]
+Traits: TypeAlias = Mapping[str, Set[Hashable]]
+Rank: TypeAlias = Callable[[Sequence[int]], Sequence[tuple[Any, float]]]
+"""Gives the functions that are suspected for some groups with their chances, the likeliest first."""
 
 
 @on_deep_stack
@@ -73,7 +100,7 @@ def _hand_out(groups: Sequence[Group], causes: list[list[int]], paths: Paths) ->
 
 
 def _cluster(
-    ranking: Ranking, members: list[int], groups: Sequence[Group], suspects: list[tuple[Suspect, float]]
+    ranking: "Ranking", members: list[int], groups: Sequence[Group], suspects: list[tuple[Suspect, float]]
 ) -> Cluster:
     evidence = ranking.evidence
     examples = [one for one in evidence.examples if one.group in members]
@@ -115,7 +142,7 @@ def _locations(evidence: Evidence, suspect: Suspect, examples: list[Example]) ->
     line = next(line for line in lines if function.start <= line <= function.end)
     code = evidence.names.files.text(function.file).split("\n", line)[line - 1].strip()
     symbol = qualified(function.file, function.name)
-    yield Location(function.file, line, symbol, code=code, span=(function.start, function.end))
+    yield Location(function.file, line, symbol, code=code)
 
 
 def _upstream_pairs(evidence: Evidence, roots: Sequence[Definition]) -> set[tuple[int, int]]:
@@ -152,3 +179,120 @@ def _upstream_pairs(evidence: Evidence, roots: Sequence[Definition]) -> set[tupl
         for downstream in runs[consumer] - runs[producer]
         if (downstream, upstream) not in pairs
     }
+
+
+class Ranking:
+    """The suspects of the groups that have examples. A cluster is a list of those groups' indexes."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        mode = "traced" if evidence.trace.tests else "log"
+        self._weights, self._pair_weights = WEIGHTS[mode], WEIGHTS[f"{mode} pairs"]
+        self._groups = [example.group for example in evidence.examples]
+        self._values = {one: list(one.measure(evidence)) for one in FEATURES if one.name in self._weights}
+        self._scores: dict[int, dict[Definition | Suspect, float]] = defaultdict(lambda: defaultdict(float))
+        for feature, values in self._values.items():
+            for subject, mask, value in values:
+                self._scores[mask][subject] += self._weights[feature.name] * value
+
+    def causes(self) -> list[list[int]]:
+        """The groups as clusters. There are none if nothing is suspect."""
+        if not self.evidence.suspects:
+            return []
+
+        def rank(cluster: Sequence[int]) -> list[tuple[Definition, float]]:
+            return [(one.function, chance) for one, chance in self.suspects(cluster)]
+
+        return merge([*features.traits(self.evidence)], rank, self._pair_weights)
+
+    def suspects(self, cluster: Sequence[int]) -> list[tuple[Suspect, float]]:
+        """The best suspect of each function with the function's chance, the likeliest first."""
+        scores: dict[Definition | Suspect, float] = defaultdict(float)
+        for mask, share in self._shares(cluster).items():
+            for subject, score in self._scores[mask].items():
+                scores[subject] += share * score
+        pooled = {}
+        for function, own in self.evidence.suspects.items():
+            best = max(own, key=scores.__getitem__)
+            pooled[best] = scores[function] + _log_sum([scores[one] for one in own])
+        total = _log_sum([*pooled.values()])
+        return [(one, math.exp(pooled[one] - total)) for one in sorted(pooled, key=lambda one: -pooled[one])]
+
+    def reasons(self, cluster: Sequence[int], best: Suspect, rivals: Sequence[Suspect]) -> list[str]:
+        """The reasons of the features that put a suspect ahead of its rivals, the strongest first."""
+        signs: dict[Definition | Suspect, float] = {best: 1, best.function: 1}
+        for rival in rivals:
+            signs[rival] = signs[rival.function] = -1 / len(rivals)
+        shares = self._shares(cluster)
+        leads: dict[str, float] = defaultdict(float)
+        for feature, values in self._values.items():
+            lead = sum(
+                signs[one] * shares.get(mask, 0) * value for one, mask, value in values if one in signs
+            )
+            leads[feature.reason] += self._weights[feature.name] * lead
+        return sorted((one for one in leads if one and leads[one] > 0), key=lambda one: -leads[one])
+
+    def _shares(self, cluster: Sequence[int]) -> dict[int, float]:
+        """How much a value counts for a cluster, by its mask of examples."""
+        shares = example_shares(self._groups, cluster)
+        own = sum(1 << index for index in shares)
+        found = {mask: sum(map(shares.__getitem__, bits(mask & own))) for mask in self._scores if mask & own}
+        return found | {PRIOR: 1}
+
+
+def example_shares(groups: Sequence[int], cluster: Sequence[int]) -> dict[int, float]:
+    """How much each of a cluster's examples counts, by its index in `groups`, which has each one's group."""
+    sizes = Counter(group for group in groups if group in cluster)
+    scale = sum(size**_GROUP_POWER for size in sizes.values()) ** _CLUSTER_POWER
+    return {n: sizes[group] ** (_GROUP_POWER - 1) / scale for n, group in enumerate(groups) if group in sizes}
+
+
+def merge(traits: Sequence[Traits], rank: Rank, weights: Mapping[str, float]) -> list[list[int]]:
+    """The groups whose traits are given, as clusters."""
+    chances = {}
+    for pair, values in likenesses(traits, rank).items():
+        log_odds = sum(weight * values[name] for name, weight in weights.items())
+        chances[pair] = 1 / (1 + math.exp(-log_odds))
+    by_suspect: dict[Hashable, list[int]] = defaultdict(list)
+    for cluster in _average_linkage(len(traits), chances):
+        best, chance = rank(cluster)[0]
+        by_suspect[best if chance >= _SAME_SUSPECT else tuple(cluster)] += cluster
+    return list(by_suspect.values())
+
+
+def likenesses(traits: Sequence[Traits], rank: Rank) -> dict[Pair, dict[str, float]]:
+    """For each pair of groups, the features that tell whether they have one cause."""
+    ranked = [dict(rank([group])[:_RIVALS_COMPARED]) for group in range(len(traits))]
+    pairs = {}
+    for (first, own), (second, other) in combinations(enumerate(ranked), 2):
+        values = {name: _overlap(trait, traits[second][name]) for name, trait in traits[first].items()}
+        values["suspects"] = sum(math.sqrt(own[one] * other[one]) for one in own if one in other)
+        is_disputed = next(iter(own)) != next(iter(other))
+        values["conflict"] = min(max(own.values()), max(other.values())) if is_disputed else 0
+        pairs[first, second] = values | {"bias": 1}
+    return pairs
+
+
+def _overlap(first: Set[Hashable], second: Set[Hashable]) -> float:
+    shared = len(first & second)
+    return math.sqrt(shared / (len(first) + len(second) - shared or 1))
+
+
+def _log_sum(logs: Sequence[float]) -> float:
+    top = max(logs)
+    return top + math.log(sum(math.exp(one - top) for one in logs))
+
+
+def _average_linkage(count: int, chances: Mapping[Pair, float]) -> list[list[int]]:
+    """Merges the two clusters whose pairs have the highest mean chance, while that is high enough."""
+    clusters, means = {index: [index] for index in range(count)}, dict(chances)
+    while means:
+        kept, gone = max(means, key=means.__getitem__)
+        if 1 - means.pop((kept, gone)) > min(_DOUBT_PER_CLUSTER * (len(clusters) - 1) ** 2, _MAX_DOUBT):
+            break
+        part = len(clusters[gone]) / (len(clusters[gone]) + len(clusters[kept]))
+        clusters[kept] += clusters.pop(gone)
+        for other in clusters.keys() - {kept}:
+            pair = (min(kept, other), max(kept, other))
+            means[pair] += part * (means.pop((min(gone, other), max(gone, other))) - means[pair])
+    return list(clusters.values())

@@ -11,7 +11,6 @@ import attrs
 from agentsensors._clusterer.cluster import Cluster
 from agentsensors._clusterer.find import find_clusters
 from agentsensors._clusterer.groups import own_frames
-from agentsensors._clusterer.paths import Paths
 from agentsensors._clusterer.report.source import (
     Snippet,
     SnippetReader,
@@ -20,7 +19,7 @@ from agentsensors._clusterer.report.source import (
     wanted_places,
     within,
 )
-from agentsensors._clusterer.report.text import CauseReport, Stack, since_last_run
+from agentsensors._clusterer.report.text import CauseReport, since_last_run
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.history import Progress
 from agentsensors._protocol import ToolCall, ToolResult
@@ -112,15 +111,18 @@ def explain_failures(
     options: "FailureClusterer",
 ) -> ToolResult:
     """The result for the model, or `result` itself if there is nothing to tell."""
-    root, whole_under = options.root, options.whole_under
+    files, whole_under = Files(options.root), options.whole_under
     words, effects, original = _call_words(call.args), context.effects(call), context.original(result)
-    findings, files = find_clusters(run, root, words), Files(root)
+    findings = find_clusters(run, files, words)
     has_clues = any(cluster.locations or cluster.failures[0].message for cluster in findings.clusters)
     # Bare names of tests give nothing to fold by.
     if not findings.clusters or (not has_clues and result is original):
         return result
     findings.clusters = [_redacted(cluster, context) for cluster in findings.clusters]
-    stack = _stack_reader(run, files, words)
+
+    @cache
+    def stack(failure: Failure) -> Sequence[Frame]:
+        return own_frames(failure, findings.paths[failure.root or run.root])
 
     notes, asked_for = run_notes(run, keep_other_output=effects.mixes_output), ""
     if effects.mixes_output or options.source:
@@ -186,19 +188,6 @@ def _redacted(cluster: Cluster, context: Context) -> Cluster:
         change=lines(cluster.change),
         notes=lines(cluster.notes),
     )
-
-
-def _stack_reader(run: Run, files: Files, words: Sequence[str]) -> Stack:
-    @cache
-    def paths_in(folder: str | None) -> Paths:
-        test = next((one.test for one in run.failures if (one.root or run.root) == folder), "")
-        return Paths(files, folder, test.partition("::")[0], words)
-
-    @cache
-    def stack(failure: Failure) -> Sequence[Frame]:
-        return own_frames(failure, paths_in(failure.root or run.root))
-
-    return stack
 
 
 def _whole_log(result: ToolResult, original: ToolResult, whole_under: int) -> str:
