@@ -133,7 +133,7 @@ def find_edits(files: Files) -> list[Edit]:
 
 
 def is_hidden(path: str) -> bool:
-    """Whether a file is one such as `.env` or `secrets.yaml`, where secrets are kept. No report shows its lines."""
+    """Whether a file may keep secrets, as `.env` and `secrets.yaml` do. No report shows its lines."""
     return bool(_HIDDEN.search(path))
 
 

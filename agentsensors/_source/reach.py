@@ -5,7 +5,7 @@ resolves most of Python's dynamic dispatch without inferring any variable's type
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import attrs
@@ -30,22 +30,9 @@ def reachers(found: Reach, definition: Definition) -> int:
     return sum(mask for _, mask in found.get(definition, ()))
 
 
-def reach(
-    graph: CallGraph,
-    starts: Iterable[Links],
-    *,
-    hop: int,
-    limit: int,
-    lone: Mapping[Definition, int] | None = None,
-) -> Reach:
-    """What each start reaches.
-
-    Args:
-        hop: What entering a function adds to the cost, beside its link's cost.
-        limit: The highest cost to follow.
-        lone: Definitions not to look inside, each with a mask of the starts for which that holds.
-    """
-    search = _Search(graph, hop, lone or {}, [{} for _ in range(limit + 1)])
+def reach(graph: CallGraph, starts: Iterable[Links], *, limit: int) -> Reach:
+    """What each start reaches at a cost of up to `limit`."""
+    search = _Search(graph, [{} for _ in range(limit + 1)])
     for index, links in enumerate(starts):
         for target, cost in links.items():
             search.push(target, cost, 1 << index)
@@ -55,8 +42,6 @@ def reach(
 @attrs.define
 class _Search:
     graph: CallGraph
-    hop: int
-    lone: Mapping[Definition, int]
     pending: list[dict[Target, int]]  # by cost
     seen: dict[Target, int] = attrs.Factory(dict)
     # By method name: the classes that answer it and the messages that ask for it, as seen so far.
@@ -94,11 +79,8 @@ class _Search:
                 self.classes[name][target] = seen
                 for message, starts in self.messages[name].items():
                     self._dispatch(message, target, cost, mask & starts)
-        if mask := mask & ~self.lone.get(target, 0):
-            if target.kind == "function":
-                cost += self.hop
-            for linked, own in self.graph.links(target).items():
-                self.push(linked, cost + own, mask)
+        for linked, own in self.graph.links(target).items():
+            self.push(linked, cost + own, mask)
 
     def _dispatch(self, message: Message, cls: Definition, cost: int, mask: int) -> None:
         if mask and (message.receiver is None or message.receiver in self.graph.names.lineage(cls)):

@@ -107,7 +107,7 @@ def fit_ranking(loss: Loss, start: Array, without: Collection[str] = ()) -> Arra
 
 
 def pair_rows(sample: Sample, weights: Array) -> list[tuple[dict[str, float], bool, float]]:
-    """Each pair of groups whose faults are known: its features, whether they share one, and its importance."""
+    """Each pair of groups whose faults are known: its features, whether they share one, its importance."""
     pairs = likenesses(sample.traits, partial(sample.rank, weights))
     faults = {pair: set(map(sample.fault_of, pair)) for pair in pairs}
     known = [pair for pair in pairs if NO_FAULT not in faults[pair]]

@@ -19,7 +19,11 @@ PAGES = {
         def about():
             return Template(Path("page.html").read_text()).substitute(title="About")
     """,
-    "test_views.py": "import views\ndef test_home(): assert views.home()\ndef test_about(): assert views.about()\n",
+    "test_views.py": """
+        import views
+        def test_home(): assert views.home()
+        def test_about(): assert views.about()
+    """,
 }
 
 

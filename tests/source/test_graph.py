@@ -26,7 +26,7 @@ def reached(root, file="main.py", limit=2):
     """The functions that `main` reaches."""
     names = Names(Files(root))
     (main,) = names.outline(file).members["main"]
-    found = reach(CallGraph(names), [{main: 0}], hop=0, limit=limit)
+    found = reach(CallGraph(names), [{main: 0}], limit=limit)
     return {one.name for one in found if one.kind == "function"} - {"main"}
 
 
@@ -197,7 +197,7 @@ def test_the_work_limit_is_the_same_with_a_warm_cache(write):
         names = Names(Files(root))
         names.limit = 500
         (main,) = names.outline("main.py").members["main"]
-        return len(reach(CallGraph(names), [{main: 0}], hop=0, limit=0)), names.was_limited
+        return len(reach(CallGraph(names), [{main: 0}], limit=0)), names.was_limited
 
     count, was_limited = limited()
     assert len(reached(root)) == 99

@@ -231,12 +231,12 @@ class Evidence:
                 self.on_stack[site.definition] |= 1 << index
 
         starts = [min_costs(self._run_by(example)) for example in self.examples]
-        self.failing = reach(self.graph, starts, hop=0, limit=MAX_COST)
+        self.failing = reach(self.graph, starts, limit=MAX_COST)
 
         self.names.limit = WORK_LIMIT
         self.passed = reader.passing(run, self.examples)
         starts = [min_costs(self._test_links(test)) for test in self.passed if not self.trace.tests]
-        self.passing = reach(self.graph, starts, hop=0, limit=4)
+        self.passing = reach(self.graph, starts, limit=4)
         self.readers = dict(self._readers(edits))
         self.suspects = self._suspects()
 

@@ -171,11 +171,6 @@ def _blocks(evidence: Evidence) -> Iterator[tuple[Suspect, int, int]]:
         yield from ((one, one.block.failed.bit_count(), one.block.passed) for one in suspects if one.block)
 
 
-@feature("these tests ran it")
-def ran(evidence: Evidence) -> Values:
-    return ((one, one.ran, 1) for one, _, _ in _blocks(evidence))
-
-
 @feature("fewer passing tests ran this line")
 def ochiai(evidence: Evidence) -> Values:
     for one, failed, passed in _blocks(evidence):
@@ -344,17 +339,14 @@ def _shared_words(
         for word in found:
             having[word].append(function)
     others = Counter(word for found in elsewhere for word in found)
-    masks: dict[Words, int] = defaultdict(int)
     for index, example in enumerate(evidence.examples):
-        masks[said(example).intersection(having)] |= 1 << index
-    for shared, mask in masks.items():
         totals: dict[Definition, float] = defaultdict(float)
-        for word in sorted(word for word in shared if len(having[word]) <= _COMMON):
+        for word in sorted(word for word in said(example) if 0 < len(having[word]) <= _COMMON):
             rarity = len(having[word]) ** -0.5 * (1 + others[word]) ** -0.3
             for function in having[word]:
                 totals[function] += rarity
         for function, total in totals.items():
-            yield function, mask, math.sqrt(total / len(own[function]) ** dilution)
+            yield function, 1 << index, math.sqrt(total / len(own[function]) ** dilution)
 
 
 def _title(example: Example) -> Words:

@@ -166,7 +166,7 @@ def _upstream_pairs(evidence: Evidence, roots: Sequence[Definition]) -> set[tupl
                 n for (step, at), n in calls.items() if step in sources and (step != index or at > position)
             ]
             feeds += [(producer, consumer) for producer in feeding]
-    found = reach(evidence.graph, starts, hop=0, limit=_CALL_COST)
+    found = reach(evidence.graph, starts, limit=_CALL_COST)
     runs: dict[int, set[int]] = defaultdict(set)
     for number, root in enumerate(roots):
         for start in bits(reachers(found, root)):
