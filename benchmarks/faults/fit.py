@@ -32,6 +32,8 @@ from benchmarks.faults.samples import NAMES, NO_FAULT, Array, Sample, all_sample
 IMPORTANCE = {"regressions": 1.0, "mutations": 0.7, "small": 8.0}
 # Most cases have one fault, and would teach that all groups merge. Work in progress mostly has several.
 LONE_FAULT_IMPORTANCE = 0.3
+# The libraries have few cascades of two or three groups, which a small project mostly has.
+SMALL_PAIR_IMPORTANCE = 20
 # How hard each weight is pulled toward nothing.
 PENALTY = 0.5
 PAIR_PENALTY = 0.3
@@ -112,7 +114,9 @@ def pair_rows(sample: Sample, weights: Array) -> list[tuple[dict[str, float], bo
     faults = {pair: set(map(sample.fault_of, pair)) for pair in pairs}
     known = [pair for pair in pairs if NO_FAULT not in faults[pair]]
     importance = IMPORTANCE[sample.kind]
-    if sample.fault_count == 1 and sample.kind != "small":
+    if sample.kind == "small":
+        importance = SMALL_PAIR_IMPORTANCE
+    elif sample.fault_count == 1:
         importance *= LONE_FAULT_IMPORTANCE
     return [(pairs[pair], len(faults[pair]) == 1, importance / len(known)) for pair in known]
 

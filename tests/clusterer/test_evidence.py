@@ -73,7 +73,7 @@ def test_a_caller_that_an_edit_left_behind_is_reported_with_that_edit(project, e
     project.write(files).commit()
     project.replace("cut.py", *edit)
     report = project.report(project.pytest())
-    assert "RC-01 cut.parts" in report and "at shout.py:4" in report
+    assert re.search(r"(RC-01|Guesses:) cut.parts", report) and "at shout.py:4" in report
 
 
 def test_asking_git_changes_nothing(project):

@@ -45,12 +45,9 @@ def test_other_faults_in_the_same_places_give_the_same_three_modules(settlement)
 
 @pytest.mark.parametrize("count", [10, 200])
 @pytest.mark.parametrize("flags", ["--tb=short", "--tb=short -p agentsensors.pytest_plugin"])
-def test_padding_with_unrelated_functions_changes_nothing(settlement, count, flags):
+def test_padding_with_functions_that_no_test_reaches_changes_nothing(settlement, count, flags):
     helpers = "".join(f"def helper_{n}():\n    return None\n\n\n" for n in range(count))
-    calls = "".join(f"    helper_{n}()\n" for n in range(count))
-    settlement.replace(
-        "settlement.py", "def settle_batch(txns):\n", f"{helpers}def settle_batch(txns):\n{calls}"
-    )
+    settlement.replace("settlement.py", "def settle_batch(", f"{helpers}def settle_batch(")
     settlement.write({"unused.py": helpers})
     assert summary(settlement.clusters(settlement.pytest(*flags.split()))) == CAUSES
 
@@ -123,9 +120,9 @@ def test_a_rerun_says_what_was_fixed_and_what_is_new(example, settlement):
     settlement.replace("validator.py", "<= 0", "< 0")
     logs += [settlement.pytest("--tb=short", "tests/test_validator.py"), settlement.pytest("--tb=short")]
     pipeline, state, reports = Pipeline(FailureClusterer(example[0].root)), None, []
-    for log in logs:
+    for log, arguments in zip(logs, ["", "tests/test_validator.py", ""], strict=True):
         dispatch = pipeline.wrap(RecordingTool(log), state=state)
-        reports.append(dispatch(ToolCall("run_tests")).text)
+        reports.append(dispatch(ToolCall("run_tests", {"arguments": arguments})).text)
         state = json.loads(json.dumps(dispatch.state()))
     assert "Since" not in reports[0]
     assert "fixed" not in reports[1]

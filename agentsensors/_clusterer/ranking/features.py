@@ -428,6 +428,8 @@ def edit_lost_in_failure(evidence: Evidence) -> Values:
 def traits(evidence: Evidence) -> Iterator[dict[str, Set[Hashable]]]:
     """For each group, sets that overlap more with those of another group if the two have one cause."""
     rare = [one for one, failed, passed in _blocks(evidence) if passed <= failed]
+    culprits = [*source_of_none.measure(evidence), *builds_lacking_object.measure(evidence)]
+    culprits += misfit_signature.measure(evidence)
     for index, example in enumerate(evidence.examples):
         if example.group == index:  # the group's first
             crash = [site.definition.name for site in [example.crash] if site]
@@ -437,5 +439,6 @@ def traits(evidence: Evidence) -> Iterator[dict[str, Set[Hashable]]]:
                 "failing_line": words(example.failure.assertion[:300]),
                 "difference": difference(example.failure),
                 "test_code": words(example.source),
+                "culprits": {id(one) for one, mask, _ in culprits if mask >> index & 1},
                 "ran_rare": {n for n, one in enumerate(rare) if one.ran >> index & 1},
             }

@@ -7,7 +7,8 @@ examples. Two groups' log odds of one cause come from how far their suspects agr
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
-from itertools import combinations
+from itertools import combinations, product
+from statistics import fmean
 from typing import Any, TypeAlias
 
 from agentsensors._clusterer.cluster import LIKELY, MAX_LOCATIONS, Cluster, Findings, Location, qualified
@@ -32,12 +33,11 @@ FEATURES = [one for one in vars(features).values() if isinstance(one, Feature)]
 # counts as a power of its number of examples, and the sum over a cluster's groups is damped likewise.
 _GROUP_POWER = 0.35
 _CLUSTER_POWER = 0.5
-# A few clusters too many cost a reader little, and a wrong merge hides a cause. So the doubt that a merge may
-# leave starts at this for the last two clusters, and grows with the square of the count of further ones.
-_DOUBT_PER_CLUSTER = 0.025
-_MAX_DOUBT = 0.5
-# Clusters with the same best suspect merge too, unless its chance is below this.
-_SAME_SUSPECT = 0.3
+# A cluster too many costs a reader little, and a wrong merge hides a cause. So the doubt that a merge may
+# leave is least for the last two clusters, and grows with each further one.
+_LEAST_DOUBT, _DOUBT_PER_CLUSTER, _MAX_DOUBT = 0.02, 0.11, 0.5
+# Clusters in which one suspect has at least this chance may merge with this much doubt, however few they are.
+_SAME_SUSPECT, _SAME_SUSPECT_DOUBT = 0.25, 0.15
 _RIVALS_COMPARED = 30
 _WORTH_NAMING = 0.03
 _MAX_REASONS = 2
@@ -253,11 +253,17 @@ def merge(traits: Sequence[Traits], rank: Rank, weights: Mapping[str, float]) ->
     for pair, values in likenesses(traits, rank).items():
         log_odds = sum(weight * values[name] for name, weight in weights.items())
         chances[pair] = 1 / (1 + math.exp(-log_odds))
-    by_suspect: dict[Hashable, list[int]] = defaultdict(list)
-    for cluster in _average_linkage(len(traits), chances):
-        best, chance = rank(cluster)[0]
-        by_suspect[best if chance >= _SAME_SUSPECT else tuple(cluster)] += cluster
-    return list(by_suspect.values())
+    clusters = _average_linkage(len(traits), chances)
+    suspects = [{one: chance for one, chance in rank(own) if chance >= _SAME_SUSPECT} for own in clusters]
+    votes = sum(map(Counter, suspects), Counter[Hashable]())
+    merged: dict[Hashable, list[int]] = defaultdict(list)
+    for cluster, own in zip(clusters, suspects, strict=True):
+        key = max(own, key=votes.__getitem__, default=tuple(cluster))
+        doubts = [1 - chances[min(pair), max(pair)] for pair in product(cluster, merged.get(key, ()))]
+        if doubts and fmean(doubts) > _SAME_SUSPECT_DOUBT:
+            key = tuple(cluster)
+        merged[key] += cluster
+    return list(merged.values())
 
 
 def likenesses(traits: Sequence[Traits], rank: Rank) -> dict[Pair, dict[str, float]]:
@@ -288,7 +294,9 @@ def _average_linkage(count: int, chances: Mapping[Pair, float]) -> list[list[int
     clusters, means = {index: [index] for index in range(count)}, dict(chances)
     while means:
         kept, gone = max(means, key=means.__getitem__)
-        if 1 - means.pop((kept, gone)) > min(_DOUBT_PER_CLUSTER * (len(clusters) - 1) ** 2, _MAX_DOUBT):
+        if 1 - means.pop((kept, gone)) > min(
+            _LEAST_DOUBT + _DOUBT_PER_CLUSTER * (len(clusters) - 2), _MAX_DOUBT
+        ):
             break
         part = len(clusters[gone]) / (len(clusters[gone]) + len(clusters[kept]))
         clusters[kept] += clusters.pop(gone)

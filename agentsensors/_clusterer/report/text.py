@@ -145,7 +145,12 @@ class CauseReport:
         causes = list(filter(_is_cause, clusters))
         found = []
         if causes:
-            found.append(plural(len(causes), "root cause"))
+            found.append(
+                plural(
+                    len({(one.locations[0].file, one.locations[0].symbol or one.id) for one in causes}),
+                    "root cause",
+                )
+            )
         if unknown := len(clusters) - len(causes):
             found.append(f"{plural(unknown, 'group')} of failures")
         text = f"{self.run.totals()}: {' and '.join(found)}"
