@@ -153,7 +153,7 @@ def read_checker_run(
     diagnostics, other = read_diagnostics(text, scope)
     if log.exit_code or result.is_error or re.search(_TROUBLE, other):
         # Only a checker that reported is sure to have run, and the compiler of tests that ran.
-        has_compiled = test_run is not None and test_run.verdict == "failed"
+        has_compiled = test_run and test_run.verdict == "failed"
         ran = {one.checker for one in diagnostics} | {name for name in scope if has_compiled and " " in name}
         if not ran:
             return None

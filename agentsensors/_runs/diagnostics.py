@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from posixpath import commonprefix
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
@@ -184,16 +184,6 @@ def is_within(text: str, tokens: int) -> bool:
     return len(text) <= _MOST_CHARACTERS_PER_TOKEN * tokens and estimate_tokens(text) <= tokens
 
 
-class _Message(NamedTuple):
-    rank: int
-    cause: str
-    code: str
-    text: str
-
-    def without_names(self) -> str:
-        return self.code + re.sub(_NAME_OR_NUMBER, "", self.text[:_MESSAGE_LENGTH])
-
-
 class Folding:
     """The diagnostics by message, to render at a size.
 
@@ -205,13 +195,16 @@ class Folding:
     """
 
     def __init__(self, diagnostics: Sequence[Diagnostic], causes: Mapping[Diagnostic, str]) -> None:
+        # By the rank of the severity, the cause, the code and the message.
         self._groups = grouped_by(
             diagnostics,
-            lambda one: _Message(_SEVERITIES.index(one.severity), causes.get(one, ""), one.code, one.message),
+            lambda one: (_SEVERITIES.index(one.severity), causes.get(one, ""), one.code, one.message),
         )
-        self._by_priority = sorted(in_turns(self._groups, _Message.without_names), key=lambda key: key.rank)[
-            :_MAX_MESSAGES
-        ]
+        # Messages that differ only in a name are of one kind.
+        turns = in_turns(
+            self._groups, lambda key: key[2] + re.sub(_NAME_OR_NUMBER, "", key[3][:_MESSAGE_LENGTH])
+        )
+        self._by_priority = sorted(turns, key=lambda key: key[0])[:_MAX_MESSAGES]
         severities = Counter(one.severity for one in diagnostics)
         counts = ", ".join(plural(severities[name], name) for name in _SEVERITIES if severities[name])
         self._heading = f"{counts} with {plural(len(self._groups), 'distinct message')}:"
@@ -239,9 +232,9 @@ class Folding:
         with_snippet = set(shown[: max(size - messages, 0)])
         places = max(size - 2 * messages, 0)
         parts, last_cause = [self._heading], ""
-        for key in sorted(shown, key=lambda key: (key.rank, not key.cause, key.cause)):
-            if key.cause != last_cause:
-                last_cause = key.cause
+        for key in sorted(shown, key=lambda key: (key[0], not key[1], key[1])):
+            if key[1] != last_cause:
+                last_cause = key[1]
                 parts.append(f"\n{last_cause or 'The others:'}")
             parts.append(_entry(self._groups[key], key in with_snippet, places).replace(self._folder, ""))
         if missing := self._groups.keys() - shown:

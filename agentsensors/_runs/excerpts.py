@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import accumulate, groupby
 from typing import TypeVar
@@ -119,5 +120,10 @@ def grouped_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Ke
 
 def in_turns(items: Iterable[_Item], kind: Callable[[_Item], object]) -> list[_Item]:
     """The first of each kind, then the second of each, so that a common kind cannot crowd out a rare one."""
-    turns = (turn for group in grouped_by(items, kind).values() for turn in enumerate(group))
-    return [item for _, item in sorted(turns, key=lambda turn: turn[0])]
+    seen: Counter[object] = Counter()
+
+    def turn(item: _Item) -> int:
+        seen[key := kind(item)] += 1
+        return seen[key]
+
+    return sorted(items, key=turn)

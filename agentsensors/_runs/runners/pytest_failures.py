@@ -56,7 +56,9 @@ def read_failures(session: PytestSession) -> list[Failure]:
     if len(strays) == len(unpaired):  # a plugin's own kind of test, titled in its own way
         tests.update(zip(strays, (item.test for item in unpaired), strict=True))
         unpaired = []
-    failures = [_from_entry(entry, tests.get(entry, ""), failing_files) for entry in entries]
+    failures = [
+        _from_entry(session.log[entry.span], entry, tests.get(entry, ""), failing_files) for entry in entries
+    ]
     shown = {failure.test for failure in failures if strays}
     if unpaired := [item for item in unpaired if item.test not in shown]:
         failures += _without_entries(session, unpaired)
@@ -98,7 +100,7 @@ def _is_real(entry: FailureEntry, session: PytestSession, listed: list[_Listed])
     return (
         not listed
         and (session.counts is None or "failed" in session.counts)
-        and not CAPTURED.match(entry.text)
+        and not CAPTURED.match(session.log[entry.span])
     )
 
 
@@ -135,8 +137,7 @@ def _splits(line: str, subtest: str) -> Iterator[tuple[str, str]]:
     yield line.rstrip() + subtest, ""
 
 
-def _from_entry(entry: FailureEntry, test: str, failing_files: list[str]) -> Failure:
-    text = entry.text
+def _from_entry(text: str, entry: FailureEntry, test: str, failing_files: list[str]) -> Failure:
     cut = CAPTURED.search(text)
     if not entry.section and (resumed := _PROGRESS_LINE.search(text, cut.start() if cut else 0)):
         text = text[: resumed.start()]

@@ -4,7 +4,7 @@ Tests print text that looks like pytest's own, up to whole sessions, so no such 
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
@@ -146,7 +146,7 @@ class FailureEntry:
     title: str
     section: str
     follows_output: bool
-    text: str = ""
+    span: slice
 
     @property
     def is_certain(self) -> bool:
@@ -158,25 +158,30 @@ class PytestSession:
     """One run of pytest. Its first section is untitled, and holds the header and the progress lines.
 
     Attributes:
+        log: The whole output. A large one is not copied, so parts of it are given as spans.
         before: The text between the session before and this one's banner.
         selected: How many tests were to run, if the header tells.
-        text: All of it.
         title: That of its last section.
         stops: The titles of the sections that tell why it stopped early.
     """
 
+    log: str
     before: str = ""
     has_banner: bool = False
     selected: int | None = None
-    text: str = ""
+    span: slice = slice(0)
     title: str = ""
-    sections: defaultdict[str, list[str]] = attrs.Factory(lambda: defaultdict(list))
+    sections: dict[str, list[slice]] = attrs.Factory(dict)
     entries: list[FailureEntry] = attrs.Factory(list)
     stops: list[str] = attrs.Factory(list)
     counts: Counter[str] | None = None
 
     def section(self, title: str = "") -> str:
-        return "".join(self.sections.get(title, ()))
+        return "".join(self.log[span] for span in self.sections.get(title, ()))
+
+    @property
+    def text(self) -> str:
+        return self.log[self.span]
 
     @cached_property
     def lead(self) -> str:
@@ -235,7 +240,7 @@ class _SessionReader:
         text = self._text
         end = 0
         while end < len(text):
-            session, start, body = PytestSession(), end, end
+            session, start, body = PytestSession(text), end, end
             if self._index < len(self._landmarks):
                 first = self._landmarks[self._index]
                 if first["start"] and not _QUIET_PROGRESS.search(text, start, first.start()):
@@ -245,14 +250,14 @@ class _SessionReader:
                     if collected := _COLLECTED.search(text, body, body + 4000):
                         session.selected = int(collected[2] or collected[1])
             end = self._read(session, body)
-            session.text = text[start:end]
+            session.span = slice(start, end)
             if _shows_pytest(session):
                 session.before, self.position = text[self.position : start], end
                 yield session
 
     def _read(self, session: PytestSession, start: int) -> int:
         """Takes in landmarks up to the session's last, and returns where the session ends."""
-        self._section_start, self._entry_start, self._in_capture, self._width = start, 0, False, 0
+        self._section_start, self._in_capture, self._width = start, False, 0
         while self._index < len(self._landmarks):
             mark = self._landmarks[self._index]
             kind = str(mark.lastgroup)
@@ -274,22 +279,23 @@ class _SessionReader:
         return self._close_section(session, len(self._text))
 
     def _close_entry(self, session: PytestSession, end: int) -> None:
-        if self._entry_start:
-            session.entries[-1].text = self._text[self._entry_start : end]
-        self._entry_start, self._in_capture = 0, False
+        for entry in session.entries[-1:]:
+            entry.span = slice(entry.span.start, min(entry.span.stop, end))
+        self._in_capture = False
 
     def _close_section(self, session: PytestSession, end: int) -> int:
         self._close_entry(session, end)
-        session.sections[session.title].append(self._text[self._section_start : end])
+        session.sections.setdefault(session.title, []).append(slice(self._section_start, end))
         return end
 
     def _entry(self, session: PytestSession, mark: re.Match[str]) -> None:
         is_printed = self._in_capture and len(mark[0]) < self._width - 1
         if session.title in ("", *FAILURE_SECTIONS) and not is_printed:
-            entry = FailureEntry(mark["entry"], session.title, self._in_capture)
+            entry = FailureEntry(
+                mark["entry"], session.title, self._in_capture, slice(mark.end(), len(self._text))
+            )
             self._close_entry(session, mark.start())
             session.entries.append(entry)
-            self._entry_start = mark.end()
 
     def _section(self, session: PytestSession, mark: re.Match[str], title: str) -> None:
         if (session.title and not self._in_capture) or _KNOWN_TITLE.match(title):

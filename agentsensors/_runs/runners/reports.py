@@ -164,8 +164,7 @@ def _java_exception(text: str, test_class: str) -> Raised:
 
 
 def read_json_reports(text: str) -> Run | None:
-    opening = re.search(_JSON_OPENING, text)
-    if opening is None:
+    if not (opening := re.search(_JSON_OPENING, text)):
         return None
     try:
         report, end = json.JSONDecoder().raw_decode(text, opening.end())

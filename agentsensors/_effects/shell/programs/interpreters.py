@@ -77,9 +77,7 @@ def _python(words: Words, stdin: Stream) -> Use:
             return _python_code(stdin.text)
         case [script, *rest] if script.endswith(_SANDBOX_LAUNCHER) and "--" in rest:
             return runs(rest[rest.index("--") + 1 :])
-        case ["-m", module, *_]:
-            return unknown(f"-m {module}")
-    return test_script(words, stdin) or unknown(*words[:1])
+    return test_script(words, stdin) or unknown(*words[:2])
 
 
 def _python_code(code: str) -> Use:
