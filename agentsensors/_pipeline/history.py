@@ -164,8 +164,8 @@ class History:
         failing = {latest.place(test): test for test in latest.failing}
         passed = set(map(latest.place, run.passed_tests))
         found = defaultdict(list)
-        # A log that was cut off names only some of its failures, so the others would seem new.
-        is_after_cut = any(earlier.verdict == "incomplete" for earlier in self.runs()[-1:])
+        # A run that was cut off, or could not load its tests, hid failures that would now seem new.
+        is_after_cut = any(earlier.verdict in ("incomplete", "error") for earlier in self.runs()[-1:])
         for age, earlier in enumerate(reversed(self.runs())):
             old, changed = set(earlier.old), self.files.changed(earlier.versions)
             for test in list(earlier.failing):

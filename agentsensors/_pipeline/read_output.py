@@ -19,7 +19,6 @@ READ_OUTPUT = "read_output"
 _PAGE_LENGTH = 12_000
 _MATCHES_PER_PAGE = 50
 _MATCH_MARGIN = 100
-_SCAN_STEP = 1 << 16
 
 
 @attrs.frozen
@@ -113,14 +112,8 @@ def _open(handles: Handles, request: _Request) -> Shorten:
 
 
 def _line_start(text: str, line: int) -> int:
-    position, to_skip = 0, line - 1
-    while position < len(text) and (found := text.count("\n", position, position + _SCAN_STEP)) < to_skip:
-        position, to_skip = position + _SCAN_STEP, to_skip - found
-    if position >= len(text):
-        return len(text)
-    for _ in range(to_skip):
-        position = text.index("\n", position) + 1
-    return position
+    starts = (found.start() for found in re.finditer("(?m)^", text))
+    return next(islice(starts, min(max(line - 1, 0), len(text) + 1), None), len(text))
 
 
 def _matches(text: str, search: str, start: int, stop: int, line: int) -> Iterator[tuple[int, str]]:

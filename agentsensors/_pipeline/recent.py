@@ -24,10 +24,6 @@ class Recent:
     _name: str
     _capacity: int
 
-    def count(self) -> int:
-        """How many values have ever been added."""
-        return self._state.total(self._name)
-
     def add(self, value: Any, size: int = 1) -> list[Any]:
         """Keep `value`, which is JSON data. Returns the oldest values, which are dropped to make room."""
         checksum = crc32(json.dumps(value).encode())
@@ -48,11 +44,10 @@ class Recent:
                 self.discard(key)
             return self.add(value)
 
-    def items(self, up_to: int | None = None) -> Iterator[tuple[str, Any]]:
-        """Each key and value, oldest first. With `up_to`, only those added by the time of that `count`."""
+    def items(self) -> Iterator[tuple[str, Any]]:
+        """Each key and value, oldest first."""
         for key in self._keys():
-            is_in_time = up_to is None or int(key.split("/")[1]) <= up_to
-            if is_in_time and (value := self._state.get(key)) is not None:  # a thread may have dropped it
+            if (value := self._state.get(key)) is not None:  # a thread may have dropped it
                 yield key, value
 
     def discard(self, key: str) -> None:

@@ -25,7 +25,7 @@ _LISTINGS = {
     "unversioned": ("ls-files", "--others"),
 }
 # In `--porcelain=v2`, by a record's first letter: how many fields come before its path.
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10}
 
 
 class Git(Protocol):
@@ -107,8 +107,8 @@ def status(workspace: Git, repositories: Iterable[str] = ()) -> Status | None:
     if "" not in found.heads:
         return None
     # A changed repository is named itself only if none of its files is.
-    holding = {folder for folder in found.heads for path in found.paths if path.startswith(folder)}
-    return found._replace(paths=sorted({path for path in found.paths if f"{path}/" not in holding}))
+    holding = {one[:-1] for one in found.heads if any(path.startswith(one) for path in found.paths)}
+    return found._replace(paths=[path for path in sorted(dict.fromkeys(found.paths)) if path not in holding])
 
 
 def _add_status(workspace: Git, folder: str, found: Status) -> list[str]:
@@ -125,22 +125,24 @@ def _add_status(workspace: Git, folder: str, found: Status) -> list[str]:
     for line in _text(refs).splitlines():
         commit, _, name = line.partition(" ")
         found.refs[folder + name.split("/", 2)[2]] = commit
-    for record in _fields(listing):
+    records = _fields(listing)
+    # There may be tens of thousands of these, so they take the shortest way.
+    untracked = [folder + record[len(above) + 2 :] for record in records if record[0] == "?"]
+    found.untracked.update(untracked)
+    found.paths.extend(path.rstrip("/") for path in untracked)
+    inner += [path for path in untracked if path[-1] == "/"]
+    for record in (record for record in records if record[0] != "?"):
         if record.startswith("# branch.oid ") and not record.endswith("(initial)"):
             found.heads[folder] = record.split()[-1]
         elif record.startswith("# branch.head "):
             found.refs[f"{folder}HEAD"] = record.split()[-1]
+        elif record[0] == "!":
+            found.ignored.append(folder + record[len(above) + 2 :])
         elif count := _FIELDS_BEFORE_PATH.get(record[0]):
             *fields, name = record.split(" ", count)
-            path = folder + name.removeprefix(above)
-            if fields[0] == "!":
-                found.ignored.append(path)
-                continue
-            found.paths.append(path.rstrip("/"))
-            if fields[0] == "?":
-                found.untracked.add(path)
-            if name.endswith("/") or (count > 1 and fields[2].startswith("S")):
-                inner.append(f"{path.rstrip('/')}/")
+            found.paths.append(folder + name.removeprefix(above))
+            if fields[2].startswith("S"):
+                inner.append(f"{found.paths[-1]}/")
     return inner
 
 

@@ -99,9 +99,11 @@ def changes_since(workspace: Workspace, old: Snapshot) -> Changes:
 
     from_commit = _committed(workspace, old["heads"], suspects - listed_then)
     before = old["fingerprints"] | from_commit
-    before |= {
-        path: ABSENT for path in suspects - listed_then - before.keys() if _was_seen(path, old, status)
-    }
+    # If something that git ignores is gone, a file that seems new may be that one, moved.
+    gone = workspace.stat([path for path in {*old["ignored"]} - {*status.ignored} if not is_cache(path)])
+    if all(place.kind != "missing" for place in gone):
+        unlisted = suspects - listed_then - before.keys()
+        before |= {path: ABSENT for path in unlisted if _was_seen(path, old, status)}
     # Git may convert line endings as it checks a file out, so a clean file is known by its commit.
     to_commit = _committed(workspace, status.heads, suspects - listed_now)
     after = to_commit | _current(workspace, suspects - to_commit.keys(), stamps)

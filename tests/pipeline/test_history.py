@@ -128,3 +128,10 @@ def test_parallel_runs_keep_each_other_s_failures():
         branch.run(f"pytest {test}", log(test))
         merged = merge_state(merged, state_changes(start, branch.dispatch.state()))
     assert sorted(Conversation(state=merged).standing()) == [ONE, TWO]
+
+
+def test_a_failure_that_an_error_in_collection_hid_is_not_called_new():
+    agent = Conversation()
+    stopped = "ERROR tests/test_a.py - ImportError: no\n!!! Interrupted: 1 error during collection !!!\n"
+    agent.run("pytest", ToolResult(f"{stopped}1 error in 0.10s\n", exit_code=2))
+    assert agent.run("pytest", log(TWO)).new == ()

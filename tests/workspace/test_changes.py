@@ -181,3 +181,9 @@ def test_without_a_root_it_is_what_the_call_shows(call, is_error, expected):
     watcher = Watcher(None)
     Pipeline(watcher).wrap(lambda call: ToolResult("", is_error=is_error))(call)
     assert (list(kinds(watcher.seen).values()), watcher.seen.is_sure) == (expected, False)
+
+
+def test_an_ignored_file_that_was_moved_is_not_new(workspace, put, commit, script):
+    put({".gitignore": ".env\n", ".env": "KEY=1"})
+    commit()
+    assert script("mv .env env.bak", workspace)["env.bak"].before is None
