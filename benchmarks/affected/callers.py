@@ -16,8 +16,10 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 from agentsensors import LocalWorkspace
 from agentsensors._impact.breaks import Break, review
@@ -81,7 +83,9 @@ def _failing_lines(checkout: Checkout, case: Case, key: str, original: str) -> s
     saved = _FAILURES / f"{key}.json"
     if not saved.exists():
         options = ["-q", "--tb=native", "--continue-on-collection-errors", "--maxfail=100"]
-        log = checkout.pytest([*options, *case.arguments]).stdout.decode(errors="replace")
+        log = ""
+        with suppress(TimeoutExpired):  # a change that makes the tests hang shows no caller
+            log = checkout.pytest([*options, *case.arguments], timeout=90).stdout.decode(errors="replace")
         saved.parent.mkdir(parents=True, exist_ok=True)
         saved.write_text(json.dumps(_native(log)), encoding="utf-8")
     found = set()
