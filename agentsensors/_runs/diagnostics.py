@@ -205,6 +205,7 @@ class Folding:
             self._groups, lambda key: key[2] + re.sub(_NAME_OR_NUMBER, "", key[3][:_MESSAGE_LENGTH])
         )
         self._by_priority = sorted(turns, key=lambda key: key[0])[:_MAX_MESSAGES]
+        self._count = len(diagnostics)
         severities = Counter(one.severity for one in diagnostics)
         counts = ", ".join(plural(severities[name], name) for name in _SEVERITIES if severities[name])
         self._heading = f"{counts} with {plural(len(self._groups), 'distinct message')}:"
@@ -237,9 +238,9 @@ class Folding:
                 last_cause = key[1]
                 parts.append(f"\n{last_cause or 'The others:'}")
             parts.append(_entry(self._groups[key], key in with_snippet, places).replace(self._folder, ""))
-        if missing := self._groups.keys() - shown:
-            count = sum(len(self._groups[key]) for key in missing)
-            parts.append(f"[Not shown: {plural(len(missing), 'more message')} in {plural(count, 'place')}]")
+        if missing := len(self._groups) - len(shown):
+            count = self._count - sum(len(self._groups[key]) for key in shown)
+            parts.append(f"[Not shown: {plural(missing, 'more message')} in {plural(count, 'place')}]")
         return "\n".join(parts)
 
 

@@ -218,9 +218,9 @@ class _Reader:
             paths.append(plain_path(moved.path))
         if paths or not (use.commands or use.script):  # a wrapper's step is the command that it runs
             self._spend(len(folder))
-            plain, may_write = tuple(map(spelled, words)), use.kind != "look"
+            plain = tuple(map(spelled, words))
             self.steps.append(
-                Step(plain, plain_path(folder), use.runs_tests, may_write, tuple(paths), settings)
+                Step(plain, plain_path(folder), use.runs_tests, use.kind != "look", tuple(paths), settings)
             )
 
     def _expand(self, word: Word) -> list[str]:

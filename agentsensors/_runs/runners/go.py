@@ -114,7 +114,7 @@ def _read_one(text: str, summary: Summary) -> Run:
     passed, skipped = _leaves(outcomes, "PASS"), len(_leaves(outcomes, "SKIP"))
     failures = [_read_failure(name, said, races) for name in _leaves(outcomes, "FAIL")]
     # The testing package recovers a test's own panic to report it. Any other ends the process at once.
-    is_recovered = bool(failures) and "[recovered" in panic.partition("\ngoroutine ")[0]
+    is_recovered = failures and "[recovered" in panic.partition("\ngoroutine ")[0]
     notes = []
     if is_recovered:
         failures[-1] = _panicked(failures[-1].test, panic, failures[-1].message)

@@ -60,7 +60,7 @@ def _read_one(text: str, summary: Summary) -> Run:
     ]
     if summary is None:
         return unfinished("jest", text, failures or crossed(text), notes)
-    if summary[2] is None:
+    if not summary[2]:
         return Run("jest", "empty", passed=0, failed=0, notes=summary[0].strip())
     suites, tests = map(counts_in, summary.groups(""))
     gates = re.findall(_GATE, text)

@@ -42,8 +42,7 @@ _OWN_DIFF = r"\n ++\+ expected - actual\n(?:(?! ++at ).*+\n)*"
 
 
 def read_mocha(text: str) -> Run | None:
-    run = read_each(text, _START, _SUMMARY, _read_one)
-    run = with_refusal("mocha", _NOT_LOADED, run, text, read_error)
+    run = with_refusal("mocha", _NOT_LOADED, read_each(text, _START, _SUMMARY, _read_one), text, read_error)
     if run is None and "Mocha.loadFiles" in text:  # older versions print only the error
         return with_refusal("mocha", _BARE_LOAD_ERROR, run, text, read_error)
     if run is None and (found := _NO_FILES.search(text)):

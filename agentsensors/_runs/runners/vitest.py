@@ -61,7 +61,7 @@ def _read_one(text: str, summary: Summary) -> Run:
     root = captured(_START.match(text)).replace("\\", "/") or None
     if summary is None:
         return unfinished("vitest", text, failures or crossed(text), notes, root=root)
-    if summary[1] is None:
+    if not summary[2]:
         return Run("vitest", "empty", passed=0, failed=0, notes=summary[0].strip(), root=root)
     failed = {failure.test for failure in failures}
     opening = _LOGGED.sub("", up_to(_HEADING, text)) if root else ""

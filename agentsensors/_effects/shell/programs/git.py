@@ -90,7 +90,7 @@ def _show(words: Words, stdin: Stream) -> Use:
 
 def _grep(words: Words, stdin: Stream) -> Use:
     use = Program(valued="-e -f -A -B -C -m", unsafe="-O --open-files-in-pager")(words, stdin)
-    if use == LOOK and ("-l" in words or "--name-only" in words):
+    if use == LOOK and {"-l", "--name-only"}.intersection(words):
         return LISTS
     return use
 

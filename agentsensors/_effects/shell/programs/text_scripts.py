@@ -216,7 +216,7 @@ def _find(words: Words, stdin: Stream) -> Use:
             use = unknown("with an expansion that could be an option")
     if any(ANYTHING in word for command in commands for word in command):  # it could be the closing `;`
         use = unknown("with an expansion in its command")
-    folder = NAME if "-execdir" in words or "-okdir" in words else ""
+    folder = NAME if {"-execdir", "-okdir"}.intersection(words) else ""
     output = SILENCE if commands and use.output == names else use.output
     return attrs.evolve(use, commands=tuple(filter(None, commands)), folder=folder, output=output)
 
