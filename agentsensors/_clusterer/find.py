@@ -56,39 +56,33 @@ class _Finder:
         experiment = read_experiment(self.run, self.paths.in_project)
         self.findings.caveats.append(experiment.note)
         proved = experiment.confirmed
-        followers = self._followers(proved)
-        others = []
+        cause_of, followers, others = self._causes_alike(proved), defaultdict(list), []
         for unproved in experiment.groups:
             failures = []
             for failure in unproved.failures:
-                if id(failure) in followers and not unproved.preexisting:
-                    followers[id(failure)].append(failure)
+                if id(failure) in cause_of and not unproved.preexisting:
+                    followers[cause_of[id(failure)]].append(failure)
                 else:
                     failures.append(failure)
             others += self._explain(unproved._replace(failures=failures))
-        clusters = []
-        for cluster in proved:
+        for index, cluster in enumerate(proved):
             # Where the experiment made no remark, it says nothing against a shared cause.
             alike = [one for one in others if _root(one) == _root(cluster) and not one.notes]
             others = [one for one in others if one not in alike]
-            more = followers[id(cluster)] + [failure for one in alike for failure in one.failures]
-            if more:
+            if more := followers[index] + [failure for one in alike for failure in one.failures]:
                 evidence = f"{cluster.evidence}; {len(more)} more, not proved, point here too"
-                clusters.append(attrs.evolve(cluster, failures=(*cluster.failures, *more), evidence=evidence))
-            else:
-                clusters.append(cluster)
-        self.findings.clusters += clusters + others
+                proved[index] = attrs.evolve(cluster, failures=(*cluster.failures, *more), evidence=evidence)
+        self.findings.clusters += proved + others
 
-    def _followers(self, proved: list[Cluster]) -> dict[int, list[Failure]]:
-        """An empty list for each proved cause, by its `id` and by that of each failure in its groups."""
-        followers: dict[int, list[Failure]] = {id(cluster): [] for cluster in proved}
-        if proved:
-            cause_of = {id(failure): id(cluster) for cluster in proved for failure in cluster.failures}
-            for group in group_failures(self.run.failures, self.paths):
-                causes = {cause_of[id(failure)] for failure in group if id(failure) in cause_of}
-                if len(causes) == 1:
-                    followers |= dict.fromkeys(map(id, group), followers[causes.pop()])
-        return followers
+    def _causes_alike(self, proved: list[Cluster]) -> dict[int, int]:
+        """By `id` of a failure, the index of the one cause that was proved for others in its group."""
+        cause_of = {id(failure): n for n, cluster in enumerate(proved) for failure in cluster.failures}
+        found: dict[int, int] = {}
+        for group in group_failures(self.run.failures, self.paths) if proved else ():
+            causes = {cause_of[id(failure)] for failure in group if id(failure) in cause_of}
+            if len(causes) == 1:
+                found |= dict.fromkeys(map(id, group), causes.pop())
+        return found
 
     def _explain(self, unproved: Unproved) -> list[Cluster]:
         """An edit that an error names explains its group. The source may explain the others."""

@@ -7,8 +7,7 @@ examples. Two groups' log odds of one cause come from how far their suspects agr
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
-from itertools import combinations, product
-from statistics import fmean
+from itertools import combinations
 from typing import Any, TypeAlias
 
 from agentsensors._clusterer.cluster import LIKELY, MAX_LOCATIONS, Cluster, Findings, Location, qualified
@@ -248,22 +247,27 @@ def example_shares(groups: Sequence[int], cluster: Sequence[int]) -> dict[int, f
 
 
 def merge(traits: Sequence[Traits], rank: Rank, weights: Mapping[str, float]) -> list[list[int]]:
-    """The groups whose traits are given, as clusters."""
-    chances = {}
-    for pair, values in likenesses(traits, rank).items():
-        log_odds = sum(weight * values[name] for name, weight in weights.items())
-        chances[pair] = 1 / (1 + math.exp(-log_odds))
-    clusters = _average_linkage(len(traits), chances)
-    suspects = [{one: chance for one, chance in rank(own) if chance >= _SAME_SUSPECT} for own in clusters]
-    votes = sum(map(Counter, suspects), Counter[Hashable]())
-    merged: dict[Hashable, list[int]] = defaultdict(list)
-    for cluster, own in zip(clusters, suspects, strict=True):
-        key = max(own, key=votes.__getitem__, default=tuple(cluster))
-        doubts = [1 - chances[min(pair), max(pair)] for pair in product(cluster, merged.get(key, ()))]
-        if doubts and fmean(doubts) > _SAME_SUSPECT_DOUBT:
-            key = tuple(cluster)
-        merged[key] += cluster
-    return list(merged.values())
+    """Merges the two clusters whose groups leave the least mean doubt of one cause, while it is small."""
+    doubts = {
+        pair: 1 / (1 + math.exp(sum(weight * values[name] for name, weight in weights.items())))
+        for pair, values in likenesses(traits, rank).items()
+    }
+    clusters = {index: [index] for index in range(len(traits))}
+    while doubts:
+        kept, gone = min(doubts, key=doubts.__getitem__)
+        doubt = doubts.pop((kept, gone))
+        if doubt > min(_LEAST_DOUBT + _DOUBT_PER_CLUSTER * (len(clusters) - 2), _MAX_DOUBT):
+            first, second = (
+                {one for one, chance in rank(clusters[n]) if chance >= _SAME_SUSPECT} for n in (kept, gone)
+            )
+            if doubt > _SAME_SUSPECT_DOUBT or first.isdisjoint(second):
+                break
+        part = len(clusters[gone]) / (len(clusters[gone]) + len(clusters[kept]))
+        clusters[kept] += clusters.pop(gone)
+        for other in clusters.keys() - {kept}:
+            pair = (min(kept, other), max(kept, other))
+            doubts[pair] += part * (doubts.pop((min(gone, other), max(gone, other))) - doubts[pair])
+    return list(clusters.values())
 
 
 def likenesses(traits: Sequence[Traits], rank: Rank) -> dict[Pair, dict[str, float]]:
@@ -287,20 +291,3 @@ def _overlap(first: Set[Hashable], second: Set[Hashable]) -> float:
 def _log_sum(logs: Sequence[float]) -> float:
     top = max(logs)
     return top + math.log(sum(math.exp(one - top) for one in logs))
-
-
-def _average_linkage(count: int, chances: Mapping[Pair, float]) -> list[list[int]]:
-    """Merges the two clusters whose pairs have the highest mean chance, while that is high enough."""
-    clusters, means = {index: [index] for index in range(count)}, dict(chances)
-    while means:
-        kept, gone = max(means, key=means.__getitem__)
-        if 1 - means.pop((kept, gone)) > min(
-            _LEAST_DOUBT + _DOUBT_PER_CLUSTER * (len(clusters) - 2), _MAX_DOUBT
-        ):
-            break
-        part = len(clusters[gone]) / (len(clusters[gone]) + len(clusters[kept]))
-        clusters[kept] += clusters.pop(gone)
-        for other in clusters.keys() - {kept}:
-            pair = (min(kept, other), max(kept, other))
-            means[pair] += part * (means.pop((min(gone, other), max(gone, other))) - means[pair])
-    return list(clusters.values())
