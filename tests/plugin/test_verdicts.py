@@ -44,7 +44,7 @@ def test_failures_that_the_experiment_did_not_reach_join_their_confirmed_cause(p
     (cluster,) = FailureClusterer(project.root).cluster(run)
     assert (cluster.locations[0].symbol, len(cluster.failures)) == ("prices.tax", 3)
     assert cluster.evidence == (
-        "confirmed: this failure goes away without your change to tax; 2 more, not rerun, are ranked here"
+        "confirmed: this failure goes away without your change to tax; 2 more, not proved, point here too"
     )
 
 
