@@ -129,9 +129,7 @@ def _check_writes(scope: WriteScope) -> _Clearance:
 def _check_for_lost_work(scope: WriteScope, named: dict[str, str]) -> list[str]:
     """Refuse to replace what the agent has not seen. Returns the files that are as it last saw them."""
     _check_for_uncommitted_work(scope, named)
-    watched = set(scope.held)
-    if scope.plan:
-        watched.update(scope.plan.opened)
+    watched = {*scope.held, *scope.plan.opened}
     if not scope.effects.opaque:
         watched.intersection_update(named)
     # A file that is gone, or whose earlier contents are not known, holds nothing that could be lost.

@@ -9,7 +9,7 @@ import attrs
 
 from agentsensors._effects.catalogue import Kind
 from agentsensors._gate import record
-from agentsensors._gate.reads import ReadCheck
+from agentsensors._gate.reads import note_reads
 from agentsensors._gate.record import Plan
 from agentsensors._gate.scope import StatCache, WriteScope, split_glob
 from agentsensors._gate.submission import SUBMIT, answer_plan, submit_spec
@@ -85,8 +85,32 @@ class PlanLockGate:
     intercepts: ClassVar[frozenset[str]] = frozenset(get_args(Kind)) - {"read", "search"}
 
     def __attrs_post_init__(self) -> None:
-        object.__setattr__(self, "_workspace", as_workspace(self.root))
-        _check_options(self, self._workspace)
+        workspace = as_workspace(self.root)
+        object.__setattr__(self, "_workspace", workspace)
+        if self.explore not in get_args(Explore):
+            raise ValueError(f"explore must be one of {get_args(Explore)}, not {self.explore!r}.")
+        if self.explore == "sandbox":
+            from agentsensors._gate import landlock  # loads ctypes
+
+            advice = 'explore="sandbox" cannot be enforced: {}. Use explore="audit" or "refuse".'
+            if not isinstance(workspace, LocalWorkspace):
+                raise ValueError(advice.format("the project is not on this machine"))
+            if not landlock.version():
+                raise ValueError(
+                    advice.format("this system has no Landlock, which takes Linux 5.13 or later")
+                )
+        if not isinstance(workspace, LocalWorkspace):  # another machine may not have started yet
+            return
+        stats = StatCache(workspace)
+        for module in self.required_modules:
+            path = workspace.root / project_path(module, stats.target(module))
+            if path.is_dir() and not (module.isidentifier() and (path / "__init__.py").exists()):
+                raise ValueError(f"The required module {module!r} is a folder. Name its files.")
+        for pattern in self.protect:
+            if not pattern.strip() or stats.entry(split_glob(pattern)[0]).relative is None:
+                raise ValueError(
+                    f"protect takes globs inside the project, such as 'tests/**', not {pattern!r}."
+                )
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
         if any(isinstance(value, str) and len(value) > _LONG_LINE for value in call.args.values()):
@@ -101,7 +125,7 @@ class PlanLockGate:
             from agentsensors._gate.guard import guard  # a hook should not pay for it on a read
 
             result = yield from guard(scope)
-        return (yield from ReadCheck(self._workspace, call, effects, context).note_on_delivery(result))
+        return (yield from note_reads(scope, result))
 
     @property
     def watches(self) -> Workspace | None:
@@ -114,8 +138,7 @@ class PlanLockGate:
 
     def plan(self, dispatch: Dispatcher) -> dict[str, str] | None:
         """A conversation's accepted plan as `{path: change}`, or `None` while it is locked."""
-        plan = Plan.load(dispatch.state_of(self))
-        return dict(plan.changes) if plan else None
+        return dict(Plan.load(dispatch.state_of(self)).changes) or None
 
     def lock(self, dispatch: Dispatcher) -> None:
         """Forget a conversation's plan and what it has read, for its next task."""
@@ -129,7 +152,7 @@ class PlanLockGate:
         """The history is gone: what was shown no longer counts as read. The plan stays, and is told again."""
         record.forget(context.state, record.READ)
         plan = Plan.load(context.state)
-        if plan is None:
+        if not plan:
             return f"No plan is accepted yet. Read the files that you will change, then call {SUBMIT}."
         # Every file is named, since a strict amendment must list the whole plan again.
         changes = [f"{path} ({one_line(plan.changes[path], _RECAP_OF_A_CHANGE)})" for path in plan.opened]
@@ -137,26 +160,3 @@ class PlanLockGate:
         if kept := [path for path in plan.changes if path not in plan.opened]:
             text += f" Planned as no change: {', '.join(kept)}."
         return text
-
-
-def _check_options(options: PlanLockGate, workspace: Workspace) -> None:
-    if options.explore not in get_args(Explore):
-        raise ValueError(f"explore must be one of {get_args(Explore)}, not {options.explore!r}.")
-    if options.explore == "sandbox":
-        from agentsensors._gate import landlock  # loads ctypes
-
-        advice = 'explore="sandbox" cannot be enforced: {}. Use explore="audit" or "refuse".'
-        if not isinstance(workspace, LocalWorkspace):
-            raise ValueError(advice.format("the project is not on this machine"))
-        if not landlock.version():
-            raise ValueError(advice.format("this system has no Landlock, which takes Linux 5.13 or later"))
-    if not isinstance(workspace, LocalWorkspace):  # another machine may not have started yet
-        return
-    stats = StatCache(workspace)
-    for module in options.required_modules:
-        path = workspace.root / project_path(module, stats.target(module))
-        if path.is_dir() and not (module.isidentifier() and (path / "__init__.py").exists()):
-            raise ValueError(f"The required module {module!r} is a folder. Name its files.")
-    for pattern in options.protect:
-        if not pattern.strip() or stats.entry(split_glob(pattern)[0]).relative is None:
-            raise ValueError(f"protect takes globs inside the project, such as 'tests/**', not {pattern!r}.")

@@ -12,13 +12,12 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
-import attrs
-
-from agentsensors._effects.effects import Effects
 from agentsensors._gate import record
-from agentsensors._pipeline.context import Context
+from agentsensors._gate.scope import WriteScope
 from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
 from agentsensors._workspace.paths import SKIP_CACHES, glob
 from agentsensors._workspace.protocol import Workspace, WorkspaceError
@@ -52,7 +51,7 @@ _PATH_IN_RESULT = re.compile(rf"^(?:\+\+\+ b/)?({_PATH})(?=[-:]|$)", re.MULTILIN
 # What tools put before a line: `a.py:12:`, `a.py-12-`, `L12:`, a number with a tab, a bar or an arrow, and
 # the marks of a diff or a traceback. It is taken off a file's own lines too, so that the two compare.
 _MARKS = r"[\s\d:|>+\u2192-]*+"
-_PREFIX = re.compile(rf"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?{_MARKS}(?:{_PATH}[-:]{_MARKS})*+")
+_PREFIX = re.compile(rf"(?:[^\s:]+:(?=\d+:)|L(?=\d+:))?{_MARKS}(?>(?:{_PATH}[-:]{_MARKS})*)")
 _JSON_STRING = re.compile(r'"(?>(?:[^"\\]|\\.)*)"')
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\b *([^\s;&|]*)")
 _ADDED = "shown_source"
@@ -64,8 +63,7 @@ _MAX_BYTES = 1 << 18
 _WORDS_OF_A_FAKE = 2
 
 
-@attrs.define
-class ReadCheck:
+class _Signs(NamedTuple):
     """The files that one call may have shown, and the signs by which its result will tell.
 
     Attributes:
@@ -75,93 +73,95 @@ class ReadCheck:
         checksums: Of all these files, as they are now.
     """
 
-    workspace: Workspace
-    call: ToolCall
-    effects: Effects
-    context: Context
-    trusted: list[str] = attrs.Factory(list)
-    lines: dict[str, set[str]] = attrs.Factory(dict)
-    passages: dict[str, set[tuple[str, str]]] = attrs.Factory(dict)
-    checksums: dict[str, str] = attrs.Factory(dict)
+    trusted: list[str]
+    lines: dict[str, set[str]]
+    passages: dict[str, set[tuple[str, str]]]
+    checksums: dict[str, str]
 
-    def note_on_delivery(self, result: ToolResult) -> Flow:
-        """Return `result`, and note which files it shows once it has been delivered to the model."""
-        context = self.context
-        mentioned = self._mentioned(result)
-        if self.effects.reads or mentioned or _ADDED in context.scratch:
-            try:
-                yield Offload(self._look_at_files, context.original(result), mentioned)
-                context.on_delivery(self._note)
-            except WorkspaceError as error:  # the model may have its result, but no plan can rest on it
-                logger.warning("The gate could not check what %s showed: %s", self.call.name, error)
-        if any(map(_CHANGES_FOLDER.search, self.effects.commands)):
-            context.state.set(record.SHELL_MOVED, True)
-        return result
 
-    def _mentioned(self, result: ToolResult) -> list[str]:
-        """The files of which the result may hold a passage. A search for hits alone holds none."""
-        if self.effects.kind not in ("search", "shell", "test"):
-            return []
-        arguments = str(self.call.args)
-        if not (self.effects.runs_tests or _ASKS_FOR_CONTEXT.search(arguments)):
-            return []
-        paths = _PATH_IN_CALL.findall(arguments) + _PATH_IN_RESULT.findall(_text(result.text[:_MAX_BYTES]))
-        folders = ["", *_CHANGES_FOLDER.findall(";".join(self.effects.commands))]
-        return list({posixpath.join(folder, path): None for folder in folders for path in paths})
+def note_reads(scope: WriteScope, result: ToolResult) -> Flow:
+    """Return `result`, and note which files it shows once it has been delivered to the model."""
+    context = scope.context
+    mentioned = _mentioned(scope, result)
+    if scope.effects.reads or mentioned or _ADDED in context.scratch:
+        try:
+            signs = yield Offload(_look_at_files, scope, context.original(result), mentioned)
+            context.on_delivery(partial(_note, scope, signs))
+        except WorkspaceError as error:  # the model may have its result, but no plan can rest on it
+            logger.warning("The gate could not check what %s showed: %s", scope.call.name, error)
+    if any(map(_CHANGES_FOLDER.search, scope.effects.commands)):
+        context.state.set(record.SHELL_MOVED, True)
+    return result
 
-    def _look_at_files(self, result: ToolResult, mentioned: list[str]) -> None:
-        """One named file and a clean result are taken on trust. Otherwise the files' lines must be found."""
-        workspace, state, reads = self.workspace, self.context.state, self.effects.reads
-        asked = self._names([path for path in reads if not _is_pattern(path)])
-        # In a lasting shell an earlier `cd` still holds, and a relative path may mean another folder's file.
-        doubtful = []
-        if self.effects.commands and state.get(record.SHELL_MOVED):
-            doubtful = [path for path in reads if not path.startswith(("/", "~"))]
-        if len(asked) == len(reads) == 1 and not doubtful and _is_clean(result, self.call):
-            self.trusted = asked
-        elif reads:
-            for pattern in filter(_is_pattern, reads):  # a name such as `[id].tsx` stands for itself too
-                asked += self._names([pattern, *glob(workspace, pattern, recursive=True)[:_MAX_FILES]])
-            contents = workspace.read(
-                [*asked, *_namesakes(workspace, doubtful)][:_MAX_FILES], limit=_MAX_BYTES
-            )
-            self.lines = _telling_lines(contents)
-            # A line such as `find ... -exec cat` may have shown any of these files, or none.
-            is_sure = not doubtful and not (self.effects.commands and "**" in "".join(reads))
-            if is_sure or len(result.text.split(None, _WORDS_OF_A_FAKE)) <= _WORDS_OF_A_FAKE:
-                self.trusted = [path for path in asked if path in contents]
-        unread = [name for name in self._names(mentioned[:_MAX_FILES]) if not state.get(record.READ + name)]
-        for path, data in workspace.read(unread, limit=_MAX_BYTES).items():
-            self.passages[path] = set(pairwise(_lines_in(data.decode(errors="replace"))))
-        # A line or two of a file that was read before says nothing of what else has changed in it since.
-        added = [path for path in self.context.scratch.get(_ADDED, ()) if not state.get(record.READ + path)]
-        self.checksums = workspace.checksums([*self.trusted, *self.lines, *self.passages, *added])
 
-    def _names(self, paths: list[str]) -> list[str]:
-        """The paths from the root of those that are in the project."""
-        if any(path.startswith(("/", "~")) or ".." in path for path in paths):
-            return [place.relative for place in self.workspace.stat(paths) if place.relative]
-        return [posixpath.normpath(path) for path in paths]  # the usual spellings need no round trip
+def _mentioned(scope: WriteScope, result: ToolResult) -> list[str]:
+    """The files of which the result may hold a passage. A search for hits alone holds none."""
+    if scope.effects.kind not in ("search", "shell", "test"):
+        return []
+    arguments = str(scope.call.args)
+    if not (scope.effects.runs_tests or _ASKS_FOR_CONTEXT.search(arguments)):
+        return []
+    paths = _PATH_IN_CALL.findall(arguments) + _PATH_IN_RESULT.findall(_text(result.text[:_MAX_BYTES]))
+    folders = ["", *_CHANGES_FOLDER.findall(";".join(scope.effects.commands))]
+    return list({posixpath.join(folder, path): None for folder in folders for path in paths})
 
-    def _note(self, delivered: ToolResult) -> None:
-        context, text = self.context, _text(delivered.text)
-        if not delivered.is_error:  # lines may be left out because the model has them from an earlier result
-            text += "\n" + _text(context.scratch.get("repeated_text", ""))
-        shown = [path for path, own in context.scratch.get(_ADDED, {}).items() if _holds_one_of(own, text)]
-        if self.lines or self.passages:
-            lines = _lines_in(text)
-            shown += [path for path, own in self.lines.items() if not own or not own.isdisjoint(lines)]
-            shown += [path for path, own in self.passages.items() if not own.isdisjoint(pairwise(lines))]
-        whole = context.original(delivered)
-        is_withheld = whole is not delivered and not _holds_one_of(
-            _text(whole.text).split("\n", _MAX_LINES), text
-        )
-        if not (is_withheld or any(map(self.lines.get, shown))) and _is_clean(delivered, self.call):
-            shown += self.trusted  # a fake, or a tool that shows files in a form of its own
-        record.add_reads(context.state, shown, self.call.turn)
-        record.put(
-            context.state, record.SEEN, {path: self.checksums[path] for path in self.checksums.keys() & shown}
-        )
+
+def _look_at_files(scope: WriteScope, result: ToolResult, mentioned: list[str]) -> _Signs:
+    """One named file and a clean result are taken on trust. Otherwise the files' lines must be found."""
+    workspace, state, reads = scope.workspace, scope.state, scope.effects.reads
+    trusted, lines = [], {}
+    asked = _names(workspace, [path for path in reads if not _is_pattern(path)])
+    # In a lasting shell an earlier `cd` still holds, and a relative path may mean another folder's file.
+    doubtful = []
+    if scope.effects.commands and state.get(record.SHELL_MOVED):
+        doubtful = [path for path in reads if not path.startswith(("/", "~"))]
+    if len(asked) == len(reads) == 1 and not doubtful and _is_clean(result, scope.call):
+        trusted = asked
+    elif reads:
+        for pattern in filter(_is_pattern, reads):  # a name such as `[id].tsx` stands for itself too
+            asked += _names(workspace, [pattern, *glob(workspace, pattern, recursive=True)[:_MAX_FILES]])
+        contents = workspace.read([*asked, *_namesakes(workspace, doubtful)][:_MAX_FILES], limit=_MAX_BYTES)
+        lines = _telling_lines(contents)
+        # A line such as `find ... -exec cat` may have shown any of these files, or none.
+        is_sure = not doubtful and not (scope.effects.commands and "**" in "".join(reads))
+        if is_sure or len(result.text.split(None, _WORDS_OF_A_FAKE)) <= _WORDS_OF_A_FAKE:
+            trusted = [path for path in asked if path in contents]
+    unread = [name for name in _names(workspace, mentioned[:_MAX_FILES]) if not state.get(record.READ + name)]
+    passages = {
+        path: set(pairwise(_lines_in(data.decode(errors="replace"))))
+        for path, data in workspace.read(unread, limit=_MAX_BYTES).items()
+    }
+    # A line or two of a file that was read before says nothing of what else has changed in it since.
+    added = [path for path in scope.context.scratch.get(_ADDED, ()) if not state.get(record.READ + path)]
+    return _Signs(trusted, lines, passages, workspace.checksums([*trusted, *lines, *passages, *added]))
+
+
+def _names(workspace: Workspace, paths: list[str]) -> list[str]:
+    """The paths from the root of those that are in the project."""
+    if any(path.startswith(("/", "~")) or ".." in path for path in paths):
+        return [place.relative for place in workspace.stat(paths) if place.relative]
+    return [posixpath.normpath(path) for path in paths]  # the usual spellings need no round trip
+
+
+def _note(scope: WriteScope, signs: _Signs, delivered: ToolResult) -> None:
+    context, text = scope.context, _text(delivered.text)
+    if not delivered.is_error:  # lines may be left out because the model has them from an earlier result
+        text += "\n" + _text(context.scratch.get("repeated_text", ""))
+    shown = [path for path, own in context.scratch.get(_ADDED, {}).items() if _holds_one_of(own, text)]
+    if signs.lines or signs.passages:
+        lines = _lines_in(text)
+        shown += [path for path, own in signs.lines.items() if not own or not own.isdisjoint(lines)]
+        shown += [path for path, own in signs.passages.items() if not own.isdisjoint(pairwise(lines))]
+    whole = context.original(delivered)
+    is_withheld = whole is not delivered and not _holds_one_of(
+        _text(whole.text).split("\n", _MAX_LINES), text
+    )
+    if not (is_withheld or any(map(signs.lines.get, shown))) and _is_clean(delivered, scope.call):
+        shown += signs.trusted  # a fake, or a tool that shows files in a form of its own
+    record.add_reads(context.state, shown, scope.call.turn)
+    record.put(
+        context.state, record.SEEN, {path: signs.checksums[path] for path in signs.checksums.keys() & shown}
+    )
 
 
 def _is_clean(result: ToolResult, call: ToolCall) -> bool:

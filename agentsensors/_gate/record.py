@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeAlias, TypeGuard
+from typing import Any, TypeAlias, TypeGuard
 
 import attrs
 
@@ -52,7 +52,9 @@ def is_same_turn(one: Turn, other: Turn) -> bool:
 
 @attrs.frozen
 class Plan:
-    """An accepted plan. A turn of `None` means that it held at once.
+    """An accepted plan, or the empty and false one of a locked gate.
+
+    A turn of `None` means that it held at once.
 
     Attributes:
         changes: What will change, by path.
@@ -64,20 +66,26 @@ class Plan:
     opened: Mapping[str, Turn]
     turn: Turn
 
-    @classmethod
-    def load(cls, state: State) -> Self | None:
+    def __bool__(self) -> bool:
+        return bool(self.changes)
+
+    @staticmethod
+    def load(state: State) -> "Plan":
         match saved := state.get(_PLAN):
             case None:
-                return None
+                return NO_PLAN
             case {"changes": dict(changes), "opened": dict(opened), "turn": turn} if (
                 changes
                 and all(isinstance(change, str) and change for change in changes.values())
                 and opened.keys() <= changes.keys()
                 and all(map(_is_turn, [turn, *opened.values()]))
             ):
-                return cls(changes, opened, turn)
+                return Plan(changes, opened, turn)
         logger.warning("The saved plan is damaged, so the gate is locked: %.200r", saved)
-        return None
+        return NO_PLAN
+
+
+NO_PLAN = Plan({}, {}, None)
 
 
 def accept(state: State, changes: Mapping[str, str], turn: Turn, *, strict: bool) -> None:

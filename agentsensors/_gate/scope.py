@@ -12,7 +12,7 @@ import attrs
 from agentsensors._effects.effects import Effects
 from agentsensors._effects.targets import WriteTarget, touches
 from agentsensors._gate import record
-from agentsensors._gate.record import Plan, is_same_turn
+from agentsensors._gate.record import NO_PLAN, Plan, is_same_turn
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.state import State
 from agentsensors._protocol import ToolCall
@@ -75,10 +75,10 @@ class WriteScope:
     made: list[str] = attrs.Factory(list)
 
     @cached_property
-    def plan(self) -> Plan | None:
+    def plan(self) -> Plan:
         """The plan, if it holds in this turn."""
         plan = Plan.load(self.state)
-        return None if plan and is_same_turn(plan.turn, self.call.turn) else plan
+        return NO_PLAN if is_same_turn(plan.turn, self.call.turn) else plan
 
     @cached_property
     def stats(self) -> StatCache:
@@ -115,10 +115,7 @@ class WriteScope:
             name = project_path(write.path, place)
         except OutOfBounds as error:
             return f"{error}, where no plan can reach"
-        reason = self._unplanned(name, place, write)
-        if reason and place.is_link and write.how == "content":
-            return f"{write.path} is a link to {name}, and {reason}"
-        return reason
+        return self._unplanned(name, place, write)
 
     def _unseen(self, path: str, place: PathInfo) -> str | None:
         """Under a plan, a write whose files cannot be seen runs like any script. Before one, it waits."""
@@ -137,9 +134,9 @@ class WriteScope:
         plan = self.plan
         if self.may_write(name) or (plan and is_cache(name)):
             return None
-        if plan and name in plan.opened:
+        if name in plan.opened:
             return f"{name} was planned only in this turn, so write it in your next"
-        if plan and name in plan.changes:
+        if name in plan.changes:
             return f'{name} is planned as "no change"'
         if place.kind == "folder":
             files = self.files_in(name)
@@ -148,7 +145,7 @@ class WriteScope:
             if files or plan:
                 return None
         if place.kind == "missing":
-            is_planned_parent = plan and any(one.startswith(f"{name}/") for one in plan.opened)
+            is_planned_parent = any(one.startswith(f"{name}/") for one in plan.opened)
             if is_planned_parent or self._is_throwaway(name, is_folder=write.how == "folder"):
                 return None
             if write.how == "folder" and self.options.explore == "audit":  # an empty folder changes no file
@@ -157,11 +154,7 @@ class WriteScope:
 
     def may_write(self, name: str) -> bool:
         """Whether it is planned to change, is free, or has to be put back after an audit."""
-        if (
-            self.plan
-            and name in self.plan.opened
-            and not is_same_turn(self.plan.opened[name], self.call.turn)
-        ):
+        if name in self.plan.opened and not is_same_turn(self.plan.opened[name], self.call.turn):
             return True
         return name in self.held or self.is_free(self.root / name)
 
@@ -173,19 +166,16 @@ class WriteScope:
 
     # What needs no plan: scratch folders and throw-away files.
 
-    def is_scratch(self, real: PurePath) -> bool:
-        """Whether an absolute path is in a scratch folder."""
-        return self._is_in(real, self.scratch)
-
     def is_free(self, real: PurePath) -> bool:
         """Whether an absolute path is in a scratch folder, or is the agent's throw-away."""
-        return self._is_in(real, [*self.scratch, *self._throwaways])
+        return self.is_in(real, self._free)
 
     @cached_property
-    def _throwaways(self) -> list[PurePath]:
-        return [self.root / path for path in record.get(self.state, record.THROWAWAY)]
+    def _free(self) -> list[PurePath]:
+        return self.scratch + [self.root / path for path in record.get(self.state, record.THROWAWAY)]
 
-    def _is_in(self, real: PurePath, folders: Sequence[PurePath]) -> bool:
+    def is_in(self, real: PurePath, folders: Sequence[PurePath]) -> bool:
+        """Whether an absolute path is in one of some folders, and no part of a repository there."""
         # A folder that holds the project, such as `/tmp`, does not make the project's own files free.
         return any(
             real.is_relative_to(folder)

@@ -138,7 +138,7 @@ def _labelled(scope: WriteScope, names: Iterable[str], new: Sequence[str] = ()) 
 
 
 def _is_planned(scope: WriteScope, name: str) -> bool:
-    return scope.plan is not None and name in scope.plan.opened and not scope.is_protected(name)
+    return name in scope.plan.opened and not scope.is_protected(name)
 
 
 # The sandbox.

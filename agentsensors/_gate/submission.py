@@ -22,7 +22,7 @@ from agentsensors._workspace.paths import OutOfBounds, project_path
 from agentsensors._workspace.protocol import WorkspaceError
 
 if TYPE_CHECKING:
-    from agentsensors._source.uses import Site, Uses
+    from agentsensors._source.uses import Uses, UseSite
 
 SUBMIT = "submit_impact_plan"
 
@@ -153,7 +153,7 @@ class PlanReview:
 
     def __init__(self, scope: WriteScope) -> None:
         self.standing: dict[str, str] = {}
-        if scope.plan and not scope.options.strict:
+        if not scope.options.strict:
             self.standing.update(scope.plan.changes)
         self.changes: dict[str, str] = {}
         self.problems: list[str] = []
@@ -174,15 +174,22 @@ class PlanReview:
         changing = {path: change for path, change in self.changes.items() if not is_no_change(change)}
         self._require_reads([*(self.changes if options.strict else changing), *required])
         for path, change in changing.items():
-            self._check_change(path, change)
+            if not change:
+                self.problems.append(f'{path} has no description: say what will change, or "no change".')
+            if self._scope.is_protected(path):
+                self.problems.append(f"{path} is protected, so no plan can change it. Meet it as it stands.")
+            if options.strict:
+                self._require_users(path, change)
         if not (options.strict or self.problems):
             self._note_uses(changing)
 
     @cached_property
     def _uses(self) -> "Uses":
-        from agentsensors._source.uses import Uses  # a hook should not pay for it on each call
+        # A hook should not pay for these on each call.
+        from agentsensors._source.files import Files
+        from agentsensors._source.uses import Uses
 
-        return Uses(self._scope.workspace)
+        return Uses(Files(self._scope.workspace))
 
     def _meanings(self, module: str) -> list[str]:
         """The files that a path or a dotted name may mean. A name that matches none is a new file's path."""
@@ -193,7 +200,7 @@ class PlanReview:
         return self._uses.files.meant_by(module) or [path]
 
     def _add(self, module: str, change: str) -> None:
-        if self._scope.is_scratch(self._stats.entry(module).real):
+        if self._scope.is_in(self._stats.entry(module).real, self._scope.scratch):
             return
         path, *others = self._meanings(module)
         if others:
@@ -221,14 +228,17 @@ class PlanReview:
         """To read a link is to read its target. A file that the agent may write already needs no read."""
         scope, reads = self._scope, record.get(self._scope.state, record.READ)
         self._stats.fetch([*reads, *paths])
-        known = {*record.get(scope.state, record.THROWAWAY), *scope.held, None}
+        known = {
+            *record.get(scope.state, record.THROWAWAY),
+            *scope.held,
+            *Plan.load(scope.state).opened,
+            None,
+        }
         known.update(
             self._stats.target(path).relative
             for path in reads
             if record.was_seen(reads[path], scope.call.turn)
         )
-        if plan := Plan.load(scope.state):
-            known.update(plan.opened)
         unread = [path for path in paths if self._stats.target(path).relative not in known]
         for number, (path, data) in enumerate(scope.workspace.read(unread, limit=_MAX_BYTES).items()):
             if "\0" in (text := decode(data)):  # a binary file holds nothing that a model could read
@@ -253,14 +263,6 @@ class PlanReview:
         lines = enumerate(text.split("\n")[first : first + _EXCERPT_LINES], first + 1)
         return [self._quote(path, number, line) for number, line in lines if line.strip()]
 
-    def _check_change(self, path: str, change: str) -> None:
-        if not change:
-            self.problems.append(f'{path} has no description: say what will change, or "no change".')
-        if self._scope.is_protected(path):
-            self.problems.append(f"{path} is protected, so no plan can change it. Meet it as it stands.")
-        if self._options.strict:
-            self._require_users(path, change)
-
     def _require_users(self, path: str, change: str) -> None:
         """Ask for the modules that use what will change, and show their lines so that they need no read."""
         most = self._options.max_importers
@@ -275,7 +277,7 @@ class PlanReview:
 
     def _note_uses(self, changing: Mapping[str, str]) -> None:
         """Show where the definitions that the plan names are used. The files share the lines equally."""
-        users: list[list[Site]] = []
+        users: list[list[UseSite]] = []
         for path, change in changing.items():
             users += self._users(path, change, _MAX_USES + 1 - len(users))
         shown = [use for uses in users[:_MAX_USES] for use in uses[: max(_MAX_USES // len(users), 1)]]
@@ -284,7 +286,7 @@ class PlanReview:
         if more := sum(map(len, users)) - len(shown):
             self.notes.append(f"and at least {more:,} more")
 
-    def _users(self, path: str, change: str, most: int) -> "list[list[Site]]":
+    def _users(self, path: str, change: str, most: int) -> "list[list[UseSite]]":
         """The uses of what `change` names, in each of the `most` files that are most coupled.
 
         If it names nothing in the file, a strict gate takes all of the file to be at stake.

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from agentsensors._source.files import Files, is_test_path
 from agentsensors._source.inference import CALL, Inference, Reference, body_of
-from agentsensors._source.names import Index
+from agentsensors._source.names import Index, member
 from agentsensors._source.outline import Definition, Dotted, Import, dotted
-from agentsensors._source.uses import Site, classes_with, module_name, search, sites_in, spelling
+from agentsensors._source.uses import UseSite, classes_with, module_name, search, sites_in, spelling
 from agentsensors._text.syntax import on_deep_stack, parse_python
 from agentsensors._workspace.protocol import Workspace
 
@@ -84,7 +84,7 @@ def review(
     """
     files = Files(workspace)
     texts = {path: old[path] for path in files.sources_among(old)}
-    now, before = _Judge(Index(files)), _Judge(Index(files.with_texts(texts)))
+    now, before = _Judge(files), _Judge(files.with_texts(texts))
     # While a file does not parse, its definitions cannot be seen, so nothing that used them counts as mended.
     is_blind = any(map(now.syntax_errors, {*texts, *(one.file for one in known if not one.word)}))
     standing = []
@@ -97,9 +97,9 @@ def review(
             is_sample = old[path] is None and is_test_path(path) and not module_name(path).startswith("test")
             new += [] if is_sample or before.syntax_errors(path) else errors
         else:
-            words |= dict.fromkeys(_changed_words(before.index, now.index, path), path)
-    successors = _successors(before.index, now.index, texts) if words else {}
-    for site in chain.from_iterable(search(now.index, words, next(iter(words.values()), ""))):
+            words |= dict.fromkeys(_changed_words(before, now, path), path)
+    successors = _successors(before, now, texts) if words else {}
+    for site in chain.from_iterable(search(now, words, next(iter(words.values()), ""))):
         fault = now.fault(site)
         if fault in (_GONE, _MAY_BE_GONE):
             fault = successors.get(site.word, fault)
@@ -109,22 +109,21 @@ def review(
     return [*{one.key: one for one in new if one.key not in told}.values()], standing
 
 
-def _break_at(site: Site, reason: str) -> Break:
+def _break_at(site: UseSite, reason: str) -> Break:
     return Break(site.scope.file, site.line, site.scope.name, site.word, reason, site.text)
 
 
-class _Judge:
+class _Judge(Inference):
     """Says what is surely wrong at a site, in one version of the project."""
 
-    def __init__(self, index: Index) -> None:
-        self.index = index
-        self._inference = Inference(index)
-        self._holders = cache(partial(classes_with, index))
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
+        self._holders = cache(partial(classes_with, self))
 
     def syntax_errors(self, file: str) -> list[Break]:
-        text = self.index.files.text(file)
+        text = self.files.text(file)
         try:
-            if not self.index.outline(file).is_parsed:
+            if not self.outline(file).is_parsed:
                 parse_python(text)
         except SyntaxError as error:
             line = "".join(text.split("\n")[(error.lineno or 1) - 1 :][:1])
@@ -136,12 +135,12 @@ class _Judge:
         """A break as it is now, if it has not been mended. Its line may have moved."""
         if not known.word:
             return self.syntax_errors(known.file)
-        sites = sites_in(self.index, known.file, {known.word})
+        sites = sites_in(self, known.file, {known.word})
         return [
             _break_at(one, known.reason) for one in sites if one.scope.name == known.scope and self.fault(one)
         ]
 
-    def fault(self, site: Site) -> str:
+    def fault(self, site: UseSite) -> str:
         """The end of a sentence that starts with the site's word, or `""`."""
         if isinstance(site.code, Import):
             fault = self._of_import(site.code, site)
@@ -151,37 +150,35 @@ class _Judge:
             fault = self._of_name(site.code.path, site.scope) or self._of_call(site.code, site)
         return "" if fault and any(map(_GUARD.search, _headers_around(site))) else fault
 
-    def _of_import(self, one: Import, site: Site) -> str:
-        modules = self.index.modules(one.module, site.scope.file)
+    def _of_import(self, one: Import, site: UseSite) -> str:
+        modules = self.modules(one.module, site.scope.file)
         if modules:
-            is_gone = site.word == one.name and self._inference.lacks(modules[0], one.name)
+            is_gone = site.word == one.name and self.lacks(modules[0], one.name)
         else:  # so is any foreign module, but that was gone before too
             is_gone = one.module.partition(".")[0] not in sys.stdlib_module_names
         return _GONE if is_gone else ""
 
     def _of_name(self, path: Dotted, scope: Definition) -> str:
-        if not self._inference.is_missing(path, scope):
+        if not self.is_missing(path, scope):
             return ""
-        name, cls = path[-1], self._inference.value(path[:-1], scope).meaning
-        if cls and (
-            self._is_foreign(cls) or any(cls in self.index.lineage(one) for one in self._holders(name))
-        ):
+        name, cls = path[-1], self.value(path[:-1], scope).meaning
+        if cls and (self._is_foreign(cls) or any(cls in self.lineage(one) for one in self._holders(name))):
             return _MAY_BE_GONE
         return _MAY_BE_GONE if name.startswith("__") else _GONE
 
     def _is_foreign(self, cls: Definition) -> bool:
         """Whether a class has a base outside the project that may give it any attribute."""
-        return not all(map(_PLAIN_BASE.fullmatch, self.index.foreign_bases(cls)))
+        return not all(map(_PLAIN_BASE.fullmatch, self.foreign_bases(cls)))
 
-    def _of_call(self, reference: Reference, site: Site) -> str:
+    def _of_call(self, reference: Reference, site: UseSite) -> str:
         path, _, call = reference
-        value = self._inference.value(path, site.scope)
+        value = self.value(path, site.scope)
         if not call or value.is_instance or not (callee := value.meaning):
             return ""
         if value.classes:
             signature, bound = constructor_of(value.classes, has_foreign_base=self._is_foreign(callee)), True
-        elif callee in self._inference.meanings(path, site.scope):  # a variable may hold a bound method
-            owner = self._inference.value(path[:-1], site.scope)
+        elif callee in self.referents(path, site.scope):  # a variable may hold a bound method
+            owner = self.value(path[:-1], site.scope)
             is_static = "staticmethod" in callee.decorators or callee.short_name == "__new__"
             bound = "classmethod" in callee.decorators or (owner.is_instance and not is_static)
             signature = signature_of(callee)
@@ -197,9 +194,9 @@ class _Judge:
         name = method.short_name
         if not method.parent or method.parent.kind != "class" or name.startswith("__"):
             return ""
-        if self._inference.is_missing(inherited := ("super", CALL, name), method):
+        if self.is_missing(inherited := ("super", CALL, name), method):
             return _MAY_BE_GONE
-        match self._inference.meanings(("self", name), method), self._inference.meanings(inherited, method):
+        match self.referents(("self", name), method), self.referents(inherited, method):
             case [own], [base]:
                 ours, theirs = signature_of(own), signature_of(base)
                 if ours and theirs and not ours.can_stand_for(theirs):
@@ -207,7 +204,7 @@ class _Judge:
         return ""
 
 
-def _headers_around(site: Site) -> list[str]:
+def _headers_around(site: UseSite) -> list[str]:
     """The statements of its scope that hold a site, from the outermost in, each without the blocks in it."""
     line = site.line - site.scope.start + 2
     return [
@@ -217,7 +214,7 @@ def _headers_around(site: Site) -> list[str]:
     ]
 
 
-def _may_await(site: Site) -> bool:
+def _may_await(site: UseSite) -> bool:
     """Whether the call's statement, or a line that uses a variable that it sets, may await its result."""
     own = "".join(_headers_around(site)[-1:])
     lines = [own]
@@ -352,8 +349,9 @@ class Signature(NamedTuple):
 
 def signature_of(function: Definition) -> Signature | None:
     """A function's signature, unless a decorator may change it."""
+    is_wrapped = _OTHER_DECORATOR.search(function.decorators)
     match body_of(function.source).statements:
-        case [ast.FunctionDef() | ast.AsyncFunctionDef() as node] if not _is_wrapped(function):
+        case [ast.FunctionDef() | ast.AsyncFunctionDef() as node] if not is_wrapped:
             listed = node.args
             positional = [one.arg for one in listed.posonlyargs + listed.args]
             defaults = zip(listed.kwonlyargs, listed.kw_defaults, strict=True)
@@ -371,10 +369,11 @@ def signature_of(function: Definition) -> Signature | None:
 
 def constructor_of(lineage: Sequence[Definition], *, has_foreign_base: bool) -> Signature | None:
     """What making an instance takes, `self` included, if `__init__` or a dataclass's fields decide that."""
-    if any(
-        _is_wrapped(one) or "__new__" in one.members or _UNUSUAL_CLASS.search(one.source) for one in lineage
-    ):
+    if member(lineage, "__new__"):
         return None
+    for cls in lineage:
+        if _OTHER_DECORATOR.search(cls.decorators) or _UNUSUAL_CLASS.search(cls.source):
+            return None
     for cls in lineage:
         for function in cls.members.get("__init__", [])[-1:]:
             return signature_of(function)
@@ -396,7 +395,3 @@ def fields_of(cls: Definition) -> dict[str, bool] | None:
         for node in getattr(header, "body", ())
         if isinstance(node, ast.AnnAssign) and "ClassVar" not in ast.dump(node.annotation)
     }
-
-
-def _is_wrapped(definition: Definition) -> bool:
-    return _OTHER_DECORATOR.search(definition.decorators) is not None

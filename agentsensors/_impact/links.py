@@ -130,11 +130,11 @@ class MayRunGraph:
         return found
 
 
-class Linker:
-    """Builds the `graph` of a project."""
+class ProjectGraph(MayRunGraph):
+    """The graph of a project's definitions."""
 
     def __init__(self, index: WideIndex, definitions: list[Definition]) -> None:
-        self.graph = MayRunGraph()
+        super().__init__()
         self._index = index
         self._held = cache(self._hold)
         self._names = sorted({one.short_name for one in definitions})
@@ -142,9 +142,9 @@ class Linker:
         if any(one.target.startswith("django.") for scope in definitions for one in scope.all_imports):
             self._open_fixtures = _OPEN_FIXTURES | _DJANGO_FIXTURES
         for one in definitions:
-            self.graph.link(one, dict.fromkeys(self._mentioned_by(one)))
+            self.link(one, dict.fromkeys(self._mentioned_by(one)))
             if not _is_test(one):
-                self.graph.link(Role("called", one), _called(self._callees(mentions_of(one).calls, one)))
+                self.link(Role("called", one), _called(self._callees(mentions_of(one).calls, one)))
         for one in definitions:  # now that all mentions of attributes are known
             if not one.is_local:
                 self._link_import(one)
@@ -192,11 +192,11 @@ class Linker:
         yield from name[1:]
         if not bindings(found):
             origin = self._index.origin(name, scope)
-            if _FINDS_CODE.match(origin) or (_RUNS_A_PROGRAM.match(origin) and is_test_path(scope.file)):
-                yield ANYTHING
             if (
-                origin == "importlib.import_module" and not mentions_of(scope).loads
-            ):  # as an alias, or a value
+                _FINDS_CODE.match(origin)
+                or (_RUNS_A_PROGRAM.match(origin) and is_test_path(scope.file))
+                or (origin == "importlib.import_module" and not mentions_of(scope).loads)  # as a value
+            ):
                 yield ANYTHING
 
     def _hold(self, one: Definition) -> Node:
@@ -204,11 +204,11 @@ class Linker:
         if one.kind != "module":
             return one
         held = Role("held", one)
-        self.graph.link(held, [one])
+        self.link(held, [one])
         for name in self._index.names_in(one):
             for member in self._index.export(one.file, name).meanings:
-                self.graph.link_if(name, held, member)
-                self.graph.link_if("*", held, member)
+                self.link_if(name, held, member)
+                self.link_if("*", held, member)
         return held
 
     def _named_by_string(self, parts: list[str], file: str) -> list[Definition]:
@@ -241,48 +241,47 @@ class Linker:
                     yield from map(self._held, self._index.export(one.file, name).meanings)
 
     def _link_class(self, cls: Definition) -> None:
-        graph, whole, module = self.graph, Role("whole", cls), self._index.outline(cls.file).module
+        whole, module = Role("whole", cls), self._index.outline(cls.file).module
         for base in self._index.lineage(cls):
-            graph.link(whole, [one for one in base.inner if not _is_test(one)])
-            graph.link_if(Role("*", base), cls, whole)
+            self.link(whole, [one for one in base.inner if not _is_test(one)])
+            self.link_if(Role("*", base), cls, whole)
             if not is_test_path(cls.file):
-                graph.link(Role("__subclasses__", base), [cls])
+                self.link(Role("__subclasses__", base), [cls])
             # A base with a hook or a metaclass may keep a registry of its subclasses, a test's by name.
-            if hooks := self._callees(mentions_of(base).keywords, base) + base.members.get(
-                "__init_subclass__", []
-            ):
-                graph.link(module, _called(hooks))
-                graph.link_if(base, cls.name if is_test_path(cls.file) else base, cls)
+            metaclass = self._callees(mentions_of(base).keywords, base)
+            if hooks := metaclass + base.members.get("__init_subclass__", []):
+                self.link(module, _called(hooks))
+                self.link_if(base, cls.name if is_test_path(cls.file) else base, cls)
         if not all(map(_PASSIVE_BASE.fullmatch, self._index.foreign_bases(cls))):
-            graph.link(cls, [whole])  # a framework calls what it likes
+            self.link(cls, [whole])  # a framework calls what it likes
         for method in cls.inner:
             name = method.short_name
-            graph.link_if(name, cls, method)
+            self.link_if(name, cls, method)
             is_marked = fixture_name(method) or self._kept_by(method)
             if not _is_test(method) and (
-                is_marked or name not in graph.sources or _CALLED_UNSEEN.fullmatch(name)
+                is_marked or name not in self.sources or _CALLED_UNSEEN.fullmatch(name)
             ):
-                graph.link(cls, [method])
+                self.link(cls, [method])
 
     def _link_import(self, one: Definition) -> None:
         """Link what a definition does when its module is imported."""
-        graph, module = self.graph, self._index.outline(one.file).module
+        module = self._index.outline(one.file).module
         called = self._callees(mentions_of(one).on_import, one)
-        graph.link(module, _called(called))
+        self.link(module, _called(called))
         if not one.parent:
             if "autouse" in one.decorators or _RUN_BY_PYTEST.fullmatch(one.name):
-                graph.link(module, [one])
+                self.link(module, [one])
             if name := fixture_name(one):
-                graph.link_if(name, module, one)
+                self.link_if(name, module, one)
         if _is_test(one) or one is module:
             return
         holders = self._holders(one, called)
         for holder in holders:
             # In a test's file, only a test that imports the file can find it there.
-            graph.link_if(holder, module if is_test_path(one.file) else holder, one)
+            self.link_if(holder, module if is_test_path(one.file) else holder, one)
         is_handed_out = not all(self._index.meanings(name, one) for name in self._kept_by(one))
         if (is_handed_out and not one.parent) or (one.only_alters and not holders):
-            graph.link(module, [one])
+            self.link(module, [one])
 
     def _holders(self, one: Definition, called: list[Definition]) -> list[Definition]:
         """What holds code from then on, after `@app.route(...)`, `register(Thing)` or `TABLE[key] = f`."""

@@ -14,7 +14,7 @@ _MAX_STRING = 200
 _ALTERING = {"add", "append", "extend", "insert", "register", "setdefault", "update"}
 _PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[sdr]|\{[^{}]*\}")
 _TEMPLATE_ATTRIBUTE = re.compile(r"[\w\]]\.([A-Za-z_]\w*)")
-_MAIN_BLOCK = re.compile(r"^if __name__ == .__main__.:.*(?:\n(?:[ \t#].*|$))*+(?!\nel)", re.MULTILINE)
+_MAIN_BLOCK = re.compile(r"^if __name__ == .__main__.:.*(?>(?:\n(?:[ \t#].*|$))*)(?!\nel)", re.MULTILINE)
 
 
 @attrs.define
@@ -150,8 +150,8 @@ class WideIndex(Index):
         sources = self.top_levels(file for file, _ in self.export(module.file, "*").trail)
         return sorted({name for one in sources for name in (*one.members, *one.imports)} - {"*"})
 
-    def _find_export(self, module: str, name: str, is_attribute: bool) -> Export:
-        found = super()._find_export(module, name, is_attribute)
+    def _export(self, module: str, name: str, *, is_attribute: bool = True) -> Export:
+        found = super()._export(module, name, is_attribute=is_attribute)
         for file, wanted in found.trail:
             lazy = self.outline(file).members.get("__getattr__")
             if lazy and not found.meanings and (is_attribute or file != module):

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from agentsensors._impact.links import ANYTHING, Linker, Node, Role
+from agentsensors._impact.links import ANYTHING, Node, ProjectGraph, Role
 from agentsensors._impact.mentions import WideIndex, mentions_of
 from agentsensors._impact.suite import SECTIONS, Collected, Collector, PytestSettings, matches, read_settings
 from agentsensors._protocol import ToolResult
 from agentsensors._source.diff import changed_definitions
 from agentsensors._source.files import Files, decode_source, is_test_path, upwards
 from agentsensors._source.outline import Definition, outline_of
-from agentsensors._source.tests import fixture_name
+from agentsensors._source.tests import conftests, fixture_name
 from agentsensors._text.syntax import on_deep_stack
 from agentsensors._text.wording import listed
 from agentsensors._workspace import git
@@ -33,7 +33,6 @@ _MAX_ARGUMENTS = 5_000
 # The model has to copy the tool's command, so that is kept short.
 _MAX_TOLD_ARGUMENTS = 40
 _MAX_REASONS = 8
-_FIRST = 5
 _CONFIGURATION = re.compile(
     r"(?:.*/)?(?:\.?pytest\.(?:ini|toml)|pyproject\.toml|tox\.ini|setup\.(?:cfg|py)|sitecustomize\.py|Pipfile"
     r"|\.python-version|\.env.*|.*\.lock|.*(?:requirements|constraints).*\.(?:txt|in))"
@@ -88,13 +87,14 @@ class ReachMap:
             [file for file in files.entries if posixpath.basename(file) in (*SECTIONS, "setup.py")]
         )
         self._settings = read_settings(configuration)
-        self.graph = Linker(self.index, self.definitions).graph
-        collector = Collector(self.index, self._old, self._plugins(configuration))
+        self.graph = ProjectGraph(self.index, self.definitions)
+        plugins = self._plugins(configuration)
         self.tests: list[Collected] = []
         for file in filter(self._is_test_file, sorted(files.paths)):
-            self.tests += collector.collect(file, self._settings_for(file))
-        for test in self.tests:
-            self.graph.link(test, test.runs)
+            around = self.index.top_levels([file, *conftests(self.index.files, file), *plugins])
+            for test in Collector(self.index, self._old, self._settings_for(file)).collect(file):
+                self.tests.append(test)
+                self.graph.link(test, [*test.runs, *around])
         for outline in outlines:
             if not outline.is_parsed:
                 self.graph.link(outline.module, [ANYTHING])
@@ -228,15 +228,18 @@ class ReachMap:
     def _is_in_package(self, file: str) -> bool:
         return any(f"{folder}/__init__.py" in self._files.paths for folder in upwards(file))
 
-    def _plugins(self, configuration: Mapping[str, bytes]) -> list[Definition]:
+    def _plugins(self, configuration: Mapping[str, bytes]) -> list[str]:
         """The modules that the settings or the packaging may give to pytest as plugins."""
         names = _ENTRY_POINT.findall(b"\n".join(configuration.values()).decode(errors="replace"))
         names += [name for one in self._settings.values() for name in one.option("-p")]
         files = {file for name in names for file in self.index.modules(name, "")}
         return [
-            outline.module
-            for outline in map(self.index.outline, sorted(files))
-            if any(fixture_name(one) or one.name.startswith("pytest_") for one in outline.definitions)
+            file
+            for file in sorted(files)
+            if any(
+                fixture_name(one) or one.name.startswith("pytest_")
+                for one in self.index.outline(file).definitions
+            )
         ]
 
     def _unseen_tests(self) -> Iterator[str]:
@@ -385,8 +388,6 @@ def _told(tests: AffectedTests) -> str:
     elif tests.is_everything or len(files) > _MAX_TOLD_ARGUMENTS:
         extent = "Any test" if tests.is_everything else f"Tests in {len(files):,} files"
         advice = f"{extent} may be affected, so run the whole suite."
-        if len(tests) > _FIRST:
-            advice += f" For a quick first check:\n{shlex.join(['pytest', *tests[:_FIRST]])}"
     else:
         command = shlex.join(["pytest", *(tests if len(tests) <= _MAX_TOLD_ARGUMENTS else files)])
         advice = f"Run these from the project's root. The most direct come first.\n{command}"

@@ -16,7 +16,7 @@ import attrs
 from agentsensors._impact.mentions import WideIndex
 from agentsensors._source.files import upwards
 from agentsensors._source.outline import Definition
-from agentsensors._source.tests import conftests, fixture_name
+from agentsensors._source.tests import fixture_name
 
 # By file, in the order in which pytest tries them: the section that holds its settings.
 SECTIONS = {
@@ -74,7 +74,7 @@ class Collected:
     Attributes:
         path: Its file, then its class and its name, as far as pytest is sure to know them. To name a test
             that pytest does not find would stop the whole run.
-        runs: What runs for it, to begin with.
+        runs: Its own function and class.
         is_function: Whether it is known to be a test.
     """
 
@@ -85,22 +85,20 @@ class Collected:
 
 @attrs.frozen
 class Collector:
-    """Collects tests.
+    """Collects the tests that some settings apply to.
 
     Attributes:
         gone: Definitions that are in the index only because an older text had them.
-        plugins: The modules that pytest may load for every test.
     """
 
     index: WideIndex
     gone: set[Definition]
-    plugins: list[Definition]
+    settings: PytestSettings
 
-    def collect(self, file: str, settings: PytestSettings) -> Iterator[Collected]:
+    def collect(self, file: str) -> Iterator[Collected]:
         """A file's tests, with those that it inherits or imports."""
-        module, *others = self.index.top_levels([file, *conftests(self.index.files, file)])
-        around = [module, *others, *self.plugins]
-        yield Collected((file,), around, is_function=False)
+        module = self.index.outline(file).module
+        yield Collected((file,), [], is_function=False)
         top = [one for one in [module, *module.inner] if one.kind != "function"]
         can_be_named = not any(_DOUBTFUL_MODULE.search(one.source) for one in top)
         for name in self.index.names_in(module):
@@ -111,26 +109,19 @@ class Collector:
                 if can_be_named and not one.source[:1].isspace() and self._keeps_its_name(one, [module]):
                     path = (file, name)
                 if one.kind == "class":
-                    yield from self._in_class(one, name, path, around, settings)
-                elif _is_named(name, settings.python_functions) and not fixture_name(one):
-                    yield Collected(path, [one, *around])
-                elif _is_named(name, settings.python_classes):  # as in `TestStore = Machine.TestCase`
-                    yield Collected(path, [one, *around], is_function=False)
+                    yield from self._in_class(one, name, path)
+                elif _is_named(name, self.settings.python_functions) and not fixture_name(one):
+                    yield Collected(path, [one])
+                elif _is_named(name, self.settings.python_classes):  # as in `TestStore = Machine.TestCase`
+                    yield Collected(path, [one], is_function=False)
 
-    def _in_class(
-        self,
-        cls: Definition,
-        name: str,
-        path: tuple[str, ...],
-        around: list[Definition],
-        settings: PytestSettings,
-    ) -> Iterator[Collected]:
+    def _in_class(self, cls: Definition, name: str, path: tuple[str, ...]) -> Iterator[Collected]:
         lineage, foreign = self.index.lineage(cls), self.index.foreign_bases(cls)
         members = [one for base in lineage for one in base.inner if one not in self.gone]
         is_unittest = any(base.endswith("TestCase") for base in foreign)
-        prefixes = ["test", "runTest"] if is_unittest else settings.python_functions
+        prefixes = ["test", "runTest"] if is_unittest else self.settings.python_functions
         methods = [one for one in members if _is_named(one.short_name, prefixes) and not fixture_name(one)]
-        is_collected = is_unittest or _is_named(name, settings.python_classes)
+        is_collected = is_unittest or _is_named(name, self.settings.python_classes)
         if not (is_collected or (methods and foreign)):  # a foreign base may be a `TestCase` by another name
             return
         if (
@@ -140,10 +131,10 @@ class Collector:
         ):
             path = path[:1]
         if methods or cls.file == path[0]:
-            yield Collected(path, [cls, *around], is_function=False)
+            yield Collected(path, [cls], is_function=False)
         for method in methods:
             is_sure = path[1:] and self._keeps_its_name(method, lineage)
-            yield Collected((*path, method.short_name) if is_sure else path, [method, cls, *around])
+            yield Collected((*path, method.short_name) if is_sure else path, [method, cls])
 
     def _keeps_its_name(self, one: Definition, scopes: list[Definition]) -> bool:
         """Whether one of some scopes defines it once, and none mentions it, as in `test_slow = None`."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from agentsensors._source.facts import Facts, Use
-from agentsensors._source.names import Names
+from agentsensors._source.facts import NameUse
+from agentsensors._source.names import Names, member
 from agentsensors._source.outline import Definition
 
 
@@ -46,8 +46,12 @@ _SPECIAL_BY_BUILTIN = {
     ),
 }
 _SPECIAL_BY_ASSERTION = {
-    **dict.fromkeys(("assertEqual", "assertNotEqual", "assertListEqual", "assertDictEqual"), "__eq__"),
-    **dict.fromkeys(("assertIn", "assertNotIn"), "__contains__"),
+    "assertEqual": "__eq__",
+    "assertNotEqual": "__eq__",
+    "assertListEqual": "__eq__",
+    "assertDictEqual": "__eq__",
+    "assertIn": "__contains__",
+    "assertNotIn": "__contains__",
     "assertLess": "__lt__",
     "assertGreater": "__gt__",
     "assertRaisesRegex": "__str__",
@@ -67,19 +71,21 @@ class CallGraph:
         # These caches end with the graph.
         self.links = cache(self._links)
         self.methods = cache(names.members)
-        self._step_links = cache(self._links_of_steps)
 
     def step_links(self, definition: Definition) -> list[Links]:
         """What each of a definition's steps runs, if it runs."""
-        return self._step_links(self.names.facts(definition), definition)
+        return [
+            min_costs(link for use in step.uses for link in self.use_links(use, definition))
+            for step in self.names.facts(definition).steps
+        ]
 
-    def use_links(self, use: Use, scope: Definition) -> Iterator[Link]:
+    def use_links(self, use: NameUse, scope: Definition) -> Iterator[Link]:
         head, *rest = use.path
         owner = scope.owner
-        if use.path[-1] in _SPECIAL_BY_ASSERTION:
-            yield Message(_SPECIAL_BY_ASSERTION[use.path[-1]]), 0
+        if special := _SPECIAL_BY_ASSERTION.get(use.path[-1]):
+            yield Message(special), 0
         if owner and rest and head == "super()":
-            yield from ((one, 0) for one in self.names.member(self.names.lineage(owner)[1:], rest[0]))
+            yield from ((one, 0) for one in member(self.names.lineage(owner)[1:], rest[0]))
         elif owner and rest and head in ("self", "cls"):
             yield Message(rest[0], owner), 0
             yield from ((Message(name), 0) for name in rest[1:])
@@ -90,19 +96,16 @@ class CallGraph:
         else:
             yield from self._named_links(use, scope)
 
-    def _links_of_steps(self, facts: Facts, scope: Definition) -> list[Links]:
-        return [
-            min_costs(link for use in step.uses for link in self.use_links(use, scope))
-            for step in facts.steps
-        ]
-
     def _links(self, definition: Definition) -> Links:
+        links = [link for one in self.names.lineage(definition) for link in self._body_links(one)]
         if definition.kind == "class":
-            own = [link for cls in self.names.lineage(definition) for link in self._body_links(cls)]
-            return min_costs([*own, *self._implicit(definition)])
-        return min_costs([*self._body_links(definition), *self._registered(definition)])
+            links += self._implicit(definition)
+        elif not definition.parent:  # it may be a registry, which calls the functions under `@registry.add`
+            others = self.names.outline(definition.file).definitions
+            links += [(one, _GUESS_COST) for one in others if f"@{definition.name}." in one.decorators]
+        return min_costs(links)
 
-    def _named_links(self, use: Use, scope: Definition) -> Iterator[Link]:
+    def _named_links(self, use: NameUse, scope: Definition) -> Iterator[Link]:
         head, rest = use.path[0], use.path[1:]
         is_value, found = not head or self.names.is_local(head, scope), []
         if not is_value and (resolved := self.names.resolve(use.path, scope)):
@@ -125,13 +128,6 @@ class CallGraph:
             conditions = min(step.conditions, _MAX_CONDITIONS)
             yield from ((target, cost + conditions) for target, cost in links.items())
 
-    def _registered(self, registry: Definition) -> Iterator[Link]:
-        """Functions under `@registry.something`, which using the registry may call."""
-        if registry.parent is None:
-            for one in self.names.outline(registry.file).definitions:
-                if f"@{registry.name}." in one.decorators:
-                    yield one, _GUESS_COST
-
     def _implicit(self, cls: Definition) -> Iterator[Link]:
         """Methods that the interpreter, a framework or reflection may call without naming them."""
         for name, methods in self.methods(cls).items():
@@ -147,6 +143,5 @@ def min_costs(links: Iterable[Link]) -> Links:
     """Each target with the lowest of its costs."""
     found: Links = {}
     for target, cost in links:
-        if cost < found.get(target, cost + 1):
-            found[target] = cost
+        found[target] = min(cost, found.get(target, cost))
     return found

@@ -1,68 +1,70 @@
 """What one definition's code does, as plain values, and which of its statements feed which."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 import attrs
 
-StepKind: TypeAlias = Literal["header", "return", "raise", "assert", "with", "branch", "expression", "other"]
-Discarded: TypeAlias = Literal["", "call", "value"]
+from agentsensors._source.outline import Dotted
+
+StepKind: TypeAlias = Literal["raise", "with", "expression", "other"]
 
 _MAX_DISTANCE = 4
 
 
 @attrs.frozen
-class Use:
+class NameUse:
     """A mention of a name. An operator is a call of its special method: `a == b` uses `("", "__eq__")`.
 
     Attributes:
         path: The dotted name. The first part is empty for an attribute of some other expression.
-        arguments: For a call, the last name in each positional argument, or `""`.
         depth: How many calls have it among their arguments.
+        arguments: For a call, the last name in each positional argument, or `""`.
     """
 
-    path: tuple[str, ...]
+    path: Dotted
+    depth: int = 0
     called: bool = False
     arguments: tuple[str, ...] = ()
-    depth: int = 0
 
 
-@attrs.frozen
-class Step:
+@attrs.define
+class CodeStep:
     """A simple statement, or the header of a compound one.
 
     Attributes:
         offset: Lines below the definition's start.
         parent: The index of the header whose block holds it, or 0.
         conditions: How many conditions must hold for it to run.
+        is_last: Whether the function ends after it.
         binds: The names that it sets or may alter, as `x` or `self.x`.
         discards: For an expression statement, whether what it throws away is a `"call"` or a `"value"`.
-        is_last: Whether the function ends after it.
     """
 
     kind: StepKind
     offset: int
     parent: int
     conditions: int
-    uses: tuple[Use, ...]
-    binds: tuple[str, ...]
-    discards: Discarded = ""
-    is_last: bool = False
+    is_last: bool
+    uses: list[NameUse] = attrs.Factory(list)
+    binds: set[str] = attrs.Factory(set)
+    discards: Literal["", "call", "value"] = ""
 
 
-@attrs.frozen(eq=False)
+@attrs.define
 class Facts:
     """One definition's code.
 
     Attributes:
         steps: In source order. For a function or class, the first is its decorators and header.
         locals: The names that it binds, parameters included.
-        gives_value: Whether a function returns or yields a value, or is annotated to.
+        gives_value: Whether a function returns a value, or is annotated to.
     """
 
-    steps: tuple[Step, ...] = ()
+    steps: list[CodeStep] = attrs.Factory(list)
     parameters: tuple[str, ...] = ()
-    locals: frozenset[str] = frozenset()
+    locals: set[str] = attrs.Factory(set)
     gives_value: bool = False
     is_generator: bool = False
 
@@ -71,16 +73,19 @@ class Facts:
         return max(bisect_right(self.steps, offset, key=lambda step: step.offset) - 1, 0)
 
 
-def names_read(step: Step) -> set[str]:
-    """The variables that a step reads, spelled as in `Step.binds`."""
-    return {name for use in step.uses for name in (use.path[0], ".".join(use.path[:2]))} - {"", "self"}
+def variables(path: Dotted) -> set[str]:
+    """The variables that a dotted name goes through, as `x` and `x.y`, or `self.x`."""
+    return {path[0], ".".join(path[:2])} - {"", "self"}
+
+
+def names_read(step: CodeStep) -> set[str]:
+    """The variables that a step reads, spelled as in `CodeStep.binds`."""
+    return {name for use in step.uses for name in variables(use.path)}
 
 
 def feeders(facts: Facts, index: int) -> dict[int, int]:
     """The steps whose values or conditions decide a step, each with its distance. The step itself is at 0."""
     steps = facts.steps
-    if not steps:
-        return {}
     distances = {index: 0}
     if steps[index].kind == "with":  # as under pytest.raises, it is the block that misbehaved
         distances |= {inner: 0 for inner, step in enumerate(steps) if step.parent == index}
@@ -99,13 +104,11 @@ def feeders(facts: Facts, index: int) -> dict[int, int]:
     return distances
 
 
-def _binders(steps: tuple[Step, ...], name: str, before: int) -> list[int]:
+def _binders(steps: list[CodeStep], name: str, before: int) -> Iterator[int]:
     """Earlier steps that set or alter `name`, back to one that surely replaces it."""
-    found = []
-    for index in range(before - 1, -1, -1):
+    for index in reversed(range(before)):
         step = steps[index]
         if name in step.binds:
-            found.append(index)
+            yield index
             if name not in names_read(step) and step.parent in (0, steps[before].parent):
-                break
-    return found
+                return

@@ -1,11 +1,10 @@
 """The Python files under a root: which exist, what they hold, and which one a module name means."""
 
-import io
+import importlib.util
 import posixpath
 import re
 import sys
 import time
-import tokenize
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
@@ -37,10 +36,9 @@ def is_test_path(path: str) -> bool:
 def decode_source(data: bytes) -> str:
     """Source text as Python numbers its lines, honouring a BOM and a coding line."""
     try:
-        text = data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0], "replace")
-    except (SyntaxError, LookupError):
-        text = data.decode("utf-8", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return importlib.util.decode_source(data)
+    except (SyntaxError, LookupError, UnicodeError):
+        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "replace"))
 
 
 class Files:
@@ -201,9 +199,7 @@ class Files:
 
     @cached_property
     def _folders(self) -> frozenset[str]:
-        return frozenset(
-            above for folder in {path.rpartition("/")[0] for path in self.paths} for above in upwards(folder)
-        )
+        return frozenset(above for path in self.paths for above in upwards(posixpath.dirname(path)))
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -219,11 +215,11 @@ class Files:
     def _fetch(self, path: str) -> bytes:
         """A file's bytes. From another machine its neighbours come too, since they are likely to be next."""
         if path not in self._fetched:
-            unread = []
+            batch = [path]
             if not isinstance(self.workspace, LocalWorkspace):
-                unread = sorted(self.paths - self._fetched.keys() - {path})
-                unread.sort(key=lambda other: -len(posixpath.commonprefix([path, other])))
-            self._read([path, *unread[:_READ_AHEAD]])
+                unread = sorted(self.paths - self._fetched.keys())
+                batch = sorted(unread, key=lambda other: -len(posixpath.commonprefix([path, other])))
+            self._read(batch[:_READ_AHEAD])
         return self._fetched[path]
 
     def _read(self, paths: list[str]) -> None:

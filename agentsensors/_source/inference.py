@@ -11,9 +11,8 @@ from functools import lru_cache
 from itertools import starmap
 from typing import NamedTuple
 
-import attrs
-
-from agentsensors._source.names import BUILTINS, Index, bindings, enclosing
+from agentsensors._source.files import Files
+from agentsensors._source.names import BUILTINS, Index, bindings, enclosing, member
 from agentsensors._source.outline import Definition, Dotted, parse_definition, split_attributes
 
 CALL = "()"
@@ -41,8 +40,7 @@ class Reference(NamedTuple):
     call: ast.Call | None = None
 
 
-@attrs.frozen
-class Body:
+class Body(NamedTuple):
     """One definition's code.
 
     Attributes:
@@ -52,8 +50,8 @@ class Body:
     """
 
     statements: list[ast.stmt]
-    references: dict[str, list[Reference]] = attrs.Factory(lambda: defaultdict(list))
-    values: dict[str, list[Dotted]] = attrs.Factory(dict)
+    references: dict[str, list[Reference]]
+    values: dict[str, list[Dotted]]
 
 
 class Value(NamedTuple):
@@ -68,33 +66,33 @@ class Value(NamedTuple):
     module: str = ""
 
 
-class Inference:
-    """Answers for one index."""
+class Inference(Index):
+    """The index, with what can be inferred of the values in its code."""
 
-    def __init__(self, index: Index) -> None:
-        self.index = index
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
         self._values: dict[tuple[Dotted, Definition], Value] = {}
-        self._depth = 0
+        self._nesting = 0
 
-    def meanings(self, path: Dotted, scope: Definition) -> list[Definition]:
+    def referents(self, path: Dotted, scope: Definition) -> list[Definition]:
         """The definitions or the module that the last name of `path` refers to."""
         name = path[-1]
         if len(path) == 1:
             if self._assigned(path, scope):
                 return []
-            return bindings(self.index.lookup(name, scope))
+            return bindings(self.lookup(name, scope))
         owner = self.value(path[:-1], scope)
         if owner.module:
-            return bindings(self.index.export(owner.module, name).meanings)
-        return self.index.member(owner.classes, name)
+            return bindings(self.export(owner.module, name).meanings)
+        return member(owner.classes, name)
 
     def value(self, path: Dotted, scope: Definition) -> Value:
         """What an expression gives, if that is always the same."""
-        if path and (path, scope) not in self._values and self._depth < _MAX_DEPTH:
+        if path and (path, scope) not in self._values and self._nesting < _MAX_DEPTH:
             self._values[path, scope] = Value()  # as for `node = node.parent`
-            self._depth += 1
+            self._nesting += 1
             found = self._possible_values(path, scope)
-            self._depth -= 1
+            self._nesting -= 1
             if len(found) == 1:
                 self._values[path, scope] = found.pop()
         return self._values.get((path, scope), Value())
@@ -102,7 +100,7 @@ class Inference:
     def is_missing(self, path: Dotted, scope: Definition) -> bool:
         """Whether the project gives the last name of `path` no meaning. A foreign base class still may."""
         name = path[-1]
-        if self.meanings(path, scope) or self._assigned(path, scope):
+        if self.referents(path, scope) or self._assigned(path, scope):
             return False
         if len(path) == 1:
             is_bound = name in BUILTINS or any(name in one.imports for one in enclosing(scope))
@@ -114,30 +112,29 @@ class Inference:
 
     def lacks(self, module: str, name: str, *, is_attribute: bool = True) -> bool:
         """Whether a module surely has no such name."""
-        meanings, trail = self.index.export(module, name, is_attribute=is_attribute)
+        meanings, trail = self.export(module, name, is_attribute=is_attribute)
         return not bindings(meanings) and not any(self._may_bind(*step) for step in trail)
 
     def _may_bind(self, module: str, name: str) -> bool:
         """Whether a module can have a name in a way that the index does not follow."""
-        outline = self.index.outline(module)
+        outline = self.outline(module)
         top = outline.module
         imports = top.imports.get(name, []) + top.imports.get("*", [])
         return bool(
             not outline.is_parsed
-            or any(not self.index.modules(one.target, module) for one in imports)
+            or any(not self.modules(one.target, module) for one in imports)
             or name in body_of(top.source).values
             or "__getattr__" in top.members
-            or re.search(_BINDS_UNSEEN.format(name), self.index.files.text(module))
+            or re.search(_BINDS_UNSEEN.format(name), self.files.text(module))
         )
 
     def _possible_values(self, path: Dotted, scope: Definition) -> set[Value]:
         is_receiver = path in (("self",), ("cls",)) and _has_receiver(path[0], scope)
         if scope.owner and (is_receiver or path in (("Self", CALL), ("super", CALL))):
             # The scope may come from another version of the file than this index has.
-            twins = self.index.outline(scope.file).definitions
             return {
-                Value(cls, tuple(self.index.lineage(cls)[1 if "super" in path else 0 :]), path != ("cls",))
-                for cls in twins
+                Value(cls, tuple(self.lineage(cls)[1 if "super" in path else 0 :]), path != ("cls",))
+                for cls in self.outline(scope.file).definitions
                 if cls.name == scope.owner.name and cls.kind == "class"
             }
         if path[-1] == CALL:
@@ -148,11 +145,11 @@ class Inference:
                 return {callee._replace(is_instance=True)}
             return set(starmap(self.value, _returned(callee.meaning)))
         found, assigned = set(), self._assigned(path, scope)
-        for one in self.meanings(path, scope):
+        for one in self.referents(path, scope):
             if one.kind == "module":
                 found.add(Value(module=one.file))
             elif one.kind == "class":
-                found.add(Value(one, tuple(self.index.lineage(one))))
+                found.add(Value(one, tuple(self.lineage(one))))
             elif one.kind == "variable":
                 assigned += _values(one.name, one)
             elif "property" in one.decorators:
@@ -206,7 +203,7 @@ def _has_receiver(name: str, scope: Definition) -> bool:
 def body_of(source: str) -> Body:
     """The references and assignments in a definition's source."""
     statements = parse_definition(source)
-    body = Body(statements)
+    body = Body(statements, defaultdict(list), defaultdict(list))
     # The call of each name, and what each target is given. A parent is met before its children.
     calls: dict[ast.AST, ast.Call] = {}
     given: dict[ast.AST, Dotted] = {}
@@ -217,7 +214,7 @@ def body_of(source: str) -> Body:
                 body.references[path[-1]].append(Reference(path, (node.end_lineno or 0) - 2, calls.get(node)))
             case ast.Name() | ast.Attribute():
                 key = ".".join(_path(node)).replace("cls.", "self.")
-                body.values.setdefault(key, []).append(given.get(node, _UNKNOWN))
+                body.values[key].append(given.get(node, _UNKNOWN))
             case ast.Call():
                 calls[node.func] = node
             case ast.Assign():
@@ -228,9 +225,9 @@ def body_of(source: str) -> Body:
                 given[target] = (*_path(node.context_expr), "__enter__", CALL)
             case ast.arg(arg=name) | ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
                 annotation = None if f"*{name}" in source else getattr(node, "annotation", None)
-                body.values.setdefault(name, []).append(_instance(annotation))
+                body.values[name].append(_instance(annotation))
             case ast.Return(value=ast.expr() as value):
-                body.values.setdefault("return", []).append(_path(value))
+                body.values["return"].append(_path(value))
     if statements and (annotation := getattr(statements[0], "returns", None)):
         body.values["return"] = [_instance(annotation)]
     return body

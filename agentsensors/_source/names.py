@@ -6,6 +6,7 @@ A file is parsed when a question first leads to it.
 import builtins
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from agentsensors._source.facts import Facts
@@ -31,6 +32,7 @@ class Index:
     """Answers for one snapshot of a project.
 
     Attributes:
+        export: What a module has under a name.
         takes_all: Where an import is ambiguous, whether to follow every candidate or only the likeliest.
     """
 
@@ -39,7 +41,7 @@ class Index:
     def __init__(self, files: Files) -> None:
         self.files = files
         self._outlines: dict[str, Outline] = {}
-        self._exports: dict[tuple[str, str, bool], Export] = {}
+        self.export = cache(self._export)  # a cache that ends with the index
         self._lineages: dict[Definition, list[Definition]] = {}
         self._depth = 0
 
@@ -89,13 +91,6 @@ class Index:
             else:
                 yield one, attributes
 
-    def export(self, module: str, name: str, *, is_attribute: bool = True) -> Export:
-        """What `from module import name` gives. Without `is_attribute`, what the module's own code sees."""
-        key = (module, name, is_attribute)
-        if key not in self._exports:
-            self._exports[key] = self._find_export(*key)
-        return self._exports[key]
-
     def imported(self, one: Import, importer: str) -> list[Definition]:
         """What an import binds."""
         modules = self.modules(one.target, importer)
@@ -135,10 +130,8 @@ class Index:
         """What a class defines or inherits, by name."""
         return {name: found for one in reversed(self.lineage(cls)) for name, found in one.members.items()}
 
-    def member(self, classes: Iterable[Definition], name: str) -> list[Definition]:
-        return next((cls.members[name] for cls in classes if name in cls.members), [])
-
-    def _find_export(self, module: str, name: str, is_attribute: bool) -> Export:
+    def _export(self, module: str, name: str, *, is_attribute: bool = True) -> Export:
+        """What `from module import name` gives. Without `is_attribute`, what the module's own code sees."""
         found: list[Definition] = []
         submodules = []
         trail = []
@@ -214,6 +207,11 @@ class Names(Index):
     def _is_spent(self) -> bool:
         self.was_limited |= self.work > self.limit
         return self.work > self.limit
+
+
+def member(classes: Iterable[Definition], name: str) -> list[Definition]:
+    """What the first of some classes that has a name defines under it."""
+    return next((cls.members[name] for cls in classes if name in cls.members), [])
 
 
 def bindings(meanings: Iterable[Definition]) -> list[Definition]:

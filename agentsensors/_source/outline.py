@@ -98,9 +98,6 @@ class Definition:
         """Whether it lies in a function, so that no other code can name it."""
         return self.parent is not None and (self.parent.kind == "function" or self.parent.is_local)
 
-    def __repr__(self) -> str:
-        return f"<{self.kind} {self.name} {self.file}:{self.line}>"
-
 
 @attrs.frozen(eq=False)
 class Outline:
@@ -160,7 +157,7 @@ def outline_of(file: str, text: str) -> Outline:
 
 def parse_ast(source: str) -> ast.Module | None:
     """The syntax tree, or `None` for source that is invalid, too deep or generated on one line."""
-    if len(source) > _MAX_LINE_LENGTH and max(map(len, source.split("\n"))) > _MAX_LINE_LENGTH:
+    if max(map(len, source.split("\n"))) > _MAX_LINE_LENGTH:
         return None
     try:
         return parse_python(source)
@@ -201,7 +198,7 @@ mentions_in_file = lru_cache(maxsize=512)(mentions_in)
 
 def own_statements(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """Statements in source order, through control flow but not into functions or classes."""
-    pending: list[ast.AST] = list(reversed([*body]))
+    pending: list[ast.AST] = [*reversed([*body])]
     while pending:
         node = pending.pop()
         if isinstance(node, ast.stmt):

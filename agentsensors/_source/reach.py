@@ -4,11 +4,9 @@ A method is reached from a start only if both a call of its name and an instance
 resolves most of Python's dynamic dispatch without inferring any variable's type.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
-
-import attrs
 
 from agentsensors._source.calls import ANY_METHOD, CallGraph, Links, Message, Target
 from agentsensors._source.outline import Definition
@@ -32,43 +30,39 @@ def reachers(found: Reach, definition: Definition) -> int:
 
 def reach(graph: CallGraph, starts: Iterable[Links], *, limit: int) -> Reach:
     """What each start reaches at a cost of up to `limit`."""
-    search = _Search(graph, [{} for _ in range(limit + 1)])
+    search = _Search(graph)
     for index, links in enumerate(starts):
         for target, cost in links.items():
             search.push(target, cost, 1 << index)
-    return search.run()
+    found: Reach = {}
+    for cost in range(limit + 1):
+        reached: Counter[Definition] = Counter()
+        while wave := search.pending.pop(cost, None):
+            for target, mask in wave.items():
+                if new := mask & ~search.seen[target]:
+                    search.visit(target, cost, new)
+                    if isinstance(target, Definition):
+                        reached[target] |= new
+        for definition, mask in reached.items():
+            found.setdefault(definition, []).append((cost, mask))
+    return found
 
 
-@attrs.define
 class _Search:
-    graph: CallGraph
-    pending: list[dict[Target, int]]  # by cost
-    seen: dict[Target, int] = attrs.Factory(dict)
-    # By method name: the classes that answer it and the messages that ask for it, as seen so far.
-    classes: dict[str, dict[Definition, int]] = attrs.Factory(lambda: defaultdict(dict))
-    messages: dict[str, dict[Message, int]] = attrs.Factory(lambda: defaultdict(dict))
+    def __init__(self, graph: CallGraph) -> None:
+        self.graph = graph
+        self.pending: dict[int, Counter[Target]] = defaultdict(Counter)  # masks, by cost
+        self.seen: dict[Target, int] = defaultdict(int)
+        # By method name: the classes that answer it and the messages that ask for it, as seen so far.
+        self.classes: dict[str, dict[Definition, int]] = defaultdict(dict)
+        self.messages: dict[str, dict[Message, int]] = defaultdict(dict)
 
     def push(self, target: Target, cost: int, mask: int) -> None:
-        if cost < len(self.pending) and (mask := mask & ~self.seen.get(target, 0)):
-            self.pending[cost][target] = self.pending[cost].get(target, 0) | mask
+        if mask & ~self.seen[target]:
+            self.pending[cost][target] |= mask
 
-    def run(self) -> Reach:
-        found: Reach = defaultdict(list)
-        for cost in range(len(self.pending)):
-            reached: dict[Definition, int] = defaultdict(int)
-            while wave := self.pending[cost]:
-                self.pending[cost] = {}
-                for target, mask in wave.items():
-                    if new := mask & ~self.seen.get(target, 0):
-                        self._visit(target, cost, new)
-                        if isinstance(target, Definition):
-                            reached[target] |= new
-            for definition, mask in reached.items():
-                found[definition].append((cost, mask))
-        return dict(found)
-
-    def _visit(self, target: Target, cost: int, mask: int) -> None:
-        self.seen[target] = seen = self.seen.get(target, 0) | mask
+    def visit(self, target: Target, cost: int, mask: int) -> None:
+        self.seen[target] = seen = self.seen[target] | mask
         if isinstance(target, Message):
             self.messages[target.name][target] = seen
             for cls, starts in self.classes[target.name].items():

@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from agentsensors._source.files import Files, is_test_path
+from agentsensors._source.files import is_test_path
 from agentsensors._source.inference import CALL, Inference, Reference, body_of
 from agentsensors._source.names import Index
 from agentsensors._source.outline import Definition, Import
-from agentsensors._workspace.roots import Root
 
 # A name such as `get` is in most files of a large project. Parsing this much takes about two seconds.
 _MAX_SEARCHED_CHARACTERS = 3_000_000
@@ -16,7 +15,7 @@ _EXAMPLE = re.compile(r"(?:^|/)(?:docs?|examples?|samples?|demos?|tutorials?)(?:
 _BUILTIN_METHODS = {name for kind in (str, bytes, int, list, dict, set) for name in dir(kind)}
 
 
-class Site(NamedTuple):
+class UseSite(NamedTuple):
     """A place that spells `word`: a reference, an import, or the header of a method. `text` is its line."""
 
     line: int
@@ -26,26 +25,22 @@ class Site(NamedTuple):
     text: str
 
 
-class Uses:
+class Uses(Inference):
     """Answers for a project as it is now. Parses are cached across snapshots, by the text that was parsed."""
 
-    def __init__(self, root: Root) -> None:
-        self.files = Files(root)
-        self._index = Index(self.files)
-        self._index.takes_all = True
-        self._inference = Inference(self._index)
+    takes_all = True
 
     def named(self, path: str, description: str) -> list[Definition]:
         """The definitions of a file that some text names. `Job.pause` names the method, and not its class."""
         spelt = {f".{word}" for word in re.findall(r"\w+(?:\.\w+)*", description)}
         return [
             one
-            for one in self._index.outline(path).definitions
+            for one in self.outline(path).definitions
             if not one.is_local
             and any(f".{one.name}".endswith(word) or word.endswith(f".{one.name}") for word in spelt)
         ]
 
-    def of(self, path: str, named: Collection[Definition] = ()) -> Iterator[list[Site]]:
+    def of(self, path: str, named: Collection[Definition] = ()) -> Iterator[list[UseSite]]:
         """The uses in each other file, the most coupled file first. Each is parsed only when it is reached.
 
         Tests, examples and docs are left out. An import counts only in a file with no other use. A method on
@@ -54,13 +49,13 @@ class Uses:
         Args:
             named: Definitions of the file. By default the module itself, and all that is at its top level.
         """
-        module = self._index.outline(path).module
+        module = self.outline(path).module
         wanted = set(named or [module, *module.inner])
         # A constructor is used by its class's name.
         wanted.update(one.parent for one in named if one.parent and one.short_name == "__init__")
         unique = {one.short_name for one in named if self._is_unique(one)}
         for sites in search(
-            self._index,
+            self,
             map(spelling, wanted),
             path,
             lambda file: file != path and not (is_test_path(file) or _EXAMPLE.search(file)),
@@ -68,41 +63,40 @@ class Uses:
             uses = {
                 site.line: site
                 for site in sites
-                if wanted.intersection(self._meanings(site))
+                if wanted.intersection(self._meant_at(site))
                 or (site.word in unique and self._has_unknown_owner(site))
             }.values()
             if uses:
                 yield [site for site in uses if not isinstance(site.code, Import)] or [*uses][:1]
 
-    def _meanings(self, site: Site) -> Iterable[Definition]:
+    def _meant_at(self, site: UseSite) -> Iterable[Definition]:
         code, scope = site.code, site.scope
         if isinstance(code, Reference):
-            return self._inference.meanings(code.path, scope)
+            return self.referents(code.path, scope)
         if isinstance(code, Definition):  # a method uses the one that it overrides
-            return self._inference.meanings(("super", CALL, site.word), code)
+            return self.referents(("super", CALL, site.word), code)
         if code.is_for_typing:
             return ()
         whole = code._replace(target=code.module, name="")
-        return self._index.imported(code, scope.file) + self._index.imported(whole, scope.file)
+        return self.imported(code, scope.file) + self.imported(whole, scope.file)
 
-    def _has_unknown_owner(self, site: Site) -> bool:
+    def _has_unknown_owner(self, site: UseSite) -> bool:
         if not isinstance(site.code, Reference) or len(path := site.code.path) == 1:
             return False
-        is_imported = path[0] in self._index.outline(site.scope.file).module.imports
-        is_foreign = is_imported and not self._index.lookup(path[0], site.scope)
-        return not (is_foreign or any(self._inference.value(path[:-1], site.scope)))
+        is_imported = path[0] in self.outline(site.scope.file).module.imports
+        is_foreign = is_imported and not self.lookup(path[0], site.scope)
+        return not (is_foreign or any(self.value(path[:-1], site.scope)))
 
     def _is_unique(self, method: Definition) -> bool:
         """Whether it is a method, and only its class and their subclasses have one so named."""
         name = method.short_name
         if not method.parent or name in _BUILTIN_METHODS:
             return False
-        others = [
-            cls
-            for cls in classes_with(self._index, name)
+        return all(
+            method.parent in self.lineage(cls)
+            for cls in classes_with(self, name)
             if name in cls.members and not is_test_path(cls.file)
-        ]
-        return all(method.parent in self._index.lineage(cls) for cls in others)
+        )
 
 
 def module_name(path: str) -> str:
@@ -130,7 +124,7 @@ def classes_with(index: Index, name: str) -> list[Definition]:
 
 def search(
     index: Index, words: Iterable[str], origin: str, among: Callable[[str], bool] = bool
-) -> Iterator[list[Site]]:
+) -> Iterator[list[UseSite]]:
     """For each file that may spell some words or an alias of one, the sites that do.
 
     The files most coupled to `origin` come first: source before tests, those that name its module, and then
@@ -157,7 +151,7 @@ def search(
         words |= new
 
 
-def sites_in(index: Index, file: str, words: set[str]) -> list[Site]:
+def sites_in(index: Index, file: str, words: set[str]) -> list[UseSite]:
     """The sites of a file that spell any of some words, from top to bottom."""
     found: list[tuple[int, str, Definition, Any]] = []
     text = index.files.text(file)
@@ -172,7 +166,7 @@ def sites_in(index: Index, file: str, words: set[str]) -> list[Site]:
             named = [word for word in [one.name, *one.module.split(".")] if word in words]
             found += [(one.line, word, scope, one) for word in named[:1]]
     lines = text.split("\n")
-    return sorted((Site(*one, lines[one[0] - 1]) for one in found), key=lambda site: site[:2])
+    return sorted((UseSite(*one, lines[one[0] - 1]) for one in found), key=lambda site: site[:2])
 
 
 def _aliases(index: Index, file: str, words: set[str]) -> set[str]:

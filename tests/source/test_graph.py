@@ -55,7 +55,7 @@ def test_imports_lead_to_the_function_and_count_as_importing_its_file(write, lay
         }
     )
     assert reached(root) == {"go"}
-    assert "main.py" in {sites[0].scope.file for sites in Uses(root).of(f"{layout}pkg/core.py")}
+    assert "main.py" in {sites[0].scope.file for sites in Uses(Files(root)).of(f"{layout}pkg/core.py")}
 
 
 def test_methods_follow_the_classes_that_are_made(write):

@@ -1,5 +1,6 @@
 import pytest
 
+from agentsensors._source.files import Files
 from agentsensors._source.uses import Uses
 
 JOBS = "LIMIT = 3\ndef go(): pass\nclass Job:\n def pause(self): pass\n def copy(self): pass\n"
@@ -9,7 +10,7 @@ JOBS = "LIMIT = 3\ndef go(): pass\nclass Job:\n def pause(self): pass\n def copy
 def uses(tmp_path, put):
     def uses(files, description):
         put({"pkg/__init__.py": "from .jobs import go", "pkg/jobs.py": JOBS} | files)
-        found = Uses(tmp_path)
+        found = Uses(Files(tmp_path))
         return [
             site
             for sites in found.of("pkg/jobs.py", found.named("pkg/jobs.py", description))

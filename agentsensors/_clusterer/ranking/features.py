@@ -19,7 +19,7 @@ from agentsensors._clusterer.words import (
     phrases,
     words,
 )
-from agentsensors._source.facts import Use
+from agentsensors._source.facts import NameUse
 from agentsensors._source.outline import Definition
 from agentsensors._source.reach import Reach
 
@@ -306,7 +306,7 @@ def misplaces_argument(evidence: Evidence) -> Values:
                 break
 
 
-def _misplaces(call: Use, parameters: list[str]) -> bool:
+def _misplaces(call: NameUse, parameters: list[str]) -> bool:
     """Whether an argument bears the name of a parameter in another position."""
     arguments = [name.strip("_") for name in call.arguments]
     passed = parameters[: len(arguments)]
