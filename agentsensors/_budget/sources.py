@@ -10,8 +10,10 @@ from agentsensors._text.json_text import NumberText, parse_json
 
 # `tail` as a command, but not `tail -n +20`, which asks for all from line 20 on.
 _TAIL = re.compile(r"(?:^|[\s|;&(/'\"])tail\s(?![^|;&\n]{0,40}\+\d)")
-# `head -n 300`, `tail -300`, `sed -n '40,300p'` and `awk 'NR>=40'`.
-_RANGE_COMMAND = re.compile(r"\b(?:head|tail) +-|\bsed\b[^|\n]{0,40}\d,[+$\d]+ ?p|\bNR ?[<>=]")
+# `head -n 300`, `tail -300`, `sed -n '40,300p'`, lines that `awk` picks, and `grep -A 30`.
+_RANGE_COMMAND = re.compile(
+    r"\b(?:head|tail) +-|\bsed\b[^|\n]{0,40}\d,[+$\d]+ ?p|\bawk |\b(?:grep|rg)\b[^|\n]{0,200} -\w*[ABC] ?\d"
+)
 _RANGE_ARGUMENT = re.compile(r"(?i)offset|limit|range|line|head|tail|start|end")
 _LOG_FILE = re.compile(r"\.(?:log|out|err)(?:\.\d+)?$")
 _EXIT_FIELDS = ("exit_code", "exitCode", "exit_status", "returncode", "return_code")

@@ -47,7 +47,7 @@ _ASKS_FOR_CONTEXT = re.compile(
 )
 _PATH = r"[\w./-]{1,200}?\.\w+(?![\w/.])"
 _PATH_IN_CALL = re.compile(rf"(?<![\w./-]){_PATH}")
-_PATH_IN_RESULT = re.compile(rf"^(?:\+\+\+ b/)?({_PATH})(?=[-:]|$)", re.MULTILINE)
+_PATH_IN_RESULT = re.compile(rf"^(?:\+\+\+ b/)?({_PATH})(?=[-:]|$| \(\d)", re.MULTILINE)
 # What tools put before a line: `a.py:12:`, `a.py-12-`, `L12:`, a number with a tab, a bar or an arrow, and
 # the marks of a diff or a traceback. It is taken off a file's own lines too, so that the two compare.
 _MARKS = r"[\s\d:|>+\u2192-]*+"

@@ -44,7 +44,7 @@ _FORM = 'module_plan must be a list of {"path": ..., "change": ...}'
 _DOTTED = re.compile(r"\w+(?:\.\w+)*")
 _MAX_ENTRIES = 1000
 _MAX_BYTES = 1 << 18
-_MAX_EXCERPTS, _EXCERPT_LINES = 3, 20
+_MAX_EXCERPTS, _EXCERPT_LINES = 10, 12
 # These keep an answer within about 400 tokens.
 _MAX_USES, _MAX_USES_A_FILE, _LINE_LENGTH = 10, 3, 120
 
@@ -251,11 +251,12 @@ class PlanReview:
             self.problems.append("\n".join(lines))
 
     def _excerpt(self, path: str, text: str) -> list[str]:
-        """The code around a name that the plan gives for a file, which spares the model a read."""
-        words = "|".join(re.findall(r"\w{3,}", self.changes.get(path, ""))) or "(?!)"
+        """The code around a name that the plan gives, which spares the model a read."""
+        own, every = self.changes.get(path, ""), " ".join(self.changes.values())
+        defined, used = ("|".join(re.findall(r"\w{3,}", said)) or "(?!)" for said in (own, every))
         text = self._scope.context.redact(text)
-        found = re.search(rf"(?:def|class) (?:{words})\b", text) or re.search(
-            rf"\b(?:{words})(?:\(| =)", text
+        found = re.search(rf"(?:def|class) (?:{defined})\b", text) or re.search(
+            rf"\b(?:{used})(?:\(| =)", text
         )
         if not found:
             return []

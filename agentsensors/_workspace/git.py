@@ -188,7 +188,7 @@ def committed_modes(workspace: Git, paths: Sequence[str], commit: str, folder: s
 
 
 class Hunk(NamedTuple):
-    """Lines that differ from the last commit. `line` is where the `new` ones start, or where the `old` were."""
+    """Lines that differ from the last commit. `line` is where the `new` start, or where the `old` were."""
 
     line: int
     old: list[str]

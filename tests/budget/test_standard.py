@@ -78,3 +78,11 @@ def test_a_shortened_read_cannot_be_written_back_even_after_a_restart(tmp_path, 
     refusal = after(ToolCall("write_file", {"path": "rates.py", "content": f"{shown}\nEXTRA = 1\n"}))
     assert refusal.is_error and 'with read_output("' in refusal.text and path.read_text() == source
     assert not after(ToolCall("write_file", {"path": "rates.py", "content": f"{source}EXTRA = 1\n"})).is_error
+
+
+@pytest.mark.parametrize("line", ["grep -rn -B2 -A2 rate .", "rg -nC3 rate", "awk '/^class /,/^$/' rates.py"])
+def test_passages_that_a_command_picked_come_whole(tmp_path, line):
+    passages = "".join(f"rates.py:{number}:RATE_{number} = {number * 7919}\n" for number in range(400))
+    dispatch = standard_pipeline(tmp_path, gate=False).wrap(lambda call: passages)
+    assert dispatch(ToolCall("bash", {"command": line})).text == passages
+    assert dispatch(ToolCall("bash", {"command": "grep -rn rate ."})).text != passages

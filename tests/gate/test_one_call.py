@@ -78,6 +78,24 @@ def test_a_rejection_brings_the_unseen_code_so_that_it_costs_one_reply(agent):
     assert errors(agent.dispatch.batch(reply)) == [False, False]
 
 
+def test_a_rejection_shows_a_user_by_the_name_that_another_entry_gives(agent, root):
+    (root / "user.py").write_text("from alone import lonely\n\nprint(lonely())\n")
+    agent.read("alone.py")
+    changes = {"alone.py": "rename lonely", "user.py": "follow suit"}
+    assert "user.py:3: print(lonely())" in agent.submit(changes).text
+    assert not agent.submit(changes).is_error
+
+
+def test_a_passage_counts_under_the_heading_of_a_search_that_was_cut(start):
+    def cut(call, context):
+        result = yield call
+        return attrs.evolve(result, text="./alone.py (1)\n4:def lonely():\n5-    return ALONE\n")
+
+    agent = start(strict=False, inner=[cut])
+    agent.really("grep -rnA1 'def lonely' .")
+    assert not agent.submit({"alone.py": "edit"}).is_error
+
+
 def test_a_quoted_line_does_not_excuse_overwriting_a_newer_file(agent, root):
     agent.read("pay/fees.py", "shop.py")
     (root / "shop.py").write_text((root / "shop.py").read_text() + "SAVED = True\n")
