@@ -150,6 +150,15 @@ def passes_elsewhere(evidence: Evidence) -> Values:
 
 
 @feature()
+def straight_and_passing(evidence: Evidence) -> Values:
+    """Code without branches does the same for every test, so one that passes all but clears it."""
+    for one in evidence.suspects:
+        if passed := _expected_tests(evidence.passing, one):
+            branches = sum(step.kind == "branch" for step in evidence.names.facts(one).steps)
+            yield one, PRIOR, math.log1p(passed) / (1 + branches)
+
+
+@feature()
 def shared_with_siblings(evidence: Evidence) -> Values:
     """Generated tests differ only in their data, so those that pass reach the same code."""
     generated = evidence.where(lambda one: one.test is None and one.failure.test)
