@@ -34,7 +34,9 @@ _GROUP_POWER = 0.35
 _CLUSTER_POWER = 0.5
 # A cluster too many costs a reader little, and a wrong merge hides a cause. So the doubt that a merge may
 # leave is least for the last two clusters, and grows with each further one.
-_LEAST_DOUBT, _DOUBT_PER_CLUSTER, _MAX_DOUBT = 0.02, 0.11, 0.5
+_LEAST_DOUBT, _DOUBT_PER_CLUSTER, _MAX_DOUBT = 0.02, 0.11, 0.6
+# A run of many groups is mostly a cascade, so there the least doubt is more.
+_FEW_GROUPS, _DOUBT_PER_DOUBLING = 5, 0.15
 # Clusters in which one suspect has at least this chance may merge with this much doubt, however few they are.
 _SAME_SUSPECT, _SAME_SUSPECT_DOUBT = 0.25, 0.15
 _RIVALS_COMPARED = 30
@@ -253,10 +255,11 @@ def merge(traits: Sequence[Traits], rank: Rank, weights: Mapping[str, float]) ->
         for pair, values in likenesses(traits, rank).items()
     }
     clusters = {index: [index] for index in range(len(traits))}
+    least = _LEAST_DOUBT + _DOUBT_PER_DOUBLING * math.log2(max(len(traits) / _FEW_GROUPS, 1))
     while doubts:
         kept, gone = min(doubts, key=doubts.__getitem__)
         doubt = doubts.pop((kept, gone))
-        if doubt > min(_LEAST_DOUBT + _DOUBT_PER_CLUSTER * (len(clusters) - 2), _MAX_DOUBT):
+        if doubt > min(least + _DOUBT_PER_CLUSTER * (len(clusters) - 2), _MAX_DOUBT):
             first, second = (
                 {one for one, chance in rank(clusters[n]) if chance >= _SAME_SUSPECT} for n in (kept, gone)
             )
