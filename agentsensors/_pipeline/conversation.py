@@ -83,7 +83,8 @@ class Conversation:
             if any(record.layer.cuts and record.has_changed_text for record in exchange.records):
                 from agentsensors._pipeline.markers import note_markers
 
-                yield Offload(note_markers, self.parts[_MARKERS], call, exchange)
+                # Not offloaded: a call that was cancelled now would have spent its budget for nothing.
+                note_markers(self.parts[_MARKERS], call, exchange)
         for listener in exchange.listeners:
             try:
                 listener(delivered)

@@ -56,9 +56,9 @@ def added_markers(original: str, shown: str, *, is_file: bool) -> list[int]:
         is_file: Whether it is a file's text. Any line that was added is then a marker, in whatever words.
     """
     found = [span for span in _BRACKETED.findall(shown) if _OUR_WORDS.search(span)]
-    if is_file:
-        found += _lines(shown)
     searched = original[:_LONGEST_SEARCHED]
+    if is_file:
+        found += sorted({*_lines(shown)} - {*_lines(searched)})
     return [_fingerprint(one) for one in dict.fromkeys(found) if one not in searched]
 
 

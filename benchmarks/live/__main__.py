@@ -17,10 +17,10 @@ from benchmarks.live.tasks import is_solved, lay_out
 from benchmarks.live.trial import ARMS, KITS, Endpoint, EndpointError, converse
 
 TASKS = (
-    *("shell:regressions/marshmallow-14", "shell:regressions/mistune-15", "shell:regressions/sqlparse-14"),
-    *("shell:marshmallow==4.0.0..4.3.0", "shell:cachetools==5.3.3..5.5.0"),
-    *("plain:regressions/rfc3986-11", "plain:regressions/voluptuous-14"),
-    *("plain:mutations/h11-17", "plain:mutations/sqlparse-17"),
+    *("shell:regressions/tomlkit-00", "shell:regressions/jinja2-01", "shell:mutations/jinja2-00"),
+    *("shell:tomlkit==0.12.0..0.13.2", "shell:jinja2==3.1.4..3.1.6"),
+    *("plain:regressions/jinja2-00", "plain:regressions/tomlkit-01"),
+    *("plain:mutations/tomlkit-00", "plain:jinja2==3.1.2..3.1.4"),
 )
 AT_MOST = {"ungated": {"replies": 1.0, "tokens": 0.85}, "standard": {"replies": 1.1, "tokens": 0.9}}
 COLUMNS = ("solved", "replies", "calls", "tokens")

@@ -13,6 +13,8 @@ import attrs
 from benchmarks.faults.cases import CASES, Checkout, read_cases
 from benchmarks.support import release
 
+UNFITTED = Path(__file__).with_name("cases")
+"""Cases in libraries on which the clusterer is never fitted."""
 REPAIR = "A Python project's test suite fails. Make it pass by changing the source properly, never the tests."
 _TESTS = re.compile(r"(^|/)(tests?/|conftest|pytest\.ini)", re.MULTILINE)
 
@@ -73,8 +75,9 @@ def lay_out(task: str, folder: Path) -> tuple[Path, str]:
     """Make a task's project under `folder`, with all of it committed. Returns its root and the request.
 
     Args:
-        task: `regressions/ID` or `mutations/ID` for a case of `benchmarks/faults`, `NAME==OLD..NEW` for one
-            release's source under a later one's tests, or a key of `INTERFACE_CHANGES`.
+        task: `regressions/ID` or `mutations/ID` for a case of this folder or of `benchmarks/faults`,
+            `NAME==OLD..NEW` for one release's source under a later one's tests, or a key of
+            `INTERFACE_CHANGES`.
 
     Raises:
         LookupError: There is no such task.
@@ -90,7 +93,8 @@ def lay_out(task: str, folder: Path) -> tuple[Path, str]:
         shutil.move(release(found[1], found[3], folder / "later") / "tests", root / "tests")
     else:
         kind, _, name = task.partition("/")
-        case = next((one for one in read_cases(CASES / kind, name) if one.id == name), None)
+        cases = [*read_cases(UNFITTED / kind, name), *read_cases(CASES / kind, name)]
+        case = next((one for one in cases if one.id == name), None)
         if case is None:
             raise LookupError(f"There is no task {task!r}.")
         root = release(case.project, case.version, folder / "project")
