@@ -8,7 +8,7 @@ import attrs
 
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.dispatcher import Dispatcher
-from agentsensors._protocol import Flow, Halt, Offload, ToolCall, ToolResult
+from agentsensors._protocol import Flow, Halt, ToolCall, ToolResult
 from agentsensors._text.characters import encodable
 from agentsensors._text.estimate import estimate_tokens, is_surely_within
 from agentsensors._text.fitting import Count, Meter
@@ -114,11 +114,9 @@ class TokenBudget:
         text = result.text
         is_quick = self.count is estimate_tokens and self.total is None and len(text) <= _QUICK_LENGTH
         if not (is_quick and (is_surely_within(text, limit) or estimate_tokens(text) <= limit)):
-            from agentsensors._budget.shortener import (
-                Shortener,
-            )  # the cutters load with the first long result
+            from agentsensors._budget.shortener import Shortener  # loads all the cutters
 
-            text = yield Offload(Shortener(self, call, result, context, Meter(self.count)).text)
+            text = yield from Shortener(self, call, result, context, Meter(self.count)).text()
         text = encodable(text)
         return result if text is result.text else attrs.evolve(result, text=text)
 

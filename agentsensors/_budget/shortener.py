@@ -3,7 +3,9 @@
 import json
 import logging
 import sys
+from collections.abc import Generator
 from functools import cache, cached_property, partial
+from typing import Any
 
 import attrs
 
@@ -22,7 +24,7 @@ from agentsensors._budget.sources import (
 from agentsensors._effects.effects import Effects
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.read_output import READ_OUTPUT
-from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._protocol import Offload, ToolCall, ToolResult
 from agentsensors._runs.diagnostics import CheckerRun, checker_report
 from agentsensors._text.characters import count_lines, range_end
 from agentsensors._text.fitting import Fits, Meter, largest_that_fits
@@ -51,23 +53,23 @@ class Shortener:
     context: Context
     meter: Meter
 
-    def text(self) -> str:
-        """What the model gets, which is then spent."""
+    def text(self) -> Generator[Offload, Any, str]:
+        """What the model gets. It is spent between the slow steps, so a cancelled call spends nothing."""
         if self.budget.total is None:
-            return self._offer(sys.maxsize) or ""
+            return str((yield Offload(self._offer, sys.maxsize)) or "")
         state = self.context.state
         # Parallel calls may spend while this one is being cut. It is then cut again, to what they left.
-        while (text := self._offer(left := self._left())) is not None:
-            tokens = min(self.meter.tokens(text), left)
+        while (text := (yield Offload(self._offer, left := self._left()))) is not None:
+            tokens = min((yield Offload(self.meter.tokens, text)), left)
             with state.atomic():
                 if tokens <= self._left():
                     state.add(SPENT, tokens)
                     if self._is_page:
                         state.add(SPENT_ON_PAGES, tokens)
-                    return text
+                    return str(text)
         if self.budget.on_exhausted == "raise":
             raise BudgetExhausted(self.call, self.result)
-        return self._notice()
+        return str((yield Offload(self._notice)))
 
     def _left(self, *, for_page: bool = False) -> int:
         """What this call may spend. Only a page of `read_output` may spend the reserve."""

@@ -8,7 +8,7 @@ import attrs
 
 from agentsensors._clusterer.cluster import Cluster, Location, qualified
 from agentsensors._runs.model import Failure, Run
-from agentsensors._sections.experiment import Change, Finding, describe, names_of, read_sections
+from agentsensors._sections.experiment import Culprit, Finding, describe, names_of, read_sections
 
 InProject: TypeAlias = Callable[[str], str | None]
 
@@ -94,9 +94,9 @@ def _hand_out(failures: Sequence[Failure], proofs: list[_Proof]) -> list[Failure
     return rest
 
 
-def _by_root(proofs: list[_Proof]) -> list[tuple[Change, list[_Proof]]]:
+def _by_root(proofs: list[_Proof]) -> list[tuple[Culprit, list[_Proof]]]:
     """One cause for each edit to mend. Failures that involve several join a cause where they can."""
-    causes: dict[tuple[str, tuple[str, str | int]], tuple[Change, list[_Proof]]] = {}
+    causes: dict[tuple[str, tuple[str, str | int]], tuple[Culprit, list[_Proof]]] = {}
     for proof in sorted(proofs, key=lambda one: (len(one.finding.changes), len(one.finding.partners))):
         changes, partners = (
             {(proof.root, _key(one)): one for one in edits}
@@ -112,7 +112,7 @@ def _by_root(proofs: list[_Proof]) -> list[tuple[Change, list[_Proof]]]:
     return list(causes.values())
 
 
-def _cluster(root: Change, proofs: list[_Proof], in_project: InProject) -> Cluster:
+def _cluster(root: Culprit, proofs: list[_Proof], in_project: InProject) -> Cluster:
     first = proofs[0]
     # Partners that only some of the failures need would make the sentence long and tell little.
     alike = [one for one in proofs if _edits(one) == _edits(first)]
@@ -132,7 +132,7 @@ def _cluster(root: Change, proofs: list[_Proof], in_project: InProject) -> Clust
     )
 
 
-def _key(change: Change) -> tuple[str, str | int]:
+def _key(change: Culprit) -> tuple[str, str | int]:
     """The same for one edit in every finding, whichever of its lines each shows."""
     return change.file, change.name or change.line
 
@@ -141,6 +141,6 @@ def _edits(proof: _Proof) -> set[tuple[str, str | int]]:
     return set(map(_key, proof.finding.changes))
 
 
-def _location(change: Change, checkout: str, in_project: InProject) -> Location:
+def _location(change: Culprit, checkout: str, in_project: InProject) -> Location:
     file = in_project(f"{checkout}/{change.file}") or change.file
     return Location(file, change.line, qualified(file, change.name), code=change.code)

@@ -21,7 +21,7 @@ _RETRY_SECONDS = 20
 _OVERTAKEN = "A file was changed by something else meanwhile"
 
 
-class Edit(TypedDict):
+class PatchEdit(TypedDict):
     """One change to one file."""
 
     path: Annotated[str, "The file, relative to the project's root."]
@@ -31,7 +31,7 @@ class Edit(TypedDict):
 
 def batch_patch_tool(
     root: Root, *, encodings: Mapping[str, str] | None = None
-) -> Callable[[list[Edit]], ToolResult]:
+) -> Callable[[list[PatchEdit]], ToolResult]:
     """Make the tool `apply_batch_patch`, which edits files under `root`, all or nothing.
 
     Args:
@@ -49,7 +49,7 @@ def batch_patch_tool(
     workspace = as_workspace(existing_root(root))
 
     # `Any`, since pydantic-ai warns of a return type for which it has no schema.
-    def apply_batch_patch(edits: list[Edit]) -> Any:
+    def apply_batch_patch(edits: list[PatchEdit]) -> Any:
         """Replace text in files, create files and delete files. If any edit fails, nothing is changed.
 
         Args:
@@ -57,14 +57,14 @@ def batch_patch_tool(
                 whole file. To remove only the old text, give an empty `new`.
         """
         try:
-            return _apply(workspace, convert(list[Edit], edits, "edits"), declared)
+            return _apply(workspace, convert(list[PatchEdit], edits, "edits"), declared)
         except (ArgumentError, OSError, WorkspaceError) as error:
             return _nothing_changed([str(error).rstrip(".")])
 
     return apply_batch_patch
 
 
-def _apply(workspace: Workspace, edits: list[Edit], encodings: Mapping[str, str]) -> ToolResult:
+def _apply(workspace: Workspace, edits: list[PatchEdit], encodings: Mapping[str, str]) -> ToolResult:
     """Apply the edits. If another writer gets in between, apply them to what it wrote."""
     deadline = time.monotonic() + _RETRY_SECONDS
     overtaken: list[str] = []
@@ -87,7 +87,7 @@ def _apply(workspace: Workspace, edits: list[Edit], encodings: Mapping[str, str]
 
 
 def _plan(
-    workspace: Workspace, edits: list[Edit], encodings: Mapping[str, str]
+    workspace: Workspace, edits: list[PatchEdit], encodings: Mapping[str, str]
 ) -> tuple[list[FileChange], list[str]]:
     """The change to each file, and all that is wrong with the edits. Nothing is written."""
     infos = workspace.stat([edit["path"] for edit in edits])
@@ -108,7 +108,7 @@ def _plan(
     return made, problems or [*_files_in_the_way(workspace, made), *_syntax_errors(made)]
 
 
-def _edited(data: bytes | None, edit: Edit, info: PathInfo, encoding: str) -> bytes | None:
+def _edited(data: bytes | None, edit: PatchEdit, info: PathInfo, encoding: str) -> bytes | None:
     """A file's bytes after one edit, where `None` is no file."""
     old, new = edit["old"], edit["new"]
     if old is None and new is not None:

@@ -17,7 +17,7 @@ from agentsensors._pipeline.ledger import Ledger, entries, read_ledger
 from agentsensors._pipeline.read_output import READ_OUTPUT, answer_read_output, handle_in, read_output_spec
 from agentsensors._pipeline.state import ConversationState, State
 from agentsensors._pipeline.store import Handles, Outputs, Store
-from agentsensors._protocol import Flow, Halt, Offload, Pauses, ToolCall, ToolResult
+from agentsensors._protocol import Flow, Halt, Pauses, ToolCall, ToolResult
 from agentsensors._text.estimate import estimate_tokens
 from agentsensors._text.fitting import Count
 from agentsensors._tools.specs import ToolSpec

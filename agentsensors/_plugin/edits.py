@@ -15,7 +15,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
-from agentsensors._sections.experiment import Change
+from agentsensors._sections.experiment import Culprit
 from agentsensors._sections.trace import Place
 from agentsensors._source.diff import ChangedDefinition, changed_definitions, revert
 from agentsensors._workspace.git import LocalGit, Status, committed, status
@@ -194,7 +194,7 @@ class EditRanking:
         ]
 
 
-def as_culprit(edit: UncommittedEdit, root: Path) -> Change:
+def as_culprit(edit: UncommittedEdit, root: Path) -> Culprit:
     """The edit for the report, at its first changed line."""
     diff: list[str] = []
     offset = 0
@@ -208,7 +208,7 @@ def as_culprit(edit: UncommittedEdit, root: Path) -> Change:
     if len(diff) > _DIFF_LINES:
         diff[_DIFF_LINES - 1 :] = [f"... {len(diff) - _DIFF_LINES + 1} more changed lines"]
     code = "".join(edit.new[offset : offset + 1]).strip()
-    return Change(edit.path.relative_to(root).as_posix(), edit.line + offset, edit.name, code, diff)
+    return Culprit(edit.path.relative_to(root).as_posix(), edit.line + offset, edit.name, code, diff)
 
 
 def _code(sign: str, lines: list[str]) -> list[str]:

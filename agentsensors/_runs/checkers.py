@@ -31,7 +31,7 @@ from agentsensors._runs.model import CompilerOutput, Run
 from agentsensors._tools.returns import find_log
 
 
-class _Shape(NamedTuple):
+class _Layout(NamedTuple):
     """A heading, a line that belongs to it, and the checker, unless the file's suffix has to tell."""
 
     heading: str
@@ -51,17 +51,17 @@ _WRAPPED = r"(?:.*+\n(?! |\S++ (?:error|note):)){1,20}?.*+(?<=\])(?=\n {4}.*+\n 
 _SNIPPET = r".++\n[ \t]*+[~^][ ~^]*+\n|[ \t]*+[~^][ ~^]*+\n|[ \d]++\|| ++= help: "
 _INDENTED = rf"\t|  |{_SNIPPET}"
 _SHAPES = (
-    _Shape(rf"{_PLACE}: {_TYPESCRIPT}", _INDENTED, "tsc"),
-    _Shape(rf"{_PLACE} - {_TYPESCRIPT}", r"[ \t\n]|\d++[ \n]|\.\.\.", "tsc"),  # --pretty has blank lines
-    _Shape(rf" *+{_PLACE} - {_SEVERITY}: (?P<message>.*+)", _INDENTED, "pyright"),
-    _Shape(rf"{_PLACE}: {_SEVERITY}:(?: |(?=\n))(?P<message>{_WRAPPED}|.*+)", _INDENTED),
+    _Layout(rf"{_PLACE}: {_TYPESCRIPT}", _INDENTED, "tsc"),
+    _Layout(rf"{_PLACE} - {_TYPESCRIPT}", r"[ \t\n]|\d++[ \n]|\.\.\.", "tsc"),  # --pretty has blank lines
+    _Layout(rf" *+{_PLACE} - {_SEVERITY}: (?P<message>.*+)", _INDENTED, "pyright"),
+    _Layout(rf"{_PLACE}: {_SEVERITY}:(?: |(?=\n))(?P<message>{_WRAPPED}|.*+)", _INDENTED),
     # Without a severity, only the suffix and a column tell a heading from a logger's line.
-    _Shape(rf"(?=.{{1,400}}\.pyi?:\d++:\d){_PLACE}: {_RULE}", _SNIPPET, "ruff"),
-    _Shape(rf"{_GO_PLACE}: (?P<message>\S.*) \((?P<code>[a-z]\w++)\)(?=\n)", _SNIPPET, "golangci"),
-    _Shape(rf"(?:vet: )?{_GO_PLACE}: (?P<message>\S.*+)", r"\t"),
-    _Shape(rf"{_SEVERITY}: (?P<message>.*+)\n *+--> {_PLACE}", r"."),
-    _Shape(rf"{_RULE}\n *+--> {_PLACE}", r".", "ruff"),
-    _Shape(
+    _Layout(rf"(?=.{{1,400}}\.pyi?:\d++:\d){_PLACE}: {_RULE}", _SNIPPET, "ruff"),
+    _Layout(rf"{_GO_PLACE}: (?P<message>\S.*) \((?P<code>[a-z]\w++)\)(?=\n)", _SNIPPET, "golangci"),
+    _Layout(rf"(?:vet: )?{_GO_PLACE}: (?P<message>\S.*+)", r"\t"),
+    _Layout(rf"{_SEVERITY}: (?P<message>.*+)\n *+--> {_PLACE}", r"."),
+    _Layout(rf"{_RULE}\n *+--> {_PLACE}", r".", "ruff"),
+    _Layout(
         r" ++(?P<line>\d{1,9}):(?P<column>\d{1,9}) ++(?P<severity>error|warning)  ++"
         r"(?P<message>\S++(?: \S++)*)(?:  ++(?P<code>\S++))?(?=\n)",
         r"(?!)",
@@ -239,7 +239,7 @@ def _read_stream(text: str, named: Collection[str]) -> tuple[list[Diagnostic], s
     return diagnostics, "\n".join(other).strip("\n")
 
 
-def _heading_at(text: str, start: int, file: str) -> tuple[_Shape, re.Match[str]] | None:
+def _heading_at(text: str, start: int, file: str) -> tuple[_Layout, re.Match[str]] | None:
     """The heading on the line at `start` or below its lead-in. A row of eslint's needs a `file` above it."""
     if lead_in := _LEAD_IN.match(text, start):
         start = lead_in.end()
@@ -252,7 +252,7 @@ def _heading_at(text: str, start: int, file: str) -> tuple[_Shape, re.Match[str]
     return None
 
 
-def _end_of_body(text: str, shape: _Shape, heading: re.Match[str]) -> int:
+def _end_of_body(text: str, shape: _Layout, heading: re.Match[str]) -> int:
     """Where the last line ends that belongs to a heading. The notes that follow it are part of it."""
     end = text.index("\n", heading.end())
     while end + 1 < len(text):
@@ -271,7 +271,7 @@ def _end_of_body(text: str, shape: _Shape, heading: re.Match[str]) -> int:
 
 
 def _diagnostic(
-    shape: _Shape, heading: re.Match[str], text: str, file: str, named: Collection[str]
+    shape: _Layout, heading: re.Match[str], text: str, file: str, named: Collection[str]
 ) -> Diagnostic:
     fields = heading.groupdict("")
     message, code = fields["message"].replace("\n", " ").strip(), fields.get("code", "")

@@ -21,7 +21,7 @@ _REMARKS = {
 }
 
 
-class Change(NamedTuple):
+class Culprit(NamedTuple):
     """An edit, as a report shows it.
 
     Attributes:
@@ -55,8 +55,8 @@ class Finding(NamedTuple):
 
     kind: Kind
     tests: Sequence[str]
-    changes: Sequence[Change] = ()
-    partners: Sequence[Change] = ()
+    changes: Sequence[Culprit] = ()
+    partners: Sequence[Culprit] = ()
     obstacle: str = ""
 
 
@@ -86,7 +86,7 @@ def describe(finding: Finding, count: int = 0) -> str:
     )
 
 
-def names_of(changes: Sequence[Change]) -> str:
+def names_of(changes: Sequence[Culprit]) -> str:
     """Such as `parse, Lexer.next and 2 more`."""
     labels = list(dict.fromkeys(change.label for change in changes))
     if len(labels) > _NAMES_SHOWN + 1:
@@ -94,7 +94,7 @@ def names_of(changes: Sequence[Change]) -> str:
     return " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
 
 
-def _changes_to(changes: Sequence[Change]) -> str:
+def _changes_to(changes: Sequence[Culprit]) -> str:
     return f"change{'s' * (len(changes) > 1)} to {names_of(changes)}"
 
 
@@ -132,6 +132,6 @@ def _finding(kind: Kind, tests: list[str], changes: Any, partners: Any, obstacle
     if kind not in get_args(Kind):  # from a later release
         raise ValueError(kind)
     changes, partners = (
-        tuple(Change._make([*row, tuple(diff)]) for *row, diff in rows) for rows in (changes, partners)
+        tuple(Culprit._make([*row, tuple(diff)]) for *row, diff in rows) for rows in (changes, partners)
     )
     return Finding(kind, tests, changes, partners, obstacle)

@@ -67,7 +67,7 @@ class Command:
 
 
 @attrs.frozen
-class Block:
+class Compound:
     """A compound command. A `"branch"` holds every arm of an `if` or a `case`, one after another.
 
     Attributes:
@@ -86,7 +86,7 @@ class Block:
 class Pipe:
     """Commands joined by `|`. It is conditional when it follows `&&` or `||`."""
 
-    stages: list[Command | Block]
+    stages: list[Command | Compound]
     conditional: bool
 
 
@@ -183,7 +183,7 @@ class Parser:
                 continue
             pipe, separator = self._pipe(conditional), self.take(_SEPARATOR)
             if separator and separator[0] == "&":
-                pipe = Pipe([Block("subshell", (pipe,))], conditional)
+                pipe = Pipe([Compound("subshell", (pipe,))], conditional)
             line.append(pipe)
             conditional = separator is not None and separator[0] in ("&&", "||")
             self.skip_lines()
@@ -213,7 +213,7 @@ class Parser:
             stages.append(self._stage())
         return Pipe(stages, conditional)
 
-    def _stage(self) -> Command | Block:
+    def _stage(self) -> Command | Compound:
         opener = self.take(_OPENER)
         if not opener:
             return self._command()
@@ -222,7 +222,7 @@ class Parser:
             block.redirects.append(redirect)
         return block
 
-    def _command(self) -> Command | Block:
+    def _command(self) -> Command | Compound:
         command = Command([], [], [])
         while True:
             if redirect := self._redirect():
@@ -269,12 +269,12 @@ class Parser:
             self._awaiting_text.append(redirect)
         return redirect
 
-    def _block(self, opener: str) -> Block:
+    def _block(self, opener: str) -> Compound:
         match opener:
             case "((":
-                return Block("group", words=[(self.arithmetic(),)])
+                return Compound("group", words=[(self.arithmetic(),)])
             case "[[":
-                return Block("group", words=self._words_until(_TEST_END))
+                return Compound("group", words=self._words_until(_TEST_END))
             case "for":
                 return self._for()
             case "case":
@@ -284,17 +284,17 @@ class Parser:
                 self.take(_NO_PARAMETERS)
                 return self._function(name)
         form, closer = _BLOCKS[opener]
-        return Block(form, self._through(closer))
+        return Compound(form, self._through(closer))
 
-    def _function(self, name: Word) -> Block:
+    def _function(self, name: Word) -> Compound:
         self.skip_lines()
         match name:
             case [Bare() as text]:
                 with self.nested():
-                    return Block("function", (Pipe([self._stage()], conditional=True),), name=text)
+                    return Compound("function", (Pipe([self._stage()], conditional=True),), name=text)
         raise self.unexpected()
 
-    def _for(self) -> Block:
+    def _for(self) -> Compound:
         name, words = "", [_ARGUMENTS]
         if self.take(_ARITHMETIC):
             words = [(self.arithmetic(),)]
@@ -307,9 +307,9 @@ class Parser:
             raise self.unexpected()
         self.skip_blanks()
         self.skip(";")
-        return Block("for" if name else "while", self._through("done"), words, name)
+        return Compound("for" if name else "while", self._through("done"), words, name)
 
-    def _case(self) -> Block:
+    def _case(self) -> Compound:
         words = [self.word()]
         body: list[Pipe] = []
         self.skip_lines()
@@ -321,7 +321,7 @@ class Parser:
             self.take(_CASE_END)
             self.skip_lines()
         self.skip("esac")
-        return Block("branch", tuple(body), words)
+        return Compound("branch", tuple(body), words)
 
     def word(self) -> Word:
         """The next word, which is empty at an operator or at the end."""

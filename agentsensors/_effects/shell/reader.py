@@ -11,8 +11,8 @@ import attrs
 from agentsensors._effects.effects import Effects
 from agentsensors._effects.shell.parser import (
     MAX_DEPTH,
-    Block,
     Command,
+    Compound,
     Expansion,
     NotUnderstood,
     Parser,
@@ -23,7 +23,7 @@ from agentsensors._effects.shell.parser import (
 )
 from agentsensors._effects.shell.programs import is_program, judge
 from agentsensors._effects.shell.rules import DEVICES, OTHER, SILENCE, Stream, Use, spelled_out, writes
-from agentsensors._effects.shell.session import BUILTINS, Session, positional
+from agentsensors._effects.shell.session import BUILTINS, ShellState, positional
 from agentsensors._effects.shell.words import (
     ANYTHING,
     NAME,
@@ -113,7 +113,7 @@ class _Reader:
     """
 
     programs: Mapping[str, str]
-    session: Session = attrs.field(init=False)
+    session: ShellState = attrs.field(init=False)
     fuel: int = 0
     depth: int = 0
     objection: str | None = None
@@ -129,7 +129,7 @@ class _Reader:
         self.is_opaque |= not is_seen
 
     def line(self, line: str, folder: str) -> Stream:
-        self.session, self.depth = Session(folder, self.object), 0
+        self.session, self.depth = ShellState(folder, self.object), 0
         self.fuel = _FUEL + _FUEL_PER_CHARACTER * len(line)
         if RESERVED.search(line):
             self.object("it holds control characters")
@@ -148,7 +148,7 @@ class _Reader:
             raise NotUnderstood("a line that expands to so much")
 
     @contextmanager
-    def _inside(self, session: Session) -> Iterator[None]:
+    def _inside(self, session: ShellState) -> Iterator[None]:
         self._spend(len(session.variables) + len(session.functions) + len(session.folder))
         outer, self.session = self.session, session
         self.depth += 1
@@ -167,7 +167,7 @@ class _Reader:
                 stream = self._stage(stage, stream)
         return stream
 
-    def _stage(self, stage: Command | Block, stdin: Stream) -> Stream:
+    def _stage(self, stage: Command | Compound, stdin: Stream) -> Stream:
         is_heard = True
         earlier = len(self.steps)
         for redirect in stage.redirects:
@@ -256,7 +256,7 @@ class _Reader:
         # A command that may not run, or a loop, leaves the exact text in doubt.
         return output if len(script) == 1 else output.inexact()
 
-    def _block(self, block: Block, words: Words, stdin: Stream) -> Stream:
+    def _block(self, block: Compound, words: Words, stdin: Stream) -> Stream:
         if block.form == "subshell":
             return self._subshell(block.body, stdin)
         if block.form == "function":
@@ -337,5 +337,5 @@ class _Reader:
         line, name = [*script, NAME][:2]
         if ANYTHING in line:
             self.object("it runs a script that is not known")
-        with self._inside(Session(self.session.folder, self.object, positional(script[2:]), {"0": name})):
+        with self._inside(ShellState(self.session.folder, self.object, positional(script[2:]), {"0": name})):
             return self._script(Parser(line, self.depth).pipes(), stdin)

@@ -67,7 +67,7 @@ def positional(arguments: Words) -> dict[str, str]:
 
 
 @attrs.define
-class Session:
+class ShellState:
     """The working folder, variables and functions.
 
     Attributes:

@@ -33,7 +33,7 @@ _VERSIONED = re.compile(r"(python|pip)[\d.]+t?|g(sed|awk|grep|find|tar)")
 _DECLARED: Mapping[str, Rule] = {
     "read": Program("files"),
     "search": Program(),
-    "test": toolchains.Runner("-k -m"),
+    "test": toolchains.RunnerRule("-k -m"),
     "write": rewrites_some,
 }
 

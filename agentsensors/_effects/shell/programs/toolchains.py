@@ -119,7 +119,7 @@ def _cargo_check(words: Words, stdin: Stream) -> Use:
 
 
 @attrs.frozen
-class Runner:
+class RunnerRule:
     """A test runner.
 
     Attributes:
@@ -152,17 +152,17 @@ class Runner:
         return LOOK
 
 
-_JAVASCRIPT = Runner("-t -g -c --testNamePattern --grep --reporter", unsafe="-u -O --output --clearCache")
+_JAVASCRIPT = RunnerRule("-t -g -c --testNamePattern --grep --reporter", unsafe="-u -O --output --clearCache")
 
 
 def test_script(words: Words, stdin: Stream) -> Use | None:
     """The use of a project's own test runner, if `words` start with one."""
     if words and re.fullmatch(_OWN_RUNNER, words[0]):
-        return Runner("-k -v -p")(words[1:], stdin)
+        return RunnerRule("-k -v -p")(words[1:], stdin)
     return None
 
 
-def _script(words: Words, stdin: Stream, runner: Runner = _JAVASCRIPT) -> Use:
+def _script(words: Words, stdin: Stream, runner: RunnerRule = _JAVASCRIPT) -> Use:
     """`npm run NAME`, for a name that says it tests."""
     words = [word for word in words if word not in ("-s", "--silent")]
     if not words:
@@ -211,7 +211,7 @@ def _build_tool(words: Words, stdin: Stream) -> Use:
     """Maven and Gradle, which take several goals."""
     goals = split(words, "-pl -tests -f -p", clusters=False).operands
     if goals and all(goal.rpartition(":")[2] == "test" for goal in goals):
-        return Runner(unsafe="", clusters=False)(words, stdin)
+        return RunnerRule(unsafe="", clusters=False)(words, stdin)
     return unknown(*goals)
 
 
@@ -223,7 +223,7 @@ def _with_init(words: Words, stdin: Stream) -> Use:
 def _task(words: Words, stdin: Stream) -> Use:
     """A task runner, given a task whose name says that it tests. `-run` may be Go's, and is no `-u`."""
     if words:
-        return _script(words, stdin, Runner(clusters=False))
+        return _script(words, stdin, RunnerRule(clusters=False))
     return UNKNOWN
 
 
@@ -233,7 +233,7 @@ def _cargo(words: Words, stdin: Stream) -> Use:
     return Wrapper("-q -v -V --quiet --locked --offline --frozen --list", program="cargo")(words, stdin)
 
 
-_PYTEST = Runner("-k -m -p -c -o -r -n -W --override-ini", unsafe="--debug --pastebin")
+_PYTEST = RunnerRule("-k -m -p -c -o -r -n -W --override-ini", unsafe="--debug --pastebin")
 
 
 TABLE = table(
@@ -310,20 +310,22 @@ TABLE = table(
             unsafe="--profile --profile-output --log-file"
         ),
         "pytest, py.test": _PYTEST,
-        "python -m: unittest, doctest, nose, nose2": Runner("-k -s -p -t"),
-        "python manage.py|./manage.py|django-admin|python -m django|hatch: test": Runner("-k -p -v"),
+        "python -m: unittest, doctest, nose, nose2": RunnerRule("-k -s -p -t"),
+        "python manage.py|./manage.py|django-admin|python -m django|hatch: test": RunnerRule("-k -p -v"),
         "jest, ava, jasmine, tap, npm t, node --test": _JAVASCRIPT,
         "npm|pnpm|yarn|bun|deno|playwright|react-scripts: test": _JAVASCRIPT,
         "npm|pnpm|yarn|bun: run, run-script": _script,
         "vitest, mocha": _with_init,
         "just, task, rake, mise run, hatch run, composer": _task,
-        "go test": Runner(
+        "go test": RunnerRule(
             "-run -bench -skip", unsafe="-o -c -trace -fuzz -exec -toolexec -mod -u", clusters=False
         ),
         "cargo": _cargo,
-        "cargo: test, t, nextest run, nextest list": Runner("-p -j -F -E", unsafe="--config --target-dir"),
-        "rspec": Runner("-e -t -f", unsafe="-o --out"),
-        "phpunit, vendor/bin/phpunit, ctest, dotnet test, mix test, swift test": Runner(
+        "cargo: test, t, nextest run, nextest list": RunnerRule(
+            "-p -j -F -E", unsafe="--config --target-dir"
+        ),
+        "rspec": RunnerRule("-e -t -f", unsafe="-o --out"),
+        "phpunit, vendor/bin/phpunit, ctest, dotnet test, mix test, swift test": RunnerRule(
             unsafe="-O -o --output --output-log --logger --log-teamcity"
         ),
         "make": _make,
