@@ -8,7 +8,7 @@ import attrs
 
 from agentsensors._source.outline import Dotted
 
-StepKind: TypeAlias = Literal["raise", "with", "expression", "other"]
+StepKind: TypeAlias = Literal["raise", "with", "branch", "expression", "other"]
 
 _MAX_DISTANCE = 4
 

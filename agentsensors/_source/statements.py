@@ -60,6 +60,7 @@ _KINDS: dict[type, StepKind] = {
     cst.Raise: "raise",
     cst.Expr: "expression",
     cst.With: "with",
+    **dict.fromkeys((cst.If, cst.For, cst.While, cst.Try, cst.TryStar, cst.Match), "branch"),
 }
 _VALUELESS = ("None", "NoReturn", "Never", "Any")
 # libcst overflows the native stack on valid Python, such as 40 nested `if`s when a thread has 512 KB. It
