@@ -79,7 +79,7 @@ class Paths:
 
     def _ending_in(self, tail: str) -> list[str]:
         return [
-            path for path in self._files.named(posixpath.basename(tail)) if f"/{path}".endswith(f"/{tail}")
+            path for path in self._files.by_name[posixpath.basename(tail)] if f"/{path}".endswith(f"/{tail}")
         ]
 
     def _exists(self, path: str) -> bool:

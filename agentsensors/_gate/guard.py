@@ -2,7 +2,7 @@
 
 import posixpath
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -57,10 +57,11 @@ def guard(scope: WriteScope) -> Flow:
             call = scripts.confine(call, scope.effects.commands, words)
             if not all(line.startswith(shlex.join(words)) for line in scope.context.effects(call).commands):
                 raise _locked(scope, "its command could not be put in the sandbox")
-    except _Refusal as refusal:
-        return _refused(call, str(refusal))
-    except WorkspaceError as error:
-        return _refused(call, f"The gate could not look at the project: {error} Try again, or tell the user.")
+    except (_Refusal, WorkspaceError) as error:
+        reason = str(error)
+        if isinstance(error, WorkspaceError):
+            reason = f"The gate could not look at the project: {error} Try again, or tell the user."
+        return ToolResult(f"Refused: {call.name} was not run. {reason}", is_error=True)
     try:
         result: ToolResult = yield call
     except Exception:  # a script that timed out may still have written
@@ -114,9 +115,15 @@ def _check_writes(scope: WriteScope) -> _Clearance:
         raise _straying(scope, violations)
     if scope.held and effects.opaque:
         raise _Refusal(f"Files changed outside any plan. {scripts.demand(scope, scope.held)}")
-    named = _files_written(writes, scope)
+    named: dict[str, str] = {}  # how each file is written, those in a folder that is moved or removed too
+    for write in writes:
+        place = scope.stats.written(write)
+        if place.relative and write.how in ("content", "entry"):
+            names = scope.files_in(place.relative) if place.kind == "folder" else [place.relative]
+            named |= dict.fromkeys(names, write.how)
     if not scope.plan and (reason := scripts.edit_by_script(scope, named)):
         raise _locked(scope, reason)
+    _check_for_uncommitted_work(scope, named)
     fresh = _check_for_lost_work(scope, named)
     protected = scope.protected_checksums() if _is_audited(scope) else {}
     record.put(scope.state, record.THROWAWAY, made := dict.fromkeys(scope.made, True))
@@ -128,7 +135,6 @@ def _check_writes(scope: WriteScope) -> _Clearance:
 
 def _check_for_lost_work(scope: WriteScope, named: dict[str, str]) -> list[str]:
     """Refuse to replace what the agent has not seen. Returns the files that are as it last saw them."""
-    _check_for_uncommitted_work(scope, named)
     watched = {*scope.held, *scope.plan.opened}
     if not scope.effects.opaque:
         watched.intersection_update(named)
@@ -208,21 +214,6 @@ def _locked(scope: WriteScope, reason: str) -> _Refusal:
     elif scope.effects.kind == "shell":
         text += " To only look, use plain commands such as cat, grep and ls."
     return _Refusal(text)
-
-
-def _refused(call: ToolCall, reason: str) -> ToolResult:
-    return ToolResult(f"Refused: {call.name} was not run. {reason}", is_error=True)
-
-
-def _files_written(writes: Iterable[WriteTarget], scope: WriteScope) -> dict[str, str]:
-    """How each file of the project is written, those inside a folder that is moved or removed too."""
-    found: dict[str, str] = {}
-    for write in writes:
-        place = scope.stats.written(write)
-        if place.relative and write.how in ("content", "entry"):
-            names = scope.files_in(place.relative) if place.kind == "folder" else [place.relative]
-            found |= dict.fromkeys(names, write.how)
-    return found
 
 
 def _expand(targets: Sequence[WriteTarget], stats: StatCache) -> list[WriteTarget]:

@@ -158,10 +158,11 @@ def _note(scope: WriteScope, signs: _Signs, delivered: ToolResult) -> None:
     )
     if not (is_withheld or any(map(signs.lines.get, shown))) and _is_clean(delivered, scope.call):
         shown += signs.trusted  # a fake, or a tool that shows files in a form of its own
-    record.add_reads(context.state, shown, scope.call.turn)
-    record.put(
-        context.state, record.SEEN, {path: signs.checksums[path] for path in signs.checksums.keys() & shown}
-    )
+    for path in shown:  # parallel calls share their turn, so a race is harmless
+        if not record.was_seen(context.state.get(record.READ + path), None):
+            context.state.set(record.READ + path, {"turn": scope.call.turn})
+        if path in signs.checksums:
+            context.state.set(record.SEEN + path, signs.checksums[path])
 
 
 def _is_clean(result: ToolResult, call: ToolCall) -> bool:

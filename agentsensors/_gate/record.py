@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, TypeGuard
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -103,16 +103,12 @@ def accept(state: State, changes: Mapping[str, str], turn: Turn, *, strict: bool
         state.set(UNACCEPTED, None)
 
 
-def add_reads(state: State, paths: Iterable[str], turn: Turn) -> None:
-    """Keep the turn in which each file was first shown."""
-    for path in paths:
-        if not _is_read(state.get(READ + path)):  # parallel calls share their turn, so a race is harmless
-            state.set(READ + path, {"turn": turn})
-
-
 def was_seen(read: object, turn: Turn) -> bool:
-    """Whether a saved read came before `turn`, so that the model had its result."""
-    return _is_read(read) and not is_same_turn(read["turn"], turn)
+    """Whether a saved read came before `turn`, so that the model had its result. Any came before `None`."""
+    match read:
+        case {"turn": earlier}:
+            return _is_turn(earlier) and not is_same_turn(earlier, turn)
+    return False
 
 
 def get(state: State, prefix: str) -> dict[str, Any]:
@@ -136,10 +132,6 @@ def clear(state: State) -> None:
         for key in state.keys():  # noqa: SIM118
             if not key.startswith((SHELL_MOVED, THROWAWAY)):
                 state.set(key, None)
-
-
-def _is_read(saved: object) -> TypeGuard[dict[str, Turn]]:
-    return isinstance(saved, dict) and "turn" in saved and _is_turn(saved["turn"])
 
 
 def _is_turn(saved: object) -> bool:

@@ -156,7 +156,7 @@ class WriteScope:
         """Whether it is planned to change, is free, or has to be put back after an audit."""
         if name in self.plan.opened and not is_same_turn(self.plan.opened[name], self.call.turn):
             return True
-        return name in self.held or self.is_free(self.root / name)
+        return name in self.held or self.is_free(name)
 
     def files_in(self, folder: str) -> list[str]:
         """The paths from the root of all that a folder of the project holds, but for caches."""
@@ -166,9 +166,9 @@ class WriteScope:
 
     # What needs no plan: scratch folders and throw-away files.
 
-    def is_free(self, real: PurePath) -> bool:
-        """Whether an absolute path is in a scratch folder, or is the agent's throw-away."""
-        return self.is_in(real, self._free)
+    def is_free(self, path: str | PurePath) -> bool:
+        """Whether a path, absolute or from the root, is in a scratch folder or is the agent's throw-away."""
+        return self.is_in(self.root / path, self._free)
 
     @cached_property
     def _free(self) -> list[PurePath]:

@@ -41,7 +41,13 @@ def audit(scope: WriteScope, changes: Changes, protected_before: Mapping[str, st
     state = scope.state
     if not changes.is_sure:
         raise WorkspaceError("the project's files could not be compared.")
-    yield from _moves_in_git(scope, changes)
+    # Under a plan, the agent needs no word of what its own git command did to a branch.
+    is_expected = scope.plan and any(step.words[:1] == ("git",) for step in scope.effects.steps)
+    if changes.refs and not is_expected and scope.options.explore != "refuse":
+        refs = [f"{name} (was {before or 'absent':.12})" for name, (before, _) in changes.refs.items()]
+        yield f"Git's branches or tags changed: {listed(refs)}."
+    if changes.checked_out:
+        yield f"Git's HEAD moved, which changed {listed(sorted(changes.checked_out))}."
     unplanned = {name for name in changes.keys() - changes.checked_out if not _is_allowed(scope, name)}
     unplanned -= _throwaways(scope, {name for name in unplanned if changes[name].how == "created"})
     held = {
@@ -66,20 +72,10 @@ def audit(scope: WriteScope, changes: Changes, protected_before: Mapping[str, st
         yield f"The project changed {when}. {demand(scope, held)}"
 
 
-def _moves_in_git(scope: WriteScope, changes: Changes) -> Iterator[str]:
-    """Under a plan, the agent needs no word of what its own git command did to a branch."""
-    is_expected = scope.plan and any(step.words[:1] == ("git",) for step in scope.effects.steps)
-    if changes.refs and not is_expected and scope.options.explore != "refuse":
-        refs = [f"{name} (was {before or 'absent':.12})" for name, (before, _) in changes.refs.items()]
-        yield f"Git's branches or tags changed: {listed(refs)}."
-    if changes.checked_out:
-        yield f"Git's HEAD moved, which changed {listed(sorted(changes.checked_out))}."
-
-
 def _is_allowed(scope: WriteScope, name: str) -> bool:
     if scope.is_protected(name):
         return name in scope.held
-    return scope.options.explore == "refuse" or scope.may_write(name) or _is_planned(scope, name)
+    return scope.options.explore == "refuse" or scope.may_write(name) or name in scope.plan.opened
 
 
 def _is_named(scope: WriteScope, name: str) -> bool:
@@ -118,7 +114,8 @@ def release_settled(scope: WriteScope) -> None:
     for name, now in fingerprints(scope.workspace, list(scope.held)).items():
         # Git may convert line endings as it checks a file out, so whether that put it back is for git to say.
         is_clean = status and name not in status.paths and scope.state.get(record.COMMITTED + name)
-        if now == scope.held[name] or is_clean or _is_planned(scope, name):
+        is_planned = name in scope.plan.opened and not scope.is_protected(name)
+        if now == scope.held[name] or is_clean or is_planned:
             scope.state.set(record.HELD + name, None)
             del scope.held[name]
 
@@ -135,10 +132,6 @@ def demand(scope: WriteScope, held: Mapping[str, str | None]) -> str:
 def _labelled(scope: WriteScope, names: Iterable[str], new: Sequence[str] = ()) -> str:
     labels = dict.fromkeys(new, " (new)") | dict.fromkeys(filter(scope.is_protected, names), " (protected)")
     return listed([name + labels.get(name, "") for name in names], _MAX_NAMED)
-
-
-def _is_planned(scope: WriteScope, name: str) -> bool:
-    return name in scope.plan.opened and not scope.is_protected(name)
 
 
 # The sandbox.

@@ -152,9 +152,7 @@ class PlanReview:
     """
 
     def __init__(self, scope: WriteScope) -> None:
-        self.standing: dict[str, str] = {}
-        if not scope.options.strict:
-            self.standing.update(scope.plan.changes)
+        self.standing = {} if scope.options.strict else dict(scope.plan.changes)
         self.changes: dict[str, str] = {}
         self.problems: list[str] = []
         self.notes: list[str] = []
@@ -272,7 +270,7 @@ class PlanReview:
             self.notes.append(f"{path} is widely used, so only its {most} most coupled users are asked for.")
         for uses in users[:most]:
             user = uses[0].scope.file
-            if user not in self.changes and not self._scope.is_free(self._scope.root / user):
+            if user not in self.changes and not self._scope.is_free(user):
                 lines = [self._quote(user, use.line, use.text) for use in uses[:_MAX_USES_A_FILE]]
                 self.problems.append("\n".join([f"{user} imports {path}, but is not in the plan:", *lines]))
 

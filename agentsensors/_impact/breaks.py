@@ -98,7 +98,7 @@ def review(
             new += [] if is_sample or before.syntax_errors(path) else errors
         else:
             words |= dict.fromkeys(_changed_words(before, now, path), path)
-    successors = _successors(before, now, texts) if words else {}
+    successors = _successors(before, now, texts)
     for site in chain.from_iterable(search(now, words, next(iter(words.values()), ""))):
         fault = now.fault(site)
         if fault in (_GONE, _MAY_BE_GONE):
@@ -192,7 +192,7 @@ class _Judge(Inference):
 
     def _of_override(self, method: Definition) -> str:
         name = method.short_name
-        if not method.parent or method.parent.kind != "class" or name.startswith("__"):
+        if method.parent is not method.owner or name.startswith("__"):
             return ""
         if self.is_missing(inherited := ("super", CALL, name), method):
             return _MAY_BE_GONE

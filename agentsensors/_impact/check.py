@@ -1,5 +1,6 @@
 """`ImpactCheck`, which tells the model what its edit broke elsewhere."""
 
+from functools import partial
 from typing import ClassVar
 
 import attrs
@@ -14,6 +15,7 @@ from agentsensors._workspace.roots import Root, as_workspace, existing_root
 _MAX_FILES = 200
 _MAX_SHOWN = 20
 _MAX_LINE_LENGTH = 160
+_listed = partial(listed, most=_MAX_SHOWN, separator="\n- ")
 
 
 def _project(root: Root) -> Workspace:
@@ -88,7 +90,3 @@ class ImpactCheck:
             entries[number] += f"\n    {clip(line, _MAX_LINE_LENGTH)}"
             context.scratch.setdefault("shown_source", {}).setdefault(one.file, []).append(line)
         return f"This change broke {plural(len(new), 'place')}:\n- {_listed(entries)}"
-
-
-def _listed(entries: list[str]) -> str:
-    return listed(entries, _MAX_SHOWN, separator="\n- ")

@@ -23,7 +23,7 @@ from agentsensors._text.syntax import on_deep_stack
 from agentsensors._text.wording import listed
 from agentsensors._workspace import git
 from agentsensors._workspace.paths import is_cache
-from agentsensors._workspace.protocol import MAX_ENTRIES, Workspace, WorkspaceError
+from agentsensors._workspace.protocol import MAX_ENTRIES, WorkspaceError
 from agentsensors._workspace.roots import Root, as_workspace, existing_root
 
 _MAX_FILES = 20_000
@@ -77,7 +77,7 @@ class ReachMap:
         self.index = WideIndex(
             files.with_texts({file: f"{files.text(file)}\n{before[file]}" for file in before})
         )
-        outlines = [self.index.outline(file) for file in sorted(self.index.files.paths)]
+        outlines = list(map(self.index.outline, sorted(self.index.files.paths)))
         self.definitions = [one for outline in outlines for one in outline.scopes]
         ends = {file: files.text(file).count("\n") + 1 for file in before}
         self._old = {one for one in self.definitions if one.line > ends.get(one.file, one.line)}
@@ -278,8 +278,12 @@ def affected_tests(
     files = Files(workspace)
     if len(files.entries) >= MAX_ENTRIES or len(files.paths) > _MAX_FILES:
         return _whole_suite(f"The project has over {_MAX_FILES:,} Python files or {MAX_ENTRIES:,} in all.")
-    paths = _differing(workspace, commit) if changed is None else _given(files, changed)
-    if paths is None:
+    if changed is not None:
+        paths = _given(files, changed)
+    elif (status := git.status(workspace)) is not None:
+        older = git.changed_between(workspace, commit, status.head) if commit != "HEAD" else []
+        paths = sorted(path for path in {*status.paths, *older} if not is_cache(path))
+    else:
         return _whole_suite("The project is not in git, so what changed is unknown. Name the changed files.")
     if not paths:
         return AffectedTests([], ["No file has changed."])
@@ -375,14 +379,6 @@ def _told(tests: AffectedTests) -> str:
 
 def _whole_suite(reason: str) -> AffectedTests:
     return AffectedTests(["."], [reason], is_everything=True)
-
-
-def _differing(workspace: Workspace, commit: str) -> list[str] | None:
-    status = git.status(workspace)
-    if status is None:
-        return None
-    older = git.changed_between(workspace, commit, status.head) if commit != "HEAD" else []
-    return sorted(path for path in {*status.paths, *older} if not is_cache(path))
 
 
 def _given(project: Files, changed: Iterable[str | os.PathLike[str]]) -> list[str]:

@@ -1,13 +1,13 @@
 """Finds a project's tests as pytest would, by its settings, without importing them."""
 
 import configparser
-import fnmatch
 import posixpath
 import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from typing import Any
 
@@ -166,21 +166,19 @@ def read_settings(files: Mapping[str, bytes]) -> dict[str, PytestSettings]:
 def matches(path: str, globs: Sequence[str]) -> bool:
     """As pytest matches a path: by its last part, unless the glob has a slash."""
     return any(
-        fnmatch.fnmatchcase(f"/{path}", f"*/{glob}")
-        if "/" in glob
-        else fnmatch.fnmatchcase(posixpath.basename(path), glob)
+        fnmatchcase(f"/{path}", f"*/{glob}") if "/" in glob else fnmatchcase(posixpath.basename(path), glob)
         for glob in globs
     )
 
 
 def _is_named(name: str, prefixes: Sequence[str]) -> bool:
     """As pytest matches a class or a function: by a prefix or a glob."""
-    return any(name.startswith(one) or fnmatch.fnmatchcase(name, one) for one in prefixes)
+    return any(name.startswith(one) or fnmatchcase(name, one) for one in prefixes)
 
 
 def _is_under(path: str, globs: Sequence[str]) -> bool:
     tops = map(posixpath.normpath, globs)
-    return any(top == "." or fnmatch.fnmatchcase(f"{path}/", f"{top}/*") for top in tops)
+    return any(top == "." or fnmatchcase(f"{path}/", f"{top}/*") for top in tops)
 
 
 def _options(text: str, name: str, section: str) -> Mapping[str, Any]:

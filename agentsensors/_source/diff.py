@@ -7,9 +7,11 @@ import ast
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from agentsensors._text.syntax import on_deep_stack, parse_python
+
+Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 @dataclass(eq=False)
@@ -187,6 +189,6 @@ def _without_types(nodes: Sequence[ast.AST]) -> list[str]:
             node.annotation = None
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             node.returns = None
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if isinstance(node, Scope):
             node.body = [one for one in node.body if not (is_docstring(one) or isinstance(one, ast.Pass))]
     return [ast.dump(node) for node in nodes if not is_docstring(node)]

@@ -118,10 +118,6 @@ class Files:
         encoded = [word.encode() for word in words]
         return [path for path in self.paths if any(map(self._fetched[path].__contains__, encoded))]
 
-    def named(self, name: str) -> list[str]:
-        """The paths whose last part is `name`."""
-        return self._by_name.get(name, [])
-
     def modules(self, dotted: str, importer: str = "") -> list[str]:
         """The files that an absolute or relative module name may mean in `importer`, the likeliest first.
 
@@ -145,7 +141,7 @@ class Files:
     def _ending_as(self, dotted: str) -> dict[str, str]:
         """Every module whose path ends as a name does, with the folder that is left before that."""
         stem = "/" + dotted.replace(".", "/")
-        paths = [*self.named(f"{posixpath.basename(stem)}.py"), *self._folders]
+        paths = [*self.by_name[f"{posixpath.basename(stem)}.py"], *self._folders]
         return {
             path if path in self.paths else f"{path}/__init__.py": whole.removesuffix(stem)[1:]
             for path in paths
@@ -191,7 +187,7 @@ class Files:
 
     @cached_property
     def _source_roots(self) -> list[str]:
-        packages = set(map(posixpath.dirname, self.named("__init__.py")))
+        packages = set(map(posixpath.dirname, self.by_name["__init__.py"]))
         parents = set(map(posixpath.dirname, packages))
         parents.update(folder for folder in self._folders if posixpath.basename(folder) in ("src", "lib"))
         usable = [parent for parent in parents - packages if not is_test_path(f"{parent}/")]
@@ -202,7 +198,8 @@ class Files:
         return frozenset(above for path in self.paths for above in upwards(posixpath.dirname(path)))
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
+    def by_name(self) -> dict[str, list[str]]:
+        """The paths by their last part. Any other name gives none."""
         paths = defaultdict(list)
         for path in sorted(self.paths):
             paths[path.rpartition("/")[2]].append(path)

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 from itertools import starmap
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from agentsensors._source.files import Files
 from agentsensors._source.names import BUILTINS, Index, bindings, enclosing, member
@@ -17,6 +17,8 @@ from agentsensors._source.outline import Definition, Dotted, parse_definition, s
 
 CALL = "()"
 """A call as a part of a dotted name: `Cart().total` is `("Cart", CALL, "total")`."""
+
+_Expression: TypeAlias = tuple[Dotted, Definition]  # with the scope in which it stands
 
 _UNKNOWN = ("",)
 _MAX_DEPTH = 30
@@ -37,7 +39,7 @@ class Reference(NamedTuple):
 
     path: Dotted
     offset: int
-    call: ast.Call | None = None
+    call: ast.Call | None
 
 
 class Body(NamedTuple):
@@ -71,7 +73,7 @@ class Inference(Index):
 
     def __init__(self, files: Files) -> None:
         super().__init__(files)
-        self._values: dict[tuple[Dotted, Definition], Value] = {}
+        self._values: dict[_Expression, Value] = {}
         self._nesting = 0
 
     def referents(self, path: Dotted, scope: Definition) -> list[Definition]:
@@ -144,7 +146,7 @@ class Inference(Index):
             if callee.classes:
                 return {callee._replace(is_instance=True)}
             return set(starmap(self.value, _returned(callee.meaning)))
-        found, assigned = set(), self._assigned(path, scope)
+        found, assigned = set(), [*self._assigned(path, scope)]
         for one in self.referents(path, scope):
             if one.kind == "module":
                 found.add(Value(module=one.file))
@@ -158,31 +160,31 @@ class Inference(Index):
                 found.add(Value(one))
         return found.union(starmap(self.value, assigned))
 
-    def _assigned(self, path: Dotted, scope: Definition) -> list[tuple[Dotted, Definition]]:
-        """All that is assigned to a local variable or an attribute, each with the scope that does it."""
+    def _assigned(self, path: Dotted, scope: Definition) -> list[_Expression]:
+        """All that is assigned to a local variable or an attribute."""
         name = path[-1]
         if len(path) == 1:
             scopes = [one for one in enclosing(scope) if one.kind != "variable"]
             return next(filter(None, (_values(name, one) for one in scopes)), [])
-        return [*_attribute_values(self.value(path[:-1], scope), name)]
+        return _attribute_values(self.value(path[:-1], scope), name)
 
 
 @lru_cache(maxsize=4096)
-def _attribute_values(owner: Value, name: str) -> list[tuple[Dotted, Definition]]:
+def _attribute_values(owner: Value, name: str) -> list[_Expression]:
     found = []
     for one in _parts(owner):
         found += _values(name if one.kind == "class" else f"self.{name}", one)
     return found
 
 
-def _values(key: str, scope: Definition) -> list[tuple[Dotted, Definition]]:
+def _values(key: str, scope: Definition) -> list[_Expression]:
     """What a scope assigns to a key of `Body.values`. Its source is parsed only if it spells the name."""
     if key.removeprefix("self.") not in scope.source:
         return []
     return [(value, scope) for value in body_of(scope.source).values.get(key, ())]
 
 
-def _returned(function: Definition) -> list[tuple[Dotted, Definition]]:
+def _returned(function: Definition) -> list[_Expression]:
     values = body_of(function.source).values.get("return")
     if not values or "async def" in function.source:
         values = [_UNKNOWN]

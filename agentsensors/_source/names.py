@@ -32,6 +32,7 @@ class Index:
     """Answers for one snapshot of a project.
 
     Attributes:
+        outlines: The files that have been outlined so far.
         export: What a module has under a name.
         takes_all: Where an import is ambiguous, whether to follow every candidate or only the likeliest.
     """
@@ -40,19 +41,15 @@ class Index:
 
     def __init__(self, files: Files) -> None:
         self.files = files
-        self._outlines: dict[str, Outline] = {}
+        self.outlines: dict[str, Outline] = {}
         self.export = cache(self._export)  # a cache that ends with the index
         self._lineages: dict[Definition, list[Definition]] = {}
         self._depth = 0
 
     def outline(self, path: str) -> Outline:
-        if path not in self._outlines:
-            self._outlines[path] = outline_of(path, self.files.text(path))
-        return self._outlines[path]
-
-    def parsed(self) -> list[str]:
-        """The files that have been outlined so far."""
-        return list(self._outlines)
+        if path not in self.outlines:
+            self.outlines[path] = outline_of(path, self.files.text(path))
+        return self.outlines[path]
 
     def modules(self, dotted: str, importer: str) -> list[str]:
         if self.takes_all:
@@ -178,9 +175,9 @@ class Names(Index):
         self._facts: dict[str, Facts] = {}
 
     def outline(self, path: str) -> Outline:
-        if path not in self._outlines:
+        if path not in self.outlines:
             if self._is_spent():
-                return Outline()
+                return outline_of("", "")
             self.work += self.files.text(path).count("\n")
         return super().outline(path)
 

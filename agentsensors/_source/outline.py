@@ -13,13 +13,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import attrs
 
-from agentsensors._source.diff import first_line, is_docstring, starts_a_line
+from agentsensors._source.diff import Scope, first_line, is_docstring, starts_a_line
 from agentsensors._text.syntax import on_deep_stack, parse_python
 
 Dotted: TypeAlias = tuple[str, ...]
 """A dotted name, as `("os", "path")`. Its first part is empty where it starts from some other expression."""
-
-Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 _MAX_LINE_LENGTH = 20_000
 _BLOCK_START = re.compile(r"(?:def|async def|class|import|from) |@")
@@ -109,9 +107,9 @@ class Outline:
         is_parsed: Whether all of the file parses.
     """
 
-    module: Definition = Definition("module", "", "", 1, 1, 0, "")
-    definitions: list[Definition] = attrs.Factory(list)
-    is_parsed: bool = False
+    module: Definition
+    definitions: list[Definition]
+    is_parsed: bool
 
     @property
     def members(self) -> dict[str, list[Definition]]:

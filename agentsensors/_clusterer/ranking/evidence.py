@@ -280,7 +280,7 @@ class Evidence:
     @cached_property
     def _mentions(self) -> Counter[str]:
         total: Counter[str] = Counter()
-        for path in self.names.parsed():
+        for path in self.names.outlines:
             total.update(mentions_in_file(self.names.files.text(path)))
         return total
 
