@@ -54,7 +54,7 @@ def _facts(failure: Failure, paths: Paths) -> Iterator[Hashable]:
         yield template(failure)
         return
     if crash and crash.file.endswith(".py"):
-        yield crash.file, crash.line, failure.exception
+        yield crash.file, crash.line, _exception(failure)
     elif crash:  # in other languages one type, such as `Error`, serves for everything
         yield crash.file, crash.line, template(failure)
     elif is_verdict(failure) and failure.phase == "call" and own[0].file.endswith(".py"):
@@ -67,6 +67,13 @@ def _facts(failure: Failure, paths: Paths) -> Iterator[Hashable]:
         # A missing name, or a signature that has changed, fails at each place that uses it.
         elif failure.phase == "collect" or MISFIT_CALL.search(message):
             yield message
+
+
+def _exception(failure: Failure) -> str:
+    """The type that was raised. For an exception group, that of its first member."""
+    if failure.exception.endswith("ExceptionGroup") and failure.causes:
+        return failure.causes[0].partition(":")[0].rpartition(".")[2]
+    return failure.exception
 
 
 def in_turn(rows: Iterable[Sequence[T]]) -> list[T]:

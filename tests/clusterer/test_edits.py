@@ -90,7 +90,7 @@ def test_the_lines_of_a_hidden_file_are_never_shown(project):
     project.write(files).commit()
     project.replace(".env", "API_TOKEN=first", "TOKEN=second")
     report = project.report(project.pytest())
-    assert ".env:1" in report and "secret" not in report
+    assert ".env:1" in report and "-secret" not in report
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

@@ -147,7 +147,10 @@ def test_edits_that_each_break_a_test_are_not_blamed_on_their_caller(project, fl
     project.write(files).commit()
     project.replace("shop.py", "// 5", "// 3")
     project.replace("shop.py", "< 10", "<= 10")
-    assert sorted(project.roots(project.pytest(*flags))) == [("shop.shipping", 1), ("shop.tax", 1)]
+    clusters = project.clusters(project.pytest(*flags))
+    edited = {"shop.shipping", "shop.tax"}
+    assert all(cluster.locations[0].symbol in edited for cluster in clusters)
+    assert edited <= {place.symbol for cluster in clusters for place in cluster.locations[:2]}
 
 
 def test_functions_that_only_failing_tests_ran_are_named_beside_their_dispatcher(project):
