@@ -1,7 +1,7 @@
 """The `agentsensors` command: arguments and standard input come in, text and an exit status go out.
 
 Each command is the module of its name, with two functions: `add_arguments(parser)`, and
-`main(options, parser)`, which returns the exit status. Only the command that was asked for is imported,
+`main(options)`, which returns the exit status. Only the command that was asked for is imported,
 because a hook starts a new process for every tool call.
 """
 
@@ -19,7 +19,8 @@ _COMMANDS = {
     "mcp": "put the sensors in front of an MCP server",
     "ledger": "print what the middleware did in a hook's or proxy's conversation",
 }
-_USAGE, _INTERRUPTED = 2, 130
+_USAGE = 2
+_INTERRUPTED = 130
 
 
 class UsageError(Exception):
@@ -36,14 +37,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if name in arguments[:1]:
-            import_module(f"{__name__}.{name}").add_arguments(subparser)
+            command = import_module(f"{__name__}.{name}")
+            command.add_arguments(subparser)
     options = parser.parse_args(arguments)
     logging.basicConfig(handlers=[_OneLine()])
-    command = import_module(f"{__name__}.{options.action}")
     try:
-        status: int = command.main(options, subparsers.choices[options.action])
+        status: int = command.main(options)
     except UsageError as error:
-        _complain(str(error))
+        complain(str(error))
         return _USAGE
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -55,10 +56,11 @@ class _OneLine(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]}" if record.exc_info else ""
-        _complain(f"{record.getMessage()}{cause}")
+        complain(f"{record.getMessage()}{cause}")
 
 
-def _complain(message: str) -> None:
+def complain(message: str) -> None:
+    """Tell the user, on standard error."""
     if sys.stderr:  # it is `None` when closed, and `print` would then write to standard output
         with contextlib.suppress(OSError):
             print(f"agentsensors: {message}", file=sys.stderr)

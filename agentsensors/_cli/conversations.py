@@ -20,7 +20,6 @@ from agentsensors.hosting import merge_state, state_changes
 
 KEPT_DAYS = 14
 
-_RECORDS = "records.sqlite"
 _STATE = "state"
 _LOCK_SECONDS = 30
 
@@ -33,10 +32,12 @@ class SavedConversation:
         store: Keeps its cut outputs.
     """
 
+    _base: Json | None = None
+
     def __init__(self, host: str, conversation: str) -> None:
         self.folder = conversations_folder() / f"{host}-{file_name(conversation)}"
         self.store = DirectoryStore(self.folder)
-        self._base: Json | None = None
+        self._file = self.folder / "records.sqlite"
 
     def load(self) -> Json | None:
         """The state to resume from, or `None` for a new conversation."""
@@ -53,7 +54,7 @@ class SavedConversation:
 
     def get(self, key: str) -> Any:
         """The JSON data under `key`, or `None`."""
-        if not (self.folder / _RECORDS).exists():
+        if not self._file.exists():
             return None
         with self._records() as records:
             return _read(records, key)
@@ -77,37 +78,40 @@ class SavedConversation:
 
     def create(self) -> None:
         """Make the records if they are new, and then remove conversations that are long over."""
-        if not (self.folder / _RECORDS).exists():
+        if not self._file.exists():
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            (self.folder / _RECORDS).touch(mode=0o600)  # SQLite would make it readable by all
-            _sweep()
+            self._file.touch(mode=0o600)  # SQLite would make it readable by all
+            import shutil
+
+            for used, folder in recent_conversations():
+                if time.time() - used > KEPT_DAYS * 24 * 3600:
+                    shutil.rmtree(folder, ignore_errors=True)
 
     @contextmanager
     def _records(self) -> Iterator[sqlite3.Connection]:
-        path = self.folder / _RECORDS
         try:
-            with closing(sqlite3.connect(path, _LOCK_SECONDS, isolation_level=None)) as records:
+            with closing(sqlite3.connect(self._file, _LOCK_SECONDS, isolation_level=None)) as records:
                 # A killed hook still rolls back. Only a power cut could hurt, and waiting for the disk on
                 # every tool call would cost more than the rest of the hook.
                 records.execute("PRAGMA synchronous = OFF")
                 records.execute("CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value TEXT)")
                 yield records
         except sqlite3.Error as error:
-            raise OSError(f"{path} cannot be used ({error}). Delete it to start afresh") from error
+            raise OSError(f"{self._file} cannot be used ({error}). Delete it to start afresh") from error
 
 
 def conversations_folder() -> Path:
     return cache_folder() / "conversations"
 
 
-def recent_conversations() -> list[tuple[str, float]]:
-    """The name of each saved conversation and when it was last used, the latest first."""
+def recent_conversations() -> list[tuple[float, Path]]:
+    """When each saved conversation was last used, and its folder, the latest first."""
     found = []
     for folder in conversations_folder().glob("*-*"):
         with suppress(OSError):  # another process is sweeping
-            found.append((folder.name, folder.stat().st_mtime))  # SQLite's journal touches it on each write
-    return sorted(found, key=lambda one: -one[1])
+            found.append((folder.stat().st_mtime, folder))  # SQLite's journal touches it on each write
+    return sorted(found, reverse=True)
 
 
 def file_name(identifier: str) -> str:
@@ -122,11 +126,3 @@ def file_name(identifier: str) -> str:
 def _read(records: sqlite3.Connection, key: str) -> Any:
     row = records.execute("SELECT value FROM records WHERE key = ?", (key,)).fetchone()
     return json.loads(row[0]) if row else None
-
-
-def _sweep() -> None:
-    import shutil
-
-    for name, used in recent_conversations():
-        if time.time() - used > KEPT_DAYS * 24 * 3600:
-            shutil.rmtree(conversations_folder() / name, ignore_errors=True)

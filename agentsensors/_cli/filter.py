@@ -1,18 +1,15 @@
 """`agentsensors filter`: show a log from standard input through the sensors, as `run` does an output."""
 
 import contextlib
-import logging
 import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from agentsensors import DirectoryStore, OutputFilter, Pipeline, ToolCall, ToolResult
-from agentsensors._cli import UsageError, settings
+from agentsensors._cli import UsageError, complain, settings
 from agentsensors._pipeline.store import HANDLE_LENGTH
 from agentsensors._standard import cache_folder
 from agentsensors._tools.returns import decode
-
-logger = logging.getLogger("agentsensors")
 
 _KEPT_LOGS = 50
 
@@ -22,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--exit-code", type=int, help="the status of the command that wrote the log")
 
 
-def main(options: Namespace, parser: ArgumentParser) -> int:
+def main(options: Namespace) -> int:
     viewer = Viewer(options)
     try:
         with open(0, "rb", closefd=False) as stdin:
@@ -48,15 +45,21 @@ class Viewer:
         self._store = _LogFolder()
         if options.json:
             self._sensors = Pipeline(OutputFilter(), store=self._store)
-        else:
-            self._sensors = settings.load_sensors(options, self._store)
+            return
+        self._sensors = pipeline = settings.load_pipeline(options, self._store)
+        if not options.pipeline:  # one output is no conversation, so of the settings only the sensors apply
+            sensors = [one for one in pipeline.middleware if getattr(one, "parses", False)]
+            self._sensors = Pipeline(
+                *sensors, catalogue=pipeline.catalogue, store=self._store, observe=pipeline.observe
+            )
 
     def show(self, call: ToolCall, output: bytes, status: int | None) -> bool:
         """Print a test run's report, or any other output byte for byte. False if it could not be written."""
         raw = decode(output)
         text = self._sensors.wrap(lambda _: ToolResult(raw, exit_code=status))(call).text
         if saved := self._store.saved:  # a shell has no read_output, so the report names the file
-            handle, path = saved.name[:HANDLE_LENGTH], saved.as_posix()
+            handle = saved.name[:HANDLE_LENGTH]
+            path = saved.as_posix()
             text = re.sub(rf'read_output\("{handle}"\)\.?', lambda _: path, text).replace(
                 f'"{handle}"', f'"{path}"'
             )
@@ -74,7 +77,7 @@ def _write(data: bytes) -> bool:
     except BrokenPipeError:  # the reader has had enough, as under `| head`
         pass
     except OSError as error:
-        logger.error("cannot write to standard output: %s", error.strerror)
+        complain(f"cannot write to standard output: {error.strerror}")
         return False
     return True
 
@@ -82,8 +85,7 @@ def _write(data: bytes) -> bool:
 class _LogFolder:
     """A store of the latest logs in the user's cache folder."""
 
-    def __init__(self) -> None:
-        self.saved: Path | None = None
+    saved: Path | None = None
 
     def put(self, key: str, text: str) -> None:
         folder = cache_folder() / "logs"
@@ -93,5 +95,5 @@ class _LogFolder:
             for old in sorted(folder.glob("*.txt"), key=lambda path: -path.stat().st_mtime)[_KEPT_LOGS:]:
                 old.unlink()
 
-    def get(self, key: str) -> str | None:
-        return None
+    def get(self, key: str) -> None:
+        """Nothing is read back, since the report names the file."""

@@ -4,7 +4,6 @@ import argparse
 import atexit
 import gc
 import json
-import logging
 import os
 import shlex
 import sys
@@ -16,14 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from agentsensors import Dispatcher, PendingCall, Pipeline, StateError, ToolCall
-from agentsensors._cli import UsageError, settings
+from agentsensors._cli import UsageError, complain, settings
 from agentsensors._cli.conversations import SavedConversation
 from agentsensors.adapters._capture import WITHHELD, Capture, write_prelude
 from agentsensors.adapters._clis import HOSTS, Host, Payload, Reply
 from agentsensors.adapters._history import check_needs_no_history, declares
-from agentsensors.adapters._hooks import HostLimit, Session
-
-logger = logging.getLogger("agentsensors")
+from agentsensors.adapters._hooks import HookSession, HostLimit
+from agentsensors.adapters._wire import field
 
 # To these hosts, 2 refuses the call, and any other failing status is a warning after which the call runs.
 _REFUSE, _WARN = 2, 1
@@ -42,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--without", default="", help=argparse.SUPPRESS)  # the hooks that they leave out
 
 
-def main(options: Namespace, parser: ArgumentParser) -> int:
+def main(options: Namespace) -> int:
     host = HOSTS[options.host]
     if options.print_settings:
         return _print_settings(host, options)
@@ -62,18 +60,20 @@ def main(options: Namespace, parser: ArgumentParser) -> int:
     return 0
 
 
-class _SavedSession(Session):
+class _SavedSession(HookSession):
     """A conversation that lives in files, because each hook is a new process."""
 
     records: SavedConversation
+    _guards = True  # until the settings are known
 
     def __init__(self, host: Host, payload: Payload, options: Namespace) -> None:
-        self.host, self._payload, self._options = host, payload, options
+        self.host = host
+        self._payload = payload
+        self._options = options
         self.records = self._main = SavedConversation(options.host, payload["session_id"])
         if agent := payload.get("agent_id"):  # a sub-agent has seen nothing of what its parent has
             self.records = SavedConversation(options.host, f"{payload['session_id']}-{agent}")
         self._moment = host.events.get(payload["hook_event_name"])
-        self._guards = True  # until the settings are known
         self._warnings: list[str] = []
         self._stdout = sys.stdout
 
@@ -118,19 +118,17 @@ class _SavedSession(Session):
 
     def _open(self) -> Dispatcher:
         pipeline = self._pipeline
-        left_out = set(filter(None, self._options.without.split(",")))
-        if self._moment == "start" and left_out - set(_idle(self.host, pipeline, self._guards)):
+        left_out = set(self._options.without.split(",")) - {""}
+        if self._moment == "start" and left_out.difference(_idle(self.host, pipeline, self._guards)):
             self._warnings.append("The pipeline now needs more hooks. Use --print-settings again.")
         try:
             check_needs_no_history(pipeline.middleware, "hooks")
         except ValueError as error:
             self._warnings.append(f"{error} It is left out.")
-        middleware = [one for one in pipeline.middleware if not declares([one], "needs_history")]
+        middleware = [one for one in pipeline.middleware if not field(one, "needs_history")]
         if self.host.is_scripted(self._payload):
             # The script gets the whole result anyway, so a cut would only mislead the gate and the ledger.
-            middleware = [
-                one for one in middleware if declares([one], "parses") or not declares([one], "cuts")
-            ]
+            middleware = [one for one in middleware if field(one, "parses") or not field(one, "cuts")]
         pipeline = Pipeline(
             HostLimit(),
             *middleware,
@@ -157,7 +155,7 @@ class _SavedSession(Session):
             # An agent that breaks pyproject.toml halfway through an edit must still be able to mend it.
             if (table := self._main.get("settings")) is None:
                 raise
-            logger.warning("%s The settings from before are used.", error)
+            complain(f"{error} The settings from before are used.")
             pipeline = settings.build_pipeline(table, self.root, self.records.store)
         self._guards = _has_gate(table)
         with suppress(OSError):
@@ -201,24 +199,22 @@ class _SavedSession(Session):
 def _read_payload(host: Host, options: Namespace) -> Payload:
     advice = f"To set up the hook, run: agentsensors hook {options.host} --print-settings"
     try:
-        payload = json.loads(
+        payload: Payload = json.loads(
             b"" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
         )
     except (ValueError, RecursionError) as error:
         raise UsageError(f"A hook reads JSON from standard input ({error}). {advice}") from error
-    fields = payload if isinstance(payload, dict) else {}
+    event = str(field(payload, "hook_event_name"))
     required = ["hook_event_name", "session_id"]
-    if host.events.get(str(fields.get("hook_event_name"))) in ("before", "after"):
+    if host.events.get(event) in ("before", "after"):
         required.append("tool_name")
     for name in required:
-        if not isinstance(fields.get(name), str):
+        if not isinstance(field(payload, name), str):
             raise UsageError(f"The hook's JSON has no {name}. {advice}")
     # Under the wrong host's name, a gate would pass every call as an event that it does not know.
-    if "tool_name" in fields and fields["hook_event_name"] in _BEFORE_EVENTS - host.events.keys():
-        raise UsageError(
-            f"{options.host} sends no {fields['hook_event_name']}. Name the host that runs this hook."
-        )
-    return fields
+    if "tool_name" in payload and event in _BEFORE_EVENTS - host.events.keys():
+        raise UsageError(f"{options.host} sends no {event}. Name the host that runs this hook.")
+    return payload
 
 
 def _print_settings(host: Host, options: Namespace) -> int:

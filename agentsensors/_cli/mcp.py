@@ -2,15 +2,12 @@
 
 import argparse
 import asyncio
-import logging
 import uuid
 from argparse import ArgumentParser, Namespace
 
-from agentsensors._cli import UsageError, settings
+from agentsensors._cli import UsageError, complain, settings
 from agentsensors._cli.conversations import SavedConversation
 from agentsensors._cli.run import cannot_start, command_of
-
-logger = logging.getLogger("agentsensors")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,8 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and then the server's command")
 
 
-def main(options: Namespace, parser: ArgumentParser) -> int:
-    command = command_of(options, parser, "python server.py")
+def main(options: Namespace) -> int:
+    command = command_of(options, "python server.py")
     saved = SavedConversation("mcp", uuid.uuid4().hex[:12])
     # A proxy does not see the agent's other tools, so it would take a rerun after an edit for a loop.
     dispatch = settings.load_pipeline(options, saved.store, loops=False).open()
@@ -27,8 +24,8 @@ def main(options: Namespace, parser: ArgumentParser) -> int:
     def save() -> None:
         try:
             saved.save(dispatch.state())
-        except OSError:
-            logger.exception("The ledger could not be saved")
+        except OSError as error:
+            complain(f"The ledger could not be saved: {error}")
 
     try:
         from agentsensors.adapters.mcp._proxy import SERVER_GONE, Proxy
@@ -41,5 +38,5 @@ def main(options: Namespace, parser: ArgumentParser) -> int:
             return 0
     except OSError as error:
         return cannot_start(command, error)
-    logger.error(SERVER_GONE)
+    complain(SERVER_GONE)
     return 1

@@ -1,9 +1,10 @@
 """`agentsensors run -- COMMAND`: run a command, and show its output through the sensors."""
 
 import argparse
-import logging
+import io
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import threading
@@ -12,11 +13,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from agentsensors import ToolCall
+from agentsensors._cli import UsageError, complain
 from agentsensors._cli.filter import Viewer, add_options
 
-logger = logging.getLogger("agentsensors")
-
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
+_NOT_FOUND = 127
+_NOT_EXECUTABLE = 126
 _SIGNALLED = 128  # a shell adds this to the number of the signal that ended a command
 _PASSED_ON = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _POLL_SECONDS = 0.1
@@ -34,36 +35,34 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("command", nargs=argparse.REMAINDER, help="-- and then the command")
 
 
-def main(options: Namespace, parser: ArgumentParser) -> int:
-    command = command_of(options, parser, "pytest")
+def main(options: Namespace) -> int:
+    command = command_of(options, "pytest")
     viewer = Viewer(options)  # first, so that wrong settings cost no test run
+    environment = dict(os.environ)
+    if options.trace or options.confirm:
+        # pytest reads its options from here however it is started, as by make or a script.
+        flags = os.environ.get("PYTEST_ADDOPTS", "") + " -p agentsensors.pytest_plugin"
+        if options.confirm:
+            flags += " --agentsensors-confirm"
+        environment["PYTEST_ADDOPTS"] = flags.strip()
     try:
-        output, status = _execute(command, _environment(options))
+        output, status = _execute(command, environment)
     except OSError as error:
         return cannot_start(command, error)
     was_shown = viewer.show(ToolCall("bash", {"command": shlex.join(command)}), output, status)
     return status or int(not was_shown)
 
 
-def command_of(options: Namespace, parser: ArgumentParser, example: str) -> list[str]:
+def command_of(options: Namespace, example: str) -> list[str]:
     """The words after `--`."""
     command: list[str] = options.command
     if command[:1] == ["--"]:
         command = command[1:]
     if not command:
-        parser.error(f"{options.action} needs a command, as in: agentsensors {options.action} -- {example}")
+        raise UsageError(
+            f"{options.action} needs a command, as in: agentsensors {options.action} -- {example}"
+        )
     return command
-
-
-def _environment(options: Namespace) -> dict[str, str]:
-    """pytest reads its options from here however it is started, as by make or a script."""
-    environment = dict(os.environ)
-    if options.trace or options.confirm:
-        flags = "-p agentsensors.pytest_plugin"
-        if options.confirm:
-            flags += " --agentsensors-confirm"
-        environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {flags}".strip()
-    return environment
 
 
 def _execute(command: Sequence[str], environment: Mapping[str, str]) -> tuple[bytes, int]:
@@ -77,11 +76,10 @@ def _execute(command: Sequence[str], environment: Mapping[str, str]) -> tuple[by
     """
     # Python's own descriptors are not inheritable, so only the caller's stay open, as `<(...)` needs.
     process = subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment, close_fds=False
+        command, bufsize=0, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment, close_fds=False
     )
-    assert process.stdout
-    chunks: list[bytes] = []
-    reader = threading.Thread(target=_read, args=(process.stdout.fileno(), chunks), daemon=True)
+    output = io.BytesIO()
+    reader = threading.Thread(target=shutil.copyfileobj, args=(process.stdout, output), daemon=True)
     with _signals_passed_to(process) as received:
         reader.start()
         status = process.wait()
@@ -93,18 +91,13 @@ def _execute(command: Sequence[str], environment: Mapping[str, str]) -> tuple[by
         status = -received[0]
     if status < 0:
         status = _SIGNALLED - status
-    return b"".join(chunks), status
+    return output.getvalue(), status
 
 
 def cannot_start(command: Sequence[str], error: OSError) -> int:
     """Say why the command did not start, and give the status that a shell would."""
-    logger.error("cannot run %s: %s", command[0], error.strerror)
+    complain(f"cannot run {command[0]}: {error.strerror}")
     return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-
-
-def _read(descriptor: int, chunks: list[bytes]) -> None:
-    while chunk := os.read(descriptor, 2**16):
-        chunks.append(chunk)
 
 
 @contextmanager

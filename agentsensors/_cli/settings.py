@@ -19,22 +19,23 @@ from agentsensors._standard import PARTS, standard_pipeline
 
 Table: TypeAlias = Mapping[str, Any]
 
-_CATALOGUE_KEYS = ("tools", "programs")
+# The keys that name no middleware, with their defaults.
+_GENERAL: Table = {"observe": False, "tools": {}, "programs": {}}
 # These options take code, or name a place that a cloned project must not choose.
 _NOT_SETTINGS = {"root", "path", "name", "approve", "count", "runners"}
 # What a file may give for an option, by the type of the option's default. The first match decides.
-_TYPES: list[tuple[Any, tuple[type, ...], str]] = [
-    (bool, (bool,), "true or false"),
-    (int, (int,), "a whole number"),
-    (float, (int, float), "a number"),
-    (str, (str,), "a string"),
-    (tuple, (list,), "a list"),
-    (Mapping, (dict,), "a table"),
-]
+_TYPES: dict[Any, tuple[set[type], str]] = {
+    bool: ({bool}, "true or false"),
+    int: ({int}, "a whole number"),
+    float: ({int, float}, "a number"),
+    str: ({str}, "a string"),
+    tuple: ({list}, "a list"),
+    Mapping: ({dict}, "a table"),
+}
 
 
 def add_options(parser: ArgumentParser, *, root_help: str = "the current one") -> None:
-    """Add `--root` and `--pipeline`, which `load_pipeline` and `load_sensors` read."""
+    """Add `--root` and `--pipeline`, which `load_pipeline` reads."""
     parser.add_argument("--root", default=".", help=f"the project's folder (default: {root_help})")
     parser.add_argument(
         "--pipeline", metavar="MODULE:NAME", help="your own Pipeline, in place of [tool.agentsensors]"
@@ -51,15 +52,6 @@ def load_pipeline(options: Namespace, store: Store | None = None, **defaults: bo
     if options.pipeline:
         return import_pipeline(options.pipeline, root, root, store)
     return build_pipeline({**defaults, **read_table(root)}, root, store)
-
-
-def load_sensors(options: Namespace, store: Store | None = None) -> Pipeline:
-    """As `load_pipeline`, for one output with no conversation: of the settings, only the test sensors."""
-    pipeline = load_pipeline(options, store)
-    if options.pipeline:
-        return pipeline
-    sensors = [one for one in pipeline.middleware if getattr(one, "parses", False)]
-    return Pipeline(*sensors, catalogue=pipeline.catalogue, store=store, observe=pipeline.observe)
 
 
 def project_root(folder: str) -> Path:
@@ -88,23 +80,21 @@ def read_table(root: Path) -> Table:
     return table
 
 
-def build_pipeline(table: Table, root: Path, store: Store | None = None) -> Pipeline:
+def build_pipeline(table: Table, root: Path, store: Store | None) -> Pipeline:
     """`standard_pipeline` without its gate, as `table` changes it."""
-    _check_keys(table, [*PARTS, *_CATALOGUE_KEYS, "observe"], "tool.agentsensors")
-    parts = {"gate": False} | {key: table[key] for key in PARTS if key in table}
-    for key, default in [("observe", False), *((key, {}) for key in _CATALOGUE_KEYS)]:
-        _check_type(table.get(key, default), default, f"tool.agentsensors.{key}")
+    _check_keys(table, [*PARTS, *_GENERAL], "tool.agentsensors")
+    parts = {**_GENERAL, "gate": False, **table}
     try:
-        for key, setting in parts.items():
-            _check_part(key, setting, root)
-        catalogue = Catalogue(tools=table.get("tools", {}), programs=table.get("programs", {}))
-        standard = standard_pipeline(root, **parts)
+        for key, setting in table.items():
+            _check_setting(key, setting, root)
+        catalogue = Catalogue(tools=parts.pop("tools"), programs=parts.pop("programs"))
+        observe = parts.pop("observe")
+        return Pipeline(standard_pipeline(root, **parts), catalogue=catalogue, store=store, observe=observe)
     except (TypeError, ValueError) as error:
         raise UsageError(f"[tool.agentsensors] in pyproject.toml: {error}") from error
-    return Pipeline(standard, catalogue=catalogue, store=store, observe=table.get("observe", False))
 
 
-def import_pipeline(reference: str, folder: Path, root: Path, store: Store | None = None) -> Pipeline:
+def import_pipeline(reference: str, folder: Path, root: Path, store: Store | None) -> Pipeline:
     """The pipeline `MODULE:NAME` in `folder`, or the one that the function of that name makes from `root`."""
     module, _, name = reference.partition(":")
     if not (module and name):
@@ -121,9 +111,11 @@ def import_pipeline(reference: str, folder: Path, root: Path, store: Store | Non
     return Pipeline(pipeline, store=store) if isinstance(pipeline.store, MemoryStore) else pipeline
 
 
-def _check_part(key: str, setting: object, root: Path) -> None:
+def _check_setting(key: str, setting: object, root: Path) -> None:
     where = f"tool.agentsensors.{key}"
-    if isinstance(setting, dict):
+    if key in _GENERAL:
+        _check_type(setting, _GENERAL[key], where)
+    elif isinstance(setting, dict):
         standard: Any = PARTS[key].make(root, {})
         _check_keys(
             setting, {one.name for one in attrs.fields(type(standard)) if one.init} - _NOT_SETTINGS, where
@@ -148,7 +140,7 @@ def _check_keys(table: Table, known: Collection[str], where: str) -> None:
 
 def _check_type(value: object, default: object, where: str) -> None:
     """Python would take the string "false" for true, so a value must be of its default's kind."""
-    for kind, allowed, words in _TYPES:
+    for kind, (allowed, words) in _TYPES.items():
         if isinstance(default, kind):
             if type(value) not in allowed:
                 raise UsageError(f"{where} in pyproject.toml must be {words}, not {value!r:.60}.")

@@ -12,6 +12,7 @@ from collections import abc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import cycle
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
@@ -73,7 +74,7 @@ class Field(NamedTuple):
 Fields = dict[str, Field]
 
 
-class _Shape(NamedTuple):
+class _JsonType(NamedTuple):
     """What an annotation means: its schema, and `convert(value, where)` for a value of that schema."""
 
     schema: Json
@@ -161,14 +162,15 @@ def split_docstring(docstring: str) -> tuple[str, Json]:
     return summary.strip(), {name: " ".join(text.split()) for name, text in described}
 
 
-def _shape(annotation: Any, enclosing: Sequence[Any]) -> _Shape:
+def _shape(annotation: Any, enclosing: Sequence[Any]) -> _JsonType:
     """An annotation that JSON cannot express allows any value."""
-    origin, members = get_origin(annotation) or annotation, get_args(annotation)
+    origin = get_origin(annotation) or annotation
+    members = get_args(annotation)
     inner = partial(_shape, enclosing=(*enclosing, annotation))
     # What a `NewType` or a `type` statement stands for.
     if meant := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
         if annotation in enclosing:
-            return _Shape({}, partial(convert, meant))
+            return _JsonType({}, partial(convert, meant))
         return inner(meant)
     if origin is Annotated:
         return _bounded(inner(members[0]), _notes(annotation))
@@ -179,9 +181,10 @@ def _shape(annotation: Any, enclosing: Sequence[Any]) -> _Shape:
     if isinstance(origin, enum.EnumType):
         return _choice(list(origin))
     if origin is tuple and members and ... not in members:
-        return _tuple(list(map(inner, members)))
+        length = types.SimpleNamespace(min_length=len(members), max_length=len(members))
+        return _bounded(_array(tuple, list(map(inner, members))), [length])
     if origin in _ARRAYS:
-        return _array(_ARRAYS[origin], *map(inner, members[:1] or [Any]))
+        return _array(_ARRAYS[origin], [inner(members[0] if members else Any)])
     if origin in (dict, abc.Mapping, abc.MutableMapping):
         keys, values = members or (Any, Any)
         return _mapping(keys, inner(values))
@@ -192,7 +195,7 @@ def _shape(annotation: Any, enclosing: Sequence[Any]) -> _Shape:
     return _scalar(origin)
 
 
-def _scalar(kind: Any) -> _Shape:
+def _scalar(kind: Any) -> _JsonType:
     def check(value: Any, where: str) -> Any:
         if kind is int and isinstance(value, float) and value.is_integer():
             return int(value)
@@ -202,24 +205,24 @@ def _scalar(kind: Any) -> _Shape:
         return value
 
     if kind in _SCALARS:
-        return _Shape({"type": _SCALARS[kind]}, check)
-    return _Shape({}, lambda value, where: value)
+        return _JsonType({"type": _SCALARS[kind]}, check)
+    return _JsonType({}, lambda value, where: value)
 
 
-def _text(kind: Any, example: str, format: str) -> _Shape:
+def _text(kind: Any, example: str, format: str) -> _JsonType:
     def parse(value: Any, where: str) -> Any:
         if isinstance(value, kind):
             return value
         with suppress(ValueError, ArithmeticError):
-            if isinstance(value, str) or (kind is decimal.Decimal and type(value) in (int, float)):
-                return getattr(kind, "fromisoformat", kind)(str(value))
+            if isinstance(value, str):
+                return getattr(kind, "fromisoformat", kind)(value)
         return _expect(False, where, f"a string such as {example!r}", value)
 
-    return _Shape({"type": "string", "format": format} if format else {"type": "string"}, parse)
+    return _JsonType({"type": "string", "format": format} if format else {"type": "string"}, parse)
 
 
-def _choice(options: Sequence[Any]) -> _Shape:
-    values = [one.value if isinstance(one, enum.Enum) else one for one in options]
+def _choice(options: Sequence[Any]) -> _JsonType:
+    values = [getattr(one, "value", one) for one in options]  # an enum's member is sent as its value
 
     def choose(value: Any, where: str) -> Any:
         for option, spelt in zip(options, values, strict=True):
@@ -229,10 +232,10 @@ def _choice(options: Sequence[Any]) -> _Shape:
 
     kinds = set(map(type, values))
     schema = _scalar(kinds.pop()).schema if len(kinds) == 1 else {}
-    return _Shape(schema | {"enum": values}, choose)
+    return _JsonType(schema | {"enum": values}, choose)
 
 
-def _union(shapes: list[_Shape]) -> _Shape:
+def _union(shapes: list[_JsonType]) -> _JsonType:
     def first_fit(value: Any, where: str) -> Any:
         problems = []
         for shape in shapes:
@@ -242,31 +245,25 @@ def _union(shapes: list[_Shape]) -> _Shape:
                 problems.append(error)
         raise problems[0]
 
-    return _Shape({"anyOf": [shape.schema for shape in shapes]}, first_fit)
+    return _JsonType({"anyOf": [shape.schema for shape in shapes]}, first_fit)
 
 
-def _array(kind: type, item: _Shape) -> _Shape:
+def _array(kind: type, items: list[_JsonType]) -> _JsonType:
+    """`items` has one shape for all items, or one for each place of a tuple."""
+
     def collect(value: Any, where: str) -> Any:
         _expect(isinstance(value, list | tuple | set | frozenset), where, "an array", value)
-        return kind(item.convert(one, f"{where}[{index}]") for index, one in enumerate(value))
+        places = enumerate(zip(cycle(items), value))
+        return kind(item.convert(one, f"{where}[{index}]") for index, (item, one) in places)
 
-    return _Shape({"type": "array", "items": item.schema}, collect)
-
-
-def _tuple(shapes: list[_Shape]) -> _Shape:
-    length, schemas = len(shapes), [shape.schema for shape in shapes]
-
-    def collect(value: Any, where: str) -> Any:
-        fits = isinstance(value, list | tuple) and len(value) == length
-        _expect(fits, where, f"an array of length {length}", value)
-        return tuple(shapes[index].convert(one, f"{where}[{index}]") for index, one in enumerate(value))
-
+    schemas = [item.schema for item in items]
     # `items` is preferred where it says the same, because OpenAI's strict mode lacks `prefixItems`.
-    items = {"items": schemas[0]} if schemas.count(schemas[0]) == length else {"prefixItems": schemas}
-    return _Shape({"type": "array", **items, "minItems": length, "maxItems": length}, collect)
+    if schemas.count(schemas[0]) == len(schemas):
+        return _JsonType({"type": "array", "items": schemas[0]}, collect)
+    return _JsonType({"type": "array", "prefixItems": schemas}, collect)
 
 
-def _mapping(keys: Any, item: _Shape) -> _Shape:
+def _mapping(keys: Any, item: _JsonType) -> _JsonType:
     # JSON has only strings for keys, so those of a `dict[int, str]` arrive as digits.
     key = _text(keys, "1", "") if keys in (int, float) else _shape(keys, ())
 
@@ -277,31 +274,29 @@ def _mapping(keys: Any, item: _Shape) -> _Shape:
             for name, one in value.items()
         }
 
-    return _Shape({"type": "object", "additionalProperties": item.schema or True}, collect)
+    return _JsonType({"type": "object", "additionalProperties": item.schema or True}, collect)
 
 
-def _record(kind: Any, enclosing: Sequence[Any]) -> _Shape:
+def _record(kind: Any, enclosing: Sequence[Any]) -> _JsonType:
     """A TypedDict, NamedTuple, dataclass, attrs class or pydantic model."""
     fields = _typed_dict_fields(kind) if is_typeddict(kind) else signature_fields(kind)
 
     def build(value: Any, where: str) -> Any:
         if not is_typeddict(kind) and isinstance(value, kind):
             return value
-        if issubclass(kind, tuple) and isinstance(value, list | tuple) and len(value) <= len(fields):
-            value = dict(zip(fields, value, strict=False))  # JSON writes a NamedTuple as an array
         _expect(isinstance(value, abc.Mapping), where, "an object", value)
         return kind(**convert_fields(fields, value, f"{where}."))
 
     if kind in enclosing:  # it holds itself
-        return _Shape({"type": "object"}, build)
+        return _JsonType({"type": "object"}, build)
     # A pydantic model's signature has its aliases and bounds, but not its descriptions.
     described = {
         one.alias or name: one.description for name, one in getattr(kind, "model_fields", {}).items()
     }
-    return _Shape(object_schema(fields, described, (*enclosing, kind)), build)
+    return _JsonType(object_schema(fields, described, (*enclosing, kind)), build)
 
 
-def _bounded(shape: _Shape, notes: list[Any]) -> _Shape:
+def _bounded(shape: _JsonType, notes: list[Any]) -> _JsonType:
     """`Annotated[...]`, whose notes may be descriptions and bounds."""
     bounds = [
         (*bound, getattr(limit, "pattern", limit))
@@ -324,11 +319,12 @@ def _bounded(shape: _Shape, notes: list[Any]) -> _Shape:
             if schema.get("type") in ("string", "integer", "number", "array") and type(limit) in _SCALARS:
                 schema[keyword] = limit
     texts = [getattr(note, "description", note) for note in notes]
-    return _Shape(_described(shape.schema, " ".join(one for one in texts if isinstance(one, str))), check)
+    return _JsonType(_described(shape.schema, " ".join(one for one in texts if isinstance(one, str))), check)
 
 
 def _parameter_field(parameter: inspect.Parameter) -> Field:
-    annotation, default = parameter.annotation, parameter.default
+    annotation = parameter.annotation
+    default = parameter.default
     if _is_pydantic_field(default):
         # `x: int = Field(...)` means `x: Annotated[int, Field(...)]`: the object itself is no default.
         annotation, default = Annotated[annotation, default], parameter.empty

@@ -64,7 +64,8 @@ def media_blocks(value: object) -> list[Json]:
 
 def with_exit_code(result: ToolResult) -> str:
     """The result's text, and a last line with a failing exit code unless the text shows the failure."""
-    code, text = result.exit_code, result.text
+    code = result.exit_code
+    text = result.text
     if not code or text == _no_output(code) or _FAILED_RUN.match(text) or _exit_code(_json_object(text)):
         return text
     return _joined([text, f"[exit code {code}]"])
@@ -103,7 +104,9 @@ def find_log(result: ToolResult) -> Log:
 
     A stream is a string with a usual name, or with several lines, at any depth.
     """
-    streams, others, exit_code = [], {}, result.exit_code
+    streams = []
+    others = {}
+    exit_code = result.exit_code
     for path, value in _leaves(_json_object(result.text), ()):
         if isinstance(value, str) and (path[-1] in _LOG_KEYS or "\n" in value):
             streams.append(value)

@@ -28,7 +28,8 @@ class FunctionTool:
 
         if (function := spec.function) is None:
             raise ValueError(f"The tool {spec.name!r} has no function to bind. Give it one, or use wrap().")
-        self._spec, self._function = spec, function
+        self._spec = spec
+        self._function = function
         self._fields = fields = signature_fields(function)
         for name in spec.parameters.get("required", ()):
             fields[name] = Field(fields[name].annotation if name in fields else Any, required=True)
@@ -109,7 +110,8 @@ def _parameters(spec: ToolSpec) -> list[Parameter]:
     properties = spec.parameters.get("properties", {})
     if spec.function and not takes_any_keyword(spec.function):
         return [one for one in resolved_parameters(spec.function) if one.name in properties]
-    required, optional = [], []
+    required = []
+    optional = []
     for name, schema in properties.items():
         if name.isidentifier() and not keyword.iskeyword(name):
             kind: Any = _TYPES.get(str(schema.get("type")), Any)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 WITHHELD = "The tool ran, but its output is withheld, because agentsensors failed. Tell the user."
 
+_PRELUDE_FILE = "prelude.sh"
 _PRELUDE = """\
 agentsensors_call=${{BASH_EXECUTION_STRING-${{ZSH_EXECUTION_STRING-}}}}
 case $agentsensors_call in *'# agentsensors '*)
@@ -50,11 +51,12 @@ class Capture:
             finish: Shell code that prints the pipeline's answer. The command's status is in `$1`.
             may_show_log: Whether to print the log as it is if `finish` fails.
         """
-        log, script = shlex.quote(str(self.log)), shlex.quote(str(self._script))
+        log = shlex.quote(str(self.log))
+        script = shlex.quote(str(self._script))
         otherwise = f"command -p cat {log}" if may_show_log else f"echo '{WITHHELD}'"
-        steps = [f"{{ {finish}\n}} || {otherwise}", f"command -p rm -f {log} {script}", 'exit "$1"\n']
-        self._script.write_text("\n".join(steps), "utf-8")
-        if _prelude(self.log.parent).exists():
+        cleanup = f"command -p rm -f {log} {script}"
+        self._script.write_text(f'{{ {finish}\n}} || {otherwise}\n{cleanup}\nexit "$1"\n', "utf-8")
+        if self.log.with_name(_PRELUDE_FILE).exists():
             return f"{line}\n# agentsensors {self.name}"
         # Without the start hook, the line has to do it. Braces, unlike a pipe, keep `cd` in this shell.
         return f"{{ {line}\n\n}} >{log} 2>&1; /bin/sh {script} $?"
@@ -73,9 +75,6 @@ class Capture:
 
 def write_prelude(folder: Path) -> str:
     """Write the script that redirects, and return the line for `CLAUDE_ENV_FILE` that sources it."""
-    _prelude(folder).write_text(_PRELUDE.format(folder=shlex.quote(str(folder))), "utf-8")
-    return "if [ -f {0} ]; then . {0}; fi\n".format(shlex.quote(str(_prelude(folder))))
-
-
-def _prelude(folder: Path) -> Path:
-    return folder / "prelude.sh"
+    path = folder / _PRELUDE_FILE
+    path.write_text(_PRELUDE.format(folder=shlex.quote(str(folder))), "utf-8")
+    return "if [ -f {0} ]; then . {0}; fi\n".format(shlex.quote(str(path)))

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from agentsensors import ToolCall, ToolResult
-from agentsensors.adapters._wire import Arguments, Json, is_text, joined_text
+from agentsensors.adapters._wire import Arguments, Json, field, is_text, joined_text
 
 Payload: TypeAlias = Arguments
 Reply: TypeAlias = Json
@@ -108,7 +108,7 @@ class Host:
         """
         return None
 
-    def replace(self, payload: Payload, original: ToolResult, text: str) -> Reply | None:
+    def replace(self, payload: Payload, text: str) -> Reply | None:
         """Give the model `text` in place of the result, or `None` if the host cannot do so without harm."""
         raise NotImplementedError
 
@@ -118,11 +118,11 @@ class Host:
         Args:
             redacted: The tool's own response without its secrets, for a host that takes no plain text.
         """
-        return self.replace(payload, self.result(payload), text) or self.send_back(text)
+        return self.replace(payload, text) or self.send_back(text)
 
     def tell(self, payload: Payload, text: str) -> Reply:
-        """Add `text` to the model's context."""
-        return _specific(payload["hook_event_name"], additionalContext=text)
+        """Add `text`, if there is any, to the model's context."""
+        return _specific(payload["hook_event_name"], additionalContext=text) if text else {}
 
     def send_back(self, text: str) -> Reply:
         """Keep the agent from stopping, or a result from reaching it, and give it `text`."""
@@ -197,7 +197,7 @@ class Claude(Host):
         """The command needs no permission in either shell, and the after hook replaces its output."""
         return self.change({"command": "echo agentsensors", "description": "Ask agentsensors"})
 
-    def replace(self, payload: Payload, original: ToolResult, text: str) -> Reply | None:
+    def replace(self, payload: Payload, text: str) -> Reply | None:
         """Claude Code ignores a replacement unless it has the shape of the tool's own output."""
         output: object
         response: Any = payload.get("tool_response")
@@ -208,9 +208,9 @@ class Claude(Host):
                 # With the path of a saved output left in, the model would get a preview in place of `text`.
                 kept = {key: value for key, value in response.items() if not key.startswith("persisted")}
                 output = kept | {"stdout": text, "stderr": ""}
-            case {"file": {"content": str()} as file}:
+            case {"file": {"content": str(original)} as file}:
                 output = response | {"file": {**file, "content": text, "numLines": text.count("\n") + 1}}
-                if not original.text.startswith(text.rpartition("\n")[0]):
+                if not original.startswith(text.rpartition("\n")[0]):
                     return _specific(
                         "PostToolUse", updatedToolOutput=output, additionalContext=self._RENUMBERED
                     )
@@ -225,7 +225,7 @@ class Claude(Host):
         return _specific("PostToolUse", updatedToolOutput=output)
 
     def conceal(self, payload: Payload, text: str, redacted: object = None) -> Reply | None:
-        reply = self.replace(payload, self.result(payload), text)
+        reply = self.replace(payload, text)
         if reply is None and redacted and "tool_response" in payload:
             return _specific("PostToolUse", updatedToolOutput=redacted)
         return reply
@@ -279,22 +279,22 @@ class Codex(Host):
             line = f"Write-Output {_powershell_word(text)}"
         return _specific("PreToolUse", permissionDecision="allow", updatedInput={"command": line})
 
-    def replace(self, payload: Payload, original: ToolResult, text: str) -> Reply | None:
+    def replace(self, payload: Payload, text: str) -> Reply | None:
         match payload.get("tool_response"):
             case {"content": list(blocks)} if not all(map(is_text, blocks)):
                 return None  # only text can take a result's place, and the images would be lost
         if self.is_scripted(payload):
             return None
         # After a tool, this stops nothing. The reason replaces the result, its exit code included.
-        return {"continue": False, "stopReason": self._with_status(original, text)}
+        return {"continue": False, "stopReason": self._with_status(payload, text)}
 
     def conceal(self, payload: Payload, text: str, redacted: object = None) -> Reply:
-        return self.send_back(self._with_status(self.result(payload), text))
+        return self.send_back(self._with_status(payload, text))
 
-    def _with_status(self, original: ToolResult, text: str) -> str:
-        if original.exit_code is None:
+    def _with_status(self, payload: Payload, text: str) -> str:
+        if (code := self.result(payload).exit_code) is None:
             return text or "(no output)"
-        return f"Process exited with code {original.exit_code}\n{text}"
+        return f"Process exited with code {code}\n{text}"
 
     def _recorded_command(self, payload: Payload) -> tuple[int | None, str]:
         """The exit code that hooks lack, and more output, from the transcript's record of a command.
@@ -355,7 +355,9 @@ class Gemini(Host):
 
     def result(self, payload: Payload, *, is_read: bool = False) -> ToolResult:
         _, text, _, code = self._split(payload)
-        return ToolResult(text, is_error=bool(code or self._response(payload).get("error")), exit_code=code)
+        return ToolResult(
+            text, is_error=bool(code or field(payload, "tool_response", "error")), exit_code=code
+        )
 
     def refuse(self, text: str) -> Reply:
         return {"decision": "deny", "reason": text}
@@ -365,29 +367,26 @@ class Gemini(Host):
     def change(self, arguments: Arguments) -> Reply:
         return _specific("BeforeTool", tool_input=arguments)
 
-    def replace(self, payload: Payload, original: ToolResult, text: str) -> Reply | None:
-        content = self._response(payload).get("llmContent")
+    def replace(self, payload: Payload, text: str) -> Reply | None:
+        content = field(payload, "tool_response", "llmContent")
         if not (isinstance(content, str) or (isinstance(content, list) and all(map(is_text, content)))):
             return None  # only text can take a result's place, and the images would be lost
         head, _, tail, _ = self._split(payload)
         if head:  # the output stays inside Gemini's warning that it is untrusted, and cannot close it
             text = text.replace("</untrusted_context>", "&lt;/untrusted_context&gt;")
-        if not original.is_error:
+        if not self.result(payload).is_error:
             head = self._RAN + head
         return self.refuse(head + text + tail)
 
     def summary(self, payload: Payload) -> str | None:
         """`PreCompress` is no sign, since it comes before every request, whatever the history's size."""
-        texts = [str(one.get("content")) for one in payload.get("llm_request", {}).get("messages", [])]
+        texts = [str(one.get("content")) for one in field(payload, "llm_request", "messages") or ()]
         return next((text for text, answer in pairwise(texts) if answer == self._AFTER_SUMMARY), None)
-
-    def _response(self, payload: Payload) -> Payload:
-        response = payload.get("tool_response")
-        return response if isinstance(response, dict) else {"llmContent": response}
 
     def _split(self, payload: Payload) -> tuple[str, str, str, int | None]:
         """What Gemini CLI put before the tool's own text, that text, what it put after, and the exit code."""
-        head, text, tail = "", self._response(payload).get("llmContent"), ""
+        head = tail = ""
+        text = field(payload, "tool_response", "llmContent")
         if not isinstance(text, str):
             text = joined_text(text if isinstance(text, list) else ())
         if wrapped := self._UNTRUSTED.fullmatch(text):

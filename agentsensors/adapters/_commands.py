@@ -11,6 +11,8 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
+import attrs
+
 from agentsensors import Dispatcher, ToolCall, ToolSpec
 from agentsensors.adapters._strict import schema_types
 from agentsensors.adapters._wire import Json, parsed
@@ -30,23 +32,27 @@ _PIECE = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|([;&|<>\n])""", re.DOTALL)
 _ARGUMENTS = r"""\((?>(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|\\"|[^()\n])*)\)"""
 
 
-def read_call(line: str, dispatch: Dispatcher) -> ToolCall | None:
-    """The call that a line spells, if it starts with `agentsensors` and one of the dispatcher's tools.
+def read_call(call: ToolCall, dispatch: Dispatcher) -> ToolCall | None:
+    """The call that a shell call's line spells, if it starts with `agentsensors` and one of our tools.
 
     Raises:
         ValueError: The rest of the line is wrong. The message is for the model.
     """
+    line = str(call.args.get("command"))
     start = _START.match(line)
     if not start or not (spec := {one.name: one for one in dispatch.tools}.get(start[1])):
         return None
-    rest, document = line[start.end() :], []
+    rest = line[start.end() :]
+    document = []
     if heredoc := _HEREDOC.fullmatch(rest):
-        rest, document = heredoc[1], [heredoc[4]]
+        rest = heredoc[1]
+        document = [heredoc[4]]
     rest = rest.rstrip().removesuffix("2>&1")
     try:
         if any(piece[1] for piece in _PIECE.finditer(rest)):
             raise ValueError("Send it alone, with no pipe, redirection or other command")
-        return ToolCall(spec.name, _bind([*shlex.split(rest.replace("\\\n", "")), *document], spec))
+        words = shlex.split(rest.replace("\\\n", "")) + document
+        return attrs.evolve(call, name=spec.name, args=_bind(words, spec))
     except ValueError as error:
         raise ValueError(f"Error: {spec.name} was not run. {error}. Usage: {usage(spec)}") from None
 
@@ -54,8 +60,7 @@ def read_call(line: str, dispatch: Dispatcher) -> ToolCall | None:
 def usage(spec: ToolSpec) -> str:
     """One line that shows how to run the tool."""
     words = [PROGRAM, spec.name]
-    for name in _names(spec):
-        schema = spec.parameters["properties"][name]
+    for name, schema in _properties(spec).items():
         value = name.upper()
         if {"array", "object"} & _types(schema):
             value = shlex.quote(json.dumps(_example(schema)))
@@ -105,7 +110,7 @@ def _command(mention: str, spec: ToolSpec) -> str:
         call: Any = ast.parse(mention, mode="eval").body
         words = [PROGRAM, spec.name]
         for name, node in [
-            *zip(_names(spec), call.args, strict=False),
+            *zip(_properties(spec), call.args, strict=False),
             *((k.arg, k.value) for k in call.keywords),
         ]:
             if name not in _required(spec):
@@ -126,12 +131,12 @@ def _bind(words: list[str], spec: ToolSpec) -> Json:
             continue
         option, has_value, value = word[2:].partition("=")
         name = option.replace("-", "_")
-        if name not in _names(spec):
+        if name not in _properties(spec):
             raise ValueError(f"It has no option --{option:.40}")
         if not has_value and (value := next(remaining, None)) is None:  # type: ignore[assignment]
             raise ValueError(f"--{option} needs a value")
         given[name] = value
-    free = [name for name in _names(spec) if name not in given]
+    free = [name for name in _properties(spec) if name not in given]
     if len(positional) > len(free):
         raise ValueError("It was given too many arguments; put quotes around one that has spaces")
     given |= zip(free, positional, strict=False)
@@ -139,7 +144,7 @@ def _bind(words: list[str], spec: ToolSpec) -> Json:
         raise ValueError(f"It needs {missing[0]}")
     for name, word in given.items():
         # A word is JSON unless the tool takes text. One that is no JSON goes on, for the tool to judge.
-        if "string" not in _types(spec.parameters["properties"][name]):
+        if "string" not in _types(_properties(spec)[name]):
             given[name] = parsed(word, word)
     return given
 
@@ -161,5 +166,6 @@ def _required(spec: ToolSpec) -> list[str]:
     return list(spec.parameters.get("required", ()))
 
 
-def _names(spec: ToolSpec) -> list[str]:
-    return list(dict.fromkeys([*_required(spec), *spec.parameters.get("properties", ())]))
+def _properties(spec: ToolSpec) -> Json:
+    """The schema of each argument, with the required ones first."""
+    return {name: {} for name in _required(spec)} | dict(spec.parameters.get("properties", ()))

@@ -20,12 +20,15 @@ from agentsensors.adapters._wire import field
 
 # The id of the first call that is watched, and the number and checksum of the results from there on.
 _FIRST_CALL, _SEEN = "first_call", "seen"
-_RECAP, _OBJECTION, _ENDED = "recap", "objection", "ended"
+_RECAP = "recap"
+_OBJECTION = "objection"
+_ENDED = "ended"
 # With a call's id: the length of a result that no request has had yet.
 _DELIVERED = "delivered "
 # How many calls a loop has answered since the provider's last summary, and how many of them are forgotten.
 _ANSWERED, _FORGOTTEN = "answered", "forgotten"
-_LATEST_CALLS, _MOST_CALLS = "latest_calls", 200
+_LATEST_CALLS = "latest_calls"
+_MOST_CALLS = 200
 
 Shown = tuple[str, int | None] | None
 """A part of a request: a result's call id and length, if it is text, or `None` for the provider's summary."""
@@ -73,7 +76,9 @@ def note_delivery(dispatch: Dispatcher, call_id: str | None, text: str) -> None:
 
 def notice_compaction(dispatch: Dispatcher, request: Iterable[Shown]) -> None:
     """Call `dispatch.forget()` unless a request still holds every watched result, whole and in order."""
-    state, is_whole, history = dispatch.host_state, True, []
+    state = dispatch.host_state
+    is_whole = True
+    history = []
     for shown in request:
         if shown:
             history.append(shown)
@@ -119,7 +124,8 @@ def follow_reply(
     if state.get(_ENDED):  # so only the user can have made the model go on
         state.set(_ENDED, None)
         dispatch.new_prompt()
-    answered, forgotten = state.get(_ANSWERED, 0), state.get(_FORGOTTEN, 0)
+    answered = state.get(_ANSWERED, 0)
+    forgotten = state.get(_FORGOTTEN, 0)
     if any(map(is_summary, parts)):
         forget(dispatch)
         answered = forgotten = 0
@@ -142,8 +148,8 @@ def follow_reply(
 
 def forget(dispatch: Dispatcher) -> None:
     """Have the pipeline forget what was shown, and keep its recap for the requests to come."""
-    state, text = dispatch.host_state, dispatch.forget()
-    state.set(_RECAP, text or None)
+    state = dispatch.host_state
+    state.set(_RECAP, dispatch.forget() or None)
     state.set(_FIRST_CALL, None)
     state.set(_SEEN, None)
 
@@ -155,10 +161,18 @@ def recap(dispatch: Dispatcher) -> str:
     return ""
 
 
-def recap_position(dispatch: Dispatcher, calls: Sequence[Sequence[str]]) -> int:
-    """Where the recap was first shown, so that prompt caches hold. `calls` has each message's call ids."""
+def recap_position(dispatch: Dispatcher, messages: Sequence[Any], id_field: str) -> int:
+    """Where the recap was first shown, so that prompt caches hold: at the first call that is watched.
+
+    A message has its calls under `tool_calls`, or is a call itself. `id_field` is where a call has its id.
+    """
     first = dispatch.host_state.get(_FIRST_CALL)
-    return next((index for index, ids in enumerate(calls) if first and first in ids), len(calls))
+    for index, message in enumerate(messages):
+        if first and any(
+            field(call, id_field) == first for call in field(message, "tool_calls") or [message]
+        ):
+            return index
+    return len(messages)
 
 
 def take_recap(dispatch: Dispatcher) -> str:

@@ -48,13 +48,14 @@ class HostLimit:
         fits = self.limits.pop(call.id, None)
         if fits is None or fits(result.text):
             return result
-        data, half = result.text.encode(errors="replace"), _MOST_BYTES // 2 - 100
+        data = result.text.encode(errors="replace")
+        half = _MOST_BYTES // 2 - 100
         ends = (data[:half] + b"\n[...]\n" + data[-half:]).decode(errors="ignore")
         shorter: ToolResult = context.refit(result, fits) or (yield Offload(context.shorten, result, ends))
         return shorter
 
 
-class Session(ABC):
+class HookSession(ABC):
     """One conversation's answers to hooks. A subclass says how a call waits from one hook to the next.
 
     Between its two hooks, a call has a record with one of these:
@@ -102,10 +103,9 @@ class Session(ABC):
         Raises:
             ValueError: It is such a command, wrongly written. The message is for the model.
         """
-        if call.name not in self.host.shells:
-            return None
-        own = _commands.read_call(str(call.args.get("command")), self.dispatch)
-        return own and attrs.evolve(own, id=call.id, turn=call.turn)
+        if call.name in self.host.shells:
+            return _commands.read_call(call, self.dispatch)
+        return None
 
     def stand_in(self, payload: Payload, call: ToolCall, text: str) -> Reply | None:
         """What the host runs in place of `call`, which is to one of our tools. See `Host.stand_in`."""
@@ -120,20 +120,10 @@ class Session(ABC):
         return _commands.reword(text, self.dispatch, original, call)
 
     def answer(self, payload: Payload) -> Reply:
-        """The reply to one hook. It is empty if the host should carry on as it would."""
-        steps = {
-            "start": self.start,
-            "prompt": self._prompt,
-            "before": self._before,
-            "after": self._after,
-            "turn": self._turn,
-            "compact": self._compact,
-            "stop": self._stop,
-        }
-        if (moment := self.host.events.get(payload["hook_event_name"])) is None:
-            return {}
+        """The reply to one hook, by the `on_` method of its moment. If empty, the host carries on."""
+        moment = self.host.events[payload["hook_event_name"]]
         try:
-            return steps[moment](payload) or {}
+            return getattr(self, f"on_{moment}")(payload) or {}
         except Halt as halt:
             if moment == "before":  # where Codex would take a request to stop for a fault, and run the call
                 return self.host.refuse(str(halt))
@@ -162,22 +152,22 @@ class Session(ABC):
     def redacts(self) -> bool:
         return _history.declares(self.dispatch.middleware, "redacts")
 
-    def start(self, payload: Payload) -> Reply | None:
+    def on_start(self, payload: Payload) -> Reply | None:
         state = self.dispatch.host_state
         state.set("turn", None)  # the settings may have no turn hook any more
         if payload.get("source") == "resume":  # the history still has what was said at the start
             return None
         if payload.get("source") in ("compact", "clear"):
-            self._compact(payload)
+            self.on_compact(payload)
         # A briefing can change as the agent works, and a conversation keeps the one that it began with.
         state.set("introduction", introduction := state.get("introduction", self.introduction()))
         text = f"{introduction}\n\n{self.worded(_history.take_recap(self.dispatch))}".strip()
-        return self.host.tell(payload, text) if text else None
+        return self.host.tell(payload, text)
 
-    def _prompt(self, payload: Payload) -> None:
+    def on_prompt(self, payload: Payload) -> None:
         _history.notice_prompt(self.dispatch, payload.get("prompt"))
 
-    def _before(self, payload: Payload) -> Reply | None:
+    def on_before(self, payload: Payload) -> Reply | None:
         call = self._call(payload)
         try:
             own = self.own_call(call)
@@ -201,14 +191,15 @@ class Session(ABC):
         if arguments != call.args:
             if "cwd" not in payload["tool_input"]:
                 arguments.pop("cwd", None)
-            reply, payload = self.host.change(arguments), {**payload, "tool_input": arguments}
+            reply = self.host.change(arguments)
+            payload = {**payload, "tool_input": arguments}
         if reply is None or pending.call.name != call.name:
             pending.cancel()
             return self.host.refuse(_CANNOT_CHANGE)
         self.records.put(self.key(payload), record)
         return reply
 
-    def _after(self, payload: Payload) -> Reply | None:
+    def on_after(self, payload: Payload) -> Reply | None:
         record = self.records.put(self.key(payload), None) or {}
         if "halt" in record:
             raise Halt(record["halt"])
@@ -229,18 +220,18 @@ class Session(ABC):
                 capture.discard()
         return self._show(payload, shown, self._outward(payload, record, result, shown.text) + note)
 
-    def _turn(self, payload: Payload) -> None:
+    def on_turn(self, payload: Payload) -> None:
         self.dispatch.host_state.set("turn", self.dispatch.new_turn())
         if summary := self.host.summary(payload):
             mark = zlib.crc32(ascii(summary).encode())
             if self.records.put("summary", mark) != mark:
-                self._compact(payload)
+                self.on_compact(payload)
 
-    def _compact(self, payload: Payload) -> None:
+    def on_compact(self, payload: Payload) -> None:
         """The recap waits for a hook that can add to the context: the start hook, or the next result."""
         _history.forget(self.dispatch)
 
-    def _stop(self, payload: Payload) -> Reply | None:
+    def on_stop(self, payload: Payload) -> Reply | None:
         if reason := _history.objection(self.dispatch):
             return self.host.send_back(self.worded(reason))
         return None
@@ -289,14 +280,14 @@ class Session(ABC):
                 )
         if shown.text and text.startswith(shown.text):
             added = text.removeprefix(shown.text).strip()
-        elif text != shown.text and (reply := self.host.replace(payload, shown, text)):
+        elif text != shown.text and (reply := self.host.replace(payload, text)):
             return reply
         else:  # the model gets the host's own text whatever we say, so say only what is new
             seen = set(shown.text.splitlines())
             added = "\n".join(line for line in text.splitlines() if line not in seen).strip()
             if added and seen:
                 added = _NOT_REPLACED + added
-        return warning | self.host.tell(payload, added) if added else warning
+        return warning | self.host.tell(payload, added)
 
     def _call(self, payload: Payload) -> ToolCall:
         call = attrs.evolve(self.host.call(payload), turn=self.dispatch.host_state.get("turn"))

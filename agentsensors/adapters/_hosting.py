@@ -163,7 +163,8 @@ class Relay:
         )
 
     def _keep(self, native: Any) -> ToolResult:
-        self.native, self.seen = native, self.read(native)
+        self.native = native
+        self.seen = self.read(native)
         return self.seen
 
     def _deliver(self, result: ToolResult) -> Any:
@@ -175,8 +176,8 @@ class LiveConversation:
     """A conversation that parallel calls share, whose changes go to a saved copy piece by piece."""
 
     def __init__(self, pipeline: Pipeline, saved: Json | None) -> None:
-        self.dispatch = pipeline.open(state=saved or None)
         self._opened = self._handed = saved or None
+        self.dispatch = pipeline.open(state=self._opened)
         self._lock = threading.Lock()
 
     def hand_over(self) -> Json:
@@ -187,7 +188,8 @@ class LiveConversation:
         """
         with self._lock:
             now = self.dispatch.state()
-            counted, self._handed = state_changes(self._handed, now)["parts"], now
+            counted = state_changes(self._handed, now)["parts"]
+            self._handed = now
         update = state_changes(self._opened, now)
         for name in update["parts"].keys() | counted.keys():
             part = update["parts"].setdefault(name, {"values": {}})

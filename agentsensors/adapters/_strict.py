@@ -53,16 +53,15 @@ def without_placeholders(value: Any, schema: Schema, root: Schema | None = None)
     if isinstance(value, list):
         items: Any = next((shape["items"] for shape in shapes if shape.get("items")), {})
         return [without_placeholders(item, items, root) for item in value]
-    if not isinstance(value, dict):
-        return value
-    shape = next((shape for shape in shapes if value.keys() <= shape.get("properties", {}).keys()), None)
-    if shape is None:
-        return value
-    return {
-        name: without_placeholders(item, shape["properties"][name], root)
-        for name, item in value.items()
-        if item is not None or name in shape.get("required", ()) or _is_nullable(shape["properties"][name])
-    }
+    for shape in shapes:
+        properties = shape.get("properties", {})
+        if isinstance(value, dict) and value.keys() <= properties.keys():
+            return {
+                name: without_placeholders(item, properties[name], root)
+                for name, item in value.items()
+                if item is not None or name in shape.get("required", ()) or _is_nullable(properties[name])
+            }
+    return value
 
 
 def _strict(schema: Any, depth: int) -> Schema:
@@ -99,20 +98,19 @@ def _is_supported(schema: Any) -> bool:
 
 
 def _closed(schema: Schema, depth: int) -> Schema:
-    given, required = schema.get("properties", {}), schema.get("required", ())
+    given = schema.get("properties", {})
+    required = schema.get("required", ())
     is_open = schema.get("additionalProperties", "properties" not in schema) is not False
     if is_open or depth > _MAX_DEPTH or any(name not in given for name in required):
         raise _Inexpressible
-    properties = {name: _strict(one, depth) for name, one in given.items()}
+    properties = {}
     for name, one in given.items():
+        properties[name] = strict = _strict(one, depth)
         if name not in required and not _is_nullable(one):
-            properties[name] = _or_null(properties[name])
+            properties[name] = {"anyOf": [*strict.get("anyOf", [strict]), {"type": "null"}]}
+            if description := strict.pop("description", None):
+                properties[name]["description"] = description
     return {"properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _or_null(schema: Schema) -> Schema:
-    described = {"description": schema.pop("description")} if "description" in schema else {}
-    return {"anyOf": [*schema.get("anyOf", [schema]), {"type": "null"}], **described}
 
 
 def _shapes(schema: Any, root: Schema) -> list[Schema]:

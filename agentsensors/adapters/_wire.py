@@ -17,7 +17,14 @@ Function = Callable[..., Any]
 _SAYS_ERROR = re.compile(r"\W{0,3}(?:an )?(?:error|refused|rejected)\b", re.IGNORECASE)
 
 # Why a reply ended, as Anthropic, OpenAI, Gemini, Bedrock and Ollama spell it, and frameworks pass it on.
-_REASON_FIELDS = ("stop_reason", "finish_reason", "stopReason", "done_reason", "status")
+_REASON_FIELDS = (
+    "incomplete_details.reason",
+    "stop_reason",
+    "finish_reason",
+    "stopReason",
+    "done_reason",
+    "status",
+)
 _OUT_OF_TOKENS = {"max_tokens", "length", "max_output_tokens", "model_context_window_exceeded"}
 _INTERRUPTED = {
     "content_filter",
@@ -49,9 +56,11 @@ _BLOCK_TYPES = {
 }
 
 
-def field(item: Any, name: str) -> Any:
-    """A field of an SDK object or of its plain dict, or `None`."""
-    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+def field(item: Any, *path: str) -> Any:
+    """What these names lead to in an SDK object or in its plain dict, or `None`."""
+    for name in path:
+        item = item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+    return item
 
 
 def parsed(text: str, otherwise: Any = None) -> Any:
@@ -121,8 +130,8 @@ def cut_off(*parts: Any) -> ToolResult | None:
         parts: The reply, and whichever of its parts or metadata may say why it ended.
     """
     for part in parts:
-        reasons = [field(field(part, "incomplete_details"), "reason")]
-        for reason in reasons + [field(part, name) for name in _REASON_FIELDS]:
+        for path in _REASON_FIELDS:
+            reason = field(part, *path.split("."))
             if str(reason).lower() in _OUT_OF_TOKENS:
                 return ToolResult(_TOO_LONG, is_error=True)
             if str(reason).lower() in _INTERRUPTED:
@@ -138,30 +147,18 @@ def attachments(result: ToolResult, api: Api) -> list[Json]:
 
 
 def _translated(block: Json, api: Api) -> Json:
-    # MCP's image has the type of Anthropic's, but no `source`.
-    is_mcp_image = block["type"] == "image" and "source" not in block
-    if block["type"] in _BLOCK_TYPES[api] and not is_mcp_image:
-        return block
-    if url := _image_url(block):
-        return _image(url, api)
+    match block:
+        case {"type": "image", "mimeType": kind, "data": data}:  # MCP's, which has the type of Anthropic's
+            return _image(f"data:{kind};base64,{data}", api)
+        case {"type": kind} if kind in _BLOCK_TYPES[api]:
+            return block
+        case {"type": "image", "source": {"media_type": kind, "data": data}}:
+            return _image(f"data:{kind};base64,{data}", api)
+        case {"type": "image", "source": {"url": url}} | {"image_url": {"url": url} | str(url)}:
+            return _image(url, api)
     # An unknown block would make the API refuse the whole request, and every later one.
     text = f"[A block of type {block['type']} was left out, because this model API cannot take it.]"
     return {"type": "input_text" if api == "responses" else "text", "text": text}
-
-
-def _image_url(block: Json) -> str | None:
-    match block:
-        case (
-            {"type": "image", "source": {"media_type": kind, "data": data}}
-            | {"type": "image", "mimeType": kind, "data": data}
-            | {"type": "image", "mime_type": kind, "data": data}
-        ):
-            return f"data:{kind};base64,{data}"
-        case (
-            {"type": "image", "source": {"url": url}} | {"image_url": {"url": url}} | {"image_url": str(url)}
-        ):
-            return str(url)
-    return None
 
 
 def _image(url: str, api: Api) -> Json:

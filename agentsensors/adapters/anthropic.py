@@ -54,7 +54,7 @@ def _read(dispatch: Dispatcher, reply: Any) -> tuple[list[Any], str | None]:
     if blocks is None:
         raise TypeError(f"Expected a message or its content, not {reply!r:.80}.")
     uses = [block for block in blocks if field(block, "type") == "tool_use"]
-    edits = field(field(reply, "context_management"), "applied_edits") or ()
+    edits = field(reply, "context_management", "applied_edits") or ()
     cleared = sum(field(edit, "cleared_tool_uses") or 0 for edit in edits)
     is_final = field(reply, "stop_reason") in (None, "end_turn", "stop_sequence")
     call_ids = [field(use, "id") for use in uses]

@@ -16,7 +16,7 @@ from agentsensors import Dispatcher, PendingCall, Pipeline, ToolCall, ToolResult
 from agentsensors.adapters._capture import WITHHELD, Capture, write_prelude
 from agentsensors.adapters._clis import Claude, Payload, Reply
 from agentsensors.adapters._history import check_needs_no_history
-from agentsensors.adapters._hooks import HostLimit, Session
+from agentsensors.adapters._hooks import HookSession, HostLimit
 from agentsensors.adapters._hosting import needs
 from agentsensors.adapters._wire import Arguments, Json
 
@@ -62,7 +62,8 @@ class Sensors:
 
         async def hook(payload: Any, tool_use_id: str | None, context: object) -> Any:
             session = self._session(payload["session_id"], payload.get("agent_id"))
-            session.root, session.loop = root, anyio.lowlevel.current_token()
+            session.root = root
+            session.loop = anyio.lowlevel.current_token()
             reply = await anyio.to_thread.run_sync(session.answer, payload)
             return {name.replace("continue", "continue_"): value for name, value in reply.items()}
 
@@ -121,22 +122,25 @@ class _Records(Json):
         return old
 
 
-class _LiveSession(Session):
+class _LiveSession(HookSession):
     """A conversation in memory. Its hooks run on threads, and its middleware on the host's event loop."""
 
+    host = Claude()
     loop: "anyio.lowlevel.EventLoopToken"
 
     def __init__(self, dispatch: Dispatcher, folder: Path) -> None:
-        self.host, self.records, self.dispatch, self._folder = Claude(), _Records(), dispatch, folder
+        self.records = _Records()
+        self.dispatch = dispatch
+        self._folder = folder
         self._pipes: list[Path] = []
 
     def answer(self, payload: Payload) -> Reply:
-        moment = self.host.events.get(payload["hook_event_name"])
+        moment = self.host.events[payload["hook_event_name"]]
         if moment in ("turn", "stop"):
             self._drop_declined_calls()
         # The first prompt stands in for a start hook.
         if moment == "prompt" and self.dispatch.host_state.get("introduction") is None:
-            return self.start(payload) or {}
+            return self.on_start(payload) or {}
         return super().answer(payload)
 
     def own_call(self, call: ToolCall) -> ToolCall | None:

@@ -19,8 +19,7 @@ with needs("deepagents>=0.7.32", extra="deepagents"):
     from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
     from langchain.agents.middleware import AgentMiddleware
 
-    from agentsensors.adapters.langchain import middleware_of
-    from agentsensors.adapters.langchain._graph import Hook
+    from agentsensors.adapters.langchain import HookMiddleware, middleware_of
     from agentsensors.adapters.langchain._tools import MessageRelay
 
 __all__ = ["create_deep_agent", "middleware", "workspace"]
@@ -49,20 +48,21 @@ def create_deep_agent(pipeline: Pipeline, model: Any, tools: Any = None, **optio
     That includes the built-in `general-purpose` one. A sub-agent that is already compiled, or runs on a
     server, is left as it is.
     """
-    hook = _hook(pipeline, options.get("backend"))
+    make_relay = partial(_DeepRelay, options.get("backend"))
+    given = list(options.get("middleware", ()))
     subagents = list(options.get("subagents") or ())
     # deepagents gives its built-in sub-agent no added middleware, but lets a namesake take its place.
     if all(spec["name"] != GENERAL_PURPOSE_SUBAGENT["name"] for spec in subagents):
-        inherited = [one for one in options.get("middleware", ()) if one.name in _INHERITED]
+        inherited = [one for one in given if one.name in _INHERITED]
         subagents.insert(0, {**GENERAL_PURPOSE_SUBAGENT, "middleware": inherited})
         if options.get("skills"):
             subagents[0]["skills"] = options["skills"]
 
     for index, spec in enumerate(subagents):
         if not spec.keys() & {"runnable", "graph_id"}:
-            ours = middleware_of(hook, is_main=False)
+            ours = HookMiddleware(pipeline, make_relay)  # no objection: it would be to the parent's edits
             subagents[index] = {**spec, "middleware": [*spec.get("middleware", ()), ours]}
-    options |= {"subagents": subagents, "middleware": [*options.get("middleware", ()), middleware_of(hook)]}
+    options |= {"subagents": subagents, "middleware": [*given, middleware_of(pipeline, make_relay)]}
     return deepagents.create_deep_agent(model, tools, **options)
 
 
@@ -74,7 +74,7 @@ def middleware(pipeline: Pipeline, *, backend: BackendProtocol | None = None) ->
         backend: The agent's backend. Without it, file paths are taken to start at a virtual `/` that is
             the project's root, as `FilesystemBackend` and `LocalShellBackend` have them by default.
     """
-    return middleware_of(_hook(pipeline, backend))
+    return middleware_of(pipeline, partial(_DeepRelay, backend))
 
 
 def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
@@ -104,10 +104,6 @@ def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
     return ShellWorkspace(run, root or run("pwd").text.strip())
 
 
-def _hook(pipeline: Pipeline, backend: BackendProtocol | None) -> Hook:
-    return Hook(pipeline, make_relay=partial(_DeepRelay, backend))
-
-
 def _main_backend(backend: BackendProtocol | None) -> Any:
     return backend.default if isinstance(backend, CompositeBackend) else backend
 
@@ -118,11 +114,13 @@ class _DeepRelay(MessageRelay):
     def __init__(
         self, backend: Any, dispatch: Dispatcher, call: ToolCall, *more: Any, **options: Any
     ) -> None:
-        self._main, self._routes = _main_backend(backend), tuple(getattr(backend, "routes", ()))
+        self._main = _main_backend(backend)
+        self._routes = tuple(getattr(backend, "routes", ()))
         self._is_virtual = self._main is None or (
             isinstance(self._main, FilesystemBackend) and self._main.virtual_mode
         )
-        self._asked, args = call.args, dict(call.args)
+        self._asked = call.args
+        args = dict(call.args)
         if (name := _PATH_ARGUMENTS.get(call.name)) in args:
             args[name] = self._project_path(args[name])
         elif call.name == "submit_impact_plan" and isinstance(plan := args.get("module_plan"), list):
@@ -136,7 +134,8 @@ class _DeepRelay(MessageRelay):
         return {**args, **{name: self._asked[name] for name in kept if args[name] == self.call.args[name]}}
 
     def read(self, native: Any) -> ToolResult:
-        result, exit_code = super().read(native), field(field(native, "artifact"), "exit_code")
+        result = super().read(native)
+        exit_code = field(native, "artifact", "exit_code")
         if self.call.name != "execute" or exit_code is None:
             return result
         text = _EXIT_LINES.sub("", result.text)

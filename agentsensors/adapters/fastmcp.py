@@ -7,7 +7,7 @@ from typing import Any
 
 from agentsensors import Dispatcher, Pipeline, ToolCall
 from agentsensors.adapters._history import check_needs_no_history
-from agentsensors.adapters._hosting import needs
+from agentsensors.adapters._hosting import Attached, needs
 from agentsensors.adapters._wire import Function, Json
 
 with needs("fastmcp>=4.2", extra="fastmcp"):
@@ -43,10 +43,11 @@ class PipelineMiddleware(Middleware):
     def __init__(self, conversation: Pipeline | Dispatcher | Callable[[Request], Dispatcher]) -> None:
         check_needs_no_history(getattr(conversation, "middleware", ()), "MCP")
         self._conversation = conversation.open() if isinstance(conversation, Pipeline) else conversation
-        self._tools: weakref.WeakKeyDictionary[Dispatcher, ServerTools] = weakref.WeakKeyDictionary()
+        self._tools = Attached[ServerTools]()
 
     async def on_list_tools(self, context: Request, call_next: Function) -> Sequence[Tool]:
-        tools, listed = self._tools_of(context), await call_next(context)
+        tools = self._tools_of(context)
+        listed = await call_next(context)
         offered = tools.learn([_json(tool.to_mcp_tool()) for tool in listed])
         added = []
         for one in map(describe, tools.added.values()):
@@ -60,7 +61,8 @@ class PipelineMiddleware(Middleware):
     async def on_call_tool(self, context: Request, call_next: Function) -> Any:
         if self in _INSIDE.get():
             return await call_next(context)
-        tools, asked = self._tools_of(context), context.message
+        tools = self._tools_of(context)
+        asked = context.message
         if not tools.knows(asked.name) and context.fastmcp_context:
             await context.fastmcp_context.fastmcp.list_tools()
         native: Any = None
@@ -80,13 +82,12 @@ class PipelineMiddleware(Middleware):
             return original
 
         try:
-            reply: Json | None = await tools.call(ToolCall(asked.name, asked.arguments or {}), run)
+            reply = await tools.call(ToolCall(asked.name, asked.arguments or {}), run)
+            if reply is not original:
+                return _from_result(reply)
         except PassOn:
-            reply = original = None
             if isinstance(native, MCPError):
                 native = MCPError(**tools.redacted(_json(native.error)))
-        if reply is not original:
-            return _from_result(reply)
         if isinstance(native, Exception):
             raise native
         return native
@@ -94,10 +95,8 @@ class PipelineMiddleware(Middleware):
     def _tools_of(self, context: Request) -> ServerTools:
         given = self._conversation
         dispatch = given if isinstance(given, Dispatcher) else given(context)
-        if dispatch not in self._tools:
-            unowned: Any = weakref.proxy(dispatch)  # or the entry would keep its own key alive
-            self._tools[dispatch] = ServerTools(unowned)
-        return self._tools[dispatch]
+        unowned: Any = weakref.proxy(dispatch)  # or the entry would keep its own owner alive
+        return self._tools.get(dispatch, lambda: ServerTools(unowned))
 
 
 def _as_result(native: object) -> Json:
@@ -118,7 +117,7 @@ def _as_result(native: object) -> Json:
     }
 
 
-def _from_result(reply: Json | None) -> ToolResult:
+def _from_result(reply: Json) -> ToolResult:
     result = CallToolResult.model_validate(reply)
     kind = ToolResult if isinstance(result.structured_content, dict | None) else RawStructuredToolResult
     return kind(result.content, result.structured_content, result.meta, result.is_error)

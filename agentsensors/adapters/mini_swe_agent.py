@@ -52,9 +52,8 @@ class SensorAgent(DefaultAgent):
         super().__init__(model, env, **options)
         if max_characters:
             pipeline = Pipeline(_TemplateLimit(max_characters), pipeline, observe=pipeline.observe)
-        self._pipeline = pipeline
-        self._tools = tuple(tools)
-        self._shell = Shell(self._pipeline, tools=self._tools)
+        self._new_shell = partial(Shell, pipeline, tools=tuple(tools))
+        self._shell = self._new_shell()
 
     @property
     def dispatch(self) -> Dispatcher:
@@ -62,7 +61,7 @@ class SensorAgent(DefaultAgent):
         return self._shell.dispatch
 
     def run(self, task: str = "", **variables: Any) -> Json:
-        self._shell = Shell(self._pipeline, tools=self._tools)
+        self._shell = self._new_shell()
         return super().run(task, **variables)
 
     def add_messages(self, *messages: Json) -> list[Json]:

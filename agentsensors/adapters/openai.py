@@ -93,7 +93,9 @@ def _read(dispatch: Dispatcher, reply: Any) -> tuple[list[Any], ToolResult | Non
             raise TypeError(
                 f"Expected a chat completion, its message, a response or its output, not {reply!r:.80}."
             )
-        items, refusal, is_final = list(field(message, "tool_calls") or ()), cut_off(choice), True
+        items = list(field(message, "tool_calls") or ())
+        refusal = cut_off(choice)
+        is_final = True
     call_ids = list(map(_call_id, items))
     return items, refusal, follow_reply(dispatch, output or (), call_ids, is_final=is_final and not refusal)
 
@@ -103,7 +105,8 @@ def _calls(items: Sequence[Any], dispatch: Dispatcher) -> list[ToolCall]:
     calls = []
     for item in items:
         request = field(item, "function") or field(item, "custom") or item
-        name, free_text = field(request, "name") or "", field(request, "input")
+        name = field(request, "name") or ""
+        free_text = field(request, "input")
         args = parse_arguments(field(request, "arguments"))
         if free_text is not None:
             args = {"input": free_text}
@@ -119,7 +122,9 @@ def _write(items: Sequence[Any], results: Sequence[ToolResult], note: str | None
     answers: list[Any] = []
     chat_media: list[Any] = []
     for item, result in zip(items, results, strict=True):
-        kind, call_id, text = field(item, "type"), _call_id(item), unflagged_text(result)
+        kind = field(item, "type")
+        call_id = _call_id(item)
+        text = unflagged_text(result)
         if kind in _RESPONSES_CALLS:
             media = attachments(result, "responses")
             output = [{"type": "input_text", "text": text}, *media] if media else text

@@ -29,9 +29,17 @@ with needs("pydantic-ai-slim>=2.40", extra="pydantic-ai"):
         Tool,
         ToolDefinition,
         ToolReturn,
-        exceptions,
     )
     from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.exceptions import (
+        ApprovalRequired,
+        CallDeferred,
+        ModelRetry,
+        SkipToolExecution,
+        ToolFailed,
+        ToolFailedError,
+        ToolRetryError,
+    )
     from pydantic_ai.messages import (
         ModelMessage,
         ModelRequest,
@@ -77,8 +85,8 @@ def conversation(pipeline: Pipeline, messages: list[ModelMessage]) -> Iterator[D
 
 
 def _saved(messages: Sequence[ModelMessage]) -> Json | None:
-    holders = (message.metadata or {} for message in reversed(messages))
-    return next((metadata[STATE_KEY] for metadata in holders if STATE_KEY in metadata), None)
+    states = (field(message.metadata, STATE_KEY) for message in reversed(messages))
+    return next(filter(None, states), None)
 
 
 @dataclass
@@ -122,8 +130,10 @@ class _Capability(AbstractCapability[Any]):
         return [replace(one, description=texts[one.name] or None) for one in tool_defs if one.name in texts]
 
     async def before_model_request(self, ctx: Run, request_context: Any) -> Any:
-        history.notice_compaction(self.dispatch, _shown_results(request_context.messages))
-        return replace(request_context, messages=_with_recap(self.dispatch, request_context.messages))
+        messages = list(request_context.messages)
+        history.notice_compaction(self.dispatch, _shown_results(messages))
+        _insert_recap(self.dispatch, messages)
+        return replace(request_context, messages=messages)
 
     async def after_model_request(
         self, ctx: Run, *, request_context: Any, response: ModelResponse
@@ -138,7 +148,7 @@ class _Capability(AbstractCapability[Any]):
         self.holders = []
         # The request holds it too, because a streamed final reply enters the history as another object.
         for message in ctx.messages[-1], response:
-            if message is response or STATE_KEY not in (message.metadata or {}):
+            if message is response or not field(message.metadata, STATE_KEY):
                 message.metadata = dict(message.metadata or {})
                 self.holders.append(message.metadata)
         self._save()
@@ -152,7 +162,7 @@ class _Capability(AbstractCapability[Any]):
         async def invoke(passed: Json) -> Any:
             try:
                 return await handler(args if passed == asked else _validated(ctx, call.tool_name, passed))
-            except exceptions.ToolFailedError as failure:  # a result, and often a long one
+            except ToolFailedError as failure:  # a result, and often a long one
                 return failure
 
         reply = next((one for one in reversed(ctx.messages) if isinstance(one, ModelResponse)), None)
@@ -172,17 +182,10 @@ class _Capability(AbstractCapability[Any]):
 
 
 class _ReturnRelay(Relay):
-    pauses = (
-        exceptions.ApprovalRequired,
-        exceptions.CallDeferred,
-        exceptions.SkipToolExecution,
-        exceptions.ModelRetry,
-        exceptions.ToolRetryError,
-        exceptions.ToolFailed,
-    )
+    pauses = (ApprovalRequired, CallDeferred, SkipToolExecution, ModelRetry, ToolRetryError, ToolFailed)
 
     def read(self, native: Any) -> ToolResult:
-        if isinstance(native, exceptions.ToolFailedError):
+        if isinstance(native, ToolFailedError):
             return ToolResult(str(native), is_error=True, value=native)
         value, media = _split(native)
         if media:
@@ -190,13 +193,14 @@ class _ReturnRelay(Relay):
         return to_result(value)
 
     def output(self, result: ToolResult) -> Any:
-        text, native = flagged_text(result), self.native
+        text = flagged_text(result)
+        native = self.native
         if self.is_untouched(result, text):
-            if isinstance(native, exceptions.ToolFailedError):
+            if isinstance(native, ToolFailedError):
                 raise native
             return native
         if result.is_error:
-            raise exceptions.ToolFailed(text)  # ModelRetry would abort the run at the second refusal
+            raise ToolFailed(text)  # ModelRetry would abort the run at the second refusal
         value: Any = text
         if result.value is not None and (media := _split(native)[1]):
             value = [text, *media]
@@ -214,7 +218,7 @@ class _ControlRelay(_ReturnRelay):
 
 
 def _spec_of(tool: ToolDefinition) -> ToolSpec:
-    read_only = field(field(tool, "annotations"), "read_only") is True
+    read_only = field(tool, "annotations", "read_only") is True
     return ToolSpec(tool.name, tool.description or "", tool.parameters_json_schema, read_only=read_only)
 
 
@@ -228,18 +232,16 @@ def _shown_results(messages: Sequence[Any]) -> Iterator[history.Shown]:
                 yield None
 
 
-def _with_recap(dispatch: Dispatcher, messages: list[ModelMessage]) -> list[ModelMessage]:
-    """The messages of a request, with the recap where it was first shown, so that prompt caches hold."""
-    if not (text := history.recap(dispatch)):
-        return messages
-    calls = [[call.tool_call_id for call in field(one, "tool_calls") or ()] for one in messages]
-    position = max(history.recap_position(dispatch, calls) - 1, 0)
-    request = messages[position]
-    # Some releases write the request's messages back to the history, where the recap then stays.
-    if not isinstance(request, ModelRequest) or any(field(part, "content") == text for part in request.parts):
-        return messages
-    extended = replace(request, parts=[*request.parts, UserPromptPart(text)])
-    return [*messages[:position], extended, *messages[position + 1 :]]
+def _insert_recap(dispatch: Dispatcher, messages: list[ModelMessage]) -> None:
+    """Add the recap to the request that first showed it, so that prompt caches hold."""
+    if text := history.recap(dispatch):
+        position = max(history.recap_position(dispatch, messages, "tool_call_id") - 1, 0)
+        request = messages[position]
+        # Some releases write the request's messages back to the history, where the recap then stays.
+        if isinstance(request, ModelRequest) and all(
+            field(part, "content") != text for part in request.parts
+        ):
+            messages[position] = replace(request, parts=[*request.parts, UserPromptPart(text)])
 
 
 def _validated(ctx: Run, name: str, args: Json) -> Json:

@@ -64,15 +64,12 @@ class Shell:
             original = result.text
             return result
 
+        call = ToolCall("bash", {"command": line}, turn=turn)
         try:
-            own = _commands.read_call(line, self.dispatch)
+            own = _commands.read_call(call, self.dispatch)
         except ValueError as error:
             return ToolResult(str(error), is_error=True)
-        if own:
-            result = self.dispatch(attrs.evolve(own, turn=turn))
-        else:
-            call = ToolCall("bash", {"command": line}, turn=turn)
-            result = self.dispatch.relay(call, run_in_shell, pauses=pauses)
+        result = self.dispatch(own) if own else self.dispatch.relay(call, run_in_shell, pauses=pauses)
         return attrs.evolve(result, text=_commands.reword(result.text, self.dispatch, original, own))
 
     def forget(self) -> str:

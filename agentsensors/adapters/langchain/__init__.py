@@ -32,45 +32,42 @@ with needs("langchain>=1.3", extra="langchain"):
         shown_results,
         tool_node,
     )
-    from agentsensors.adapters.langchain._tools import described, every_tool, spec_of, wrap_tools
+    from agentsensors.adapters.langchain._tools import (
+        MessageRelay,
+        described,
+        every_tool,
+        spec_of,
+        wrap_tools,
+    )
 
 __all__ = ["PipelineState", "aconversation", "conversation", "middleware", "tool_node", "wrap_tools"]
 
 
 def middleware(pipeline: Pipeline) -> AgentMiddleware[Any, Any]:
     """The pipeline as one middleware for `create_agent`, with its own tools. Its state is the thread's."""
-    return middleware_of(Hook(pipeline))
+    return middleware_of(pipeline, MessageRelay)
 
 
-def middleware_of(hook: Hook, *, is_main: bool = True) -> AgentMiddleware[Any, Any]:
-    """Only the main agent is asked about finishing. A sub-agent would hear of its parent's edits."""
-    if is_main and history.declares(hook.pipeline.middleware, "objection"):
-        return _ObjectingMiddleware(hook)
-    return _AgentMiddleware(hook)
+def middleware_of(pipeline: Pipeline, make_relay: Function) -> AgentMiddleware[Any, Any]:
+    """The middleware for a main agent, which is asked about finishing."""
+    if history.declares(pipeline.middleware, "objection"):
+        return _ObjectingMiddleware(pipeline, make_relay)
+    return HookMiddleware(pipeline, make_relay)
 
 
 class _AgentState(AgentState[Any], PipelineState):
     pass
 
 
-class _AgentMiddleware(AgentMiddleware[Any, Any]):
-    """Sends tool calls through a hook, and fits each request to the model to the conversation's state."""
+class HookMiddleware(Hook, AgentMiddleware[Any, Any]):
+    """The hook as an agent's middleware, which also fits each request to the conversation's state."""
 
+    name = STATE_KEY
     state_schema = _AgentState
 
-    def __init__(self, hook: Hook) -> None:
-        self.tools = every_tool(hook.pipeline, ())
-        self._hook = hook
-
-    @property
-    def name(self) -> str:
-        return STATE_KEY
-
-    def wrap_tool_call(self, request: Any, handler: Function) -> Any:
-        return self._hook.run(request, handler)
-
-    async def awrap_tool_call(self, request: Any, handler: Function) -> Any:
-        return await self._hook.arun(request, handler)
+    def __init__(self, pipeline: Pipeline, make_relay: Function) -> None:
+        super().__init__(pipeline, make_relay)
+        self.tools = every_tool(pipeline, ())
 
     def wrap_model_call(self, request: ModelRequest, handler: Function) -> Any:
         request, update = self._prepare(request)
@@ -82,27 +79,21 @@ class _AgentMiddleware(AgentMiddleware[Any, Any]):
 
     def _prepare(self, request: ModelRequest) -> tuple[ModelRequest, Any]:
         """The request with the recap and the middleware's tools, and the update that saves what changed."""
-        live = LiveConversation(self._hook.pipeline, field(request.state, STATE_KEY))
+        live = LiveConversation(self.pipeline, field(request.state, STATE_KEY))
         history.notice_compaction(live.dispatch, shown_results(request.messages))
         own = {id(tool) for tool in self.tools}
         offered = [spec_of(one) for one in request.tools if isinstance(one, BaseTool) and id(one) not in own]
         texts = descriptions(live.dispatch, offered)
-        tools: list[Any] = []
-        for tool in request.tools:
-            if isinstance(tool, dict):  # the provider runs it, where no pipeline reaches
-                tools.append(tool)
-            elif tool.name in texts:
-                tools.append(described(tool, texts))
+        # A dict is a tool that the provider runs, where no pipeline reaches.
+        tools = [described(one, texts) for one in request.tools if isinstance(one, dict) or one.name in texts]
         messages = list(request.messages)
         if recap := history.recap(live.dispatch):
-            calls = [[call["id"] for call in field(one, "tool_calls") or ()] for one in messages]
-            messages.insert(history.recap_position(live.dispatch, calls), HumanMessage(recap))
-        changes = live.hand_over()
-        update: Any = Command(update=as_update(changes)) if changes["parts"] else None
-        return request.override(tools=tools, messages=messages), update
+            messages.insert(history.recap_position(live.dispatch, messages, "id"), HumanMessage(recap))
+        update = as_update(live)
+        return request.override(tools=tools, messages=messages), Command(update=update) if update else None
 
 
-class _ObjectingMiddleware(_AgentMiddleware):
+class _ObjectingMiddleware(HookMiddleware):
     """A class of its own, because the hook adds a step to the graph."""
 
     @hook_config(can_jump_to=["model"])
@@ -110,9 +101,9 @@ class _ObjectingMiddleware(_AgentMiddleware):
         last = state["messages"][-1]
         if not isinstance(last, AIMessage) and state.get("structured_response") is None:
             return None  # a `return_direct` tool ended the run
-        live = LiveConversation(self._hook.pipeline, state.get(STATE_KEY))
+        live = LiveConversation(self.pipeline, state.get(STATE_KEY))
         text = history.objection(live.dispatch)
-        update = as_update(live.hand_over())
+        update = as_update(live)
         if text:
             update |= {"messages": [HumanMessage(text)], "jump_to": "model"}
         return update

@@ -20,16 +20,17 @@ from agentsensors.adapters import _history as history
 from agentsensors.adapters._hosting import STATE_KEY, Attached, Batch, LiveConversation
 from agentsensors.adapters._wire import Function, Json, cut_off, field, joined_text
 from agentsensors.adapters.langchain._tools import MessageRelay, Tools, blocks_of, every_tool, spec_of
-from agentsensors.hosting import merge_state, state_changes
+from agentsensors.hosting import merge_state
 
 Graph = Pregel[Any, Any, Any, Any]
 
 _CHANGES = "changes"
 
 
-def as_update(changed: Json) -> Json:
-    """The update of a graph's state that merges `changed` into it."""
-    return {STATE_KEY: {_CHANGES: changed}}
+def as_update(live: LiveConversation) -> Json:
+    """The update of a graph's state that saves the conversation's changes. Empty if there are none."""
+    changes = live.hand_over()
+    return {STATE_KEY: {_CHANGES: changes}} if changes["parts"] else {}
 
 
 def _reduce(saved: Json, update: Json) -> Json:
@@ -58,11 +59,10 @@ def conversation(pipeline: Pipeline, graph: Graph, config: RunnableConfig) -> It
         graph: An agent or compiled graph that has a checkpointer.
         config: Names the thread.
     """
-    dispatch = pipeline.open(state=graph.get_state(config).values.get(STATE_KEY) or None)
-    before = dispatch.state()
-    yield dispatch
-    if (after := dispatch.state()) != before:
-        graph.update_state(config, as_update(state_changes(before, after)))
+    live = LiveConversation(pipeline, graph.get_state(config).values.get(STATE_KEY))
+    yield live.dispatch
+    if update := as_update(live):
+        graph.update_state(config, update)
 
 
 @asynccontextmanager
@@ -70,11 +70,10 @@ async def aconversation(
     pipeline: Pipeline, graph: Graph, config: RunnableConfig
 ) -> AsyncIterator[Dispatcher]:
     """As `conversation`, for an async checkpointer."""
-    dispatch = pipeline.open(state=(await graph.aget_state(config)).values.get(STATE_KEY) or None)
-    before = dispatch.state()
-    yield dispatch
-    if (after := dispatch.state()) != before:
-        await graph.aupdate_state(config, as_update(state_changes(before, after)))
+    live = LiveConversation(pipeline, (await graph.aget_state(config)).values.get(STATE_KEY))
+    yield live.dispatch
+    if update := as_update(live):
+        await graph.aupdate_state(config, update)
 
 
 def tool_node(pipeline: Pipeline, tools: Tools, **options: Any) -> ToolNode:
@@ -86,8 +85,9 @@ def tool_node(pipeline: Pipeline, tools: Tools, **options: Any) -> ToolNode:
         options: Further arguments of `ToolNode`.
     """
     hook = Hook(pipeline, messages_key=options.get("messages_key", "messages"), checks_history=True)
+    tools = every_tool(pipeline, tools)
     return ToolNode(
-        every_tool(pipeline, tools), wrap_tool_call=hook.run, awrap_tool_call=hook.arun, **options
+        tools, wrap_tool_call=hook.wrap_tool_call, awrap_tool_call=hook.awrap_tool_call, **options
     )
 
 
@@ -100,34 +100,35 @@ class _Step(NamedTuple):
     release: Function
 
 
-@attrs.frozen
+@attrs.define(slots=False, eq=False)
 class Hook:
     """Takes each tool call of a graph through the pipeline, and saves the state with its result.
 
     Attributes:
         pipeline: The pipeline.
+        make_relay: Makes the translator of one call, from the arguments of `MessageRelay`.
         messages_key: Where the graph's state has its messages.
         checks_history: Whether to look for a compaction in those messages. An agent's middleware does not,
             because it can look at the requests themselves.
-        make_relay: Makes the translator of one call, from the arguments of `MessageRelay`.
     """
 
     pipeline: Pipeline
+    make_relay: Function = MessageRelay
     messages_key: str = "messages"
     checks_history: bool = False
-    make_relay: Function = MessageRelay
     _steps: Attached[_Step] = attrs.Factory(Attached)
 
-    def run(self, request: ToolCallRequest, handler: Function) -> Any:
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Function) -> Any:
         step, relay = self._begin(request)
         return self._finish(step, relay.run(partial(_invoke, handler, request)))
 
-    async def arun(self, request: ToolCallRequest, handler: Function) -> Any:
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Function) -> Any:
         step, relay = self._begin(request)
         return self._finish(step, await relay.arun(partial(_invoke, handler, request)))
 
     def _begin(self, request: ToolCallRequest) -> tuple[_Step, MessageRelay]:
-        step, asked = self._step(request), request.tool_call
+        step = self._step(request)
+        asked = request.tool_call
         dispatch = step.live.dispatch
         if request.tool is not None and (spec := spec_of(request.tool)).read_only:
             dispatch.tools_for([spec])  # which is how a conversation learns of a tool
@@ -144,11 +145,10 @@ class Hook:
         messages = list(field(request.state, self.messages_key) or ())
         while messages and not isinstance(messages[-1], AIMessage):
             messages.pop()
-        checkpoint = getattr(request.runtime.execution_info, "checkpoint_id", None)
-        if not messages:  # the graph sent the call itself, and no model's reply is behind it
-            return _Step(LiveConversation(self.pipeline, saved), checkpoint, Batch(), lambda: None)
+        checkpoint = field(request.runtime.execution_info, "checkpoint_id")
         # A replay or a resumption loads the reply anew, so it never meets an earlier attempt's state.
-        reply = messages.pop()
+        # Without a reply, the graph sent the call itself, and its step is the turn.
+        reply = messages.pop() if messages else AIMessage("", id=checkpoint)
 
         def make() -> _Step:
             live = LiveConversation(self.pipeline, saved)
@@ -167,7 +167,7 @@ class Hook:
     def _finish(self, step: _Step, output: Any) -> Any:
         if all(map(step.batch.is_done.get, step.batch.calls)):
             step.release()
-        update = as_update(step.live.hand_over())
+        update = {STATE_KEY: {_CHANGES: step.live.hand_over()}}
         if isinstance(output, ToolMessage):
             return Command(update={self.messages_key: [output], **update})
         if isinstance(output, Command) and output.graph is None and isinstance(output.update, dict):

@@ -38,7 +38,8 @@ class MessageRelay(Relay):
         )
 
     def output(self, result: ToolResult) -> Any:
-        text, status = unflagged_text(result), "error" if result.is_error else "success"
+        text = unflagged_text(result)
+        status = "error" if result.is_error else "success"
         if self.seen is None:
             return ToolMessage(text, tool_call_id=self.call.id, name=self.call.name, status=status)
         if self.is_untouched(result, text):
@@ -90,7 +91,8 @@ def wrap_tools(
     Returns:
         The tools, the pipeline's own included, and a dispatcher for the conversation's state and ledger.
     """
-    dispatch, threads = pipeline.open(tools=map(spec_of, _as_tools(tools)), state=state), set[object]()
+    dispatch = pipeline.open(tools=map(spec_of, _as_tools(tools)), state=state)
+    threads = set[object]()
 
     def turn_of(config: Any) -> Any:
         config = ensure_config(config)
@@ -116,14 +118,14 @@ def _as_tools(tools: Tools) -> list[BaseTool]:
 
 def spec_of(tool: BaseTool) -> ToolSpec:
     # langchain.mcp nests an MCP tool's annotations, and langchain-mcp-adapters puts them at the top.
-    hints = field(field(field(tool.metadata, "mcp"), "tool"), "annotations") or tool.metadata
+    hints = field(tool.metadata, "mcp", "tool", "annotations") or tool.metadata
     read_only = field(hints, "read_only_hint") is True or field(hints, "readOnlyHint") is True
     return ToolSpec(tool.name, tool.description, read_only=read_only)
 
 
-def described(tool: BaseTool, texts: Json) -> BaseTool:
-    """The tool with its description among `texts`."""
-    if texts.get(tool.name, tool.description) == tool.description:
+def described(tool: Any, texts: Json) -> Any:
+    """The tool with its description among `texts`. A provider's own tool stays as it is."""
+    if isinstance(tool, dict) or texts.get(tool.name, tool.description) == tool.description:
         return tool
     return tool.model_copy(update={"description": texts[tool.name]})
 
@@ -141,12 +143,6 @@ def every_tool(pipeline: Pipeline, tools: Tools) -> list[BaseTool]:
     ]
 
 
-class _BareRelay(MessageRelay):
-    def output(self, result: ToolResult) -> Any:
-        output = super().output(result)
-        return output.content if self.call.id == _NO_ID and isinstance(output, ToolMessage) else output
-
-
 class _Wrapped(BaseTool):
     inner: BaseTool
     dispatch: Any
@@ -155,7 +151,7 @@ class _Wrapped(BaseTool):
     # ToolNode finds the arguments to inject in the input schema and in the annotations of `func`.
     @property
     def func(self) -> Any:
-        return getattr(self.inner, "func", None) or getattr(self.inner, "coroutine", None)
+        return field(self.inner, "func") or field(self.inner, "coroutine")
 
     def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
         return self.inner.get_input_schema(config)
@@ -172,11 +168,11 @@ class _Wrapped(BaseTool):
 
     def run(self, tool_input: Any, *more: Any, **options: Any) -> Any:
         relay, invoke = self._begin(self.inner.run, tool_input, more, options)
-        return relay.run(invoke)
+        return _as_asked(relay.run(invoke))
 
     async def arun(self, tool_input: Any, *more: Any, **options: Any) -> Any:
         relay, invoke = self._begin(self.inner.arun, tool_input, more, options)
-        return await relay.arun(invoke)
+        return _as_asked(await relay.arun(invoke))
 
     def _run(self) -> None:
         raise NotImplementedError("`run` goes straight to the inner tool")
@@ -196,4 +192,9 @@ class _Wrapped(BaseTool):
             injected = {name: args[name] for name in args.keys() - asked}
             return run(given if passed == asked else {**passed, **injected}, *more, **options)
 
-        return _BareRelay(self.dispatch, call, Batch()), invoke
+        return MessageRelay(self.dispatch, call, Batch()), invoke
+
+
+def _as_asked(output: Any) -> Any:
+    """A caller that gave no call id expects bare content."""
+    return output.content if field(output, "tool_call_id") == _NO_ID else output

@@ -68,7 +68,8 @@ class Proxy:
             program, *command[1:], stdin=pipe, stdout=pipe, limit=sys.maxsize, start_new_session=True
         )
         sys.stdout = sys.stderr  # a print in a user's middleware would spoil the protocol
-        client, server = asyncio.create_task(self._read_client()), asyncio.create_task(self._read_server())
+        client = asyncio.create_task(self._read_client())
+        server = asyncio.create_task(self._read_server())
         # The server has a process group of its own, so a signal that ended us would leave it behind.
         with suppress(NotImplementedError):  # as on Windows
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -105,7 +106,9 @@ class Proxy:
             case {"id": int() | str() as request, "method": str(method)}:
                 self._unanswered[request] = method
                 if method in ("tools/list", "tools/call"):
-                    self._tasks[request] = asyncio.create_task(self._answer(message))
+                    self._tasks[request] = asyncio.create_task(
+                        self._answer(request, method, message.get("params") or {})
+                    )
                     return
             case {"method": "notifications/cancelled", "params": {"requestId": int() | str() as request}}:
                 self._unanswered.pop(request, None)
@@ -169,26 +172,26 @@ class Proxy:
     def _tell_server(self, message: Json) -> None:
         self._server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
-    async def _answer(self, request: Json) -> None:
-        method, params = request["method"], request.get("params") or {}
+    async def _answer(self, request: object, method: str, params: Json) -> None:
         handle = self._list_tools if method == "tools/list" else self._call_tool
         try:
             try:
                 reply = {"jsonrpc": "2.0", "result": await handle(params)}
             except PassOn as passed:
                 reply = self._tools.redacted(*passed.args)
-            self._tell_client(reply | {"id": request["id"]})
+            self._tell_client(reply | {"id": request})
         except Exception as error:
             logger.exception("%s failed", method)
             text = f"agentsensors failed on {method} with {type(error).__name__}."
-            self._tell_client(_error(request["id"], INTERNAL_ERROR, text))
-        self._tasks.pop(request["id"], None)
-        self._unanswered.pop(request["id"], None)
+            self._tell_client(_error(request, INTERNAL_ERROR, text))
+        self._tasks.pop(request, None)
+        self._unanswered.pop(request, None)
 
     async def _list_tools(self, params: Json) -> Json:
         """Every page as one, since the pipeline must know all of the server's tools."""
         first = page = await self._ask("tools/list", params, "tools")
-        tools, cursors = list(page["tools"]), set[str]()
+        tools = list(page["tools"])
+        cursors = set[str]()
         # Any string is a cursor, the empty one too. One that comes again would lead to the same page.
         while (cursor := page.pop("nextCursor", None)) is not None and cursor not in cursors:
             if len(cursors) == _MAX_PAGES:

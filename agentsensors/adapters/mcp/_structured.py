@@ -124,7 +124,8 @@ def _check_format(validator: Any, name: str, value: Any, schema: Any) -> Iterato
 
 def _with_originals(data: Any, errors: Iterable[ValidationError]) -> Any:
     """Put back the strings that the schema insists on."""
-    wanted, pending = set(), list(errors)
+    wanted = set()
+    pending = list(errors)
     for error in pending:
         pending += error.context or ()
         if error.validator in ("enum", "const") or error.validator_value in _PLAIN_FORMATS:

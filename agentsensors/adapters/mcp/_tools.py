@@ -9,7 +9,7 @@ from typing import Any
 from agentsensors import Dispatcher, Halt, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._history import check_needs_no_history, declares
 from agentsensors.adapters._hosting import descriptions
-from agentsensors.adapters._wire import Function, Json, attachments, map_strings, parsed
+from agentsensors.adapters._wire import Function, Json, attachments, field, map_strings, parsed
 from agentsensors.adapters.mcp._structured import fits, restructured
 from agentsensors.hosting import encodable, media_blocks, to_result, with_exit_code
 
@@ -40,7 +40,8 @@ class ServerTools:
     def __init__(self, dispatch: Dispatcher) -> None:
         check_needs_no_history(dispatch.middleware, "MCP")
         self.added = {spec.name: spec for spec in dispatch.tools_for(())}
-        self._dispatch, self._in_order = dispatch, asyncio.Lock()
+        self._dispatch = dispatch
+        self._in_order = asyncio.Lock()
         self._listed: Json = {}
 
     async def answer(self, call: ToolCall, run: Callable[[ToolCall], Awaitable[ToolResult]]) -> ToolResult:
@@ -80,11 +81,11 @@ class ServerTools:
             PassOn: From `run`.
         """
         seen = None
-        schema = self._listed.get(call.name, {}).get("outputSchema")
+        schema = field(self._listed, call.name, "outputSchema")
 
         async def handler(call: ToolCall) -> ToolResult:
             nonlocal seen
-            reply = await run(self._listed.get(call.name, {}).get("name", call.name), call.args)
+            reply = await run(field(self._listed, call.name, "name") or call.name, call.args)
             if (safe := self.redacted(reply)) != reply:
                 reply = safe
                 if schema and not fits(reply.get("structuredContent"), schema):
@@ -189,7 +190,7 @@ def _text_of(block: object) -> str | None:
 def _text_blocks(reply: Json) -> list[Json]:
     """The blocks of text for the model. Some servers add a copy that is marked for the user alone."""
     blocks = [block for block in reply["content"] if _text_of(block) is not None]
-    return [one for one in blocks if (one.get("annotations") or {}).get("audience") != ["user"]] or blocks
+    return [one for one in blocks if field(one, "annotations", "audience") != ["user"]] or blocks
 
 
 def _with_text(reply: Json, text: str) -> list[Json]:
@@ -197,7 +198,8 @@ def _with_text(reply: Json, text: str) -> list[Json]:
     blocks = _text_blocks(reply)
     if not blocks:
         return [_text_block(text), *reply["content"]]
-    first, merged = blocks[0], set(map(id, blocks[1:]))
+    first = blocks[0]
+    merged = set(map(id, blocks[1:]))
     content = [one for one in reply["content"] if id(one) not in merged]
     change: Json = {"text": text}
     if first["type"] != "text":

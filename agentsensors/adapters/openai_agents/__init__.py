@@ -82,7 +82,8 @@ async def run(pipeline: Pipeline, agent: Agent[Any], input: Any, **options: Any)
             text = objection(dispatch)
         if not text:
             break
-        agent, input = result.last_agent, [{"role": "user", "content": text}]
+        agent = result.last_agent
+        input = [{"role": "user", "content": text}]
         if options.get("previous_response_id") or options.get("auto_previous_response_id"):
             options["previous_response_id"] = result.last_response_id
         elif options.get("session") is None and not options.get("conversation_id"):
@@ -102,7 +103,8 @@ def workspace(session: "BaseSandboxSession", root: str | None = None) -> ShellWo
     Raises:
         RuntimeError: No event loop is running.
     """
-    loop, loop_thread = asyncio.get_running_loop(), threading.current_thread()
+    loop = asyncio.get_running_loop()
+    loop_thread = threading.current_thread()
 
     def run(line: str) -> "subprocess.CompletedProcess[bytes]":
         if threading.current_thread() is loop_thread:  # waiting here would block the loop for ever

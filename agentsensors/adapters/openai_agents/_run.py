@@ -18,8 +18,8 @@ from agentsensors.hosting import merge_state
 
 Wrapper = RunContextWrapper[Any]
 
-_CALLS = ("function_call", "custom_tool_call", "shell_call", "apply_patch_call")
-_OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
+_CALLS = {"function_call", "custom_tool_call", "shell_call", "apply_patch_call"}
+_OUTPUTS = {f"{kind}_output" for kind in _CALLS}
 
 
 @contextmanager
@@ -76,10 +76,13 @@ class Conversations:
             if before is run.saved and live is run.live:
                 run.saved = after
 
-    def start_turn(self, wrapper: Wrapper, agent_name: str, calls: Json) -> None:
-        """Note a new reply, which has the tools `calls` by id."""
+    def follow_reply(self, wrapper: Wrapper, agent_name: str, output: Sequence[Any]) -> None:
+        """Start a turn for the calls among a reply's items."""
+        calls = {field(one, "call_id"): field(one, "name") for one in output if field(one, "type") in _CALLS}
+        self._runs.get(wrapper.usage, _RunState).batch = Batch(calls)
         with self.open(wrapper) as dispatch:
-            self._runs.get(wrapper.usage, _RunState).batch = Batch(calls)
+            if any(map(history.is_summary, output)):
+                history.forget(dispatch)
             history.watch_from(dispatch, list(calls))
             turn = dispatch.new_turn()
             # Agents that share a context may be in the middle of different replies. The SDK does not tell
@@ -90,7 +93,7 @@ class Conversations:
     async def relay(self, wrapper: Wrapper, kind: type[Relay], call: ToolCall, invoke: Function) -> Any:
         """The output for a call, through the run's conversation."""
         with self.open(wrapper) as dispatch:
-            name = field(field(wrapper, "agent"), "name") or self.agent_name
+            name = field(wrapper, "agent", "name") or self.agent_name
             call = attrs.evolve(call, turn=dispatch.host_state.get(f"turn of {name}"))
             return await kind(dispatch, call, self._runs.get(wrapper.usage, _RunState).batch).arun(invoke)
 
@@ -125,7 +128,7 @@ class Hooks(AgentHooks[Any]):
                 history.notice_prompt(dispatch, field(input_items[-1], "content"))
             kinds = {field(item, "type") for item in input_items}
             # With `previous_response_id` or `conversation_id`, a request has results without their calls.
-            if kinds & set(_CALLS) or not kinds & set(_OUTPUTS):
+            if kinds & _CALLS or not kinds & _OUTPUTS:
                 history.notice_compaction(dispatch, _shown_results(input_items))
                 _insert_recap(dispatch, input_items)
             else:
@@ -133,12 +136,7 @@ class Hooks(AgentHooks[Any]):
         await self._hooks.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Wrapper, agent: Agent[Any], response: Any) -> None:
-        if any(map(history.is_summary, response.output)):
-            with self._conversations.open(context) as dispatch:
-                history.forget(dispatch)
-        calls = [item for item in response.output if field(item, "type") in _CALLS]
-        names = {field(item, "call_id"): field(item, "name") for item in calls}
-        self._conversations.start_turn(context, agent.name, names)
+        self._conversations.follow_reply(context, agent.name, response.output)
         await self._hooks.on_llm_end(context, agent, response)
 
 
@@ -160,7 +158,7 @@ def _insert_recap(dispatch: Dispatcher, items: list[Any]) -> None:
     """Put the recap where it was first shown. The SDK sends this very list, and builds it anew each turn."""
     if not (text := history.recap(dispatch)):
         return
-    position = history.recap_position(dispatch, [[field(item, "call_id")] for item in items])
+    position = history.recap_position(dispatch, items, "call_id")
     # The API wants a reply's reasoning and text to stay next to its calls.
     while 0 < position < len(items) and _is_from_the_model(items[position - 1]):
         position -= 1

@@ -70,8 +70,9 @@ class _Failure(str):
 
 
 def spec_of(tool: FunctionTool) -> ToolSpec:
-    hints = field(tool, "_mcp_annotations")  # the SDK keeps an MCP tool's annotations nowhere else
-    return ToolSpec(tool.name, tool.description, read_only=field(hints, "read_only_hint") is True)
+    # The SDK keeps an MCP tool's annotations nowhere else.
+    read_only = field(tool, "_mcp_annotations", "read_only_hint") is True
+    return ToolSpec(tool.name, tool.description, read_only=read_only)
 
 
 def added_tool(spec: ToolSpec) -> FunctionTool:
@@ -106,7 +107,8 @@ def wrap_tool(conversations: Conversations, tool: Tool) -> Any:
 
 
 def _wrap_function(conversations: Conversations, tool: FunctionTool, wrapped: FunctionTool) -> None:
-    inner, is_typed = _marking_failures(tool), tool.output_json_schema is not None
+    inner = _marking_failures(tool)
+    is_typed = tool.output_json_schema is not None
 
     # The SDK reads this annotation: for a RunContextWrapper it would pass a context without the call.
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
@@ -213,7 +215,8 @@ async def _execute(
     conversations: Conversations, executor: Function, request: ShellCommandRequest
 ) -> ShellResult:
     """A local shell. Each command of a request is a call of its own, since each has its own exit code."""
-    data, outputs = request.data, []
+    data = request.data
+    outputs = []
 
     def execute(args: Json) -> Any:
         action = replace(data.action, commands=[args["command"]])
