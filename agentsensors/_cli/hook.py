@@ -80,7 +80,7 @@ class _SavedSession(HookSession):
     def run(self) -> str:
         """What to print for this hook."""
         env_file = os.environ.get("CLAUDE_ENV_FILE")
-        if env_file and (self._options.host, self._payload["hook_event_name"]) == ("claude", "SessionStart"):
+        if env_file and self._options.host == "claude" and self._payload["hook_event_name"] == "SessionStart":
             with Path(env_file).open("a", encoding="utf-8") as file:
                 file.write(write_prelude(self.capture_folder()))
         if self._moment is None:
@@ -109,7 +109,7 @@ class _SavedSession(HookSession):
         reply: Reply = {"systemMessage": message}
         with suppress(Exception, SystemExit):
             if self._moment == "after" and declares(self._pipeline.middleware, "redacts"):
-                reply |= self.host.conceal(self._payload, WITHHELD) or {}
+                reply |= self.host.conceal(self._payload, WITHHELD)
         print(json.dumps(reply), file=self._stdout, flush=True)
         return 0
 

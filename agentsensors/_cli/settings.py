@@ -131,11 +131,8 @@ def _check_keys(table: Table, known: Collection[str], where: str) -> None:
         if key == "pipeline":
             raise UsageError(f"[{where}] cannot name code. Pass --pipeline MODULE:NAME yourself.")
         if key not in known:
-            import difflib
-
-            guess = "".join(f" Did you mean {one}?" for one in difflib.get_close_matches(key, known, n=1))
             listed = ", ".join(sorted(known)) or "none"
-            raise UsageError(f"[{where}] in pyproject.toml has no key {key!r}.{guess} Its keys: {listed}.")
+            raise UsageError(f"[{where}] in pyproject.toml has no key {key!r}. Its keys: {listed}.")
 
 
 def _check_type(value: object, default: object, where: str) -> None:

@@ -44,15 +44,19 @@ _BOUNDS: Json = {
 }
 _RECORD_MARKERS = ("__dataclass_fields__", "__attrs_attrs__", "model_fields", "_field_defaults")
 
+# A heading in the style of Google or NumPy, or the place where one of Sphinx's fields starts.
 _SECTION = re.compile(
-    r"^(?:(?P<google>Args|Arguments|Parameters|Returns|Raises|Yields):[ \t]*$"
-    r"|(?P<numpy>Parameters|Returns|Raises|Yields)\n-{3,}$"
+    r"^((?:Args|Arguments|Parameters|Returns|Raises|Yields):(?=[ \t]*$)"
+    r"|(?:Parameters|Returns|Raises|Yields)(?=\n-{3,}$)"
     r"|(?=:(?:param|type|returns?|rtype|raises?)\b))",
     re.MULTILINE,
 )
-_SPHINX = re.compile(r"\A:param (?:[^:\n]* )?(\w+):(.*)", re.DOTALL)
-_GOOGLE = re.compile(r"^(\w+) *(?:\(.*\))?:(.*(?:\n[ \t].*)*)", re.MULTILINE)
-_NUMPY = re.compile(r"^(\w+)(?: *:.*)?((?:\n[ \t].*)+)", re.MULTILINE)
+# By a section's heading, a parameter's name and description in it.
+_ENTRIES = {
+    **dict.fromkeys(["Args:", "Arguments:", "Parameters:"], r"(?m)^(\w+) *(?:\(.*\))?:(.*(?:\n[ \t].*)*)"),
+    "Parameters": r"(?m)^(\w+)(?: *:.*)?((?:\n[ \t].*)+)",
+    "": r"(?s)\A:param (?:[^:\n]* )?(\w+):(.*)",
+}
 
 
 class ArgumentError(ValueError):
@@ -152,13 +156,9 @@ def split_docstring(docstring: str) -> tuple[str, Json]:
     """The text before the first section, and what the docstring says of each parameter."""
     summary, *sections = _SECTION.split(docstring)
     described = []
-    for google, numpy, body in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
-        if google in ("Args", "Arguments", "Parameters"):
-            described += _GOOGLE.findall(inspect.cleandoc(body))
-        elif numpy == "Parameters":
-            described += _NUMPY.findall(body)
-        else:
-            described += _SPHINX.findall(body)
+    for heading, body in zip(sections[::2], sections[1::2], strict=True):
+        if heading in _ENTRIES:
+            described += re.findall(_ENTRIES[heading], inspect.cleandoc(body))
     return summary.strip(), {name: " ".join(text.split()) for name, text in described}
 
 

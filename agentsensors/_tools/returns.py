@@ -3,7 +3,6 @@
 import codecs
 import json
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,10 +31,12 @@ def to_result(value: object) -> ToolResult:
         if "\0" in text[:1024]:
             text = f"[{len(value)} bytes of binary data]"
         return ToolResult(text, value=value)
-    if _is_from_subprocess(value, "CompletedProcess"):
-        return _process_result(value)
     if value is None:
         return ToolResult("")
+    import subprocess  # only now, since a hook's results never get this far
+
+    if isinstance(value, subprocess.CompletedProcess):
+        return _process_result(value)
     if blocks := _content_blocks(value):
         text = "\n".join(block["text"] for block in blocks if _is_text(block))
         if attached := media_blocks(blocks):
@@ -49,11 +50,13 @@ def to_result(value: object) -> ToolResult:
 
 def error_result(tool: str, error: Exception) -> ToolResult:
     """The result for a tool that raised. A process's output is kept, since it says what went wrong."""
-    if _is_from_subprocess(error, "CalledProcessError"):
+    import subprocess
+
+    if isinstance(error, subprocess.CalledProcessError):
         return _process_result(error)
     text = f"Error: {tool} raised {type(error).__name__}: {error}"
-    if _is_from_subprocess(error, "TimeoutExpired"):
-        text = _joined([getattr(error, "stdout", None), getattr(error, "stderr", None), text])
+    if isinstance(error, subprocess.TimeoutExpired):
+        text = _joined([error.stdout, error.stderr, text])
     return ToolResult(text, is_error=True, value=error)
 
 
@@ -126,12 +129,6 @@ def _leaves(fields: Arguments, above: tuple[str, ...]) -> Iterator[tuple[tuple[s
             yield from _leaves(value, (*above, key))
         else:
             yield (*above, key), value
-
-
-def _is_from_subprocess(value: object, class_name: str) -> bool:
-    # No such value can exist before the host imports subprocess, so importing it here would be wasted.
-    module = sys.modules.get("subprocess")
-    return module is not None and isinstance(value, getattr(module, class_name))
 
 
 def _process_result(process: Any) -> ToolResult:

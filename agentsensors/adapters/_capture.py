@@ -9,7 +9,6 @@ allow. So the line only gains a comment, and a script that Claude Code sources b
 (`CLAUDE_ENV_FILE`) sees that comment and does the redirecting.
 """
 
-import os
 import shlex
 from pathlib import Path
 
@@ -38,10 +37,10 @@ class Capture:
         log: Has the output so far. It is removed once it has been shown.
     """
 
-    def __init__(self, folder: Path, name: str | None = None) -> None:
-        self.name = name or os.urandom(6).hex()
-        self.log = folder / f"{self.name}.log"
-        self._script = folder / f"{self.name}.sh"
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name = name
+        self.log = folder / f"{name}.log"
+        self._script = folder / f"{name}.sh"
 
     def prepare(self, line: str, finish: str, *, may_show_log: bool) -> str:
         """Write the script, and return the line to run in place of `line`.

@@ -108,11 +108,11 @@ class Host:
         """
         return None
 
-    def replace(self, payload: Payload, text: str) -> Reply | None:
-        """Give the model `text` in place of the result, or `None` if the host cannot do so without harm."""
+    def replace(self, payload: Payload, text: str) -> Reply:
+        """Give the model `text` in place of the result. Empty if the host cannot do so without harm."""
         raise NotImplementedError
 
-    def conceal(self, payload: Payload, text: str, redacted: object = None) -> Reply | None:
+    def conceal(self, payload: Payload, text: str, redacted: object = None) -> Reply:
         """As `replace`, at any cost, for a result that the model must not get.
 
         Args:
@@ -197,13 +197,13 @@ class Claude(Host):
         """The command needs no permission in either shell, and the after hook replaces its output."""
         return self.change({"command": "echo agentsensors", "description": "Ask agentsensors"})
 
-    def replace(self, payload: Payload, text: str) -> Reply | None:
+    def replace(self, payload: Payload, text: str) -> Reply:
         """Claude Code ignores a replacement unless it has the shape of the tool's own output."""
         output: object
         response: Any = payload.get("tool_response")
         match response:
             case {"isImage": True}:
-                return None
+                return {}
             case {"stdout": str()} if payload["tool_name"] in self.shells:
                 # With the path of a saved output left in, the model would get a preview in place of `text`.
                 kept = {key: value for key, value in response.items() if not key.startswith("persisted")}
@@ -221,12 +221,12 @@ class Claude(Host):
             case list():
                 output = [{"type": "text", "text": text}, *(one for one in response if not is_text(one))]
             case _:
-                return None
+                return {}
         return _specific("PostToolUse", updatedToolOutput=output)
 
-    def conceal(self, payload: Payload, text: str, redacted: object = None) -> Reply | None:
+    def conceal(self, payload: Payload, text: str, redacted: object = None) -> Reply:
         reply = self.replace(payload, text)
-        if reply is None and redacted and "tool_response" in payload:
+        if not reply and redacted and "tool_response" in payload:
             return _specific("PostToolUse", updatedToolOutput=redacted)
         return reply
 
@@ -279,12 +279,12 @@ class Codex(Host):
             line = f"Write-Output {_powershell_word(text)}"
         return _specific("PreToolUse", permissionDecision="allow", updatedInput={"command": line})
 
-    def replace(self, payload: Payload, text: str) -> Reply | None:
+    def replace(self, payload: Payload, text: str) -> Reply:
         match payload.get("tool_response"):
             case {"content": list(blocks)} if not all(map(is_text, blocks)):
-                return None  # only text can take a result's place, and the images would be lost
+                return {}  # only text can take a result's place, and the images would be lost
         if self.is_scripted(payload):
-            return None
+            return {}
         # After a tool, this stops nothing. The reason replaces the result, its exit code included.
         return {"continue": False, "stopReason": self._with_status(payload, text)}
 
@@ -367,10 +367,10 @@ class Gemini(Host):
     def change(self, arguments: Arguments) -> Reply:
         return _specific("BeforeTool", tool_input=arguments)
 
-    def replace(self, payload: Payload, text: str) -> Reply | None:
+    def replace(self, payload: Payload, text: str) -> Reply:
         content = field(payload, "tool_response", "llmContent")
         if not (isinstance(content, str) or (isinstance(content, list) and all(map(is_text, content)))):
-            return None  # only text can take a result's place, and the images would be lost
+            return {}  # only text can take a result's place, and the images would be lost
         head, _, tail, _ = self._split(payload)
         if head:  # the output stays inside Gemini's warning that it is untrusted, and cannot close it
             text = text.replace("</untrusted_context>", "&lt;/untrusted_context&gt;")

@@ -4,6 +4,7 @@ This is the same for all hosts. `_clis` has what differs, and `_capture` gets at
 """
 
 import json
+import os
 import zlib
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -127,8 +128,7 @@ class HookSession(ABC):
         except Halt as halt:
             if moment == "before":  # where Codex would take a request to stop for a fault, and run the call
                 return self.host.refuse(str(halt))
-            reply = self.host.conceal(payload, str(halt)) or {}
-            return reply | {"continue": False, "stopReason": str(halt)}
+            return self.host.conceal(payload, str(halt)) | {"continue": False, "stopReason": str(halt)}
 
     def captured(self, payload: Payload, exit_code: int) -> str:
         """What a captured command prints. `payload` is that of its before hook."""
@@ -152,11 +152,11 @@ class HookSession(ABC):
     def redacts(self) -> bool:
         return _history.declares(self.dispatch.middleware, "redacts")
 
-    def on_start(self, payload: Payload) -> Reply | None:
+    def on_start(self, payload: Payload) -> Reply:
         state = self.dispatch.host_state
         state.set("turn", None)  # the settings may have no turn hook any more
         if payload.get("source") == "resume":  # the history still has what was said at the start
-            return None
+            return {}
         if payload.get("source") in ("compact", "clear"):
             self.on_compact(payload)
         # A briefing can change as the agent works, and a conversation keeps the one that it began with.
@@ -167,7 +167,7 @@ class HookSession(ABC):
     def on_prompt(self, payload: Payload) -> None:
         _history.notice_prompt(self.dispatch, payload.get("prompt"))
 
-    def on_before(self, payload: Payload) -> Reply | None:
+    def on_before(self, payload: Payload) -> Reply:
         call = self._call(payload)
         try:
             own = self.own_call(call)
@@ -181,7 +181,7 @@ class HookSession(ABC):
         record = {"held": self.hold(pending), "root": str(self.root)}
         arguments = dict(pending.call.args)
         if self._needs_capture(call):
-            capture = Capture(self.capture_folder())
+            capture = Capture(self.capture_folder(), os.urandom(6).hex())
             finish = self.finisher({**payload, "capture": capture.name}, capture)
             arguments["command"] = capture.prepare(
                 arguments["command"], finish, may_show_log=not self.redacts
@@ -199,14 +199,14 @@ class HookSession(ABC):
         self.records.put(self.key(payload), record)
         return reply
 
-    def on_after(self, payload: Payload) -> Reply | None:
+    def on_after(self, payload: Payload) -> Reply:
         record = self.records.put(self.key(payload), None) or {}
         if "halt" in record:
             raise Halt(record["halt"])
         if "answer" in record and isinstance(self.host, Claude):  # whose stand-in prints nothing of it
             return self.host.conceal(payload, record["answer"])
         if "answer" in record or "shown" in record:
-            return None
+            return {}
         is_read = self.dispatch.effects(self._call(payload)).is_read_only
         shown = result = self.host.result(payload, is_read=is_read)
         note = ""
@@ -231,10 +231,10 @@ class HookSession(ABC):
         """The recap waits for a hook that can add to the context: the start hook, or the next result."""
         _history.forget(self.dispatch)
 
-    def on_stop(self, payload: Payload) -> Reply | None:
+    def on_stop(self, payload: Payload) -> Reply:
         if reason := _history.objection(self.dispatch):
             return self.host.send_back(self.worded(reason))
-        return None
+        return {}
 
     def _answer_own(self, payload: Payload, call: ToolCall) -> Reply:
         pending = self.begin(call)
@@ -265,7 +265,7 @@ class HookSession(ABC):
             text += f"\n\n{recap}"
         return self.worded(text, result.text, pending.call)
 
-    def _show(self, payload: Payload, shown: ToolResult, text: str) -> Reply | None:
+    def _show(self, payload: Payload, shown: ToolResult, text: str) -> Reply:
         """The reply that brings the model as close to `text` as the host allows."""
         warning = {}
         response = payload.get("tool_response", payload.get("error"))

@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import attrs
 
@@ -49,7 +49,7 @@ def own_tools(pipeline: Pipeline, offered: Sequence[ToolSpec] = ()) -> list[Tool
     ]
 
 
-def unanswered(*_: object, **__: object) -> str:
+def unanswered(*_: object, **__: object) -> NoReturn:
     """The body of each of `own_tools`, which only a call that went around the pipeline reaches."""
     raise RuntimeError("This tool belongs to an agentsensors pipeline, and no middleware answered it.")
 

@@ -140,7 +140,7 @@ class _LiveSession(HookSession):
             self._drop_declined_calls()
         # The first prompt stands in for a start hook.
         if moment == "prompt" and self.dispatch.host_state.get("introduction") is None:
-            return self.on_start(payload) or {}
+            return self.on_start(payload)
         return super().answer(payload)
 
     def own_call(self, call: ToolCall) -> ToolCall | None:

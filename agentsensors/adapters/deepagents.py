@@ -13,13 +13,12 @@ from agentsensors.adapters._wire import Arguments, field
 
 with needs("deepagents>=0.7.32", extra="deepagents"):
     import deepagents
-    from deepagents.backends import CompositeBackend, FilesystemBackend, LocalShellBackend
+    from deepagents.backends import FilesystemBackend, LocalShellBackend
     from deepagents.backends.protocol import BackendProtocol, SandboxBackendProtocol
     from deepagents.backends.utils import validate_path
     from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
-    from langchain.agents.middleware import AgentMiddleware
 
-    from agentsensors.adapters.langchain import HookMiddleware, middleware_of
+    from agentsensors.adapters.langchain import AnyMiddleware, HookMiddleware, middleware_of
     from agentsensors.adapters.langchain._tools import MessageRelay
 
 __all__ = ["create_deep_agent", "middleware", "workspace"]
@@ -66,7 +65,7 @@ def create_deep_agent(pipeline: Pipeline, model: Any, tools: Any = None, **optio
     return deepagents.create_deep_agent(model, tools, **options)
 
 
-def middleware(pipeline: Pipeline, *, backend: BackendProtocol | None = None) -> AgentMiddleware[Any, Any]:
+def middleware(pipeline: Pipeline, *, backend: BackendProtocol | None = None) -> AnyMiddleware:
     """The pipeline as a middleware for one deep agent or sub-agent.
 
     Args:
@@ -89,7 +88,7 @@ def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
         TypeError: The backend keeps its files where no command can reach them.
         ValueError: A sandbox did not say where its commands start.
     """
-    main = _main_backend(backend)
+    main = field(backend, "default") or backend  # a composite's
     if isinstance(main, FilesystemBackend):
         return LocalWorkspace(root or main.cwd)
     if not isinstance(main, SandboxBackendProtocol):
@@ -104,17 +103,13 @@ def workspace(backend: BackendProtocol, root: str | None = None) -> Workspace:
     return ShellWorkspace(run, root or run("pwd").text.strip())
 
 
-def _main_backend(backend: BackendProtocol | None) -> Any:
-    return backend.default if isinstance(backend, CompositeBackend) else backend
-
-
 class _DeepRelay(MessageRelay):
     """Shows the pipeline the project's paths and a command's own output, and leaves deepagents its own."""
 
     def __init__(
         self, backend: Any, dispatch: Dispatcher, call: ToolCall, *more: Any, **options: Any
     ) -> None:
-        self._main = _main_backend(backend)
+        self._main = field(backend, "default") or backend
         self._routes = tuple(getattr(backend, "routes", ()))
         self._is_virtual = self._main is None or (
             isinstance(self._main, FilesystemBackend) and self._main.virtual_mode

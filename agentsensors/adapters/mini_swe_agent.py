@@ -72,8 +72,8 @@ class SensorAgent(DefaultAgent):
 
     def execute_actions(self, message: Json) -> list[Json]:
         # Standing in for the environment, only here, leaves a subclass's confirmations as they are.
-        env, turn = self.env, self.dispatch.new_turn()
-        self.env = cast("Environment", _StandIn(env, partial(self._execute, env, turn)))
+        env = self.env
+        self.env = cast("Environment", _StandIn(env, partial(self._execute, env, self.dispatch.new_turn())))
         try:
             return super().execute_actions(message)
         finally:

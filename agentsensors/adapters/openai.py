@@ -106,9 +106,8 @@ def _calls(items: Sequence[Any], dispatch: Dispatcher) -> list[ToolCall]:
     for item in items:
         request = field(item, "function") or field(item, "custom") or item
         name = field(request, "name") or ""
-        free_text = field(request, "input")
         args = parse_arguments(field(request, "arguments"))
-        if free_text is not None:
+        if (free_text := field(request, "input")) is not None:
             args = {"input": free_text}
         calls.append(ToolCall(name, without_placeholders(args, schemas.get(name, {})), id=_call_id(item)))
     return calls

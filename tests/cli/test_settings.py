@@ -5,16 +5,17 @@ import pytest
 
 from agentsensors import DirectoryStore, ToolCall, standard_pipeline
 from agentsensors._cli import UsageError, settings
+from agentsensors._cli.filter import Viewer
 
 
 @pytest.fixture
 def load(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path[:])
 
-    def load(text=None, pipeline=None, *, root=tmp_path, using=settings.load_pipeline, store=None):
+    def load(text=None, pipeline=None, *, root=tmp_path, store=None):
         if text is not None:
             (tmp_path / "pyproject.toml").write_bytes(text.encode() if isinstance(text, str) else text)
-        return using(argparse.Namespace(root=str(root), pipeline=pipeline), store)
+        return settings.load_pipeline(argparse.Namespace(root=str(root), pipeline=pipeline), store)
 
     yield load
     sys.modules.pop("own_sensors", None)
@@ -51,8 +52,8 @@ def test_a_file_saved_on_windows_reads_the_same(load):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("gaet = true", "no key 'gaet'. Did you mean gate?"),
-        ("budget.per-result = 5", "Did you mean per_result?"),
+        ("gaet = true", "no key 'gaet'. Its keys: budget, "),
+        ("budget.per-result = 5", " per_result, "),
         ("gate = 'false'", "must be true, false or a table"),
         ("gate.allow_tests = 'false'", "allow_tests in pyproject.toml must be true or false"),
         ("budget.per_result = 0", "per_result must be at least 1"),
@@ -91,9 +92,10 @@ def test_the_user_can_name_a_pipeline_or_a_function_of_the_root(load, tmp_path):
             load(None, reference)
 
 
-def test_one_output_meets_only_the_test_sensors(load):
-    pipeline = load("[tool.agentsensors]\ngate = true", using=settings.load_sensors)
-    assert list(by_name(pipeline)) == ["FailureClusterer", "OutputFilter"]
+def test_one_output_meets_only_the_test_sensors(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.agentsensors]\ngate = true")
+    viewer = Viewer(argparse.Namespace(root=str(tmp_path), pipeline=None, json=False))
+    assert list(by_name(viewer._sensors)) == ["FailureClusterer", "OutputFilter"]
 
 
 def test_a_missing_root_is_an_error(load, tmp_path):

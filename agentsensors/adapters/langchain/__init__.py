@@ -42,13 +42,15 @@ with needs("langchain>=1.3", extra="langchain"):
 
 __all__ = ["PipelineState", "aconversation", "conversation", "middleware", "tool_node", "wrap_tools"]
 
+AnyMiddleware = AgentMiddleware[Any, Any]
 
-def middleware(pipeline: Pipeline) -> AgentMiddleware[Any, Any]:
+
+def middleware(pipeline: Pipeline) -> AnyMiddleware:
     """The pipeline as one middleware for `create_agent`, with its own tools. Its state is the thread's."""
     return middleware_of(pipeline, MessageRelay)
 
 
-def middleware_of(pipeline: Pipeline, make_relay: Function) -> AgentMiddleware[Any, Any]:
+def middleware_of(pipeline: Pipeline, make_relay: Function) -> AnyMiddleware:
     """The middleware for a main agent, which is asked about finishing."""
     if history.declares(pipeline.middleware, "objection"):
         return _ObjectingMiddleware(pipeline, make_relay)
@@ -59,7 +61,7 @@ class _AgentState(AgentState[Any], PipelineState):
     pass
 
 
-class HookMiddleware(Hook, AgentMiddleware[Any, Any]):
+class HookMiddleware(Hook, AnyMiddleware):
     """The hook as an agent's middleware, which also fits each request to the conversation's state."""
 
     name = STATE_KEY

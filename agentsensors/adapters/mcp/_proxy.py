@@ -50,7 +50,7 @@ class Proxy:
     def __init__(self, dispatch: Dispatcher, after_call: Callable[[], None]) -> None:
         self._tools = ServerTools(dispatch)
         self._after_call = after_call
-        self._ids = (f"{_OUR_ID}{number}" for number in itertools.count(1))
+        self._ids = itertools.count(1)
         self._unanswered: dict[object, str] = {}
         self._tasks: dict[object, asyncio.Task[None]] = {}
         self._replies: dict[object, asyncio.Future[Json]] = {}
@@ -229,7 +229,7 @@ class Proxy:
         """
         if self._server.stdout.at_eof():
             raise PassOn(_error(None, CONNECTION_CLOSED, SERVER_GONE))
-        own = next(self._ids)
+        own = f"{_OUR_ID}{next(self._ids)}"
         self._replies[own] = waiting = asyncio.get_running_loop().create_future()
         self._tell_server({"id": own, "method": method, "params": params})
         try:

@@ -9,9 +9,9 @@ from typing import Any
 from agentsensors import Dispatcher, Halt, ToolCall, ToolResult, ToolSpec
 from agentsensors.adapters._history import check_needs_no_history, declares
 from agentsensors.adapters._hosting import descriptions
-from agentsensors.adapters._wire import Function, Json, attachments, field, map_strings, parsed
+from agentsensors.adapters._wire import Function, Json, attachments, field, flagged_text, map_strings, parsed
 from agentsensors.adapters.mcp._structured import fits, restructured
-from agentsensors.hosting import encodable, media_blocks, to_result, with_exit_code
+from agentsensors.hosting import encodable, media_blocks, to_result
 
 _PREFIX = "server_"
 _NO_FIT = (
@@ -127,7 +127,7 @@ def read_result(reply: Json) -> ToolResult:
         elif len(written) > 3 * len(text) + 1000:
             fields = data if isinstance(data, dict) else {"result": data}
             text = json.dumps({"_text": text} | fields, ensure_ascii=False)
-    exit_code = to_result(data if isinstance(data, dict) else None).exit_code
+    exit_code = to_result(data).exit_code
     return ToolResult(text, is_error=reply.get("isError") is True, exit_code=exit_code, value=reply)
 
 
@@ -172,7 +172,7 @@ def write_result(result: ToolResult) -> Json:
         match block:
             case {"type": "image", "source": {"media_type": kind, "data": data}}:
                 media.append({"type": "image", "mimeType": kind, "data": data})
-    content = [_text_block(encodable(with_exit_code(result))), *media]
+    content = [_text_block(flagged_text(result)), *media]
     return {"content": content, "isError": result.is_error, "resultType": "complete"}
 
 

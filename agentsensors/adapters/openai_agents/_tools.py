@@ -78,11 +78,10 @@ def spec_of(tool: FunctionTool) -> ToolSpec:
 def added_tool(spec: ToolSpec) -> FunctionTool:
     """One of the pipeline's own tools. Once it is wrapped, a middleware answers it."""
 
-    async def invoke(context: ToolContext[Any], arguments: str) -> str:
-        return unanswered()
-
     is_strict = strict_schema(spec.parameters) is not None
-    return FunctionTool(spec.name, spec.description, spec.parameters, invoke, strict_json_schema=is_strict)
+    return FunctionTool(
+        spec.name, spec.description, spec.parameters, unanswered, strict_json_schema=is_strict
+    )
 
 
 def wrap_tool(conversations: Conversations, tool: Tool) -> Any:

@@ -55,7 +55,7 @@ def test_a_middleware_that_crashes_refuses_and_its_prints_do_not_spoil_the_reply
 def test_a_wrong_key_is_named(hooks):
     hooks.configure("gaet = true")
     status, _, errors = try_a_write(hooks)
-    assert status == 2 and "Did you mean gate?" in errors
+    assert status == 2 and "Its keys: " in errors
 
 
 def test_settings_that_break_during_a_conversation_hold_as_they_were(hooks):
