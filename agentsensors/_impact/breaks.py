@@ -7,7 +7,7 @@ project as it was and as it is, and only a fault that is new counts.
 import ast
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import cache, partial
 from itertools import chain
@@ -176,7 +176,7 @@ class _Judge(Inference):
         if not call or value.is_instance or not (callee := value.meaning):
             return ""
         if value.classes:
-            signature, bound = constructor_of(value.classes, has_foreign_base=self._is_foreign(callee)), True
+            signature, bound = self._constructor(callee), True
         elif callee in self.referents(path, site.scope):  # a variable may hold a bound method
             owner = self.value(path[:-1], site.scope)
             is_static = "staticmethod" in callee.decorators or callee.short_name == "__new__"
@@ -189,6 +189,23 @@ class _Judge(Inference):
         if signature.is_coroutine and not _may_await(site):
             return "is async, and is not awaited"
         return signature.mismatch_of(call, int(bound))
+
+    def _constructor(self, made: Definition) -> "Signature | None":
+        """What making an instance takes, `self` included, if `__init__` or a dataclass's fields say."""
+        lineage = self.lineage(made)
+        if member(lineage, "__new__") or any(
+            _OTHER_DECORATOR.search(one.decorators) or _UNUSUAL_CLASS.search(one.source) for one in lineage
+        ):
+            return None
+        for cls in lineage:
+            if versions := cls.members.get("__init__"):
+                return signature_of(versions[-1])
+            if fields_of(cls) is not None and not self._is_foreign(made):
+                fields = {"self": True}
+                for one in reversed(lineage):
+                    fields |= fields_of(one) or {}
+                return Signature([*fields], [*fields], [name for name in fields if fields[name]])
+        return None
 
     def _of_override(self, method: Definition) -> str:
         name = method.short_name
@@ -364,24 +381,6 @@ def signature_of(function: Definition) -> Signature | None:
                 bool(listed.kwarg),
                 isinstance(node, ast.AsyncFunctionDef) and "yield" not in function.source,
             )
-    return None
-
-
-def constructor_of(lineage: Sequence[Definition], *, has_foreign_base: bool) -> Signature | None:
-    """What making an instance takes, `self` included, if `__init__` or a dataclass's fields decide that."""
-    if member(lineage, "__new__"):
-        return None
-    for cls in lineage:
-        if _OTHER_DECORATOR.search(cls.decorators) or _UNUSUAL_CLASS.search(cls.source):
-            return None
-    for cls in lineage:
-        for function in cls.members.get("__init__", [])[-1:]:
-            return signature_of(function)
-        if fields_of(cls) is not None and not has_foreign_base:
-            fields = {"self": True}
-            for one in reversed(lineage):
-                fields |= fields_of(one) or {}
-            return Signature([*fields], [*fields], [name for name in fields if fields[name]])
     return None
 
 

@@ -153,11 +153,11 @@ class WideIndex(Index):
     def _export(self, module: str, name: str, *, is_attribute: bool = True) -> Export:
         found = super()._export(module, name, is_attribute=is_attribute)
         for file, wanted in found.trail:
-            lazy = self.outline(file).members.get("__getattr__")
+            lazy = self.outline(file).module.members.get("__getattr__")
             if lazy and not found.meanings and (is_attribute or file != module):
                 # A lazy import may give whatever has that name in the package.
                 found.meanings.extend(lazy)
                 for other in sorted(self.files.paths):
                     if other.startswith(file.rpartition("/")[0]):
-                        found.meanings.extend(self.outline(other).members.get(wanted, ()))
+                        found.meanings.extend(self.outline(other).module.members.get(wanted, ()))
         return found

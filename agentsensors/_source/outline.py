@@ -112,11 +112,6 @@ class Outline:
     is_parsed: bool
 
     @property
-    def members(self) -> dict[str, list[Definition]]:
-        """Its top-level definitions, by name."""
-        return self.module.members
-
-    @property
     def scopes(self) -> list[Definition]:
         """The top level and the definitions. Together they hold all of the file's code."""
         return [self.module, *self.definitions]

@@ -127,7 +127,7 @@ def _argument_names(call: cst.Call) -> tuple[str, ...]:
 @cache
 def _read_fields(kind: type) -> list[str]:
     """The fields of a node that may hold uses. An `elif` and the statements in a block are other steps."""
-    if not issubclass(kind, cst.CSTNode) or issubclass(kind, cst.BaseNumber | cst.BaseSuite):
+    if not issubclass(kind, cst.CSTNode) or issubclass(kind, cst.BaseSuite):
         return []
     skipped = set(_DECLARING_FIELDS)
     if kind is cst.If:
@@ -215,7 +215,7 @@ class _StepReader:
         while pending:
             node = pending.pop()
             kind: Any = type(node)
-            if kind is cst.Name or kind is cst.Attribute:
+            if kind in (cst.Name, cst.Attribute):
                 path, inner = _dotted_path(node)
                 step.uses.append(NameUse(path, depth))
                 pending.append(inner)
@@ -225,7 +225,7 @@ class _StepReader:
                 pending.append(inner)
                 # Testing for a class runs none of its code.
                 arguments += [arg.value for arg in (node.args[:1] if path in _TYPE_TESTS else node.args)]
-            elif kind is tuple or kind is list:
+            elif kind in (tuple, list):
                 pending += node
             else:
                 if kind in _OPERATORS:
@@ -268,7 +268,6 @@ def _discard(step: CodeStep, value: Any) -> None:
         # A call made for its effect may alter its receiver and its arguments.
         if isinstance(value.func, cst.Attribute):
             step.binds |= _altered(value.func.value)
-        for arg in value.args:
-            step.binds |= _altered(arg.value)
+        step.binds.update(*(_altered(arg.value) for arg in value.args))
     elif not isinstance(value, cst.Yield | cst.Ellipsis | cst.SimpleString | cst.ConcatenatedString):
         step.discards = "value"

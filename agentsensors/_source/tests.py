@@ -27,7 +27,7 @@ class Tests:
 
     def find(self, file: str, parts: list[str]) -> tuple[Definition, Definition | None] | None:
         """The function that `file::Class::name` runs, and the class on which it runs."""
-        members, cls = self.names.outline(file).members, None
+        members, cls = self.names.outline(file).module.members, None
         for part in parts:
             if part not in members:
                 break
@@ -38,7 +38,7 @@ class Tests:
         return None
 
     def in_file(self, file: str) -> Iterator[tuple[Definition, Definition | None]]:
-        for name, (*_, last) in self.names.outline(file).members.items():
+        for name, (*_, last) in self.names.outline(file).module.members.items():
             if last.kind == "function" and name.startswith("test"):
                 yield last, None
             elif last.kind == "class" and (

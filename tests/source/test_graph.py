@@ -25,7 +25,7 @@ def write(tmp_path):
 def reached(root, file="main.py", limit=2):
     """The functions that `main` reaches."""
     names = Names(Files(root))
-    (main,) = names.outline(file).members["main"]
+    (main,) = names.outline(file).module.members["main"]
     found = reach(CallGraph(names), [{main: 0}], limit=limit)
     return {one.name for one in found if one.kind == "function"} - {"main"}
 
@@ -127,7 +127,7 @@ def test_a_call_reaches_the_implementation_and_none_of_its_overloads(write):
         def main(): parse("")
     """
     names = Names(Files(write({"main.py": source})))
-    (main,) = names.outline("main.py").members["main"]
+    (main,) = names.outline("main.py").module.members["main"]
     assert [one.line for one in CallGraph(names).links(main)] == [5]
 
 
@@ -196,7 +196,7 @@ def test_the_work_limit_is_the_same_with_a_warm_cache(write):
     def limited():
         names = Names(Files(root))
         names.limit = 500
-        (main,) = names.outline("main.py").members["main"]
+        (main,) = names.outline("main.py").module.members["main"]
         return len(reach(CallGraph(names), [{main: 0}], limit=0)), names.was_limited
 
     count, was_limited = limited()

@@ -116,7 +116,7 @@ def _lines_of(definition: Definition, text: str, line: int, length: int) -> list
     nearest = sorted(numbers, key=lambda number: max(line - number, 2 * (number - line)))
     numbers = {line, definition.line, *nearest[:length]}
     names = set(re.findall(r"(?<![\w.])\w+", "\n".join(lines[number - 1] for number in numbers)))
-    for name, (*_, constant) in outline_of(definition.file, text).members.items():
+    for name, (*_, constant) in outline_of(definition.file, text).module.members.items():
         if name in names and constant.kind == "variable" and constant.end - constant.start < _CONSTANT_LINES:
             numbers.update(range(constant.start, constant.end + 1))
     if definition.parent:
