@@ -1,7 +1,7 @@
 """The trace as it stands in a log.
 
 The section holds this JSON, as `packing` writes it:
-`{"tests": [id], "blocks": [[file, start, [line], failed, passed, on_import]], "latest": [[block]]}`,
+`{"tests": [id], "blocks": [[file, start, [line], failed, passed, on_import]]}`,
 with `failed` a hex mask over `tests`. Functions that no failing test and no import ran are left out.
 """
 
@@ -15,8 +15,6 @@ TITLE = "agentsensors trace"
 
 Place: TypeAlias = tuple[str, int, int]
 """A file, the first line of a code object in it, and a line of that code."""
-
-_LATEST_BLOCKS = 24
 
 
 class Block(NamedTuple):
@@ -42,16 +40,14 @@ class Trace(NamedTuple):
 
     Attributes:
         tests: The failing tests.
-        latest: For each, the indexes of the last blocks that it entered for the first time, the last first.
     """
 
     tests: Sequence[str] = ()
     blocks: Sequence[Block] = ()
-    latest: Sequence[Sequence[int]] = ()
 
 
 def summarise(failed: Mapping[str, Sequence[Place]], passed: Counter[Place], on_import: set[Place]) -> Trace:
-    """Group lines into blocks. `failed` gives each test's lines in the order in which they first ran."""
+    """Group lines into blocks."""
     tests = sorted(failed)
     masks = dict.fromkeys(on_import, 0)
     for bit, test in enumerate(tests):
@@ -63,16 +59,12 @@ def summarise(failed: Mapping[str, Sequence[Place]], passed: Counter[Place], on_
     for place, mask in sorted(masks.items()):
         lines[place[0], place[1], mask, passed[place], place in on_import].append(place[2])
     blocks = [Block(key[0], key[1], tuple(own), *key[2:]) for key, own in lines.items()]
-    index = {(block.file, block.start, line): n for n, block in enumerate(blocks) for line in block.lines}
-    latest = [
-        list(dict.fromkeys(index[place] for place in failed[test][::-1]))[:_LATEST_BLOCKS] for test in tests
-    ]
-    return Trace(tests, blocks, latest)
+    return Trace(tests, blocks)
 
 
 def write_section(trace: Trace) -> list[str]:
     blocks = [(*block[:3], f"{block.failed:x}", block.passed, int(block.on_import)) for block in trace.blocks]
-    return pack({"tests": list(map(Readable, trace.tests)), "blocks": blocks, "latest": trace.latest})
+    return pack({"tests": list(map(Readable, trace.tests)), "blocks": blocks})
 
 
 def read_section(text: str) -> Trace | None:
@@ -83,6 +75,6 @@ def read_section(text: str) -> Trace | None:
             Block(file, start, tuple(lines), int(failed, 16), passed, bool(on_import))
             for file, start, lines, failed, passed, on_import in data["blocks"]
         ]
-        return Trace(data["tests"], blocks, data["latest"])
+        return Trace(data["tests"], blocks)
     except (ValueError, TypeError, KeyError):
         return None
