@@ -1,10 +1,13 @@
 """The protocol: a call, its result, and what a middleware may yield and raise."""
 
 import inspect
+import logging
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, TypeAlias
 
 import attrs
+
+logger = logging.getLogger("agentsensors")
 
 
 def _own_copy(args: Mapping[str, Any] | None) -> Mapping[str, Any]:

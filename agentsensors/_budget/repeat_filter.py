@@ -94,7 +94,7 @@ class RepeatFilter:
             # A call that is answered again shows that its first answer was lost, and all that came after.
             is_retry = is_retry or (bool(call.id) and call_id == call.id)
             if is_retry:
-                shown.discard(key)
+                context.state.discard(key)
             elif subject == wanted and (call.turn is None or turn != call.turn):
                 found = label, lines
         return found
@@ -114,7 +114,7 @@ def _without_repeats(call: ToolCall, whole: ToolResult, context: Context, label:
     subject = _subject(call, context)
     for key, pending in _left_out(context).items():
         if pending == subject:  # the agent asks again for what was left out
-            _left_out(context).discard(key)
+            context.state.discard(key)
             return whole
     lines = split_lines(whole.text)
     shown = [line.raw for line in lines]

@@ -104,9 +104,9 @@ class FailureClusterer:
         return attrs.evolve(report, text=f"{report.text}\n{note}") if note else report
 
     def _explain_tests(self, call: ToolCall, result: ToolResult, run: "Run", context: Context) -> ToolResult:
-        from agentsensors._pipeline.history import record
+        from agentsensors._pipeline.history import recorded
 
-        progress = record(call, result, context)
+        progress = recorded(call, result, context).progress
         if not run.failures and run.verdict != "error":
             return result
         from agentsensors._clusterer.report.result import explain_failures

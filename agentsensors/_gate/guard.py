@@ -231,7 +231,7 @@ def _writes(target: WriteTarget, stats: StatCache) -> Iterator[WriteTarget]:
             return [path]
         if path.startswith("~/"):
             path = f"{stats.target('~').real}/{path[2:]}"
-        found = glob(stats.workspace, path, recursive=True)
+        found = glob(stats.workspace, path)
         stats.fetch(found)
         return found
 

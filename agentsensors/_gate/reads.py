@@ -119,7 +119,7 @@ def _look_at_files(scope: WriteScope, result: ToolResult, mentioned: list[str]) 
         trusted = asked
     elif reads:
         for pattern in filter(_is_pattern, reads):  # a name such as `[id].tsx` stands for itself too
-            asked += _names(workspace, [pattern, *glob(workspace, pattern, recursive=True)[:_MAX_FILES]])
+            asked += _names(workspace, [pattern, *glob(workspace, pattern)[:_MAX_FILES]])
         contents = workspace.read([*asked, *_namesakes(workspace, doubtful)][:_MAX_FILES], limit=_MAX_BYTES)
         lines = _telling_lines(contents)
         # A line such as `find ... -exec cat` may have shown any of these files, or none.

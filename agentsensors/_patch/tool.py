@@ -18,7 +18,6 @@ from agentsensors._workspace.protocol import FileChange, PathInfo, Workspace, Wo
 from agentsensors._workspace.roots import Root, as_workspace, existing_root
 
 _RETRY_SECONDS = 20
-_OVERTAKEN = "A file was changed by something else meanwhile"
 
 
 class PatchEdit(TypedDict):
@@ -82,7 +81,7 @@ def _apply(workspace: Workspace, edits: list[PatchEdit], encodings: Mapping[str,
                 "Read the files before you edit them again, and tell the user.",
                 is_error=True,
             )
-        overtaken = [_OVERTAKEN]
+        overtaken = ["A file was changed by something else meanwhile"]
     return _nothing_changed(overtaken)
 
 

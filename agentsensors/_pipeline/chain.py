@@ -1,15 +1,12 @@
 """Runs each middleware around what is inside it, and contains its faults."""
 
-import logging
 import re
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, Literal
 
 import attrs
 
-from agentsensors._protocol import Flow, Halt, Offload, Pauses, ToolCall, ToolResult
-
-logger = logging.getLogger("agentsensors")
+from agentsensors._protocol import Flow, Halt, Offload, Pauses, ToolCall, ToolResult, logger
 
 _COLOUR = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\([0-9A-Z])")
 
@@ -104,8 +101,7 @@ class Chain:
         # An exception from further in is the tool's. If this middleware lets it through, that is no fault.
         inner_raised = False
         try:
-            made = record.layer.middleware(call, self.context_for(record.layer, call))
-            flow = _generator(made)
+            flow = _generator(record.layer.middleware(call, self.context_for(record.layer, call)))
             step = next(flow)
             while True:
                 try:

@@ -1,6 +1,5 @@
 """What a middleware is given along with a call."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import PurePath
@@ -14,15 +13,13 @@ from agentsensors._pipeline.exchange import Exchange
 from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._pipeline.state import State
 from agentsensors._pipeline.store import Outputs
-from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._protocol import ToolCall, ToolResult, logger
 from agentsensors._text.fitting import Fits, Render
 
 if TYPE_CHECKING:
     from agentsensors._runs.diagnostics import CheckerRun
     from agentsensors._runs.model import Run
     from agentsensors._workspace.changes import Changes
-
-logger = logging.getLogger("agentsensors")
 
 
 @attrs.define(eq=False)

@@ -1,6 +1,5 @@
 """One conversation's way through a stack of middleware. A dispatcher drives it."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -12,26 +11,22 @@ from agentsensors._pipeline.chain import Chain, Layer, observe
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.drivers import drive
 from agentsensors._pipeline.exchange import Exchange
-from agentsensors._pipeline.layers import Middleware, name_of
-from agentsensors._pipeline.ledger import Ledger, entries, read_ledger
+from agentsensors._pipeline.ledger import entries
 from agentsensors._pipeline.read_output import READ_OUTPUT, answer_read_output, handle_in, read_output_spec
-from agentsensors._pipeline.state import ConversationState, State
+from agentsensors._pipeline.state import ConversationState
 from agentsensors._pipeline.store import Handles, Outputs, Store
-from agentsensors._protocol import Flow, Halt, Pauses, ToolCall, ToolResult
+from agentsensors._protocol import Flow, Halt, Pauses, ToolCall, ToolResult, logger
 from agentsensors._text.estimate import estimate_tokens
 from agentsensors._text.fitting import Count
 from agentsensors._tools.specs import ToolSpec
 from agentsensors._workspace.protocol import Workspace
 
-logger = logging.getLogger("agentsensors")
-
 # The library's own parts of the state. No Python name starts with a dot, so no middleware's does.
-_OUTPUTS, _CUTTERS, _LEDGER, _TURNS = ".outputs", ".cutters", ".ledger", ".turns"
+LEDGER = ".ledger"
 _MARKERS = ".markers"
 _NO_CALL = ToolCall("")
 
 
-@attrs.frozen(eq=False)
 class Stack:
     """A pipeline's layers and what they declare together. All of its conversations share it.
 
@@ -41,18 +36,22 @@ class Stack:
         workspace: The project whose files are watched for changes.
     """
 
-    layers: tuple[Layer, ...]
-    store: Store
-    observes: bool
-    cuts: bool
-    runners: tuple[Any, ...]
-    count: Count
-    workspace: Workspace | None
+    def __init__(self, layers: tuple[Layer, ...], store: Store, observes: bool) -> None:
+        self.layers = layers
+        self.store = store
+        self.observes = observes
+        self.cuts = any(layer.cuts for layer in layers)
+        self.count = _token_counter(layers)
+        self.runners: tuple[Any, ...] = ()
+        self.workspace: Workspace | None = None
+        for layer in layers:
+            declared = getattr(layer.middleware, "runners", ())
+            if isinstance(declared, list | tuple):
+                self.runners += tuple(one for one in declared if callable(one) and one not in self.runners)
+            if self.workspace is None and (root := getattr(layer.middleware, "watches", None)) is not None:
+                from agentsensors._workspace.roots import as_workspace
 
-    @classmethod
-    def of(cls, layers: tuple[Layer, ...], store: Store, observes: bool) -> "Stack":
-        cuts = any(layer.cuts for layer in layers)
-        return cls(layers, store, observes, cuts, _runners(layers), _token_counter(layers), _watched(layers))
+                self.workspace = as_workspace(root)
 
 
 class Conversation:
@@ -63,8 +62,8 @@ class Conversation:
         self.catalogue = catalogue
         self.parts = parts
         self._layers = stack.layers
-        self._handles = Handles(stack.store, parts[_OUTPUTS], parts[_CUTTERS])
-        self._outputs = {layer: Outputs(self._handles, layer.name) for layer in stack.layers}
+        self.handles = Handles(stack.store, parts[".outputs"], parts[".cutters"])
+        self._outputs = {layer: Outputs(self.handles, layer.name) for layer in stack.layers}
 
     def flow(
         self, call: ToolCall, innermost: Callable[[ToolCall], Flow] | None = None, pauses: Pauses = ()
@@ -91,8 +90,8 @@ class Conversation:
             except Exception:
                 logger.exception("A listener failed on the result of %s", call.name)
         exchange.close()
-        cutter = self._handles.cutter(handle_in(call)) if call.name == READ_OUTPUT else None
-        self.parts.add_all(_LEDGER, entries(call, exchange.records, result, self.stack.count, cutter))
+        cutter = self.handles.cutter(handle_in(call)) if call.name == READ_OUTPUT else None
+        self.parts.add_all(LEDGER, entries(call, exchange.records, result, self.stack.count, cutter))
         return delivered
 
     def tools(self, offered: Iterable[ToolSpec]) -> tuple[ToolSpec, ...]:
@@ -104,7 +103,10 @@ class Conversation:
         specs = tuple(offered)
         if self.stack.cuts and not self.stack.observes:
             specs += (read_output_spec(),)
-        self._trust_read_only(specs)
+        # Take a tool's own word that it only reads, unless the catalogue knows the tool.
+        known = self.catalogue
+        if names := [spec.name for spec in specs if spec.read_only and not known.knows(spec.name)]:
+            self.catalogue = attrs.evolve(known, tools={**dict.fromkeys(names, "search"), **known.tools})
         for spec in specs:
             self.catalogue.check(spec.name, spec.parameters.get("properties", ()))
         if self.stack.observes:
@@ -136,32 +138,16 @@ class Conversation:
             return ""
         return "\n".join(str(line).strip() for line in lines if line)
 
-    def state_of(self, middleware: Middleware) -> State:
-        """The state of that very middleware or, if it is not one of the layers, of its namesake."""
-        own = (layer.name for layer in self._layers if layer.middleware is middleware)
-        return self.parts[next(own, name_of(middleware))]
-
-    def save(self) -> dict[str, Any]:
-        self._handles.prune_cheaply()
-        return self.parts.save()
-
     def new_exchange(self) -> Exchange:
         stack = self.stack
         return Exchange(self.catalogue, stack.runners, stack.cuts, stack.workspace, self.redact)
-
-    def new_turn(self) -> str:
-        """A turn that this conversation has not had, even before a restart."""
-        return f"batch-{self.parts[_TURNS].add('batches')}"
-
-    def ledger(self) -> Ledger:
-        return read_ledger(self.parts.counters(_LEDGER))
 
     def _context(self, exchange: Exchange, layer: Layer, call: ToolCall) -> Context:
         return Context(self.parts[layer.name], self._outputs[layer], call, exchange)
 
     def _end(self, innermost: Callable[[ToolCall], Flow], exchange: Exchange, call: ToolCall) -> Flow:
         if call.name == READ_OUTPUT and self.stack.cuts and not self.stack.observes:
-            return (yield from answer_read_output(call, self._handles, exchange.offer))
+            return (yield from answer_read_output(call, self.handles, exchange.offer))
         if self.parts[_MARKERS].total("markers") and not self.stack.observes:
             from agentsensors._pipeline.markers import refusal
 
@@ -175,26 +161,10 @@ class Conversation:
         chain = Chain((), partial(self._context, self.new_exchange()), _to_the_driver, (Halt,), [])
         return drive(chain.redacted(call, ToolResult(text), self._layers)).text
 
-    def _trust_read_only(self, specs: Iterable[ToolSpec]) -> None:
-        """Take a tool's own word that it only reads, unless the catalogue knows the tool."""
-        known = self.catalogue
-        if names := [spec.name for spec in specs if spec.read_only and not known.knows(spec.name)]:
-            self.catalogue = attrs.evolve(known, tools={**dict.fromkeys(names, "search"), **known.tools})
-
 
 def _to_the_driver(call: ToolCall) -> Flow:
     result: ToolResult = yield call
     return result
-
-
-def _runners(layers: Iterable[Layer]) -> tuple[Any, ...]:
-    """Every middleware's runners, since one parse serves them all whatever their order."""
-    runners: list[Any] = []
-    for layer in layers:
-        declared = getattr(layer.middleware, "runners", ())
-        if isinstance(declared, list | tuple):
-            runners += [runner for runner in declared if callable(runner) and runner not in runners]
-    return tuple(runners)
 
 
 def _token_counter(layers: Iterable[Layer]) -> Count:
@@ -204,12 +174,3 @@ def _token_counter(layers: Iterable[Layer]) -> Count:
         if callable(count) and not isinstance(layer.middleware, Sequence):
             return count
     return estimate_tokens
-
-
-def _watched(layers: Iterable[Layer]) -> Workspace | None:
-    for layer in layers:
-        if (root := getattr(layer.middleware, "watches", None)) is not None:
-            from agentsensors._workspace.roots import as_workspace
-
-            return as_workspace(root)
-    return None

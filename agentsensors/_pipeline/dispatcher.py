@@ -1,6 +1,5 @@
 """The object that a host's loop calls."""
 
-import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -8,18 +7,16 @@ import attrs
 
 from agentsensors._effects.effects import Effects
 from agentsensors._pipeline import pending
-from agentsensors._pipeline.conversation import Conversation
+from agentsensors._pipeline.conversation import LEDGER, Conversation
 from agentsensors._pipeline.drivers import Handler, adrive, drive
-from agentsensors._pipeline.layers import Middleware
-from agentsensors._pipeline.ledger import Ledger
+from agentsensors._pipeline.layers import Middleware, name_of
+from agentsensors._pipeline.ledger import Ledger, read_ledger
 from agentsensors._pipeline.pending import PendingCall
 from agentsensors._pipeline.read_output import READ_OUTPUT
 from agentsensors._pipeline.state import State
-from agentsensors._protocol import Pauses, ToolCall, ToolResult
+from agentsensors._protocol import Pauses, ToolCall, ToolResult, logger
 from agentsensors._tools.specs import ToolLike, ToolSpec, to_specs
 from agentsensors._tools.toolbox import Toolbox, as_function
-
-logger = logging.getLogger("agentsensors")
 
 
 class Dispatcher:
@@ -86,15 +83,18 @@ class Dispatcher:
 
     def state(self) -> dict[str, Any]:
         """The conversation's state as versioned JSON data, for `bind(..., state=)` or `wrap(..., state=)`."""
-        return self._conversation.save()
+        self._conversation.handles.prune_cheaply()
+        return self._conversation.parts.save()
 
     def state_of(self, middleware: Middleware) -> State:
         """One middleware's live part of the state."""
-        return self._conversation.state_of(middleware)
+        # One that is not itself in the pipeline stands for its namesake.
+        own = (layer.name for layer in self._conversation.stack.layers if layer.middleware is middleware)
+        return self._conversation.parts[next(own, name_of(middleware))]
 
     def ledger(self) -> Ledger:
         """Calls, refusals and tokens so far, by tool and by middleware."""
-        return self._conversation.ledger()
+        return read_ledger(self._conversation.parts.counters(LEDGER))
 
     def forget(self) -> str:
         """Say that the host has compacted or dropped history, so that nothing counts as shown any more.
@@ -193,12 +193,13 @@ class Dispatcher:
 
     def new_turn(self) -> str:
         """A `turn` for the calls of one model reply, which this conversation has not had before."""
-        return self._conversation.new_turn()
+        return f"batch-{self._conversation.parts['.turns'].add('batches')}"
 
     def _one_turn(self, calls: Iterable[ToolCall]) -> list[ToolCall]:
         calls = list(calls)
         turn = next((call.turn for call in calls if call.turn is not None), None)
-        turn = self._conversation.new_turn() if turn is None else turn
+        if turn is None:
+            turn = self.new_turn()
         return [attrs.evolve(call, turn=turn) if call.turn is None else call for call in calls]
 
     def _concurrent_groups(self, calls: list[ToolCall]) -> list[list[ToolCall]]:

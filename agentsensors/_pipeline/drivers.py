@@ -1,7 +1,7 @@
 """Runs a flow to its end, with or without an event loop."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Callable, Generator
 from typing import Any, TypeAlias, TypeVar
 
 from agentsensors._protocol import Offload, Pauses, ToolCall, is_async
@@ -29,11 +29,12 @@ def drive(flow: Steps[T], handler: Handler | None = None, pauses: Pauses = ()) -
                 result: T = stop.value
                 return result
             try:
-                function, args = _as_work(step, handler)
-                value = function(*args)
-                if inspect.isawaitable(value):
-                    value = _wait_for(value)
-                resume, value = flow.send, _answer(step, value)
+                if isinstance(step, Offload):
+                    value = _waited_for(step.function(*step.args))
+                else:
+                    assert handler is not None, "a flow that ends in a toolbox yields no calls"
+                    value = to_result(_waited_for(handler(step)))
+                resume = flow.send
             except Exception as error:
                 # A StopIteration thrown through generators would come out as a RuntimeError.
                 if isinstance(error, pauses) or (
@@ -57,8 +58,12 @@ async def adrive(flow: Steps[T], handler: Handler | None = None, pauses: Pauses 
                 result: T = stop.value
                 return result
             try:
-                value = await _off_the_loop(*_as_work(step, handler))
-                resume, value = flow.send, _answer(step, value)
+                if isinstance(step, Offload):
+                    value = await _off_the_loop(step.function, *step.args)
+                else:
+                    assert handler is not None, "a flow that ends in a toolbox yields no calls"
+                    value = to_result(await _off_the_loop(handler, step))
+                resume = flow.send
             except Exception as error:
                 if isinstance(error, pauses):
                     raise
@@ -67,44 +72,33 @@ async def adrive(flow: Steps[T], handler: Handler | None = None, pauses: Pauses 
         flow.close()
 
 
-def _as_work(step: ToolCall | Offload, handler: Handler | None) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-    if isinstance(step, Offload):
-        return step.function, step.args
-    assert handler is not None, "a flow that ends in a toolbox yields no calls"
-    return handler, (step,)
-
-
-def _answer(step: ToolCall | Offload, value: Any) -> Any:
-    if isinstance(step, Offload):
-        return value
-    return to_result(value)
-
-
-async def _off_the_loop(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+async def _off_the_loop(function: Callable[..., Any], *args: Any) -> Any:
     import asyncio  # as slow to import as the whole core, and sync hosts never need it
 
     if is_async(function):
         return await function(*args)
-    value = await asyncio.to_thread(_call_for_future, function, args)
+
+    def call() -> Any:
+        try:
+            return function(*args)
+        except StopIteration as error:  # a future cannot hold one, and would never finish
+            raise RuntimeError("the function raised StopIteration") from error
+
+    value = await asyncio.to_thread(call)
     if inspect.isawaitable(value):
         return await value
     return value
 
 
-def _call_for_future(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    try:
-        return function(*args)
-    except StopIteration as error:  # a future cannot hold one, and would never finish
-        raise RuntimeError("the function raised StopIteration") from error
-
-
-def _wait_for(awaitable: Awaitable[Any]) -> Any:
+def _waited_for(value: Any) -> Any:
+    if not inspect.isawaitable(value):
+        return value
     import asyncio
     import contextvars
     from concurrent.futures import ThreadPoolExecutor
 
     async def wait() -> Any:
-        return await awaitable
+        return await value
 
     # On a thread of its own, because this one may already be running a loop, as in a notebook.
     with ThreadPoolExecutor(1) as pool:

@@ -1,7 +1,6 @@
 """What all the middleware share while one call and its result pass through them."""
 
 import json
-import logging
 import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from agentsensors._effects.catalogue import Catalogue
 from agentsensors._effects.effects import Effects, effects_of
 from agentsensors._pipeline.chain import LayerRecord
 from agentsensors._pipeline.store import Outputs
-from agentsensors._protocol import Offload, ToolCall, ToolResult
+from agentsensors._protocol import Offload, ToolCall, ToolResult, logger
 from agentsensors._text.fitting import Fits, Shorten
 from agentsensors._tools.returns import find_log, reports_failure
 from agentsensors._workspace.protocol import Workspace, WorkspaceError
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from agentsensors._workspace.changes import Changes
     from agentsensors._workspace.watch import Snapshot
 
-logger = logging.getLogger("agentsensors")
 
 # mocha then runs nothing, and reports that every test has passed.
 _DRY_RUN = re.compile(r"(?:mocha|test)\b[^;&|\n]{0,999} --dry-run\b")
@@ -66,17 +64,12 @@ class Exchange:
     _handles: dict[str, str | None] = attrs.Factory(dict)
     _offers: list[tuple[str, Shorten]] = attrs.Factory(list)
 
-    @property
-    def root(self) -> str | None:
-        if not self.workspace:
-            return None
-        return self.workspace.root.as_posix()
-
     def effects(self, call: ToolCall) -> Effects:
         for known, effects in self._effects:
             if known is call:
                 return effects
-        effects = effects_of(call, self.catalogue, self.root)
+        root = self.workspace.root.as_posix() if self.workspace else None
+        effects = effects_of(call, self.catalogue, root)
         self._effects.append((call, effects))
         return effects
 
@@ -117,9 +110,9 @@ class Exchange:
         additions: list[str] = []
         for record in self.records:
             received, returned = record.received, record.returned
-            if not (record.layer.cuts and received and returned) or returned.text == received.text:
+            if not (record.layer.cuts and received and returned):
                 continue
-            if result.text == received.text:  # the caller has already gone behind this one
+            if received.text in (returned.text, result.text):  # it cut nothing, or the caller is past it
                 continue
             before, found, after = result.text.partition(returned.text or "\0")
             if not found:
@@ -212,20 +205,19 @@ def _read_run(result: ToolResult, effects: Effects, runners: "Sequence[Runner]")
     """The run in the result of a call with these effects. Its log may be wrapped in the tool's own JSON."""
     if effects.picks_lines:
         return None  # after grep, no verdict can be trusted, and every line is one that the agent asked for
-    if any(_DRY_RUN.search(line) for line in effects.commands):
+    if any(map(_DRY_RUN.search, effects.commands)):
         return None
     from agentsensors._runs.parse import parse_run
 
     log = find_log(result)
     run = parse_run(log.text, log.exit_code, runners=runners)
-    if run is None or (_could_be_any_build(run) and not effects.runs_tests):
+    if run is None:
+        return None
+    # Code that does not compile or start looks the same under `cargo build` or `manage.py migrate`.
+    could_be_any_build = run.runner in ("cargo", "django") and run.verdict == "error" and run.passed is None
+    if could_be_any_build and not effects.runs_tests:
         return None
     if log.other_fields:
         note = f"Other fields of the result: {json.dumps(log.other_fields, ensure_ascii=False)}"
         return attrs.evolve(run, notes=(*run.notes, note))
     return run
-
-
-def _could_be_any_build(run: "Run") -> bool:
-    """Code that does not compile or start looks the same under `cargo build` or `manage.py migrate`."""
-    return run.runner in ("cargo", "django") and run.verdict == "error" and run.passed is None

@@ -165,8 +165,9 @@ class History:
         passed = set(map(latest.place, run.passed_tests))
         found = defaultdict(list)
         # A run that was cut off, or could not load its tests, hid failures that would now seem new.
-        is_after_cut = any(earlier.verdict in ("incomplete", "error") for earlier in self.runs()[-1:])
-        for age, earlier in enumerate(reversed(self.runs())):
+        runs = self.runs()
+        is_after_cut = runs and runs[-1].verdict in ("incomplete", "error")
+        for age, earlier in enumerate(reversed(runs)):
             old, changed = set(earlier.old), self.files.changed(earlier.versions)
             for test in list(earlier.failing):
                 name = failing.get(earlier.place(test), test)
@@ -207,13 +208,8 @@ def begin(context: Context) -> Versions:
     return dict(context.scratch["history.begun"])
 
 
-def record(call: ToolCall, result: ToolResult, context: Context) -> Progress | None:
-    """Add the call to the history, and return what its test run showed. Call this through `Offload`."""
-    return recorded(call, result, context).progress
-
-
 def recorded(call: ToolCall, result: ToolResult, context: Context) -> Recorded:
-    """As `record`, with the call's edits too. A call is added once, whoever asks."""
+    """Add the call to the history, once, whoever asks. Call this through `Offload`."""
     found: Recorded | None = context.scratch.get("history")
     if found:
         return found

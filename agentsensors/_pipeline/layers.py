@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from agentsensors._pipeline.chain import Layer
 from agentsensors._pipeline.context import Context
@@ -53,46 +53,30 @@ def to_layers(middleware: Sequence[Middleware]) -> tuple[Layer, ...]:
     layers: list[Layer] = []
     namesakes: Counter[str] = Counter()
     for one in middleware:
-        _check_callable(one)
+        if isinstance(one, type):
+            raise TypeError(f"Pipeline takes instances: write {one.__name__}(...), not {one.__name__}.")
+        if not callable(one):
+            raise TypeError(f"A middleware is a callable (call, context) -> Flow, not {one!r:.80}.")
         name = name_of(one)
         namesakes[name] += 1
         # Closures from one factory share a name but not a state. The first keeps the plain name.
         layer = _layer(one, name if namesakes[name] == 1 else f"{name}#{namesakes[name]}")
         for outer in layers:
-            _check_names(outer.middleware, one)
+            is_declared = getattr(outer.middleware, "name", None) or getattr(one, "name", None)
+            if is_declared and name_of(outer.middleware) == name:
+                raise ValueError(f"Two middleware are named {name}; give one another name=.")
             _check_order(outer, layer)
         layers.append(layer)
     return tuple(layers)
 
 
 def _layer(middleware: Middleware, name: str) -> Layer:
-    def declares(member: str) -> bool:
-        return bool(getattr(middleware, member, False))
-
-    on_fault = getattr(middleware, "on_fault", None)
+    cuts, parses, redacts = (bool(getattr(middleware, one, False)) for one in ("cuts", "parses", "redacts"))
+    on_fault: Any = getattr(middleware, "on_fault", None)
     # A misspelt policy refuses too: failing open could show what a redactor was meant to hide.
-    must_refuse = declares("redacts") or on_fault not in (None, "pass")
-    return Layer(
-        middleware,
-        name,
-        on_fault="refuse" if must_refuse else on_fault,
-        cuts=declares("cuts"),
-        parses=declares("parses"),
-        redacts=declares("redacts"),
-    )
-
-
-def _check_callable(middleware: object) -> None:
-    if isinstance(middleware, type):
-        name = middleware.__name__
-        raise TypeError(f"Pipeline takes instances: write {name}(...), not {name}.")
-    if not callable(middleware):
-        raise TypeError(f"A middleware is a callable (call, context) -> Flow, not {middleware!r:.80}.")
-
-
-def _check_names(outer: Middleware, inner: Middleware) -> None:
-    if name_of(outer) == name_of(inner) and any(getattr(one, "name", None) for one in (outer, inner)):
-        raise ValueError(f"Two middleware are named {name_of(inner)}; give one another name=.")
+    if redacts or on_fault not in (None, "pass"):
+        on_fault = "refuse"
+    return Layer(middleware, name, on_fault, cuts, parses, redacts)
 
 
 def _check_order(outer: Layer, inner: Layer) -> None:

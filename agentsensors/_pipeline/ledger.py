@@ -1,7 +1,6 @@
 """Accounts for the tokens that came into a conversation's pipeline and went out to the model."""
 
 import json
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,11 +11,9 @@ import attrs
 
 from agentsensors._pipeline.chain import LayerRecord
 from agentsensors._pipeline.read_output import READ_OUTPUT
-from agentsensors._protocol import ToolCall, ToolResult
+from agentsensors._protocol import ToolCall, ToolResult, logger
 from agentsensors._text.estimate import estimate_tokens
 from agentsensors._text.fitting import Count, tokens_by
-
-logger = logging.getLogger("agentsensors")
 
 # Counting a huge log in full would take longer than filtering it, so even samples stand for it.
 _SAMPLES = 64
@@ -58,8 +55,8 @@ class Ledger:
     @property
     def total(self) -> Tally:
         """All tools together."""
-        rows = [attrs.asdict(tally) for tally in self.tools.values()]
-        return Tally(**{column: sum(row[column] for row in rows) for column in _COLUMNS})
+        rows = self.tools.values()
+        return Tally(**{column: sum(getattr(row, column) for row in rows) for column in _COLUMNS})
 
     def __str__(self) -> str:
         headings = ("calls", "refused", "tokens in", "tokens out")

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeAlias
+from copy import copy
+from typing import Any
 
 import attrs
 
@@ -12,8 +13,6 @@ from agentsensors._pipeline.drivers import adrive, drive
 from agentsensors._pipeline.state import FORMAT, ConversationState, StateError
 from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
 from agentsensors._tools.returns import to_result
-
-_Steps: TypeAlias = Generator[Offload, Any, None]
 
 
 class PendingCall:
@@ -49,20 +48,12 @@ class PendingCall:
 
     def save(self) -> dict[str, Any]:
         """JSON data with which `Dispatcher.resume` goes on in another process. Save the state too."""
-        call = self._asked
         return {
             "format": FORMAT,
-            "call": {"name": call.name, "args": call.args, "id": call.id, "turn": call.turn},
+            "call": attrs.asdict(self._asked, recurse=False),
             "state": self._state_before.save(),
-            "journal": [_as_journal_entry(value) for value in self._offloaded],
+            "journal": list(map(_as_journal_entry, self._offloaded)),
         }
-
-    def _way_in(self, journal: Iterator[list[Any]]) -> _Steps:
-        step = yield from self._advance(None, journal)
-        if isinstance(step, ToolCall):
-            self.call = step
-        else:
-            self.result = step
 
     def _way_out(self, returned: ToolResult) -> Flow:
         reply = returned
@@ -96,10 +87,16 @@ class PendingCall:
             self._offloaded.append(value)
 
 
-def begin(conversation: Conversation, call: ToolCall) -> Generator[Offload, Any, PendingCall]:
-    """Take `call` inward, as far as the tool."""
+def begin(
+    conversation: Conversation, call: ToolCall, *journal: list[Any]
+) -> Generator[Offload, Any, PendingCall]:
+    """Take `call` inward, as far as the tool. The entries of a `journal` stand for its first slow work."""
     pending = PendingCall(conversation, call)
-    yield from pending._way_in(iter(()))
+    step = yield from pending._advance(None, iter(journal))
+    if isinstance(step, ToolCall):
+        pending.call = step
+    else:
+        pending.result = step
     return pending
 
 
@@ -118,9 +115,9 @@ def resume(conversation: Conversation, saved: Mapping[str, Any]) -> Generator[Of
         raise StateError("The saved call is damaged. Pass what PendingCall.save() returned.") from error
     stack = conversation.stack
     if "journal" not in saved:  # saved before 0.3.0, so nobody knows what the files were
-        stack = attrs.evolve(stack, workspace=None)
-    pending = PendingCall(Conversation(stack, conversation.catalogue, then), call)
-    yield from pending._way_in(iter(journal))
+        stack = copy(stack)
+        stack.workspace = None
+    pending = yield from begin(Conversation(stack, conversation.catalogue, then), call, *journal)
     if pending.result is not None:
         raise StateError(f"The call to {call.name} cannot be resumed: the pipeline now answers it itself.")
     then.join(conversation.parts)

@@ -63,7 +63,7 @@ class Pipeline:
         given = next((one for one in stores if one is not None), None)
         store = MemoryStore() if given is None else given
         observe = observe or _inherits_observing(middleware)
-        self.__attrs_init__(tuple(flat), merged, store, observe, given, Stack.of(layers, store, observe))
+        self.__attrs_init__(tuple(flat), merged, store, observe, given, Stack(layers, store, observe))
 
     def find(self, kind: type[T]) -> T:
         """The outermost middleware of a class, as in `pipeline.find(PlanLockGate).lock(dispatch)`.

@@ -100,7 +100,14 @@ def _open(handles: Handles, request: _Request) -> Shorten:
     if request.search:
         matches = list(islice(_matches(text, request.search, start, stop, first_line), _MATCHES_PER_PAGE + 1))
         counts = range(min(len(matches), 1), min(len(matches), _MATCHES_PER_PAGE) + 1)
-        return partial(largest_that_fits, partial(_match_page, request, matches), counts)
+
+        def match_page(count: int) -> str:
+            if not matches:
+                return f"[No line contains {request.search!r:.80}.]"
+            more = request.continuation(matches[count][0]) if count < len(matches) else "No more matches."
+            return "".join(f"{encodable(line)}\n" for _, line in matches[:count]) + f"[{more}]"
+
+        return partial(largest_that_fits, match_page, counts)
 
     def page(length: int) -> str:
         end = range_end(text, start, length) if start + length < stop else stop
@@ -130,10 +137,3 @@ def _matches(text: str, search: str, start: int, stop: int, line: int) -> Iterat
         # The next search starts at the match's end if the line was clipped, so that no match is skipped.
         start = max(found.end(), right - len(search) + 1) if line_end < 0 else right
         line += text.count("\n", found.start(), start)
-
-
-def _match_page(request: _Request, matches: list[tuple[int, str]], count: int) -> str:
-    if not matches:
-        return f"[No line contains {request.search!r:.80}.]"
-    more = request.continuation(matches[count][0]) if count < len(matches) else "No more matches."
-    return "".join(f"{encodable(line)}\n" for _, line in matches[:count]) + f"[{more}]"

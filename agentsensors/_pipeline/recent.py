@@ -40,8 +40,9 @@ class Recent:
     def add_or_renew(self, value: Any) -> list[Any]:
         """As `add`, but a value that is already there only becomes the latest."""
         with self._state.atomic():
-            for key in [key for key, known in self.items() if known == value]:
-                self.discard(key)
+            for key, known in self.items():
+                if known == value:
+                    self._state.discard(key)
             return self.add(value)
 
     def items(self) -> Iterator[tuple[str, Any]]:
@@ -49,9 +50,6 @@ class Recent:
         for key in self._keys():
             if (value := self._state.get(key)) is not None:  # a thread may have dropped it
                 yield key, value
-
-    def discard(self, key: str) -> None:
-        self._state.discard(key)
 
     def clear(self) -> None:
         for key in self._keys():

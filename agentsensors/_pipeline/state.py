@@ -21,6 +21,8 @@ _DISCARDED = [0, None]
 
 Saved: TypeAlias = dict[str, Any]
 
+_EMPTY_PART: Saved = {"values": {}, "counters": {}}
+
 
 class StateError(ValueError):
     """Saved state is damaged, or comes from a newer release."""
@@ -160,8 +162,9 @@ class ConversationState:
 def state_changes(before: Saved | None, after: Saved) -> Saved:
     """What `merge_state` must add to the saved state `before` to give `after`."""
     parts = {}
-    for name in dict.fromkeys([*after["parts"], *(before["parts"] if before else ())]):
-        old, new = _part(before, name), _part(after, name)
+    old_parts = before["parts"] if before else {}
+    for name in {**after["parts"], **old_parts}:
+        old, new = old_parts.get(name, _EMPTY_PART), after["parts"].get(name, _EMPTY_PART)
         values = {key: entry for key, entry in new["values"].items() if old["values"].get(key) != entry}
         values |= {key: list(_DISCARDED) for key in old["values"] if key not in new["values"]}
         counters = {
@@ -182,7 +185,7 @@ def merge_state(saved: Saved | None, update: Saved | None) -> Saved:
     """
     parts = dict(_checked(saved)["parts"]) if saved else {}
     for name, new in (_checked(update)["parts"] if update else {}).items():
-        old = _part(saved, name)
+        old = parts.get(name, _EMPTY_PART)
         values, counters = dict(old["values"]), dict(old["counters"])
         for key, entry in new["values"].items():
             if list(entry) == _DISCARDED:
@@ -204,11 +207,6 @@ def _precedence(entry: list[Any]) -> tuple[int, str]:
 def _check_key(key: object) -> None:
     if not isinstance(key, str):
         raise TypeError(f"A key of the state must be a string, not {key!r:.60}.")
-
-
-def _part(saved: Saved | None, name: str) -> Saved:
-    part: Saved | None = saved["parts"].get(name) if saved else None
-    return part or {"values": {}, "counters": {}}
 
 
 def _checked(saved: object) -> Mapping[str, Any]:

@@ -1,6 +1,5 @@
 """Where the originals of cut results are kept."""
 
-import logging
 import os
 import sys
 import threading
@@ -10,8 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from agentsensors._pipeline.state import State
-
-logger = logging.getLogger("agentsensors")
+from agentsensors._protocol import logger
 
 HANDLE_LENGTH = 10
 _KEY_LENGTH = 32
@@ -138,7 +136,7 @@ class Handles:
             logger.exception("The output store could not read %s", handle)
             raise LookupError(f"Output {handle} could not be read ({type(error).__name__}).") from error
         if text is None:
-            self._discard(handle)
+            self.discard(handle)
             raise LookupError(f"Output {handle} is no longer stored.")
         if _key_of(text) != key:
             raise LookupError(f"The stored copy of output {handle} is damaged.")
@@ -148,11 +146,6 @@ class Handles:
         """The name of the middleware that saved an output."""
         name: str | None = self._cutters.get(handle)
         return name
-
-    def release(self, handle: str, cutter: str) -> None:
-        """Drop a handle, unless another middleware has saved the same text since."""
-        if self.cutter(handle) == cutter:
-            self._discard(handle)
 
     def prune_cheaply(self) -> None:
         """Drop the handles whose text is gone, if the store can tell without reading it.
@@ -169,11 +162,11 @@ class Handles:
             for handle in self._keys.keys():  # noqa: SIM118 (a State is no dict)
                 key = self._keys.get(handle, "")
                 if not (key in store if isinstance(store, Container) else store.get(key) is not None):
-                    self._discard(handle)
+                    self.discard(handle)
         except Exception:  # a store that cannot be reached has lost nothing
             logger.exception("The output store could not say which outputs it still has")
 
-    def _discard(self, handle: str) -> None:
+    def discard(self, handle: str) -> None:
         self._keys.discard(handle)
         self._cutters.discard(handle)
 
@@ -199,7 +192,8 @@ class Outputs:
 
     def discard(self, handle: str) -> None:
         """Give up a handle that this middleware saved, so that the conversation's state stops growing."""
-        self._handles.release(handle, self._cutter)
+        if self._handles.cutter(handle) == self._cutter:  # another may have saved the same text since
+            self._handles.discard(handle)
 
 
 def _key_of(text: str) -> str:

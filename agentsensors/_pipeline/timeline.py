@@ -132,7 +132,9 @@ class Timeline:
             is_meant = path in self.now or posixpath.basename(path) in named or _SOURCE.search(path)
             if path == "." or (not is_meant and (only_tests or before == ABSENT)):
                 continue  # a command's output, such as a plot or a coverage report
-            if before is None and _seems_new(path, call):
+            # Without a root, a test or an experiment that is written whole is taken to be the agent's own.
+            may_be_own = before is None and _is_test_or_throwaway(path)
+            if may_be_own and _HANDLES_WHOLE_FILES.search(f"{call.name} {call.args}"[:200]):
                 before = ABSENT
             self.note(path, before, after)
             edited.append(path)
@@ -181,11 +183,6 @@ def _stash_after(steps: Iterable[Step], stash: str | None) -> str | None:
         elif _UNSTASH.match(line):
             stash = None
     return stash
-
-
-def _seems_new(path: str, call: ToolCall) -> bool:
-    """Without a root, a test or an experiment that is written whole is taken to be the agent's own."""
-    return _is_test_or_throwaway(path) and bool(_HANDLES_WHOLE_FILES.search(f"{call.name} {call.args}"[:200]))
 
 
 def _is_test_or_throwaway(path: str) -> bool:

@@ -1,7 +1,6 @@
 """Remembers across conversations how a project's tests are run, and which commands do not work there."""
 
 import json
-import logging
 import re
 from collections.abc import Iterator
 from os import PathLike
@@ -13,11 +12,9 @@ import attrs
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.history import recorded
 from agentsensors._progress.attempts import fingerprint
-from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
+from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult, logger
 from agentsensors._tools.returns import reports_failure
 from agentsensors._workspace.protocol import FileChange
-
-logger = logging.getLogger("agentsensors")
 
 _FORMAT = 1
 _MOST_FACTS = 5
@@ -97,10 +94,7 @@ class ProjectMemory:
         lessons = dict(_lessons(call, result, context))
         while lessons:
             data, facts = self._read()
-            if facts is None:
-                return
-            revised = _revised(facts, lessons)
-            if revised == facts:
+            if facts is None or (revised := _revised(facts, lessons)) == facts:
                 return
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch(0o600)

@@ -95,7 +95,7 @@ def _observe(call: ToolCall, result: ToolResult, context: Context) -> None:
     failures = Recent(state, "failures", _MOST_COMMANDS)
     for key, (known, _) in failures.items():
         if known == command:
-            failures.discard(key)
+            state.discard(key)
     has_failed = (result.exit_code or result.is_error) and not has_tested
     if effects.is_read_only:
         has_failed = (result.exit_code or 0) >= _NOT_RUNNABLE

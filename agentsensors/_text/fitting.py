@@ -1,15 +1,15 @@
 """Measures text against a limit, and finds the fullest form of it that fits."""
 
-import logging
+from bisect import bisect_left
 from collections.abc import Callable, Sized
+from functools import cache
 from math import ceil
 from typing import TypeAlias
 
 import attrs
 
+from agentsensors._protocol import logger
 from agentsensors._text.characters import encodable
-
-logger = logging.getLogger("agentsensors")
 
 Count: TypeAlias = Callable[[str], float | Sized]
 """A tokenizer: gives the number of tokens in a text, or the tokens themselves."""
@@ -28,15 +28,9 @@ def largest_that_fits(render: Callable[[int], str], sizes: range, fits: Fits) ->
     """The rendering at about the largest of `sizes` that fits, found by bisection, or `None`."""
     if sizes and fits(text := render(sizes[-1])):
         return text
-    best, low, high = None, 0, len(sizes) - 1
-    while low < high:
-        middle = (low + high) // 2
-        text = render(sizes[middle])
-        if fits(text):
-            best, low = text, middle + 1
-        else:
-            high = middle
-    return best
+    render = cache(render)
+    fitting = bisect_left(sizes[:-1], True, key=lambda size: not fits(render(size)))
+    return render(sizes[fitting - 1]) if fitting else None
 
 
 def tokens_by(count: Count, text: str) -> int:

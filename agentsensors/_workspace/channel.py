@@ -7,7 +7,6 @@ as one line of printable ASCII, and its output comes back encoded, between marks
 import base64
 import os
 import re
-import shlex
 from collections.abc import Callable
 from hashlib import md5
 
@@ -17,7 +16,8 @@ from agentsensors._workspace.protocol import WorkspaceError
 
 # Linux takes 128 KiB in one argument, and `run` may quote the line again for ssh, which lengthens it.
 _MAX_LINE = 60_000
-_ESCAPE_LENGTH = len(r"\0377")
+# As much as fits in a line, without ending inside an escape such as `\0377`.
+_PIECE = re.compile(rf".{{1,{_MAX_LINE}}}(?<!\\)(?<!\\0)(?<!\\0\d)(?<!\\0\d\d)")
 # An interactive shell may act on `!`, and the others would end the quotes or start an escape.
 _UNSAFE = re.compile(rb"[^ -~]|['\\!]")
 
@@ -49,11 +49,6 @@ printf '%s:end %s.\n' agentsensors "$(printf %s "$out" | tr -d ' \t\n' | $sum)"
 _REPLY = re.compile(r"agentsensors:(base64|od)\s(.*)agentsensors:end (\w+)\s+[\d-]+\.", re.DOTALL)
 
 
-def word(text: str) -> str:
-    """A shell word that stands for `text`, whatever it holds."""
-    return shlex.quote(text)
-
-
 def printing(data: bytes) -> str:
     """A shell command that prints exactly `data`."""
     return f"printf %b '{_escaped(data)}'"
@@ -82,7 +77,7 @@ def exchange(run: Callable[[str], object], script: str) -> bytes:
     # A script that is too long for a line goes into a private file, piece by piece.
     file = f'"${{TMPDIR:-/tmp}}/agentsensors-{os.urandom(12).hex()}"'
     sent = bytes_of(f"rm -f {file}\n") + framed
-    for piece in _pieces(_escaped(sent)):
+    for piece in _PIECE.findall(_escaped(sent)):
         _call(run, f"(umask 077; printf %b '{piece}' >>{file})")
     # Half a script must never run, and `run` may hide that a piece failed.
     # It is read as a string, since bash 3.2 takes the byte 255 in a script's file for its end.
@@ -92,17 +87,6 @@ def exchange(run: Callable[[str], object], script: str) -> bytes:
 
 def _escaped(data: bytes) -> str:
     return _UNSAFE.sub(lambda found: b"\\0%03o" % found[0][0], data).decode("ascii")
-
-
-def _pieces(escaped: str) -> list[str]:
-    pieces, start = [], 0
-    while start < len(escaped):
-        end = start + _MAX_LINE
-        if (split_escape := escaped.find("\\", end - _ESCAPE_LENGTH, end)) >= 0:
-            end = split_escape
-        pieces.append(escaped[start:end])
-        start = end
-    return pieces
 
 
 def _call(run: Callable[[str], object], line: str) -> str:

@@ -181,8 +181,9 @@ def committed_modes(workspace: Git, paths: Sequence[str], commit: str, folder: s
     wanted = [path.removeprefix(folder) for path in paths]
     if len(wanted) > _MOST_PATHS_IN_A_COMMAND:
         wanted = ["."]
-    command = ("--literal-pathspecs", "-C", f"./{folder}", "ls-tree", "-r", "-z", commit, "--", *wanted)
-    (output,) = workspace.git([command])
+    output = _ask(
+        workspace, "--literal-pathspecs", "-C", f"./{folder}", "ls-tree", "-r", "-z", commit, "--", *wanted
+    )
     modes = {folder + entry.partition("\t")[2]: entry[:6] for entry in _fields(output)}
     return {path: modes[path] for path in paths if path in modes}
 
@@ -229,8 +230,8 @@ def _hunk(text: str) -> Hunk:
 
 def commit_of(workspace: Git, revision: str) -> str | None:
     """The commit that a branch, a tag or another revision names, if there is one."""
-    (output,) = workspace.git([("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")])
-    return _text(output).strip() if output else None
+    output = _ask(workspace, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    return _text(output).strip() or None
 
 
 def changed_between(workspace: Git, one: str | None, other: str | None, folder: str = "") -> list[str]:
@@ -239,20 +240,23 @@ def changed_between(workspace: Git, one: str | None, other: str | None, folder: 
         return []
     commits = [commit for commit in (one, other) if commit]
     command = ("diff-tree", "--relative", "--no-renames") if len(commits) == 2 else ("ls-tree",)
-    (output,) = workspace.git([("-C", f"./{folder}", *command, "-r", "-z", "--name-only", *commits)])
+    output = _ask(workspace, "-C", f"./{folder}", *command, "-r", "-z", "--name-only", *commits)
     return [folder + path for path in _fields(output)]
 
 
 def last_move(workspace: Git) -> str:
     """Why `HEAD` last moved, in git's words, such as "checkout: moving from main to fix"."""
-    (entry,) = workspace.git([("reflog", "-1", "--no-show-signature", "--format=%gs")])
-    return _text(entry).strip()
+    return _text(_ask(workspace, "reflog", "-1", "--no-show-signature", "--format=%gs")).strip()
 
 
 def listed(workspace: Git, which: str, path: str) -> list[str] | None:
     """The "changed", "untracked" or "unversioned" files at a path, or `None` if git cannot say."""
-    (output,) = workspace.git([(*_READ_ONLY, *_LISTINGS[which], "-z", "--", path)])
+    output = _ask(workspace, *_READ_ONLY, *_LISTINGS[which], "-z", "--", path)
     return None if output is None else _fields(output)
+
+
+def _ask(workspace: Git, *arguments: str) -> bytes | None:
+    return workspace.git([arguments])[0]
 
 
 def _text(output: bytes | None) -> str:

@@ -108,12 +108,20 @@ class LocalWorkspace:
         with _ONE_THREAD, _one_process(self.root):
             try:
                 for swap in swaps:
-                    _make_folders(swap.path.parent, folders)
+                    for folder in reversed(swap.path.parents):
+                        if not folder.exists():
+                            folders.append(folder)
+                            folder.mkdir()
                     swap.prepare()
                 for swap in swaps:
                     swap.commit()
             except BaseException as error:
-                _undo(swaps, folders, error)
+                stuck = ", ".join(str(swap) for swap in reversed(swaps) if not swap.undo())
+                for folder in reversed(folders):
+                    with suppress(OSError):
+                        folder.rmdir()
+                if stuck and isinstance(error, Exception):
+                    raise WorkspaceError(f"{error}. These could not be put back: {stuck}") from error
                 if isinstance(error, _Stale):
                     return False
                 raise
@@ -237,13 +245,12 @@ class _Swap:
                 _write(self._original, before, status)
 
     def commit(self) -> None:
-        path = self.path
         self._check()  # again, since an editor takes no lock
         self._is_begun = True  # before the step, since an interrupt can come just after it
         if self.change.after is None:
-            path.unlink()
+            self.path.unlink()
         else:
-            self._staged.replace(path)
+            self._staged.replace(self.path)
 
     def undo(self) -> bool:
         path, before = self.path, self.change.before
@@ -279,18 +286,3 @@ def _write(path: Path, data: bytes, like: os.stat_result | None) -> None:
             with suppress(PermissionError):
                 os.chown(path, like.st_uid, like.st_gid)
         path.chmod(S_IMODE(like.st_mode))
-
-
-def _make_folders(folder: Path, made: list[Path]) -> None:
-    for missing in reversed([one for one in (folder, *folder.parents) if not one.exists()]):
-        made.append(missing)
-        missing.mkdir()
-
-
-def _undo(swaps: Sequence[_Swap], folders: Sequence[Path], error: BaseException) -> None:
-    stuck = [swap for swap in reversed(swaps) if not swap.undo()]
-    for folder in reversed(folders):
-        with suppress(OSError):
-            folder.rmdir()
-    if stuck and isinstance(error, Exception):
-        raise WorkspaceError(f"{error}. These could not be put back: {', '.join(map(str, stuck))}") from error

@@ -45,10 +45,10 @@ def project_path(path: str, info: PathInfo) -> str:
     return info.relative
 
 
-def glob(workspace: Workspace, pattern: str, *, recursive: bool = False) -> list[str]:
+def glob(workspace: Workspace, pattern: str) -> list[str]:
     """The paths that a shell pattern matches, sorted, and absolute if it is.
 
-    As in a shell, a wildcard matches no leading dot. With `recursive`, a part `**` matches any folders.
+    As in a shell, a wildcard matches no leading dot. A part `**` matches any folders.
     """
     parts = pattern.split("/")
     first = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), None)
@@ -58,30 +58,26 @@ def glob(workspace: Workspace, pattern: str, *, recursive: bool = False) -> list
         return []
     folder = "".join(f"{part}/" for part in parts[:first])
     wanted = [part for part in parts[first:] if part]
-    is_deep = recursive and "**" in wanted
+    is_deep = "**" in wanted
     entries = workspace.walk(folder or ".", depth=None if is_deep else len(wanted))
     found = []
     for path, kind in entries.items():
         names = path.split("/")
-        if _matches(names, wanted, recursive):
+        if _matches(names, wanted):
             if parts[-1] or kind in ("folder", "link"):
                 found.append(folder + path + ("" if parts[-1] else "/"))
-        elif kind == "link" and not is_deep and _matches(names, wanted[: len(names)], recursive):
+        elif kind == "link" and not is_deep and _matches(names, wanted[: len(names)]):
             # A walk does not follow links, and a shell does.
             literal = _WILDCARD.sub(r"[\g<0>]", folder + path)
             found += glob(workspace, posixpath.join(literal, *parts[first + len(names) :]))
     return sorted(found)
 
 
-def _matches(names: list[str], wanted: list[str], recursive: bool) -> bool:
+def _matches(names: list[str], wanted: list[str]) -> bool:
     if not names or not wanted:
         return not names and not wanted
     is_visible = not names[0].startswith(".") or wanted[0].startswith(".")
-    if recursive and wanted[0] == "**":
-        goes_deeper = is_visible and (
-            len(names) == len(wanted) == 1 or _matches(names[1:], wanted, recursive)
-        )
-        return goes_deeper or _matches(names, wanted[1:], recursive)
-    return (
-        is_visible and fnmatch.fnmatchcase(names[0], wanted[0]) and _matches(names[1:], wanted[1:], recursive)
-    )
+    if wanted[0] == "**":
+        goes_deeper = is_visible and (len(names) == len(wanted) == 1 or _matches(names[1:], wanted))
+        return goes_deeper or _matches(names, wanted[1:])
+    return is_visible and fnmatch.fnmatchcase(names[0], wanted[0]) and _matches(names[1:], wanted[1:])

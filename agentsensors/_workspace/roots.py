@@ -1,10 +1,10 @@
 """Every `root` argument is a path or a workspace. These functions take either."""
 
-import logging
 import os
 from pathlib import Path
 from typing import TypeAlias
 
+from agentsensors._protocol import logger
 from agentsensors._workspace.local import LocalWorkspace
 from agentsensors._workspace.protocol import Workspace
 
@@ -30,7 +30,7 @@ def kept_root(root: Root) -> Path | Workspace:
     """What a sensor keeps as its `.root`: an absolute path or the workspace. Warns of a missing folder."""
     workspace = as_workspace(root)
     if isinstance(workspace, LocalWorkspace) and not os.path.isdir(workspace.root):  # noqa: PTH112
-        logging.getLogger("agentsensors").warning(
+        logger.warning(
             "The root %s does not exist as a folder here, so no source can be read. %s",
             workspace.root,
             _ELSEWHERE,

@@ -5,11 +5,11 @@ import posixpath
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePosixPath
+from shlex import quote
 from typing import TYPE_CHECKING, Any, cast
 
 from agentsensors._protocol import ToolResult
-from agentsensors._workspace import shell_write
-from agentsensors._workspace.channel import bytes_of, exchange, printing, text_of, word
+from agentsensors._workspace.channel import bytes_of, exchange, printing, text_of
 from agentsensors._workspace.checksum import checksum
 from agentsensors._workspace.protocol import (
     ENVIRONMENT_MARKS,
@@ -18,6 +18,7 @@ from agentsensors._workspace.protocol import (
     PathInfo,
     WorkspaceError,
 )
+from agentsensors._workspace.shell_write import write_script
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
@@ -105,7 +106,7 @@ class ShellWorkspace:
 
     def stat(self, paths: Sequence[str]) -> list[PathInfo]:
         valid = [".", *_valid(paths)]
-        fields = self._fields(_STAT + "".join(f"info {word(path)}\n" for path in valid)) if paths else []
+        fields = self._fields(_STAT + "".join(f"info {quote(path)}\n" for path in valid)) if paths else []
         found = {}
         for path, at, kind, flags in zip(valid, fields[::3], fields[1::3], fields[2::3], strict=False):
             real, top = PurePosixPath(at), fields[0]
@@ -118,7 +119,7 @@ class ShellWorkspace:
     ) -> dict[str, str]:
         if not _valid([folder]):
             return {}
-        patterns = " | ".join("*".join(map(word, pattern.split("*"))) for pattern in skip) or "''"
+        patterns = " | ".join("*".join(map(quote, pattern.split("*"))) for pattern in skip) or "''"
         unmarked = " && ".join(f'[ ! -e "$1/{mark}" ]' for mark in ENVIRONMENT_MARKS)
         fields = self._fields(
             f"{_WALK}enters() {{ case ${{1#.}} in {patterns}) return 1;; esac; {unmarked}; }}\n"
@@ -165,13 +166,20 @@ class ShellWorkspace:
         return found | {path: reply.strip() for path, reply in zip(odd, replies, strict=True) if reply}
 
     def write(self, changes: Sequence[FileChange]) -> bool:
-        return shell_write.write(self.shell, changes)
+        output = text_of(self.shell(write_script(changes)))
+        errors, _, outcome = output.rstrip().rpartition("outcome:")
+        reason = " ".join((errors or output).split())[-500:]
+        if outcome == "stuck":
+            raise WorkspaceError(reason)
+        if outcome not in ("done", "stale"):
+            raise OSError(reason)
+        return outcome == "done"
 
     def git(self, commands: Sequence[Sequence[str]], *, stdin: bytes = b"") -> list[bytes | None]:
         replies = self._each(
             "unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; export GIT_NO_LAZY_FETCH=1 GIT_TERMINAL_PROMPT=0\n"
             f"input() {{ {printing(stdin)}; }}",
-            [f"input | git {' '.join(map(word, one))} && printf + || printf -" for one in commands],
+            [f"input | git {' '.join(map(quote, one))} && printf + || printf -" for one in commands],
         )
         return [reply[:-1] if reply.endswith(b"+") else None for reply in replies]
 
@@ -196,7 +204,7 @@ class ShellWorkspace:
         """What a POSIX shell script prints to standard output when it is run in the root."""
         with self._one_at_a_time:  # the last byte shows that the script ran to its end
             output = exchange(
-                self._run, f"cd -P {word(str(self._root))} || {{ printf R; exit; }}\n{script}\nprintf E"
+                self._run, f"cd -P {quote(str(self._root))} || {{ printf R; exit; }}\n{script}\nprintf E"
             )
         if output == b"R":
             raise WorkspaceError(f"The root {self._root} is no folder on the machine that run() reaches.")
@@ -221,7 +229,7 @@ def _valid(paths: Iterable[str]) -> list[str]:
 
 def _operand(path: str) -> str:
     """A word for a path, which no program can take for an option."""
-    return word(posixpath.join(".", path))
+    return quote(posixpath.join(".", path))
 
 
 def _sums(paths: Iterable[str]) -> str:

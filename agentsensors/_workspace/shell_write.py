@@ -2,11 +2,12 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from shlex import quote
 
-from agentsensors._workspace.channel import printing, text_of, word
+from agentsensors._workspace.channel import printing
 from agentsensors._workspace.checksum import checksum
-from agentsensors._workspace.protocol import FileChange, WorkspaceError
+from agentsensors._workspace.protocol import FileChange
 
 # With `flock` the lock dies with its process, and is the one that a `LocalWorkspace` takes. Without it,
 # making a folder is the POSIX step that only one process can win.
@@ -39,28 +40,17 @@ restore() {
 """
 
 
-def write(run_script: Callable[[str], bytes], changes: Sequence[FileChange]) -> bool:
-    """See `Workspace.write`."""
-    output = text_of(run_script(_script(changes)))
-    errors, _, outcome = output.rpartition("outcome:")
-    reason = " ".join((errors or output).split())[-500:]
-    if outcome.strip() == "stuck":
-        raise WorkspaceError(reason)
-    if outcome.strip() not in ("done", "stale"):
-        raise OSError(reason)
-    return outcome.strip() == "done"
-
-
-def _script(changes: Sequence[FileChange]) -> str:
+def write_script(changes: Sequence[FileChange]) -> str:
+    """A script that prints any errors, and then `outcome:` with done, stale, failed or stuck."""
     checks, prepare, commit, undo = [], [], [], []
     folders = sorted({folder for change in changes for folder in _folders_above(change.path)})
-    for number, folder in enumerate(map(word, folders)):
+    for number, folder in enumerate(map(quote, folders)):
         prepare.append(f"[ -d {folder} ] || {{ mkdir {folder} && made{number}=1; }}")
     tidy = []
     for number, change in enumerate(changes, 1):
         path = posixpath.join(".", change.path)
-        file = word(path)
-        stem = word(posixpath.join(posixpath.dirname(path), f".agentsensors-{os.urandom(8).hex()}"))
+        file = quote(path)
+        stem = quote(posixpath.join(posixpath.dirname(path), f".agentsensors-{os.urandom(8).hex()}"))
         checks.append(f"holds {file} '{'' if change.before is None else checksum(change.before)}'")
         if change.after is not None:
             prepare.append(
@@ -73,7 +63,7 @@ def _script(changes: Sequence[FileChange]) -> str:
         commit.append(f"begun={number}; {swap}")
         tidy.append(f"rm -f {stem}.old {stem}.new")
         undo.append(f"{{ [ $begun -lt {number} ] || restore {file} {stem}; }} && {tidy[-1]}")
-    undo += [f'[ -z "$made{n}" ] || rmdir {word(folders[n])}' for n in reversed(range(len(folders)))]
+    undo += [f'[ -z "$made{n}" ] || rmdir {quote(folders[n])}' for n in reversed(range(len(folders)))]
     return "\n".join(
         [
             # Signals are ignored, so that a dropped connection does not stop the batch half way.
@@ -104,13 +94,8 @@ def _folders_above(path: str) -> list[str]:
 
 def _contents(file: str, before: bytes, after: bytes) -> str:
     """Commands that print `after`. The start and the end that it shares with the file are not sent."""
-    start = _shared_length(before, after)
-    end = _shared_length(before[start:][::-1], after[start:][::-1])
+    start = len(posixpath.commonprefix([before, after]))
+    end = len(posixpath.commonprefix([before[start:][::-1], after[start:][::-1]]))
     head = f"head -c {start} {file}; " if start else ""
     tail = f"; tail -c +{len(before) - end + 1} {file}" if end else ""
     return head + printing(after[start : len(after) - end]) + tail
-
-
-def _shared_length(one: bytes, other: bytes) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))

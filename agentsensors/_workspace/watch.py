@@ -7,7 +7,6 @@ own, and can be compared in another process. Without git it holds every file.
 import posixpath
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import TypedDict
 
 from agentsensors._effects.effects import Effects
@@ -117,14 +116,23 @@ def changes_since(workspace: Workspace, old: Snapshot) -> Changes:
             rewritten.append(path)
     checked_out = (moved - listed_now) & files.keys()
     if checked_out and not git.last_move(workspace).startswith(_CHECKOUTS):
-        checked_out = set()
+        checked_out.clear()
     refs = {name: (old["refs"].get(name), status.refs.get(name)) for name in old["refs"] | status.refs}
+
+    def old_source(path: str) -> bytes | None:
+        if path in old["sources"]:
+            return old["sources"][path].encode("latin-1")
+        folder = _repository_of(path, old["heads"])
+        if path in from_commit and (commit := old["heads"][folder]):
+            return git.committed(workspace, [path], commit, folder).get(path)
+        return None
+
     return Changes(
         files,
         rewritten=tuple(rewritten),
         refs={name: (was, now) for name, (was, now) in sorted(refs.items()) if was != now},
         checked_out=frozenset(checked_out),
-        old_source=partial(_old_source, workspace, old, from_commit),
+        old_source=old_source,
     )
 
 
@@ -235,14 +243,3 @@ def _committed(workspace: Workspace, heads: Mapping[str, str | None], paths: set
             else:
                 found[path] = checksum(data)
     return found
-
-
-def _old_source(
-    workspace: Workspace, old: Snapshot, from_commit: Mapping[str, str], path: str
-) -> bytes | None:
-    if path in old["sources"]:
-        return old["sources"][path].encode("latin-1")
-    folder = _repository_of(path, old["heads"])
-    if path in from_commit and (commit := old["heads"][folder]):
-        return git.committed(workspace, [path], commit, folder).get(path)
-    return None

@@ -3,7 +3,7 @@
 import pytest
 
 from agentsensors import Pipeline, ToolCall, ToolResult
-from agentsensors._pipeline.history import History, record
+from agentsensors._pipeline.history import History, recorded
 from agentsensors.hosting import merge_state, state_changes
 
 ONE, TWO = "tests/test_a.py::test_one", "tests/test_b.py::test_two"
@@ -23,7 +23,7 @@ class Conversation:
     def __init__(self, askers=1, state=None):
         def ask(call, context):
             result = yield call
-            self.answers.append(record(call, result, context))
+            self.answers.append(recorded(call, result, context).progress)
             return result
 
         self.answers, self.ask = [], ask

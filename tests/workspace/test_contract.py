@@ -104,7 +104,7 @@ def test_a_walk_enters_no_link_environment_or_skipped_folder(workspace, put, tmp
 
 def test_patterns_match_as_in_a_shell(workspace, put, tmp_path):
     put({"a/b/c.py": "", "a/d.py": "", "a/.e.py": "", "f.py": "", "[g].py": ""})
-    assert glob(workspace, "**/*.py", recursive=True) == ["[g].py", "a/b/c.py", "a/d.py", "f.py"]
+    assert glob(workspace, "**/*.py") == ["[g].py", "a/b/c.py", "a/d.py", "f.py"]
     (tmp_path / "link").symlink_to("a")
     for pattern in ["*", "*/", "*/*.py", "a/.*", "*/b/?.py", "[[]g].py", "f.py", "no", f"{tmp_path}/a/*"]:
         assert glob(workspace, pattern) == sorted(stdlib_glob.glob(pattern, root_dir=tmp_path))  # noqa: PTH207
