@@ -13,7 +13,7 @@ from agentsensors._text.characters import boundary
 # A removed line `-- x` alone reads like the start of a file, so it takes three lines to tell.
 _BOTH_SIDES = r"--- .*\n\+\+\+ .*\n(?=@@ -)"
 # A file's header, with all that git may write before the first hunk, and its hunks; or the lines up to one.
-_PART = re.compile(
+_PART = (
     r"(diff -.*\n(?:(?:index|old|new|deleted|similarity|dissimilarity|rename|copy|Binary|---|\+\+\+) .*\n)*"
     rf"|{_BOTH_SIDES})(@@.*\n(?:(?!{_BOTH_SIDES})(?:[ +@\\\r-].*)?\n)*)?|((?:(?!diff -|{_BOTH_SIDES}).*\n)+)"
 )
@@ -67,7 +67,7 @@ class DiffCut:
     def __init__(self, text: str) -> None:
         self._sections: list[_DiffSection] = []
         line = 1
-        for header, hunks, other in _PART.findall(text.removesuffix("\n") + "\n"):
+        for header, hunks, other in re.findall(_PART, text.removesuffix("\n") + "\n"):
             self._sections.append(_DiffSection(line, header, hunks + other))
             line += len(self._sections[-1].lines)
         in_files = sum(one.ends[-1] for one in self._sections if one.change)

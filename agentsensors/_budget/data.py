@@ -58,7 +58,11 @@ class DataCut:
         if isinstance(value, NumberText):
             return value
         if isinstance(value, str) and len(value) > max(room, _LEAST_ROOM):
-            return _compact(self._string(value, room))
+            # In so little room, the markers of a finer cut would leave none for the text.
+            if room >= _SHORT_FIELD and (cut := self._cut_of(value)):
+                return _compact(cut.render(room))
+            end = range_end(value, 0, max(room, 0))
+            value = f"{value[:end]}[{len(value) - end:,} more characters cut]"
         return _compact(value)
 
     def _size(self, value: Any) -> int:
@@ -69,19 +73,15 @@ class DataCut:
                 return sys.maxsize
         return self._sizes[id(value)]
 
-    def _string(self, text: str, room: int) -> str:
-        # In so little room, the markers of a finer cut would leave none for the text.
-        if room >= _SHORT_FIELD and (cut := self._cut_of(text)):
-            return cut.render(room)
-        end = range_end(text, 0, max(room, 0))
-        return f"{text[:end]}[{len(text) - end:,} more characters cut]"
-
     def _items(self, items: list[Any], room: int, depth: int) -> list[str]:
         """Items stay whole, but for one that would take most of the room by itself."""
         half = room // 2
         failed = []
         if self._size(items) > room and not self._keeps_order:
-            failed = self._failed(items)
+            if id(items) not in self._failures:
+                places = (at for at, item in enumerate(items) if _reports_error(item))
+                self._failures[id(items)] = list(islice(places, _MOST_FAILURES))
+            failed = self._failures[id(items)]
             failed = failed[: how_many_fit((min(self._size(items[at]), _SHORT_FIELD) for at in failed), half)]
         shown = {}
         for at in chain(failed, (at for at in range(len(items)) if at not in failed)):
@@ -93,13 +93,6 @@ class DataCut:
             shown[at] = self._value(items[at], share, depth)
             room -= len(shown[at]) + 1
         return with_gaps(shown, len(items), lambda gap: f'"[{len(gap):,} more items cut]"')
-
-    def _failed(self, items: list[Any]) -> list[int]:
-        """The places of the first items that report an error."""
-        if id(items) not in self._failures:
-            places = (at for at, item in enumerate(items) if _reports_error(item))
-            self._failures[id(items)] = list(islice(places, _MOST_FAILURES))
-        return self._failures[id(items)]
 
     def _fields(self, fields: dict[str, Any], room: int, depth: int) -> Iterator[str]:
         least = min(_SHORT_FIELD, max(room // 8, _LEAST_ROOM))

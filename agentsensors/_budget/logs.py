@@ -12,7 +12,7 @@ from itertools import compress, groupby, takewhile
 import attrs
 
 from agentsensors._runs.cleaning import ESCAPE, chunks
-from agentsensors._runs.excerpts import with_gaps
+from agentsensors._runs.excerpts import first_that_fit, with_gaps
 from agentsensors._text.characters import boundary, count_lines
 
 # How the room is shared while all three have more to show. The end has the verdict, so it gets more.
@@ -114,16 +114,8 @@ class LogCut:
     def render(self, size: int) -> str:
         """About `size` characters of the log."""
         width = max(size // min(2 * self._total - 1, 10), min(size // 4, _USUAL_WIDTH))
-        shown: dict[int, str] = {}
-        for row in self._rows:
-            if row.at not in shown:
-                text = _clipped(row, width) + row.remark
-                size -= len(text) + 1
-                if row.at - 1 not in shown and row.at + 1 not in shown:
-                    size -= _GAP_LENGTH
-                if size < 0 and shown:
-                    break
-                shown[row.at] = text
+        rows = ((row.at, _clipped(row, width) + row.remark) for row in self._rows)
+        shown = first_that_fit(rows, size, _GAP_LENGTH)
         return "\n".join(with_gaps(shown, self._total, _gap))
 
 

@@ -170,11 +170,6 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _after_summary(lines: Sequence[str], comment: Sequence[int]) -> int:
-    """The place after the first line of a comment or docstring that has words in it."""
-    return next((at + 1 for at in comment if re.search(r"\w\w", lines[at])), comment[-1] + 1)
-
-
 def _sections(lines: Sequence[str]) -> Iterator[Fold]:
     headings, in_fence = [], False
     for at, line in enumerate(lines):
@@ -245,11 +240,15 @@ class _Code:
                 margin = _indent(line)
         return statements
 
+    def _after_summary(self, comment: Sequence[int]) -> int:
+        """The place after the first line of a comment or docstring that has words in it."""
+        return next((at + 1 for at in comment if re.search(r"\w\w", self._lines[at])), comment[-1] + 1)
+
     def _comments(self, between: range) -> Iterator[Fold]:
         for is_comment, group in groupby(between, lambda at: bool(self._lines[at].strip())):
             if is_comment:
                 places = list(group)
-                yield Fold("comment", places[0], range(_after_summary(self._lines, places), places[-1] + 1))
+                yield Fold("comment", places[0], range(self._after_summary(places), places[-1] + 1))
 
     def _inside(self, statement: range) -> tuple[_Kind | None, range]:
         """The kind of a statement's block, or `None` if it holds further declarations; and its lines."""
@@ -265,10 +264,10 @@ class _Code:
         first, stop = self._lines[statement.start], statement.stop
         body = range(next((at for at in statement[1:] if at not in self._continued), stop), stop)
         if _DOCSTRING.match(first):
-            return "comment", range(_after_summary(self._lines, statement), stop)
+            return "comment", range(self._after_summary(statement), stop)
         if _PYTHON_FUNCTION.match(first):
             if body and _DOCSTRING.match(self._lines[body.start]):
-                return "body", range(_after_summary(self._lines, body), stop)
+                return "body", range(self._after_summary(body), stop)
             return "body", body
         if body or first.lstrip().startswith(("class ", "from ", "import ", "@")):
             return None, body

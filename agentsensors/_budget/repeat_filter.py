@@ -1,7 +1,6 @@
 """Leaves out of a result the lines that the model was shown when it last asked for the same thing."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import PurePath
 from typing import ClassVar
 from zlib import crc32
@@ -44,17 +43,16 @@ class RepeatFilter:
         remember: How many of the latest lines count as shown. Each takes about 6 bytes of saved state.
     """
 
-    remember: int = attrs.field(default=10_000)
+    remember: int = 10_000
 
     cuts: ClassVar[bool] = True
     needs_history: ClassVar[bool] = True
     on_fault: ClassVar[str] = "pass"
 
-    @remember.validator
-    def _check_remember(self, _: object, value: object) -> None:
-        if type(value) is not int or value < _SHORTEST_RUN:
+    def __attrs_post_init__(self) -> None:
+        if type(self.remember) is not int or self.remember < _SHORTEST_RUN:
             raise ValueError(
-                f"remember must be a whole number of at least {_SHORTEST_RUN} lines, not {value!r}."
+                f"remember must be a whole number of at least {_SHORTEST_RUN} lines, not {self.remember!r}."
             )
 
     def __call__(self, call: ToolCall, context: Context) -> Flow:
@@ -65,12 +63,20 @@ class RepeatFilter:
         earlier = self._last_shown(call, context)
         whole: ToolResult = yield call
         result = whole
+
+        def remember(delivered: ToolResult) -> None:
+            # A model that gets all our markers knows the whole text. If more was cut, only what it got.
+            text = whole.text if result.text in delivered.text else delivered.text
+            prints = _fingerprints(split_lines(text)[: self.remember])
+            entry = [call.turn, _label(call, context), _subject(call, context), call.id, pack(prints)]
+            self._shown(context).add(entry, max(len(prints), _SHORTEST_RUN))
+
         if effects.writes and not whole.is_error:
             _left_out(context).clear()  # to read again after an edit is to ask what has changed
         if _LEAST_SAVING <= len(whole.text) <= _LONGEST_RESULT and not _delegations(context):
             if earlier and effects.kind != "bookkeeping" and not (whole.is_error or whole.exit_code):
                 result = yield Offload(_without_repeats, call, whole, context, *earlier)
-            context.on_delivery(partial(self._remember, call, context, whole, result))
+            context.on_delivery(remember)
         return result
 
     def on_forget(self, context: Context) -> None:
@@ -98,15 +104,6 @@ class RepeatFilter:
             elif subject == wanted and (call.turn is None or turn != call.turn):
                 found = label, lines
         return found
-
-    def _remember(
-        self, call: ToolCall, context: Context, whole: ToolResult, given: ToolResult, delivered: ToolResult
-    ) -> None:
-        # A model that gets all our markers knows the whole text. If more was cut, it knows only what it got.
-        text = whole.text if given.text in delivered.text else delivered.text
-        prints = _fingerprints(split_lines(text)[: self.remember])
-        entry = [call.turn, _label(call, context), _subject(call, context), call.id, pack(prints)]
-        self._shown(context).add(entry, max(len(prints), _SHORTEST_RUN))
 
 
 def _without_repeats(call: ToolCall, whole: ToolResult, context: Context, label: str, old: str) -> ToolResult:

@@ -289,12 +289,12 @@ class Shortener:
                 return f"test run {run.verdict}{status}", f" ({run.totals()})"
         except Exception:
             logger.exception("Could not read the result of %s as a test run", self.call.name)
-        if self.result.is_error and not code:
+        if code:
+            return f"{'failed' if self.result.is_error or code != '0' else 'succeeded'}{status}", ""
+        if self.result.is_error:
             reason = self.result.text[:_LONGEST_REASON].partition("\n")[0]
             return "failed", reason and f" ({reason})"
-        if not code:
-            return "returned normally", ""
-        return f"{'failed' if self.result.is_error or code != '0' else 'succeeded'}{status}", ""
+        return "returned normally", ""
 
     def _fits(self, limit: int, text: str) -> bool:
         # Where a host can pass on only text, a failing exit code is added to it.

@@ -76,29 +76,17 @@ class ToolRule:
     folder: str = attrs.field(default="", converter=os.fspath, kw_only=True)
 
     def __call__(self, args: _Arguments) -> Action:
-        if self.kind in ("shell", "test"):
+        is_shell = self.kind in ("shell", "test")
+        folder = self.folder
+        for name in self.cwd or (_FOLDER_ARGUMENTS if is_shell else ()):
+            if args.get(name) and isinstance(args[name], str):
+                folder = posixpath.join(folder, args[name])
+                break
+        if is_shell:
             lines = [line for name in args if name in self.commands for line in _lines(name, args[name])]
-            return Action(self.kind, commands=lines, cwd=self._folder(args, _FOLDER_ARGUMENTS) or None)
-        folder = self._folder(args, ())
+            return Action(self.kind, commands=lines, cwd=folder or None)
         paths = [path for name in args if name in self.paths for path in _paths(args[name])]
         return Action(self.kind, paths=[posixpath.join(folder, path) for path in paths])
-
-    def _folder(self, args: _Arguments, usual: tuple[str, ...]) -> str:
-        for name in self.cwd or usual:
-            if args.get(name) and isinstance(args[name], str):
-                return posixpath.join(self.folder, args[name])
-        return self.folder
-
-    def _lacking(self, arguments: Collection[str], are_all: bool) -> list[str]:
-        """The names that this rule looks for in vain among a call's arguments, or among all of a tool's."""
-        names = self.commands if self.kind in ("shell", "test") else self.paths
-        if self.kind in ("read", "write", "shell") and set(names).isdisjoint(arguments):
-            return list(names[:3])
-        # The usual names are alternatives. Those that the user chose should all be there.
-        chosen = {*names, *self.cwd} - {*_PATH_ARGUMENTS, *_SOURCES, *_DESTINATIONS, *_COMMAND_ARGUMENTS}
-        if are_all:
-            return sorted(chosen.difference(arguments))
-        return []
 
 
 Rule: TypeAlias = Callable[[_Arguments], Action]
@@ -294,12 +282,23 @@ class Catalogue:
         rule = self._rule(tool)
         if not (arguments and isinstance(rule, ToolRule)) or tool in self._warned:
             return
-        if lacking := rule._lacking(arguments, are_all):
+        names = rule.commands if rule.kind in ("shell", "test") else rule.paths
+        lacking = []
+        if rule.kind in ("read", "write", "shell") and set(names).isdisjoint(arguments):
+            lacking = list(names[:3])
+        elif are_all:  # the usual names are alternatives, but those that the user chose should all be there
+            usual = (*_PATH_ARGUMENTS, *_SOURCES, *_DESTINATIONS, *_COMMAND_ARGUMENTS)
+            lacking = sorted({*names, *rule.cwd}.difference(usual, arguments))
+        if lacking:
             self._warned.add(tool)
             logger.warning(
                 "The rule for %s looks for an argument such as %s, and the tool has %s, so no policy can see "
                 "what it does. Name the right one in Catalogue(tools={%r: ToolRule(%r, ...)}).",
-                *(tool, " or ".join(lacking), ", ".join(arguments), tool, rule.kind),
+                tool,
+                " or ".join(lacking),
+                ", ".join(arguments),
+                tool,
+                rule.kind,
             )
 
     def knows(self, tool: str) -> bool:

@@ -76,7 +76,12 @@ def effects_of(call: ToolCall, catalogue: Catalogue, root: str | None = None) ->
         case "read":
             return Effects(kind="read", reads=action.paths)
         case "write":
-            targets = tuple(WriteTarget(path, _how(call)) for path in action.paths)
+            how: How = "content"
+            if re.search(_MAKES_FOLDER, call.name):
+                how = "folder"
+            elif re.search(_REMOVES, call.name) or call.args.get("command") in ("delete", "rename"):
+                how = "entry"
+            targets = tuple(WriteTarget(path, how) for path in action.paths)
             return Effects(
                 kind="write",
                 writes=action.paths,
@@ -90,14 +95,6 @@ def effects_of(call: ToolCall, catalogue: Catalogue, root: str | None = None) ->
         case "shell" | "test":
             return _of_lines(call, action, catalogue, root)
     return Effects(kind=action.kind, opaque=action.kind in _REASONS, reason=_REASONS.get(action.kind))
-
-
-def _how(call: ToolCall) -> How:
-    if re.search(_MAKES_FOLDER, call.name):
-        return "folder"
-    if re.search(_REMOVES, call.name) or call.args.get("command") in ("delete", "rename"):
-        return "entry"
-    return "content"
 
 
 def _of_lines(call: ToolCall, action: Action, catalogue: Catalogue, root: str | None) -> Effects:

@@ -18,7 +18,7 @@ _DIFF = (
     r'|^diff --git (?>.*? (?="?b/))(.+)'
 )
 _WILDCARD = re.compile(r"[*?]|\[.*\]")
-_EXTENSION = re.compile(r"[^/.]\.\w+$")
+_EXTENSION = r"[^/.]\.\w+$"
 
 
 @attrs.frozen
@@ -102,11 +102,11 @@ def touches(target: WriteTarget, glob: str, root: str | None) -> bool:
 def _written(target: WriteTarget) -> Iterator[tuple[str, bool]]:
     """Each path that may be written, and whether it may be a folder whose files go with it."""
     for source in target.sources:
-        is_tree = not _EXTENSION.search(source)
+        is_tree = not re.search(_EXTENSION, source)
         yield copy_of(source, target.path), is_tree
         yield target.path, is_tree and bool(_parts(target.path))
     if not target.sources and target.how != "patch":
-        yield target.path, target.how not in ("content", "folder") and not _EXTENSION.search(target.path)
+        yield target.path, target.how not in ("content", "folder") and not re.search(_EXTENSION, target.path)
 
 
 def copy_of(source: str, folder: str) -> str:

@@ -48,7 +48,7 @@ _COMFORTABLE_LENGTH = 12_000  # beyond it, detail gives way even without a budge
 _SCREENFUL = 2000
 _WARNING_LENGTH = 200
 _REMOVED = "filtered_noise_chars_removed"
-_PACKED = re.compile(r"(?m)^@.*\n?")  # the same findings again, for the clusterer
+_PACKED = r"(?m)^@.*\n?"  # the same findings again, for the clusterer
 _LISTED_APART = 12
 _MAX_ENTRIES = 200
 _SOURCE_LENGTH = 160
@@ -118,21 +118,21 @@ class _JsonReport:
     def render(self, size: int) -> str:
         detail, shown = self.details[max(size - len(self.groups), 0)], self.groups[:size]
         summary = _summary(self.run) | {_REMOVED: 0}
+        notes = []
+        for note in self.notes:
+            room = detail.requested if isinstance(note, Requested) else detail.notes
+            notes.append(excerpt(note, room // len(self.notes) + 80))
         fields = {
             "summary": summary,
             "failures": [self._entry(group, detail) for group in shown],
-            "experiment": excerpt(_PACKED.sub("", self.run.experiment).strip(), detail.notes),
+            "experiment": excerpt(re.sub(_PACKED, "", self.run.experiment).strip(), detail.notes),
             "failures_not_shown": len(self.run.failures) - sum(map(len, shown)),
-            "notes": [self._note(note, detail) for note in self.notes],
+            "notes": notes,
             "full_output": self.handle,
         }
         removed = self.raw_length - len(_compact(fields)) + 1
         summary[_REMOVED] = max(removed - len(str(removed - len(str(removed)))), 0)  # its own digits count
         return _compact(fields)
-
-    def _note(self, note: str, detail: _Detail) -> str:
-        room = detail.requested if isinstance(note, Requested) else detail.notes
-        return excerpt(note, room // len(self.notes) + 80)
 
     def _entry(self, group: list[Failure], detail: _Detail) -> _Fields:
         first = group[0]
@@ -160,21 +160,15 @@ class _JsonReport:
             "other_errors": [short_message(one, 100) for one in variants[: detail.names // 2]],
         }
         if detail.context:
+            # The project's frames above the failing one: the outermost, and the two nearest.
+            places = (f"{self._relative(one.file)}:{one.line}" for one in own_frames(first.frames)[::-1])
+            callers = list(dict.fromkeys(places))[:-1]
             entry |= {
-                "called_from": self._callers(first),
+                "called_from": callers[:1] + callers[1:][-2:],
                 "variables": excerpt(first.variables, detail.context),
                 "output": short_output(first.output, detail.context),
             }
         return _filled(entry)
-
-    def _callers(self, failure: Failure) -> list[str]:
-        """The project's frames above the failing one: the outermost, and the two nearest."""
-        places = [
-            *dict.fromkeys(
-                f"{self._relative(frame.file)}:{frame.line}" for frame in own_frames(failure.frames)[::-1]
-            )
-        ][:-1]
-        return places[:1] + places[1:][-2:]
 
     def _relative(self, text: str) -> str:
         if root := (self.run.root or "").rstrip("/"):

@@ -7,6 +7,6 @@ of a run again.
 
 Patterns here start with a newline rather than `^`, which lets the engine skip from line to line, so readers
 are given text that starts with one. Possessive repeats keep them linear, but are never applied to a group:
-before Python 3.11.5 those match wrongly. A pattern that few texts need stays a string, so that a hook's
-process compiles it only if it meets one.
+before Python 3.11.5 those match wrongly. Most patterns stay strings, so that a hook's process compiles
+only those that it uses.
 """

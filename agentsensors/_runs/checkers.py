@@ -44,7 +44,7 @@ _PLACE = rf"{_FILE}[:(](?P<line>\d{{1,9}})(?:[:,](?P<column>\d{{1,9}}))?(?::\d++
 _GO_PLACE = rf"(?=\S{{1,400}}\.go:\d++:\d){_PLACE}"
 _SEVERITY = r"(?:fatal )?(?P<severity>error|warning|note|information)(?:\[(?P<code>[\w-]++)\])?"
 _TYPESCRIPT = r"(?P<severity>error|warning) (?P<code>TS\d++): (?P<message>.*+)"
-_RULE = r"(?P<code>[A-Z]{1,6}\d{1,4}|[a-z]++(?:-[a-z]++)++(?=:)):? (?:\[\*\] )?(?P<message>.*+)"
+_RULE = r"(?P<code>[A-Z]{1,6}\d{1,4}|[a-z]++(?>(?:-[a-z]++)+)(?=:)):? (?:\[\*\] )?(?P<message>.*+)"
 # Under --pretty, mypy wraps a message. It ends with the code, above the source and its carets.
 _WRAPPED = r"(?:.*+\n(?! |\S++ (?:error|note):)){1,20}?.*+(?<=\])(?=\n {4}.*+\n ++\^)"
 # A line of source with carets under it, the carets, or a line of a numbered snippet.
@@ -76,9 +76,9 @@ _LEAD_IN = re.compile(
     r"(?:(?:\S++ (?:note: )?(?:In|At) .*:|(?:In file included| ++) ?from \S++|\S++ {3}required .*+)\n){0,50}"
 )
 # The rule at the end of a message, as mypy, gcc and pyright put it, or at its start, as javac does.
-_CODE = re.compile(r"(?m)(?:  ?\[([a-z][\w-]++|-W[^\]\s]++)\]| \((report\w++)\))$|^\[([a-z-]++)\] ")
+_CODE = r"(?m)(?:  ?\[([a-z][\w-]++|-W[^\]\s]++)\]| \((report\w++)\))$|^\[([a-z-]++)\] "
 # What tells two findings with one heading apart: rustc's label, javac's symbol, or tsc's first reason.
-_DETAIL = re.compile(
+_DETAIL = (
     r"\n[ \d]*+\|[ |_-]*+\^++[ -]*+(?!help:)(\w.*+)|\n  symbol: ++(.*+)|\A.*+\n  ([A-Z].*+)(?!\n[ \t]*+[~^])"
 )
 # The checkers that print alike, by suffix or by shape. The first stands unless the command names another.
@@ -93,7 +93,7 @@ _ALIKE = {
 _SEVERITIES: dict[str, Severity] = {"warning": "warning", "note": "note", "information": "note"}
 
 # A command that starts a checker. The name of the group that matches is the checker's.
-_STARTS_CHECKER = re.compile(
+_STARTS_CHECKER = (
     r"(?:\S*/)?(?:(?:python[\d.]*+ -m|npx|yarn|pnpm) )?(?:(?P<mypy>d?mypy)|(?P<pyright>(?:based)?pyright)"
     r"|(?P<ruff>ruff check)|(?P<flake8>flake8)|(?P<tsc>(?:vue-)?tsc)|(?P<eslint>eslint)|(?P<javac>javac)"
     r"|(?P<golangci>golangci-lint run)"
@@ -140,7 +140,7 @@ def read_checker_run(
         is_script = step.runs_tests or (
             step.may_write and not step.writes and not re.match(_FETCHES, command)
         )
-        if is_script or _STARTS_CHECKER.match(command):
+        if is_script or re.match(_STARTS_CHECKER, command):
             started[command] = step.folder
     if not _scope(started) and ((line and not started) or set(effects.reads) - set(effects.writes)):
         return None
@@ -175,7 +175,7 @@ def _scope(commands: Iterable[str]) -> dict[str, tuple[str, ...]]:
     """The paths that each checker among the commands is given."""
     scope: dict[str, tuple[str, ...]] = {}
     for command in commands:
-        if found := _STARTS_CHECKER.match(command):
+        if found := re.match(_STARTS_CHECKER, command):
             name = str(found.lastgroup).replace("_", " ")
             operands = _without_flags(command[found.end() :]) or ["."]
             if re.search(_SOME_RULES, command):
@@ -275,9 +275,9 @@ def _diagnostic(
 ) -> Diagnostic:
     fields = heading.groupdict("")
     message, code = fields["message"].replace("\n", " ").strip(), fields.get("code", "")
-    if not code and (found := _CODE.search(message) or _CODE.search(text)):
+    if not code and (found := re.search(_CODE, message) or re.search(_CODE, text)):
         code, message = found[found.lastindex or 0], message.replace(found[0], "")
-    if detail := _DETAIL.search(text):
+    if detail := re.search(_DETAIL, text):
         message = f"{message.rstrip('.:')}: {detail[detail.lastindex or 0]}"
     if "file" not in fields:
         text = f"{file} {' '.join(text.split())}"

@@ -29,7 +29,7 @@ _UP, _ERASE = "\x1e", "\x1f"
 _COPIED_LINE = r"(?m)^ *+(?=(?>[^\n ]*?(?<!\d)\xa0){2})[^\n ]++$"
 
 
-_PADDED_END = re.compile(r"\n(?<=[ \t]\n)")  # splitting only at these is much faster than at every line
+_PADDED_END = r"\n(?<=[ \t]\n)"  # splitting only at these is much faster than at every line
 _SAMPLE = 2000
 _MAX_NESTING = 3  # CI stamps what docker has already prefixed
 _MAX_LABELS = 500  # beyond this, they number the lines
@@ -48,7 +48,7 @@ _PREFIXES = (
     r"([\w./@-]{1,80}+[: ](?:test|lint|build|typecheck)(?:[:-][\w:-]{0,40}\w)?"  # turbo, pnpm
     r"|@[\w.-]{1,40}+/[\w.-]{1,40}+):",  # lerna
 )
-_ANY_PREFIX = re.compile("\n(?:" + "|".join(_PREFIXES) + r")(?: |(?=\n)|\Z)")
+_ANY_PREFIX = "\n(?:" + "|".join(_PREFIXES) + r")(?: |(?=\n)|\Z)"
 _DIAGNOSTIC = r"(?m)^\S++(?<=[\d)]:) (?:error|warning)\b|^\S+:\d++:\d++: "
 _MARGIN = r"(?m)^[ \t]*+(?=\S)"
 
@@ -58,7 +58,7 @@ def clean(text: str) -> str:
     text = without_escapes(text.removeprefix("\ufeff"))
     if "\xa0" in text:
         text = re.sub(_COPIED_LINE, lambda line: line[0].replace("\xa0", " "), text)
-    pieces = (_PADDED_END.split(text[chunk]) for chunk in chunks(text))
+    pieces = (re.split(_PADDED_END, text[chunk]) for chunk in chunks(text))
     return "".join("\n".join(piece.rstrip(" \t") for piece in chunk) for chunk in pieces)
 
 
@@ -129,7 +129,7 @@ def _both_ends(text: str) -> str:
 
 def _shared_prefix(sample: str) -> re.Pattern[str] | None:
     """The kind of prefix that most lines at both ends of the text have."""
-    kinds = Counter(found.lastindex or 0 for found in _ANY_PREFIX.finditer(sample))
+    kinds = Counter(found.lastindex or 0 for found in re.finditer(_ANY_PREFIX, sample))
     for kind, lines in kinds.most_common(1):
         if 2 * lines >= sample.count("\n") - sample.endswith("\n"):
             return re.compile(rf"(?m)^{_PREFIXES[kind - 1]}(?: |$)")

@@ -24,7 +24,7 @@ Severity: TypeAlias = Literal["error", "warning", "note"]
 """From the gravest down."""
 
 # A message may name a second place, as in "already defined on line 12", and that moves too.
-_LINE_NUMBER = re.compile(r"(?:(?<=line )|(?<=\w:))\d[\d:]*")
+_LINE_NUMBER = r"(?:(?<=line )|(?<=\w:))\d[\d:]*"
 _MAX_KNOWN = 2000
 _KEY_LENGTH = 200
 
@@ -73,7 +73,7 @@ class Diagnostic:
     @property
     def key(self) -> tuple[str, str]:
         """The file and the message, which stay the same when an edit moves the line."""
-        return self.file, _LINE_NUMBER.sub("N", f"{self.code} {self.message}".strip())[:_KEY_LENGTH]
+        return self.file, re.sub(_LINE_NUMBER, "N", f"{self.code} {self.message}".strip())[:_KEY_LENGTH]
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: " + f"{self.code} {self.message}".strip()
@@ -205,7 +205,6 @@ class Folding:
             self._groups, lambda key: key[2] + re.sub(_NAME_OR_NUMBER, "", key[3][:_MESSAGE_LENGTH])
         )
         self._by_priority = sorted(turns, key=lambda key: key[0])[:_MAX_MESSAGES]
-        self._count = len(diagnostics)
         severities = Counter(one.severity for one in diagnostics)
         counts = ", ".join(plural(severities[name], name) for name in _SEVERITIES if severities[name])
         self._heading = f"{counts} with {plural(len(self._groups), 'distinct message')}:"
@@ -238,9 +237,9 @@ class Folding:
                 last_cause = key[1]
                 parts.append(f"\n{last_cause or 'The others:'}")
             parts.append(_entry(self._groups[key], key in with_snippet, places).replace(self._folder, ""))
-        if missing := len(self._groups) - len(shown):
-            count = self._count - sum(len(self._groups[key]) for key in shown)
-            parts.append(f"[Not shown: {plural(missing, 'more message')} in {plural(count, 'place')}]")
+        if missing := self._groups.keys() - shown:
+            count = sum(len(self._groups[key]) for key in missing)
+            parts.append(f"[Not shown: {plural(len(missing), 'more message')} in {plural(count, 'place')}]")
         return "\n".join(parts)
 
 

@@ -71,18 +71,25 @@ def excerpt(text: str, length: int) -> str:
     middle = len(lines) // 2
     from_the_ends = sorted(range(len(lines)), key=lambda index: -abs(index - middle + 0.1))[:_MAX_LINES]
     urgent = [index for index in sorted(from_the_ends) if re.search(_TELLING, lines[index][:400])]
-    chosen: dict[int, str] = {}
     ending = range(len(lines) - 1, -1, -1)[: 1 + length // _ROOM_PER_LAST_LINE]
-    for index in (0, *urgent[:3], *urgent[-1:], *ending, *urgent, *from_the_ends):
-        if index not in chosen:
-            line = clip(lines[index], width, tail=width // 4)
-            length -= len(line) + 1
-            if index - 1 not in chosen and index + 1 not in chosen:
-                length -= _MARK_LENGTH
-            if length < 0 and chosen:
-                break
-            chosen[index] = line
+    order = (0, *urgent[:3], *urgent[-1:], *ending, *urgent, *from_the_ends)
+    rows = ((index, clip(lines[index], width, tail=width // 4)) for index in order)
+    chosen = first_that_fit(rows, length, _MARK_LENGTH)
     return "\n".join(with_gaps(chosen, len(lines), lambda gap: f"[{len(gap)} lines cut]"))
+
+
+def first_that_fit(rows: Iterable[tuple[int, str]], room: int, mark_length: int) -> dict[int, str]:
+    """At least one of the lines, by their places. A line without a neighbour needs room for a gap's mark."""
+    chosen: dict[int, str] = {}
+    for place, line in rows:
+        if place not in chosen:
+            room -= len(line) + 1
+            if place - 1 not in chosen and place + 1 not in chosen:
+                room -= mark_length
+            if room < 0 and chosen:
+                break
+            chosen[place] = line
+    return chosen
 
 
 def with_gaps(shown: Mapping[int, str], total: int, marker: Callable[[range], str]) -> list[str]:

@@ -27,26 +27,26 @@ _LIBRARY = (
 )
 
 
-_CHAIN = re.compile(
+_CHAIN = (
     r"\n(?:The above exception was the direct cause of the following exception"
     r"|During handling of the above exception, another exception occurred):(?=\n)"
 )
-_PYTEST_LINE = re.compile(
+_PYTEST_LINE = (
     r"(?m)\n(?:    (?:async )?def (?P<function>\w++)"  # the long style shows each function's source,
     r"|>(?P<marked>   .*+(?:\n    .*+)*)"  # with the statement that was running marked
     r"|E(?P<error>   .*+(?:\nE(?: .*+|$))*)"
     # A place ends a frame of the long style, and starts one of the short style.
     r"|(?P<place>(?:[A-Za-z]:)?[^\s:][^:\n]*+:\d{1,9}):(?: in (?P<short>.*+(?:\n    .*+)*)| ?\w*+$))"
 )
-_NATIVE_FRAME = re.compile(r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*)')
-_NATIVE_START = re.compile(r"\n(?: *+\+ Exception Group )?Traceback \(most recent call last\):")
+_NATIVE_FRAME = r'\n {1,4}File "([^"\n]{1,999})", line (\d{1,9})(?:, in (.*+))?((?:\n    .*+)*)'
+_NATIVE_START = r"\n(?: *+\+ Exception Group )?Traceback \(most recent call last\):"
 _GROUP_RULE = r"\n *+(?:\+-)?\+-{8,}+(?: [\d.]+ -++)?"
 _GROUP = r"(?m).*\(\d+ sub-exceptions?\)$"
 _GROUP_MARGIN = r"\n *+\| ?"
 _VARIABLE = re.compile(r"\n *+(?!self *+= <[^,\n]*+\n)([A-Za-z_]\w*+ *+= .{0,400})")
 _FIXTURE_USER = r"\nfile (.{1,999}), line (\d{1,9})(?:\n(?:  .*+\n)*?  .*?(def (\w+).*))?"
 _DEFINITION = r"\s*+(?:async )?def (\w+)"
-_DOCTEST_SOURCE = re.compile(r"\n(?:\d{3,}+|\?\?\?) (.*)")
+_DOCTEST_SOURCE = r"\n(?:\d{3,}+|\?\?\?) (.*)"
 _ADVICE = (
     r"\n *+(?:Hint: make sure your test modules|Traceback:|ImportError while importing test module"
     r"|\[Previous line).*+"
@@ -91,9 +91,9 @@ def own_frame(frames: Sequence[Frame]) -> Frame | None:
     return next(iter(own_frames(frames) or frames[-1:]), None)
 
 
-def stack_in(text: str, frame: re.Pattern[str]) -> list[Frame]:
+def stack_in(text: str, frame: str) -> list[Frame]:
     """The frames of a stack that is printed innermost first. The groups are function, file and line."""
-    return [Frame(file, line, function) for function, file, line in reversed(frame.findall(text))]
+    return [Frame(file, line, function) for function, file, line in reversed(re.findall(frame, text))]
 
 
 def own_frames(frames: Sequence[Frame]) -> list[Frame]:
@@ -116,13 +116,16 @@ class Raised(NamedTuple):
 
 def read_traceback(text: str) -> tuple[Raised, list[Raised], str]:
     """The final exception, its causes, and its variables. If `text` holds no traceback, it is the message."""
-    *earlier, last = _CHAIN.split(text)
+    *earlier, last = re.split(_CHAIN, text)
     final, *members = _exceptions(last)
     causes = [raised for part in earlier for raised in _exceptions(part)] + members
     # A group only carries its members, and its own stack ends in the library that gathered them.
     causes = [raised for raised in causes if not re.match(_GROUP, raised.message)] or causes
-    if not final.frames and "\nfile " in text:
-        final = _missing_fixture(text, final)
+    if not final.frames and "\nfile " in text:  # a fixture is missing
+        users = re.findall(_FIXTURE_USER, text)
+        frames = [Frame(file, line, function, code) for file, line, code, function in users]
+        available = captured(re.search(r"\n> {7}(available fixtures:.*)", text))
+        final = Raised(frames, f"{final.message}\n{available}".strip())
     variables = _variables(last, final)
     # When pytest rethrows a thread's error, only the cause points into the project.
     if causes and final.frames and not own_frames(final.frames) and own_frames(causes[0].frames):
@@ -136,17 +139,18 @@ def _exceptions(text: str) -> list[Raised]:
         return [_doctest(text)]
     if raised := _pytest_style(text):
         return [raised]
-    start = _NATIVE_START.search(text)
+    start = re.search(_NATIVE_START, text)
     if not (start and "Exception Group" in start[0]):
         return [_native(text)]
     parts = re.split(_GROUP_RULE, re.sub(_GROUP_MARGIN, "\n", text[start.end() :]))
-    return [_native(link) for part in parts if part.strip() for link in _CHAIN.split(part)] or [_native("")]
+    links = [link for part in parts if part.strip() for link in re.split(_CHAIN, part)]
+    return list(map(_native, links or [""]))
 
 
 def _pytest_style(text: str) -> Raised | None:
     frames = []
     function = marked = message = ""
-    for defined, marked_lines, error, place, short in _PYTEST_LINE.findall(text):
+    for defined, marked_lines, error, place, short in re.findall(_PYTEST_LINE, text):
         if place:
             if short or marked:
                 frames.append(_pytest_frame(place, function, marked[:_MAX_STATEMENT], short[:_MAX_STATEMENT]))
@@ -157,7 +161,7 @@ def _pytest_style(text: str) -> Raised | None:
             function = function or defined
         else:
             marked = marked_lines
-    if not message and (not frames or _NATIVE_START.search(text)):
+    if not message and (not frames or re.search(_NATIVE_START, text)):
         return None
     margin = len(message) - len(message.lstrip(" "))
     if message.startswith('File "', margin):  # a syntax error's place comes before its type
@@ -199,7 +203,7 @@ def _statement(source: str) -> str:
 def _native(text: str) -> Raised:
     frames: list[Frame] = []
     end = 0
-    for found in _NATIVE_FRAME.finditer(text):
+    for found in re.finditer(_NATIVE_FRAME, text):
         if frames and found.start() > end and not text.startswith("\n  [Previous line", end):
             break  # the message has begun, and quotes another traceback
         frames.append(Frame(found[1], found[2], found[3] or "", _statement(found[4][:_MAX_STATEMENT])))
@@ -209,19 +213,11 @@ def _native(text: str) -> Raised:
 
 def _doctest(text: str) -> Raised:
     body, _, place = text.rstrip().rpartition("\n")
-    raised = _native(_DOCTEST_SOURCE.sub("", body))
+    raised = _native(re.sub(_DOCTEST_SOURCE, "", body))
     frames = [frame for frame in raised.frames if not frame.file.endswith("/doctest.py")]
-    if (example := re.match(r"(.+):(\d{1,9}):", place)) and (source := _DOCTEST_SOURCE.findall(body)):
+    if (example := re.match(r"(.+):(\d{1,9}):", place)) and (source := re.findall(_DOCTEST_SOURCE, body)):
         frames.insert(0, Frame(example[1], example[2], code=source[-1].strip()))
     return Raised(frames, raised.message)
-
-
-def _missing_fixture(text: str, raised: Raised) -> Raised:
-    frames = [
-        Frame(file, line, function, code) for file, line, code, function in re.findall(_FIXTURE_USER, text)
-    ]
-    available = captured(re.search(r"\n> {7}(available fixtures:.*)", text))
-    return Raised(frames, f"{raised.message}\n{available}".strip())
 
 
 def _variables(text: str, raised: Raised) -> str:

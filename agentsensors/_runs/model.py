@@ -16,7 +16,7 @@ Verdict: TypeAlias = Literal["failed", "incomplete", "error", "passed", "empty"]
 Phase: TypeAlias = Literal["collect", "setup", "call", "teardown"]
 
 # The type that starts a message, as in `json.JSONDecodeError: Extra data` or `Error [ERR_X]: no`.
-_EXCEPTION = re.compile(r"(?m)(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)")
+_EXCEPTION = r"(?m)(?:[\w<>]++\.)*([A-Za-z_]\w*+)(?: \[\w+\])?(?::|$)"
 
 
 def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
@@ -73,7 +73,7 @@ def failure_at(
     test: str, frames: Sequence[Frame], message: str, causes: Sequence[Raised] = (), **fields: Any
 ) -> Failure:
     """A failure placed at the innermost of `frames` that is the project's own."""
-    fields.setdefault("exception", captured(_EXCEPTION.match(message)))
+    fields.setdefault("exception", captured(re.match(_EXCEPTION, message)))
     if causes:
         fields.update(causes=map(str, causes), cause_frames=causes[0].frames)
     if frame := own_frame(frames):

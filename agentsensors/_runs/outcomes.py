@@ -15,7 +15,7 @@ from agentsensors._runs.model import Failure, Requested, Run, Verdict
 _CUT_OFF = "The log ends before the run does: it was cut off, or the process was killed."
 _FAILURE_CUT = "The run says that it failed, but the log lacks the part that did. Keep it whole."
 
-_COUNT = re.compile(r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)")
+_COUNT = r"\b(\d{1,12}) ([a-z]+(?: [a-z]+)?)"
 _COUNTED = ("passed", "failed", "errors", "skipped", "runs")
 _OUTPUT_KEPT = 2000
 # Whoever runs so few tests, or made so few print, means to read what they print, unless it is a flood.
@@ -31,7 +31,7 @@ Summary: TypeAlias = re.Match[str] | None
 
 def counts_in(text: str) -> Counter[str]:
     """`{"failed": 2, "passed": 1}` for `2 failed, 1 passed`."""
-    return Counter({word.removesuffix(" in"): int(number) for number, word in _COUNT.findall(text)})
+    return Counter({word.removesuffix(" in"): int(number) for number, word in re.findall(_COUNT, text)})
 
 
 def output_tail(text: str) -> str:
@@ -188,12 +188,12 @@ def combine(runs: Sequence[Run], other_output: Iterable[str] = ()) -> Run | None
 
 def read_each(
     text: str,
-    start: re.Pattern[str],
-    summary: re.Pattern[str],
+    start: str,
+    summary: str,
     read_one: Callable[[str, Summary], Run],
     *,
-    banner: re.Pattern[str] | None = None,
-    part: re.Pattern[str] | None = None,
+    banner: str = "",
+    part: str = "",
 ) -> Run | None:
     """All the runs in `text` as one, with the text between them as its other output.
 
@@ -206,13 +206,13 @@ def read_each(
         part: Given if one command prints several, as `go test` does for its packages. Finds each one's name.
     """
     runs, around, position, is_cut = [], [], 0, False
-    for closing in [*summary.finditer(text), None]:
+    for closing in [*re.finditer(summary, text), None]:
         end, after = closing.span() if closing else (len(text), len(text))
-        opening = start.search(text, position, end)
+        opening = re.compile(start).search(text, position, end)
         begin = opening.start() if opening else end
         around.append(text[position:begin])
         if banner:
-            for restart in list(banner.finditer(text, begin, end))[1:]:
+            for restart in list(re.compile(banner).finditer(text, begin, end))[1:]:
                 runs.append(read_one(text[begin : restart.start()], None))
                 begin = restart.start()
         if opening or closing:
@@ -220,34 +220,34 @@ def read_each(
             is_cut = closing is None
         position = after
     run = combine(runs, around)
-    if run is None or part is None:
+    if run is None or not part:
         return run
     if is_cut:
         run = attrs.evolve(run, verdict="incomplete")
     # A command reports each of its parts once, so one that comes again shows another run.
-    return attrs.evolve(run, runs=max(Counter(part.findall(text)).values(), default=1))
+    return attrs.evolve(run, runs=max(Counter(re.findall(part, text)).values(), default=1))
 
 
 def with_refusal(
-    runner: str, refusal: re.Pattern[str], run: Run | None, text: str, read: Callable[[str, str], Failure]
+    runner: str, refusal: str, run: Run | None, text: str, read: Callable[[str, str], Failure]
 ) -> Run | None:
     """`run`, which was read from `text`, and an error if `refusal` finds why the runner would not start."""
     if run:
         text = f"\n{run.other_output}"
-    if not (found := refusal.search(text)):
+    if not (found := re.search(refusal, text)):
         return run
     error = attrs.evolve(read(found[1], ""), phase="collect")
     crash = Run(runner, "error", notes=describe(error), crash=error)
     return combine([*filter(None, [run]), crash], [text[: found.start()], text[found.end() :]])
 
 
-def blocks(text: str, heading: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:
+def blocks(text: str, heading: str) -> Iterator[tuple[re.Match[str], str]]:
     """Each heading, with the text from it to the next."""
-    for found, following in pairwise([*heading.finditer(text), None]):
+    for found, following in pairwise([*re.finditer(heading, text), None]):
         if found:
             yield found, text[found.end() : following and following.start()]
 
 
-def up_to(pattern: re.Pattern[str], text: str) -> str:
+def up_to(pattern: str, text: str) -> str:
     """The text before the first match, or else all of it."""
-    return pattern.split(text, maxsplit=1)[0]
+    return re.split(pattern, text, maxsplit=1)[0]

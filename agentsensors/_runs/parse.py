@@ -33,7 +33,7 @@ _LAUNCHER = (
     r"|django.(?:core.management|test.runner|__init__))|SystemCheckError: )"
 )
 # All the tracebacks of a chain, or the report of Django's system checks.
-_FATAL_ERROR = re.compile(
+_FATAL_ERROR = (
     r"(\nSystemCheckError: (?s:.*?)(?:\nSystem check identified \d.*+|\Z)"
     r"|\nTraceback \(most recent call last\):(?s:.*)\n  File .*+(?:\n.++)*)"
 )
@@ -73,7 +73,10 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         readings.append((stream, built_in, rest))
         around.append(with_label(label, rest))
     if not (read := combine(runs, around)):
-        return _crash_at_start("\n" + "\n".join(around))
+        text = "\n" + "\n".join(around)
+        if launcher := re.search(_LAUNCHER, text):  # a Python runner died before it printed anything
+            return with_refusal(launcher.lastgroup or "django", _FATAL_ERROR, None, text, python_failure)
+        return None
     run = _held_against(_noting_gaps(read, text[-_AFTER_A_CUT:], unread), exit_code)
     if is_green(read):
         lines = [line for reading in readings for line in _unexplained(*reading)]
@@ -81,13 +84,6 @@ def parse_run(text: str, exit_code: int | None = None, *, runners: Iterable[Runn
         if lines and (is_green(run) or not all(line in run.other_output for line in lines[:100])):
             return None
     return run
-
-
-def _crash_at_start(text: str) -> Run | None:
-    """The run of a Python runner that died before it printed anything of its own."""
-    if launcher := re.search(_LAUNCHER, text):
-        return with_refusal(launcher.lastgroup or "django", _FATAL_ERROR, None, text, python_failure)
-    return None
 
 
 def _read_with(runners: Sequence[Runner], text: str, exit_code: int | None) -> tuple[list[Run], str]:
@@ -108,7 +104,14 @@ def _read_built_in(text: str, exit_code: int | None) -> tuple[dict[str, Run], st
     """
     runs: dict[str, Run] = {}
     tried: frozenset[str] = frozenset()
-    quoted, text = _split_off_quotes("\n" + text)
+    # A leading document whose code fences quote test runs is set apart.
+    text, start = "\n" + text, 0
+    while (sign := signs().search(text, start)) and text.count("\n```", start, sign.start()) % 2:
+        if (closing := text.find("\n```", sign.start())) < 0:
+            break
+        start = closing + len("\n```")
+    quoted, text = text[:start], text[start:]
+
     while sign := signs(tried).search(text):
         name = str(sign.lastgroup)
         tried |= {name}
@@ -132,16 +135,6 @@ def _read_built_in(text: str, exit_code: int | None) -> tuple[dict[str, Run], st
 
 def _module(reader: str) -> ModuleType:
     return import_module(f"agentsensors._runs.runners.{_MODULES.get(reader, reader)}")
-
-
-def _split_off_quotes(text: str) -> tuple[str, str]:
-    """Sets apart a leading document whose code fences quote test runs."""
-    start = 0
-    while (sign := signs().search(text, start)) and text.count("\n```", start, sign.start()) % 2:
-        if (closing := text.find("\n```", sign.start())) < 0:
-            break
-        start = closing + len("\n```")
-    return text[:start], text[start:]
 
 
 def _unexplained(text: str, readers: Iterable[str], outside_runs: str) -> list[str]:

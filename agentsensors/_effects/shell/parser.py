@@ -9,17 +9,17 @@ from typing import Literal, TypeAlias
 import attrs
 
 MAX_DEPTH = 32
-_BLANKS = re.compile(r"(?>(?:[ \t]|\\\n)*)(?:#[^\n]*)?")
-_BARE = re.compile(r"[^ \t\n|&;()<>'\"\\$`]+")
-_ORDINARY = re.compile(r"(?s)[^\"'\\$`(){}]+|.")
-_SINGLE_QUOTED = re.compile(r"'([^']*)'")
-_C_QUOTED = re.compile(r"(?s)\$'((?>(?:[^'\\]|\\.)*))'")
-_BACKQUOTED = re.compile(r"(?s)`((?>(?:[^`\\]|\\.)*))`")
-_VARIABLE = re.compile(r"(?a)\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*#?$!-])\})")
+_BLANKS = r"(?>(?:[ \t]|\\\n)*)(?:#[^\n]*)?"
+_BARE = r"[^ \t\n|&;()<>'\"\\$`]+"
+_ORDINARY = r"(?s)[^\"'\\$`(){}]+|."
+_SINGLE_QUOTED = r"'([^']*)'"
+_C_QUOTED = r"(?s)\$'((?>(?:[^'\\]|\\.)*))'"
+_BACKQUOTED = r"(?s)`((?>(?:[^`\\]|\\.)*))`"
+_VARIABLE = r"(?a)\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*#?$!-])\})"
 # What is left out assigns (`:=`), evaluates text as code (`@P`) or runs a command (`${ ls; }`).
-_PARAMETER = re.compile(r"(?a)#?(?:\w+|[@*])(?:\[[\w@*]+\])?(?=[}#%/^,+?-]|:[^=])")
-_LINE = re.compile(r"(?!\Z)([^\n]*)\n?")
-_JOINED_LINE = re.compile(r"(?s)(?!\Z)((?>(?:[^\n\\]+|\\.?)*))\n?")
+_PARAMETER = r"(?a)#?(?:\w+|[@*])(?:\[[\w@*]+\])?(?=[}#%/^,+?-]|:[^=])"
+_LINE = r"(?!\Z)([^\n]*)\n?"
+_JOINED_LINE = r"(?s)(?!\Z)((?>(?:[^\n\\]+|\\.?)*))\n?"
 _C_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
 
@@ -94,23 +94,23 @@ Script: TypeAlias = tuple[Pipe, ...]
 
 
 _END = r"(?=[ \t\n;&|()<>]|\Z)"
-_OPENER = re.compile(rf"(?:if|while|until|for|case|function|\{{|\[\[){_END}|\(\(?")
+_OPENER = rf"(?:if|while|until|for|case|function|\{{|\[\[){_END}|\(\(?"
 _CLOSER = re.compile(rf"(?:fi|done|esac|\}}){_END}|\)|;;&?|;&")
-_PREFIX = re.compile(r"(?>(?:(?:!|time(?: -p)?)[ \t]+(?!-))*)")
+_PREFIX = r"(?>(?:(?:!|time(?: -p)?)[ \t]+(?!-))*)"
 # Every command counts as run, whichever part of an `if` or a loop it is in, so these only part commands.
-_DIVIDER = re.compile(rf"(?:then|elif|else|do){_END}")
-_SEPARATOR = re.compile(rf"&&|\|\||;(?![;&])|&|(?=\n|{_DIVIDER.pattern})")
-_PIPE = re.compile(r"\|(?!\|)&?")
-_REDIRECT = re.compile(r"(?a)(\d*)(<<<|<<-?|<[>&]|>[>&|]|[<>](?!\())|(&)(>>?)")
-_ASSIGNMENT = re.compile(r"(?a)([A-Za-z_]\w*)(\+?)=")
-_ARITHMETIC = re.compile(r"[ \t]*\(\(")
-_LOOP_VARIABLE = re.compile(r"(?a)[ \t]*([A-Za-z_]\w*)")
-_IN = re.compile(rf"in{_END}")
-_NO_PARAMETERS = re.compile(r"[ \t]*\([ \t]*\)")
-_TEST_OPERATOR = re.compile(r"&&|\|\||[()|]|[<>](?!\()")
-_TEST_END = re.compile(rf"\]\]{_END}")
-_PARENTHESIS = re.compile(r"\)")
-_CASE_END = re.compile(r";;&?|;&")
+_DIVIDER = rf"(?:then|elif|else|do){_END}"
+_SEPARATOR = rf"&&|\|\||;(?![;&])|&|(?=\n|{_DIVIDER})"
+_PIPE = r"\|(?!\|)&?"
+_REDIRECT = r"(?a)(\d*)(<<<|<<-?|<[>&]|>[>&|]|[<>](?!\())|(&)(>>?)"
+_ASSIGNMENT = r"(?a)([A-Za-z_]\w*)(\+?)="
+_ARITHMETIC = r"[ \t]*\(\("
+_LOOP_VARIABLE = r"(?a)[ \t]*([A-Za-z_]\w*)"
+_IN = rf"in{_END}"
+_NO_PARAMETERS = r"[ \t]*\([ \t]*\)"
+_TEST_OPERATOR = r"&&|\|\||[()|]|[<>](?!\()"
+_TEST_END = rf"\]\]{_END}"
+_PARENTHESIS = r"\)"
+_CASE_END = r";;&?|;&"
 _BLOCKS: dict[str, tuple[Form, str]] = {
     "(": ("subshell", ")"),
     "{": ("group", "}"),
@@ -130,8 +130,8 @@ class Parser:
         self._depth = depth
         self._awaiting_text: list[Redirect] = []
 
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if found := pattern.match(self.text, self.position):
+    def take(self, pattern: str) -> re.Match[str] | None:
+        if found := re.compile(pattern).match(self.text, self.position):
             self.position = found.end()
         return found
 
@@ -228,7 +228,11 @@ class Parser:
             if redirect := self._redirect():
                 command.redirects.append(redirect)
             elif not command.words and (found := self.take(_ASSIGNMENT)):
-                command.assignments.append((found[1], self._value(appends=bool(found[2]))))
+                is_array = self.skip("(")
+                value = tuple(chain(*self._words_until(_PARENTHESIS))) if is_array else self.rest_of_word()
+                if is_array or found[2]:
+                    value = (Expansion("other", inner=value),)
+                command.assignments.append((found[1], value))
             elif word := self.word():
                 command.words.append(word)
             elif len(command.words) == 1 and self.take(_NO_PARAMETERS):
@@ -238,18 +242,12 @@ class Parser:
             else:
                 raise self.unexpected()
 
-    def _value(self, *, appends: bool) -> Word:
-        if self.skip("("):
-            return (Expansion("other", inner=tuple(chain(*self._words_until(_PARENTHESIS)))),)
-        value = self.rest_of_word()
-        return (Expansion("other", inner=value),) if appends else value
-
     def _needed_word(self) -> Word:
         if word := self.word():
             return word
         raise self.unexpected()
 
-    def _words_until(self, end: re.Pattern[str]) -> list[Word]:
+    def _words_until(self, end: str) -> list[Word]:
         """The words of a test, of an array or of a case's patterns, without the operators among them."""
         words = []
         self.skip_blanks()
@@ -342,7 +340,7 @@ class Parser:
             elif self.skip("<(") or self.skip(">("):
                 parts.append(self._substitution("process", quoted=True))
             elif self.skip("\\"):
-                parts += self._escaped(only=None)
+                parts += self._escaped()
             elif self._peek() in ("$", "`"):
                 parts.append(self._expansion(quoted=False))
             else:
@@ -382,11 +380,11 @@ class Parser:
         self.skip(closer)
         return tuple(parts)
 
-    def _escaped(self, only: str | None) -> Word:
+    def _escaped(self, only: str = "") -> Word:
         if self.skip("\n"):
             return ()
         character = self._peek()
-        if not character or (only is not None and character not in only):
+        if not character or (only and character not in only):
             return ("\\",)
         self.position += 1
         return (character,)

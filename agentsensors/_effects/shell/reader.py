@@ -307,28 +307,23 @@ class _Reader:
             if use.folder:
                 self.session.folder = under(self.session.folder, use.folder)
             self._add_step(words, use, settings)
-            output = self._output(use.output, stdin)
+            # What came in through the pipe already has the folder of the command that read it.
+            inherited, folder = set(stdin.files), self.session.folder
+            self._spend(len(folder) * len(use.output.files))
+            files = (file if file in inherited else under(folder, file) for file in use.output.files)
+            output = use.output._replace(files=tuple(files))
             if use.commands or use.script:  # a wrapper is judged by what it runs
                 outputs = [self._program(command, stdin, settings) for command in use.commands]
                 return _together([output, *outputs, self._inner_script(use.script, stdin)]).inexact()
-        self.picks_lines |= not use.runs_tests and self._picks(name, words, stdin)
+        # A program may pick from a log on its input, or from one that the line has saved.
+        if stdin.is_log and not use.runs_tests:
+            self.picks_lines |= name not in _KEEP_LINES
+        elif name in _SEARCHES and not use.runs_tests:
+            self.picks_lines |= any(
+                plain_path(under(self.session.folder, word)) in self.logs for word in words
+            )
         is_log = use.runs_tests or use.kind == "unknown" or stdin.is_log
-        return attrs.evolve(output, is_log=is_log, is_mixed=stdin.is_mixed)
-
-    def _picks(self, name: str, words: Words, stdin: Stream) -> bool:
-        """Whether a program picks from a log: one on its input, or one that the line has saved."""
-        if stdin.is_log:
-            return name not in _KEEP_LINES
-        return name in _SEARCHES and any(
-            plain_path(under(self.session.folder, word)) in self.logs for word in words
-        )
-
-    def _output(self, output: Stream, stdin: Stream) -> Stream:
-        """What came in through the pipe already has the folder of the command that read it."""
-        inherited = set(stdin.files)
-        self._spend(len(self.session.folder) * len(output.files))
-        files = (file if file in inherited else under(self.session.folder, file) for file in output.files)
-        return attrs.evolve(output, files=tuple(files))
+        return output._replace(is_log=is_log, is_mixed=stdin.is_mixed)
 
     def _inner_script(self, script: Words, stdin: Stream) -> Stream:
         """Follows `sh -c LINE NAME ARGUMENTS`."""

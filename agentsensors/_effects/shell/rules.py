@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
 
@@ -21,8 +21,7 @@ from agentsensors._effects.targets import How, WriteTarget
 DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2")
 
 
-@attrs.frozen
-class Stream:
+class Stream(NamedTuple):
     """What is known of the text that flows through a pipe.
 
     Attributes:
@@ -43,7 +42,7 @@ class Stream:
 
     def inexact(self) -> "Stream":
         """The same kind of text, of which some may be missing or come twice."""
-        return attrs.evolve(self, text=None)
+        return self._replace(text=None)
 
     @property
     def as_word(self) -> str:
@@ -72,8 +71,8 @@ class Arguments:
 
     options: list[tuple[str, str]]
     operands: list[str]
-    abbreviates: bool = True
-    stdin: Stream = OTHER
+    abbreviates: bool
+    stdin: Stream
 
     @property
     def is_doubtful(self) -> bool:
@@ -127,44 +126,36 @@ def split(
         in_order: Whether options end at the first operand, as for a program that runs another.
         clusters: Whether `-ab` is `-a -b`. If not, `--ab` is `-ab`, as in Go.
     """
-    arguments = Arguments([], [], abbreviates, stdin)
+    options, operands = [], []
     rest = iter(words)
     for word in rest:
         if word == "--":
             break
         if word == "-" or not word.startswith(("-", ANYTHING)):
-            arguments.operands.append(word)
+            operands.append(word)
             if in_order:
                 break
         elif word.startswith(ANYTHING):
-            arguments.options.append((word, ""))
-            arguments.operands.append(word)
+            options.append((word, ""))
+            operands.append(word)
         elif word.startswith("--") or not clusters:
             flag, equals, value = word.partition("=")
             flag = flag if clusters else "-" + flag.lstrip("-")
-            arguments.options.append(
-                (flag, next(rest, "") if not equals and flag in valued.split() else value)
-            )
+            options.append((flag, next(rest, "") if not equals and flag in valued.split() else value))
         else:
-            arguments.options.extend(_cluster(word, rest, valued, attached))
-    arguments.operands.extend(rest)
-    return arguments
+            for end, letter in enumerate(word[1:], 2):
+                flag = f"-{letter}"
+                if flag in valued.split():
+                    options.append((flag, word[end:] or next(rest, "")))
+                    break
+                if flag in attached.split():
+                    options.append((flag, word[end:]))
+                    break
+                options.append((flag, ""))
+    return Arguments(options, [*operands, *rest], abbreviates, stdin)
 
 
-def _cluster(word: str, rest: Iterator[str], valued: str, attached: str) -> Iterator[tuple[str, str]]:
-    for end, letter in enumerate(word[1:], 2):
-        flag = f"-{letter}"
-        if flag in valued.split():
-            yield flag, word[end:] or next(rest, "")
-            return
-        if flag in attached.split():
-            yield flag, word[end:]
-            return
-        yield flag, ""
-
-
-@attrs.frozen
-class Use:
+class Use(NamedTuple):
     """What one run of a program does.
 
     Attributes:
@@ -185,9 +176,15 @@ class Use:
     folder: str = ""
     runs_tests: bool = False
 
+    def doubted(self, culprit: str = "") -> "Use":
+        """The same use by a program that may write anything else too."""
+        return self._replace(kind="unknown", culprit=culprit or self.culprit)
+
 
 Rule: TypeAlias = Callable[[Words, Stream], Use]
 """From a program's arguments and its input to what it does."""
+Judge: TypeAlias = Callable[[Arguments], Use]
+"""The same from arguments that `split` has sorted."""
 
 LOOK = Use("look")
 TESTS = Use("look", runs_tests=True)
@@ -243,18 +240,20 @@ def shows(operands: Words, stdin: Stream) -> Use:
     return Use("look", output=Stream(tuple(files)))
 
 
-def parsed(valued: str = "", **style: Any) -> Callable[[Callable[[Arguments], Use]], Rule]:
+def parsed(valued: str = "", only: str = "", **style: Any) -> Callable[[Judge], Rule]:
     """Makes a rule of a function that takes the arguments as `split` sorts them.
 
+    If `only` has flags, any other but the `valued` ones is not known to be safe.
     Whatever the function says, the program may write if an expansion could turn into an option.
     """
 
-    def decorate(judge: Callable[[Arguments], Use]) -> Rule:
+    def decorate(judge: Judge) -> Rule:
         def rule(words: Words, stdin: Stream) -> Use:
             arguments = split(words, valued, stdin=stdin, **style)
-            use = judge(arguments)
+            flag = only and arguments.other_than(f"{valued} {only}")
+            use = unknown(flag) if flag else judge(arguments)
             if arguments.is_doubtful:
-                return attrs.evolve(use, kind="unknown", culprit="with an expansion that could be an option")
+                return use.doubted("with an expansion that could be an option")
             return use
 
         return rule
@@ -263,9 +262,7 @@ def parsed(valued: str = "", **style: Any) -> Callable[[Callable[[Arguments], Us
 
 
 def runs(command: Words, *folders: str) -> Use:
-    return Use(
-        "look", output=SILENCE, commands=(command,) if command else (), folder=reduce(under, folders, "")
-    )
+    return SILENT._replace(commands=(command,) if command else (), folder=reduce(under, folders, ""))
 
 
 @attrs.frozen
@@ -292,7 +289,7 @@ class Program:
     needs: str = ""
     only: str = ""
     operands: int | None = None
-    otherwise: Callable[[Arguments], Use] = lambda arguments: UNKNOWN
+    otherwise: Judge = lambda arguments: UNKNOWN
     style: Literal["getopt", "exact", "go"] = "getopt"
 
     def __call__(self, words: Words, stdin: Stream) -> Use:
@@ -305,9 +302,13 @@ class Program:
 
     def _judge(self, arguments: Arguments) -> Use:
         outputs = arguments.values(self.outputs)
-        if culprit := self._culprit(arguments):
+        known = f"{self.only} {self.valued} {self.needs} {self.outputs}"
+        culprit = arguments.find(self.unsafe) or (self.only and arguments.other_than(known))
+        if self.needs and not arguments.has(self.needs):
+            culprit = f"without {self.needs.split()[0]}"
+        if culprit:
             use = self.otherwise(arguments)
-            return attrs.evolve(use, culprit=culprit, targets=writes(outputs).targets + use.targets)
+            return use._replace(culprit=culprit, targets=writes(outputs).targets + use.targets)
         if self.operands is not None and arguments.has_more_operands_than(self.operands):
             outputs += arguments.operands[self.operands :] or [ANYTHING]
         written = writes((path for path in outputs if path != "-"), "with an output file")
@@ -317,12 +318,6 @@ class Program:
             return shows(arguments.operands, arguments.stdin)
         picks_names = self.prints == "lines" and arguments.stdin.is_names and not arguments.operands
         return LISTS if self.prints == "names" or picks_names else LOOK
-
-    def _culprit(self, arguments: Arguments) -> str | None:
-        if self.needs and not arguments.has(self.needs):
-            return f"without {self.needs.split()[0]}"
-        known = f"{self.only} {self.valued} {self.needs} {self.outputs}"
-        return arguments.find(self.unsafe) or (self.only and arguments.other_than(known))
 
 
 @attrs.frozen
@@ -354,7 +349,7 @@ class Wrapper:
                 return unknown(flag or words[0])
             use = runs([*self.program.split(), *command], *arguments.values(self.folder))
         if flag:
-            return attrs.evolve(use, kind="unknown", culprit=flag)
+            return use.doubted(flag)
         return use
 
 

@@ -1,6 +1,7 @@
 """A shell's own state, and the builtins that change it."""
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -103,10 +104,7 @@ class ShellState:
         self._is_certain = was_certain
 
     def value(self, name: str) -> str:
-        for known in (self.arguments, self.variables, {"PWD": self.folder}):
-            if name in known:
-                return known[name]
-        return _PRESET.get(name, ANYTHING)
+        return ChainMap(self.arguments, self.variables, {"PWD": self.folder}, _PRESET).get(name, ANYTHING)
 
     def assign(self, name: str, value: str) -> None:
         """Set a variable. If that may not happen, it is left standing for either value."""

@@ -28,10 +28,10 @@ _OPEN, _COMMA, _CLOSE = "\4", "\5", "\6"  # unquoted, so a part of a brace expan
 RESERVED = re.compile("[\0-\6]")
 _BRACES_IN = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _BRACES_OUT = str.maketrans(_OPEN + _COMMA + _CLOSE, "{,}")
-_INNERMOST_BRACES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
-_WILDCARD = re.compile(r"[*?\[]")
+_INNERMOST_BRACES = f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}"
+_WILDCARD = r"[*?\[]"
 _SPACE = r"[ \t\n]+"
-_PLAIN = re.compile(r"[\w./~\1\2][\w./~*?@+\1\2-]*")
+_PLAIN = r"[\w./~\1\2][\w./~*?@+\1\2-]*"
 _MAX_BRACE_STEPS = 256
 _MAX_BRACE_LENGTH = 1024
 # A wildcard that no `SEVERAL` precedes was quoted, so it stands for itself.
@@ -55,7 +55,7 @@ def is_several(word: str) -> bool:
 
 def is_plain(word: str) -> bool:
     """Whether a `NAME` could stand for it."""
-    return bool(_PLAIN.fullmatch(word))
+    return bool(re.fullmatch(_PLAIN, word))
 
 
 def spelled(word: str) -> str:
@@ -89,7 +89,7 @@ def _expanded(part: str | Expansion, value_of: Callable[[Expansion], str]) -> st
 
 def wild(text: str) -> str:
     """The text with its wildcards marked as live."""
-    return _WILDCARD.sub(SEVERAL + r"\g<0>", text)
+    return re.sub(_WILDCARD, SEVERAL + r"\g<0>", text)
 
 
 def _choices(text: str) -> Iterator[str]:
@@ -97,7 +97,7 @@ def _choices(text: str) -> Iterator[str]:
     pending = [text]
     for _ in range(_MAX_BRACE_STEPS):
         text = pending.pop()
-        found = _INNERMOST_BRACES.search(text)
+        found = re.search(_INNERMOST_BRACES, text)
         if not found:
             yield text.translate(_BRACES_OUT)
         elif len(text) > _MAX_BRACE_LENGTH:

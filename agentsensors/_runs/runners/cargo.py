@@ -24,42 +24,40 @@ from agentsensors._runs.outcomes import (
     up_to,
 )
 
-_START = re.compile(
+_START = (
     r"\n(?: {5}Running (?:unittests |tests/|benches/|target/)| {3}Doc-tests |running \d+ tests?\n"
     r"|failures:\n|---- .+ stdout ----)"  # where `tail` cut into it
 )
-_BINARY = re.compile(r"\n {5}Running (.*+)")
-_BANNER = re.compile(r"\nrunning \d+ tests?\n")
-_SUMMARY = re.compile(r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored.*+)")
+_BINARY = r"\n {5}Running (.*+)"
+_BANNER = r"\nrunning \d+ tests?\n"
+_SUMMARY = r"\ntest result: (ok|FAILED)\. (\d+ passed; \d+ failed; \d+ ignored.*+)"
 # Under -q, only a test that fails has a line, in a form of its own.
-_OUTCOME = re.compile(
-    r"\n(?:test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)|(.+) --- FAILED)"
-)
-_REPORTS = re.compile(r"\n(?:successes|failures):\n")
-_LISTED = re.compile(r"\nfailures:((?:\n    .++)+)")
-_HEADING = re.compile(r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)")
+_OUTCOME = r"\n(?:test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)|(.+) --- FAILED)"
+_REPORTS = r"\n(?:successes|failures):\n"
+_LISTED = r"\nfailures:((?:\n    .++)+)"
+_HEADING = r"\n---- (.+) stdout ----|\n(?:failures|successes):(?=\n)"
 # What tests print may imitate the lines that start and end a run. Indenting disarms those.
-_CAPTURED = re.compile(r"\n---- .+ stdout ----(?s:.*?)(?=\n(?:failures|successes):\n    \S|\Z)")
+_CAPTURED = r"\n---- .+ stdout ----(?s:.*?)(?=\n(?:failures|successes):\n    \S|\Z)"
 _LOOKALIKE = r"\n(test result: |running \d)"
 # The thread, its id if the version prints one, and the place. Before Rust 1.73 the message came first.
-_PANIC = re.compile(
+_PANIC = (
     r"\nthread '(.*?)' (?:\(\d+\) )?panicked at "
     r"(?:'((?s:.{0,4000}?))', )?((?:[A-Z]:)?[^\s:]++):(\d{1,9}):\d+:?"
 )
-_AFTER_MESSAGE = re.compile(
+_AFTER_MESSAGE = (
     r"\n(?:note: run with `RUST_BACKTRACE|stack backtrace:|test \S+ \.\.\. |FAILED\n|failures:\n)"
 )
-_FRAME = re.compile(r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9}).*+")
-_BACKTRACE = re.compile(r"\n(?:note: .*RUST_BACKTRACE.*+|stack backtrace:(?:\n .*+)*)")
+_FRAME = r"\n *+\d++: (?:.{18} - )?(.*+)\n *+at (?:\./)?(.+?):(\d{1,9}).*+"
+_BACKTRACE = r"\n(?:note: .*RUST_BACKTRACE.*+|stack backtrace:(?:\n .*+)*)"
 _PLACE = r"(?: at |--> )([^\s:]++):(\d{1,9})"
 _UNEXPECTED_PANIC = r"\nnote: panic did not contain.*+(?:\n .*+)*"
 # rustc's first line is followed by the indented source and advice, up to cargo's next `   Compiling`.
 _SNIPPET = r"(?:\n(?:[ \d]|\.\.\.|help:|note:)(?!  ++[A-Z]).*+)*"
-_DIAGNOSTIC = re.compile(rf"\n(warning|error(?:\[E\d+\])?): .*+{_SNIPPET}")
-_WARNING = re.compile(rf"(\nwarning: .*+)\n ++--> ([^\s:]++:\d++).*+{_SNIPPET}")
-_FAILED_OVERALL = re.compile(r"\nerror: (?:(?:doc)?test failed, to rerun|\d+ targets? failed)")
-_CHATTER = re.compile(
-    rf"{_FAILED_OVERALL.pattern}.*+(?:\n    `.*+)*"
+_DIAGNOSTIC = rf"\n(warning|error(?:\[E\d+\])?): .*+{_SNIPPET}"
+_WARNING = rf"(\nwarning: .*+)\n ++--> ([^\s:]++:\d++).*+{_SNIPPET}"
+_FAILED_OVERALL = r"\nerror: (?:(?:doc)?test failed, to rerun|\d+ targets? failed)"
+_CHATTER = (
+    rf"{_FAILED_OVERALL}.*+(?:\n    `.*+)*"
     r"|\nwarning: .* generated \d.*+"
     r"|\n(?:For more information about|Some errors have detailed|all doctests ran in) .*+"
 )
@@ -70,17 +68,17 @@ _PROGRESS = (
     r"|.* --- FAILED|note: .*+|stack backtrace:|FAILED$|ok$|[.iF]++(?: \d+/\d+)?$)|(?<=\n)test \S++ \.\.\. "
 )
 _BENCHMARK = r"\ntest (.+ \.\.\. bench:.*+)"
-_THREAD_ID = re.compile(r"(?<=') \(\d++\)(?= (?:panicked|has overflowed))")  # differs between equal runs
+_THREAD_ID = r"(?<=') \(\d++\)(?= (?:panicked|has overflowed))"  # differs between equal runs
 
 
 # `  TRY 2 FAIL [ 0.004s] (3/9) binary test`, of which the try and the counter may be missing.
 _STATUS = r" {1,12}+(?:TRY \d++ )?([A-Z][A-Z +-]{2,11}) \[[ \d.>]++s\] (?:\([ \d/─]++\) )?\S++ (.++)"
-_NEXTEST_START = re.compile(rf"\n(?:(?:─++\n)? Nextest run ID | ++Starting \d++ tests? across |{_STATUS})")
-_NEXTEST_SUMMARY = re.compile(
+_NEXTEST_START = rf"\n(?:(?:─++\n)? Nextest run ID | ++Starting \d++ tests? across |{_STATUS})"
+_NEXTEST_SUMMARY = (
     r"\n(?:[─-]++\n)? ++Summary \[[ \d.]++s\] (?P<unrun>\d++/)?\d++ tests? run: (?P<counts>.*+)"
     rf"(?P<listed>(?:\n{_STATUS})*)(?:\nerror: test run failed)?"
 )
-_NEXTEST_HEADING = re.compile(rf"\n(?:{_STATUS}| ++Cancell?ing due to .*+)")
+_NEXTEST_HEADING = rf"\n(?:{_STATUS}| ++Cancell?ing due to .*+)"
 # Each test's process repeats cargo's own lines around the panic.
 _HARNESS = (
     r"(?m)\n(?: *+(?:stdout|stderr|output) ─++|(?:-++|─++) .*+|running 1 test|test .* \.\.\. (?:FAILED)?$"
@@ -92,21 +90,19 @@ _NO_OUTCOME = ("SKIP", "SLOW", "START", "RETRY", "DELAY", "TERMINATING")
 
 
 def read_cargo(text: str) -> Run | None:
-    text = _THREAD_ID.sub("", text)
-    text = _CAPTURED.sub(lambda captured: re.sub(_LOOKALIKE, r"\n \1", captured[0]), text)
+    text = re.sub(_THREAD_ID, "", text)
+    text = re.sub(_CAPTURED, lambda captured: re.sub(_LOOKALIKE, r"\n \1", captured[0]), text)
     tests = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER, part=_BINARY)
     runs = []
     if tests:
-        runs, text = (
-            [known_to_fail(tests) if _FAILED_OVERALL.search(text) else tests],
-            f"\n{tests.other_output}",
-        )
-    rest = _CHATTER.sub("", text)
+        runs = [known_to_fail(tests) if re.search(_FAILED_OVERALL, text) else tests]
+        text = f"\n{tests.other_output}"
+    rest = re.sub(_CHATTER, "", text)
     if "\nerror: could not compile" in rest:
-        errors = [found[0].strip() for found in _DIAGNOSTIC.finditer(rest) if found[1] != "warning"]
+        errors = [found[0].strip() for found in re.finditer(_DIAGNOSTIC, rest) if found[1] != "warning"]
         runs.append(Run("cargo", "error", notes=CompilerOutput("\n\n".join(dict.fromkeys(errors)))))
-        rest = _DIAGNOSTIC.sub("", rest)
-    return combine(runs, [_WARNING.sub(r"\1 (\2)", rest)])
+        rest = re.sub(_DIAGNOSTIC, "", rest)
+    return combine(runs, [re.sub(_WARNING, r"\1 (\2)", rest)])
 
 
 def without_expected(text: str) -> str:
@@ -118,19 +114,19 @@ def without_expected(text: str) -> str:
     for index, part in enumerate(ended):
         before, banner, running = part.partition("\nsuccesses:\n")[0].rpartition("\nrunning ")
         if banner:
-            running = _PANIC.sub("", running)
+            running = re.sub(_PANIC, "", running)
         ended[index] = before + banner + running
     return "".join([*ended, rest])
 
 
 def _read_one(text: str, summary: Summary) -> Run:
     opening = up_to(_REPORTS, text)
-    outcomes = _OUTCOME.findall(opening)
+    outcomes = re.findall(_OUTCOME, opening)
     reports = {heading[1]: body for heading, body in blocks(text, _HEADING) if heading[1]}
     # Under --nocapture, each panic is printed as it happens, by a thread with the test's name.
     live = {panic[1]: panic[0] + body for panic, body in blocks(opening, _PANIC)}
     # The closing list is surer than the live lines, to which a test's output may be glued.
-    names = [name.strip() for listed in _LISTED.findall(text)[-1:] for name in listed.strip().split("\n")]
+    names = [name.strip() for listed in re.findall(_LISTED, text)[-1:] for name in listed.strip().split("\n")]
     if not (names and summary):
         names += [name or quiet for name, outcome, quiet in outcomes if outcome != "ok"]
     failures = [
@@ -138,11 +134,11 @@ def _read_one(text: str, summary: Summary) -> Run:
     ]
     passed_tests = [name for name, outcome, _ in outcomes if outcome == "ok"]
     if summary is None:
-        notes = cut_off("" if reports else _CHATTER.sub("", text))
+        notes = cut_off("" if reports else re.sub(_CHATTER, "", text))
         return unfinished("cargo", "", failures, notes, passed_tests=passed_tests)
     counts = counts_in(summary[2])
-    live_output = re.sub(_PROGRESS, "", _FRAME.sub("", _without_panics(opening, set(names))))
-    shown_output = {name: _BACKTRACE.sub("", output) for name, output in reports.items() if name not in names}
+    live_output = re.sub(_PROGRESS, "", re.sub(_FRAME, "", _without_panics(opening, set(names))))
+    shown_output = {name: re.sub(_BACKTRACE, "", said) for name, said in reports.items() if name not in names}
     return counted(
         "cargo",
         counts,
@@ -151,10 +147,7 @@ def _read_one(text: str, summary: Summary) -> Run:
         ran=counts["measured"],
         skipped=counts["ignored"],
         output=live_output,
-        notes=[
-            *printed_by(shown_output),
-            *requested(re.findall(_BENCHMARK, opening)),
-        ],
+        notes=printed_by(shown_output) + requested(re.findall(_BENCHMARK, opening)),
         passed_tests=passed_tests,
         partial=counts["filtered out"] > 0,
     )
@@ -166,14 +159,14 @@ def _without_panics(text: str, tests: set[str]) -> str:
     for panic, body in blocks(text, _PANIC):
         if panic[1] not in tests:
             kept.append(panic[0] + body)
-        elif after := _AFTER_MESSAGE.search(body):
+        elif after := re.search(_AFTER_MESSAGE, body):
             kept.append(body[after.start() :])
     return "".join(kept)
 
 
 def _read_panic(name: str, report: str) -> Failure:
     """The failure of a test that printed `report`. Without a panic, all of that is the message."""
-    panics = list(_PANIC.finditer(report))
+    panics = list(re.finditer(_PANIC, report))
     if not panics:
         return failure_at(name, [Frame(*place) for place in re.findall(_PLACE, report)[:1]], report.strip())
     # The test may have caught earlier panics, and its other threads' do not fail it.
@@ -184,7 +177,7 @@ def _read_panic(name: str, report: str) -> Failure:
         name,
         stack_in(rest, _FRAME) or [Frame(panic[3], panic[4])],
         "".join([message.strip(), *re.findall(_UNEXPECTED_PANIC, rest)]),
-        output=output_tail(_BACKTRACE.sub("", report[: panic.start()])),
+        output=output_tail(re.sub(_BACKTRACE, "", report[: panic.start()])),
         exception="panic",
     )
 
@@ -199,12 +192,14 @@ def _read_one_nextest(text: str, summary: Summary) -> Run:
     for heading, body in blocks(captured(summary, "listed") + text, _NEXTEST_HEADING):
         if heading[1] and heading[1] not in _NO_OUTCOME:
             outcomes[heading[2]] = heading[1], body
-    passed_tests = [test for test, (status, _) in outcomes.items() if status in _PASSING]
-    failures = [
-        _nextest_failure(test, status, body)
-        for test, (status, body) in outcomes.items()
-        if status not in _PASSING
-    ]
+    passed_tests, failures = [], []
+    for test, (status, output) in outcomes.items():
+        if status in _PASSING:
+            passed_tests.append(test)
+            continue
+        if " ───" in output:  # newer versions indent what they quote
+            output = output.replace("\n    ", "\n")
+        failures.append(_read_panic(test, re.sub(_HARNESS, "", output).rstrip() or status))
     if summary is None:
         return unfinished("nextest", text, failures, passed_tests=passed_tests)
     counts = counts_in(summary["counts"])
@@ -218,9 +213,3 @@ def _read_one_nextest(text: str, summary: Summary) -> Run:
         passed_tests=passed_tests,
         partial=bool(summary["unrun"]),
     )
-
-
-def _nextest_failure(test: str, status: str, output: str) -> Failure:
-    if " ───" in output:  # newer versions indent what they quote
-        output = output.replace("\n    ", "\n")
-    return _read_panic(test, re.sub(_HARNESS, "", output).rstrip() or status)

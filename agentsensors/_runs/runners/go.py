@@ -25,21 +25,21 @@ from agentsensors._runs.outcomes import (
     requested,
 )
 
-_START = re.compile(
+_START = (
     r"\n(?:=== RUN | *+--- FAIL: |(?:panic|fatal error): |runtime: goroutine |={18}\nWARNING: DATA RACE"
     r"|goos: |testing: warning|PASS\n|FAIL\n(?=FAIL\s))"
 )
 # The word, the package and a remark. The time between them is left out, so that equal runs read the same.
 # A terminal may have made spaces of the tabs.
-_SUMMARY = re.compile(
+_SUMMARY = (
     r"\n(ok(?=  )|FAIL|\?)[ \t]++(\S++)[ \t]++(?:\d++\.\d++s|\(cached\)|(?=\[(?:no test|\w+ failed)))(.*+)"
     r"(?:\nFAIL(?=\n|\Z))?"
 )
-_PACKAGE = re.compile(r"\n(?:ok  |FAIL)[ \t]++(\S++)[ \t]")
-_FAILED_OVERALL = re.compile(r"\n(?:ok  |\?   |\t| {8})[ \t]*+\S.*+\nFAIL(?=\n|\Z)")
+_PACKAGE = r"\n(?:ok  |FAIL)[ \t]++(\S++)[ \t]"
+_FAILED_OVERALL = r"\n(?:ok  |\?   |\t| {8})[ \t]*+\S.*+\nFAIL(?=\n|\Z)"
 # go does not end a line that a test left open, so its own may start in the middle. An indented line is the
 # text of a t.Log, which may quote anything.
-_GLUED = re.compile(
+_GLUED = (
     r"(?m)(\n[^\s].{0,999}?)(--- (?:PASS|FAIL|SKIP): \S++ \([\d.]++s\)$|=== RUN   \S++$"
     r"|FAIL\t\S++\t[\d.]++s$|    \w++\.go:\d++: )"
 )
@@ -47,37 +47,37 @@ _MARKER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) *+(\S*+)|( *+)--- (PASS|FAIL|
 _SAYS_NOTHING = re.compile(r"$|testing: warning: no tests|exit status |(?:coverage|goos|goarch|pkg|cpu): ")
 # The last word of the tests. If a package fails after PASS, TestMain has vetoed it, as a leak check does.
 _GAVE_VERDICT = r"\n(?:PASS(?=\n|\Z)|FAIL(?=(?:\n(?s:.{0,34}))?\Z))"
-_PANIC = re.compile(r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)(?s:.*+)")
+_PANIC = r"\n(?:panic: |fatal error: |runtime: goroutine stack exceeds)(?s:.*+)"
 # "# package", then the lines of the compiler or of vet.
-_BUILD_ERRORS = re.compile(r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+")
-_EVENT = re.compile(r'\n(\{"(?:Time|Action|ImportPath)":.*+)')
-_LISTING = re.compile(r"\n(?:Test|Benchmark|Example|Fuzz)\w*+\nok  ")  # a run would say PASS between them
+_BUILD_ERRORS = r"\n# \S.*+(?:\n(?:\S++:\d.*+|\S*\.go:\d.*+|vet: .*+|package .*+|\t.*+|# .*+))+"
+_EVENT = r'\n(\{"(?:Time|Action|ImportPath)":.*+)'
+_LISTING = r"\n(?:Test|Benchmark|Example|Fuzz)\w*+\nok  "  # a run would say PASS between them
 # A benchmark's name, and its result. What it prints parts the two.
-_BENCHMARK = re.compile(r"\n(Benchmark\S*+(?=\n)|(?:Benchmark\S*+)?[ \t]++\d++[ \t]++[\d.]++ \S{1,40}/op.*+)")
-_ANNOUNCED = re.compile(r"\n(Benchmark\S*+)(?=\n\1)")  # under -v, just above its result
+_BENCHMARK = r"\n(Benchmark\S*+(?=\n)|(?:Benchmark\S*+)?[ \t]++\d++[ \t]++[\d.]++ \S{1,40}/op.*+)"
+_ANNOUNCED = r"\n(Benchmark\S*+)(?=\n\1)"  # under -v, just above its result
 _LOGGED = r'\n {4,}+[\w./-]++:\d++:.*+(?:\n {8}.*+)*|"Output":"(?: {4}|=== |--- PASS).*+'
 
 
-_RACE = re.compile(r"\n={18}\nWARNING: DATA RACE((?:\n(?!={18}).*+)*)(?:\n={18})?")
+_RACE = r"\n={18}\nWARNING: DATA RACE((?:\n(?!={18}).*+)*)(?:\n={18})?"
 _ACCESS = r"\n((?:Previous )?(?:[Aa]tomic )?(?:[Rr]ead|[Ww]rite)) at 0x.*+((?:\n .*+)*)"
 # A call, then its place on a line of its own.
-_FRAME = re.compile(r"\n *+(?!created by)(\S.*)\([^(\n]*+\n[\t ]++(.+?):(\d{1,9})")
-_LOGGED_PLACE = re.compile(r"(?m)^ *+([\w./-]++):(\d{1,9}):(?: |$)")
+_FRAME = r"\n *+(?!created by)(\S.*)\([^(\n]*+\n[\t ]++(.+?):(\d{1,9})"
+_LOGGED_PLACE = r"(?m)^ *+([\w./-]++):(\d{1,9}):(?: |$)"
 _COMPARES = r"(?i)\b(?:want|got|expected|actual)\b.*\b(?:want|got|expected|actual)\b|Error Trace:"
-_COMPLAINS = re.compile(r"(?i)\b(?:want|expected|unexpected|error|failed|mismatch|should|must|missing)\b")
+_COMPLAINS = r"(?i)\b(?:want|expected|unexpected|error|failed|mismatch|should|must|missing)\b"
 _HELPER_FILE = r"(?i)helper|util|common|setup|fixture|harness|support|mock|fake|testenv|^main_test"
 _TRACE = r"Error Trace:(?:\s++(?:\S*/)?([^\s/]+\.go):(\d{1,9}))+"
 
 
 def read_go(text: str) -> Run | None:
-    text = _GLUED.sub(r"\1\n\2", _events_as_text(text))
-    if _LISTING.search(text) and "\nFAIL" not in text:
+    text = re.sub(_GLUED, r"\1\n\2", _events_as_text(text))
+    if re.search(_LISTING, text) and "\nFAIL" not in text:
         return None
-    errors = "".join(_BUILD_ERRORS.findall(text)).strip()
-    run = read_each(_BUILD_ERRORS.sub("", text), _START, _SUMMARY, _read_one, part=_PACKAGE)
+    errors = "".join(re.findall(_BUILD_ERRORS, text)).strip()
+    run = read_each(re.sub(_BUILD_ERRORS, "", text), _START, _SUMMARY, _read_one, part=_PACKAGE)
     if run and errors:
         return combine([Run("go", "error", notes=CompilerOutput(errors), runs=0), run], [run.other_output])
-    if run and _FAILED_OVERALL.search(text):
+    if run and re.search(_FAILED_OVERALL, text):
         return known_to_fail(run)
     return run
 
@@ -91,7 +91,7 @@ def _events_as_text(text: str) -> str:
     """-json as the -v output that it wraps, one package after another."""
     packages: defaultdict[str, list[str]] = defaultdict(list)
     current: dict[str, object] = {}
-    for line in _EVENT.findall(text):
+    for line in re.findall(_EVENT, text):
         try:
             event = json.loads(line)
         except (ValueError, RecursionError):
@@ -103,14 +103,14 @@ def _events_as_text(text: str) -> str:
         current[package] = test
         packages[package].append(str(event.get("Output", "")))
     outputs = ["".join(parts) for parts in packages.values()]
-    outputs.sort(key=lambda output: not _SUMMARY.search("\n" + output))  # unfinished packages last
-    return "\n".join([_EVENT.sub("", text), *outputs])
+    outputs.sort(key=lambda output: not re.search(_SUMMARY, "\n" + output))  # unfinished packages last
+    return "\n".join([re.sub(_EVENT, "", text), *outputs])
 
 
 def _read_one(text: str, summary: Summary) -> Run:
-    panic = captured(_PANIC.search(text), 0)
-    races = [_read_race(report) for report in _RACE.findall(text)]
-    outcomes, said = _by_test(_BENCHMARK.sub("", _RACE.sub("", text.removesuffix(panic))))
+    panic = captured(re.search(_PANIC, text), 0)
+    races = [_read_race(report) for report in re.findall(_RACE, text)]
+    outcomes, said = _by_test(re.sub(_BENCHMARK, "", re.sub(_RACE, "", text.removesuffix(panic))))
     passed, skipped = _leaves(outcomes, "PASS"), len(_leaves(outcomes, "SKIP"))
     failures = [_read_failure(name, said, races) for name in _leaves(outcomes, "FAIL")]
     # The testing package recovers a test's own panic to report it. Any other ends the process at once.
@@ -134,7 +134,7 @@ def _read_one(text: str, summary: Summary) -> Run:
         notes.append(" ".join([word, package, *remark.split()]) + ("" if finished or panic else text[-1000:]))
     if "coverage:" in remark:
         notes += requested([f"{package} {remark}"])
-    notes += requested(_BENCHMARK.findall(_ANNOUNCED.sub("", text)))
+    notes += requested(re.findall(_BENCHMARK, re.sub(_ANNOUNCED, "", text)))
     if finished:
         notes += printed("\n".join(said[""]), len(outcomes) or sys.maxsize)  # uncounted without -v
         notes += printed_by(
@@ -218,7 +218,7 @@ def _rank(found: re.Match[str], said: str, test: str) -> tuple[bool, int, bool, 
     is_own = file.endswith("_test.go") and not re.search(_HELPER_FILE, file)
     first_line = said.lstrip().partition("\n")[0][:400]
     compares = bool(re.search(_COMPARES, first_line))
-    complains = 2 if compares or _COMPLAINS.search(first_line) else len(_COMPLAINS.findall(said)[:1])
+    complains = 2 if compares or re.search(_COMPLAINS, first_line) else len(re.findall(_COMPLAINS, said)[:1])
     is_named_after = file.removesuffix("_test.go").replace("_", "") in test.lower()
     return is_own or compares, complains, is_named_after, -end if complains else end
 

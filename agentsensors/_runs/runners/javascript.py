@@ -17,15 +17,13 @@ _FRAME = rf"\n *+(?:at (?:async )?(?:(.{{1,200}}?) \()?|❯ (?:(\S++) )?){_PATH}
 _SOURCE = r"\n *+(?:> *+)?(\d{1,9}) ?\|(.*+)"
 _MARKED = r"\n *+> *+(\d{1,9}) \|(.*+)"
 # Code that does not parse has no frame. node puts its place above the message, and vite below.
-_UNPARSED = re.compile(r"\n *+(?:file://)?(\S{1,400}):(\d{1,9})\n(.*+)\n *+\^++\n")
+_UNPARSED = r"\n *+(?:file://)?(\S{1,400}):(\d{1,9})\n(.*+)\n *+\^++\n"
 _UNTRANSFORMED = rf"\n *+File: {_PATH}"
 _CAUSE = r"\n *+(?:Caused by:|Cause:|\[cause\]:|cause:(?= \w*Error))\s*+"
 _AGGREGATED = "Errors contained in AggregateError:"
 _STACK_END = r"(?<=\d\))\n(?=\n)"
 # A message ends at the first frame, or at the numbered source that jest puts above the frames.
-_AFTER_MESSAGE = re.compile(
-    r"(?m)\n *+(?:at .*(?::\d+|<anonymous>|index \d+)\)?(?: \{)?$|❯ |(?:> *+)?\d+ ?\|)"
-)
+_AFTER_MESSAGE = r"(?m)\n *+(?:at .*(?::\d+|<anonymous>|index \d+)\)?(?: \{)?$|❯ |(?:> *+)?\d+ ?\|)"
 # A test's line in a verbose report, with any time. vitest ticks whole files too, with their counts.
 _RESULT = r" (?!\S++ \(\d++(?:\)| tests?\b))(.+?)(?: \(\d+ ?m?s\)| \d+ms)?(?=\n|\Z)"
 TICKED = re.compile(rf"\n ++[✔✓√]{_RESULT}")
@@ -56,7 +54,7 @@ def read_error(
     failure = failure_at(test, *final, causes, phase=phase, output=output)
     if failure.file and not re.search("^node:|node_modules/", failure.file):
         return failure
-    if (unparsed := _UNPARSED.match(error)) and not is_library_path(unparsed[1]):
+    if (unparsed := re.match(_UNPARSED, error)) and not is_library_path(unparsed[1]):
         frame = Frame(unparsed[1], unparsed[2], code=unparsed[3].strip())
         return failure_at(test, [frame], final.message, phase=phase)
     line, code = None, ""
@@ -68,7 +66,7 @@ def read_error(
 
 
 def _message(text: str) -> str:
-    if unparsed := _UNPARSED.match(text):
+    if unparsed := re.match(_UNPARSED, text):
         text = text[unparsed.end() - 1 :]
     message = dedent(up_to(_AFTER_MESSAGE, text)).strip()
     return re.sub(r"^(\w+) \[(?:Error|ERR_ASSERTION)\]", r"\1", message)

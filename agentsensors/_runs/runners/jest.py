@@ -2,9 +2,8 @@
 # ruff: noqa: RUF001 (the symbols are those that runners print)
 
 import re
-from collections.abc import Iterator
 
-from agentsensors._runs.model import Failure, Run
+from agentsensors._runs.model import Run
 from agentsensors._runs.outcomes import (
     Summary,
     blocks,
@@ -19,20 +18,20 @@ from agentsensors._runs.outcomes import (
 from agentsensors._runs.runners.javascript import TICKED, crossed, read_error
 
 _FILE = r" ?(?:PASS|FAIL) ++(?:\S++ ++)?(\S+\.[cm]?[jt]sx?)(?: \(.*\))?$"
-_START = re.compile(rf"(?m)\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)")
+_START = rf"(?m)\n(?:{_FILE}|  console\.\w+$|  ● |No tests found)"
 # jest does not end a line that a test left open, so a file's result may start in the middle of one.
-_GLUED = re.compile(r"(?:PASS|FAIL)(?<=\S....) \S+\.[cm]?[jt]sx?(?: \(.{1,40}\))?(?=\n)")
+_GLUED = r"(?:PASS|FAIL)(?<=\S....) \S+\.[cm]?[jt]sx?(?: \(.{1,40}\))?(?=\n)"
 # The counts of files, which `tail` or grep may drop, and of tests; or why there were none.
-_SUMMARY = re.compile(
+_SUMMARY = (
     r"\n(?:(?:Test Suites: (.*+)\n)?Tests: ++(\d.* total)(?:\n(?:Snapshots:|Time:|Seed:|Ran all test).*+)*"
     r"|No tests found(?:,| related).*+(?:\n(?:Run with|In |  |Pattern: ).*+)*)"
 )
-_HEADING = re.compile(rf"(?m)\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-{{5,}}+\|.*+)")
+_HEADING = rf"(?m)\n(?:{_FILE}|  ● (.++)|Summary of all failing tests|-{{5,}}+\|.*+)"
 _GATE = r"\n(Jest: .*threshold.*+| › \d+ snapshots? .*obsolete.*+)"
-_LOGGED = re.compile(r"\n *+console\.\w+\n((?: {4}.*+\n|\n(?= {4}))+)")
+_LOGGED = r"\n *+console\.\w+\n((?: {4}.*+\n|\n(?= {4}))+)"
 _SAID = r"(?m)^ ++(?!at )(.++)"
 _ADVICE = r"Jest encountered an unexpected token(?s:.{0,3000}?)Details:\s*+"
-_REFUSAL = re.compile(
+_REFUSAL = (
     r"\n● ((?:Validation Error|Unrecognized CLI Parameters?):[^●]{0,3000}?)"
     r"\n *+(?:Configuration|CLI Options) Documentation:\s++https://jestjs\S++"
 )
@@ -41,23 +40,27 @@ _NOT_TESTS = (" ", "Cannot log after tests are done", "Validation ", "Deprecatio
 
 
 def read_jest(text: str) -> Run | None:
-    text = _GLUED.sub(r"\n\g<0>", text)
+    text = re.sub(_GLUED, r"\n\g<0>", text)
     run = read_each(text, _START, _SUMMARY, _read_one)
     return with_refusal("jest", _REFUSAL, run, text, read_error)
 
 
 def without_expected(text: str) -> str:
     """A test that passes may log anything."""
-    return _LOGGED.sub("\n", text)
+    return re.sub(_LOGGED, "\n", text)
 
 
 def _read_one(text: str, summary: Summary) -> Run:
-    failures = list(dict.fromkeys(_failures(text)))  # a long run lists its failures again at the end
-    notes = [
-        describe(read_error(heading[2] + body))
-        for heading, body in blocks(text, _HEADING)
-        if heading[2] and heading[2].startswith(_NOT_TESTS)
-    ]
+    failures, notes, file = [], [], None
+    for heading, body in blocks(text, _HEADING):
+        file, title = heading[1] or file, heading[2] or ""
+        if title == _NOT_LOADED:
+            failures.append(read_error(re.sub(_ADVICE, "", body), file or title, "collect", file=file))
+        elif title.startswith(_NOT_TESTS):
+            notes.append(describe(read_error(title + body)))
+        elif title not in ("", "Console"):
+            failures.append(read_error(body, title, file=file))
+    failures = list(dict.fromkeys(failures))  # a long run lists its failures again at the end
     if summary is None:
         return unfinished("jest", text, failures or crossed(text), notes)
     if not summary[2]:
@@ -74,17 +77,7 @@ def _read_one(text: str, summary: Summary) -> Run:
         has_failed=threshold_missed,
         broken=suites["failed"],
         notes=[*gates, *notes, *tables(text)],
-        output="\n".join(re.findall(_SAID, "".join(_LOGGED.findall(text)))),
+        output="\n".join(re.findall(_SAID, "".join(re.findall(_LOGGED, text)))),
         passed_tests=TICKED.findall(text),
         partial=" of " in (summary[1] or ""),
     )
-
-
-def _failures(text: str) -> Iterator[Failure]:
-    file = None
-    for heading, body in blocks(text, _HEADING):
-        file, title = heading[1] or file, heading[2]
-        if title == _NOT_LOADED:
-            yield read_error(re.sub(_ADVICE, "", body), file or title, "collect", file=file)
-        elif title and title != "Console" and not title.startswith(_NOT_TESTS):
-            yield read_error(body, title, file=file)

@@ -22,18 +22,18 @@ from agentsensors._runs.runners.javascript import read_error
 
 _DURATION = r" \(\d++(?:\.\d++)?ms\)"
 # A suite, a test, or the place, source and caret of a syntax error in a file that did not load.
-_START = re.compile(rf"\n(?:▶ | *+[✔✖﹣] .*{_DURATION}|\S+:\d++\n.*+\n *+\^++\n\n)")
+_START = rf"\n(?:▶ | *+[✔✖﹣] .*{_DURATION}|\S+:\d++\n.*+\n *+\^++\n\n)"
 # The counts, any coverage, and then the failures again, which here have their files.
-_SUMMARY = re.compile(
+_SUMMARY = (
     r"\nℹ tests \d++((?:\nℹ \w++ [\d.]++)*\nℹ duration_ms [\d.]++)(?:\nℹ .*+)*"
     r"(?:\n\n✖ failing tests:((?:\n(?:test at |[✖⚠] | |(?=\n)).*+)*))?"
 )
 _DOTS = r"\n[.X]++\n\nFailed tests:\n"  # this reporter prints no counts
-_HEADING = re.compile(rf"(?m)\n(?: *+([▶✔✖﹣⚠ℹ]) (.+?)(?:{_DURATION})?( # .*+)?$|test at (.+):\d++:\d++)")
+_HEADING = rf"(?m)\n(?: *+([▶✔✖﹣⚠ℹ]) (.+?)(?:{_DURATION})?( # .*+)?$|test at (.+):\d++:\d++)"
 _UNINDENTED = r"\n(?![▶✔✖﹣⚠])(?:\S| ++ℹ ).*+"
 _FILE = r"\S+\.[cm]?[jt]sx?"
 _UNCAUGHT = r"\n((?:\S++\n.*+\n *+\^++\n++)?\w*Error\b.*+(?:\n(?!Node\.js v).*+){0,60})\nNode\.js v"
-_GATE = re.compile(r"\n[ℹ#] (Error: [\d.]++% \w++ coverage does not meet.*+)")
+_GATE = r"\n[ℹ#] (Error: [\d.]++% \w++ coverage does not meet.*+)"
 _TO_DO = r"\n *+✖ (?:failing tests:|.*ms\) # .*+)|\n( *+)not ok .* # (?i:todo).*+(?:\n++\1  .*+)*"
 _ONLY_A_PARENT = r"'?\d+ subtests? failed"
 
@@ -44,10 +44,10 @@ _LAST = re.compile(
     r"\n(?: *+(?:not )?ok \d|1\.\.\d|# (?:tests|pass|fail|duration_ms|Error:|end of coverage) |\}|Bail out!)"
     r".*+(?:\n .*+|\n++  .*+)*"
 )
-_POINT = re.compile(r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)")
-_DIRECTIVE = re.compile(r"(?i) # (skip|todo|time=)")
+_POINT = r"\n( *+)(not )?ok \d++(?: -)? ?(.*+)"
+_DIRECTIVE = r"(?i) # (skip|todo|time=)"
 _PLAN = r"\n1\.\.(\d{1,9})"
-_COUNT = re.compile(r"\n[#ℹ] (pass|fail|cancelled|skipped) ++(\d{1,9})")
+_COUNT = r"\n[#ℹ] (pass|fail|cancelled|skipped) ++(\d{1,9})"
 # node passes on what tests print as comments, among its own for titles, coverage and counts.
 _COMMENT = (
     r"\n# (?!Subtest: |-{9}|.*\|.*\||\w+ of coverage report"
@@ -57,7 +57,7 @@ _FIELD = r"\n( *+)(error|message|name|stack|at|location|expected|actual):(.*+(?:
 
 
 def read_node(text: str) -> Run | None:
-    if (dots := re.search(_DOTS, text)) and not _SUMMARY.search(text):
+    if (dots := re.search(_DOTS, text)) and not re.search(_SUMMARY, text):
         failures = list(_failures(text[dots.end() :]))
         return Run("node", "failed", failures=failures, other_output=text[: dots.start()])
     return read_each(text, _START, _SUMMARY, _read_one)
@@ -72,13 +72,13 @@ def _read_one(text: str, summary: Summary) -> Run:
     failures = _with_load_errors(list(_failures(captured(summary, 2) or text)), text)
     if summary is None:
         return unfinished("node", text, failures)
-    passed_tests = [heading[2] for heading in _HEADING.finditer(text) if heading[1] == "✔"]
+    passed_tests = [heading[2] for heading in re.finditer(_HEADING, text) if heading[1] == "✔"]
     output = "".join(re.findall(_UNINDENTED, text))
     return _node_run("node", _stated(summary[1]), failures, passed_tests, output, summary[0])
 
 
 def _stated(text: str) -> dict[str, int]:
-    return {word: int(count) for word, count in _COUNT.findall(text)}
+    return {word: int(count) for word, count in re.findall(_COUNT, text)}
 
 
 def _node_run(
@@ -90,7 +90,7 @@ def _node_run(
     ending: str,
 ) -> Run:
     """The run for the counts that node's reporters end with. A failed gate is named in that `ending`."""
-    gates, unloaded, counts = _GATE.findall(ending), count_unloaded(failures), Counter(stated)
+    gates, unloaded, counts = re.findall(_GATE, ending), count_unloaded(failures), Counter(stated)
     counts.update(passed=counts["pass"], failed=max(counts["fail"] + counts["cancelled"] - unloaded, 0))
     if unloaded:
         output = ""  # their errors show it
@@ -152,7 +152,7 @@ def _read_one_tap(text: str) -> Run:
     failures = _with_load_errors(failed, comments)
     if not is_finished or "\nBail out!" in text:
         return unfinished(name, text, failures)
-    counts = dict(Counter(outcome for _, outcome, _ in tests)) | stated
+    counts = {**Counter(outcome for _, outcome, _ in tests), **stated}
     if "\nnot ok" in text and not failures and "# todo" not in text.lower():  # a parent failed by itself
         counts["fail"] = counts.get("fail") or 1
     passed_tests = [test for test, outcome, _ in tests if outcome == "pass"]
@@ -164,7 +164,7 @@ def _tap_tests(text: str) -> Iterator[tuple[str, str, str]]:
     previous_depth = 0
     for point, body in blocks(text, _POINT):
         title, depth = point[3], len(point[1])
-        directive = captured(_DIRECTIVE.search(title)).lower()
+        directive = captured(re.search(_DIRECTIVE, title)).lower()
         follows_subtests = depth < previous_depth and "failureType: 'hookFailed'" not in body
         is_parent = follows_subtests or title.endswith(" {") or "failureType: 'subtestsFailed'" in body
         has_own_error = point[2] and "failureType: 'testCodeFailure'" in body
@@ -176,7 +176,7 @@ def _tap_tests(text: str) -> Iterator[tuple[str, str, str]]:
             outcome = "skipped"
         elif point[2]:
             outcome = "fail"
-        yield _DIRECTIVE.split(title)[0].replace("\\#", "#"), outcome, body
+        yield re.split(_DIRECTIVE, title)[0].replace("\\#", "#"), outcome, body
 
 
 def _tap_failure(test: str, body: str) -> Failure:

@@ -23,6 +23,7 @@ from agentsensors._runs.runners.pytest_sessions import (
     EXPECTED,
     FAILURE_SECTIONS,
     SUMMARY,
+    WORDS,
     PytestSession,
     bad_count,
     sessions,
@@ -34,16 +35,16 @@ _INTERRUPTED = "\n(to show a full traceback on KeyboardInterrupt"
 _ROOT = re.compile(r"(?m)\nrootdir: (.+?)(?:, (?:configfile|inifile|testpaths):.*)?$")
 _LISTING = r" fixtures (?:defined from|used by) |\n {8}SETUP    |\ncache -- "
 _PLANNED = r"\n {8}[^\s:]++::"
-_PASSED_LINE = re.compile(r"\nPASSED (.+)")
-_REASON_LINE = re.compile(r"\n((?:SKIPPED|XFAIL|XPASS) .+)")
-_GATE = re.compile(r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)")
+_PASSED_LINE = r"\nPASSED (.+)"
+_REASON_LINE = r"\n((?:SKIPPED|XFAIL|XPASS) .+)"
+_GATE = r"\n((?:FAIL Required test coverage|ERROR: Coverage failure).*)"
 # The first two kinds go on to a blank line, and the last is one line.
-_REFUSAL = re.compile(
+_REFUSAL = (
     r"\n(?:(?:Import)?Error while loading (?:conftest|plugin).*+(?:\n.++)*"
     r"|ERROR: (?:usage: |file or directory not found|not found: |Wrong expression|Unknown config).*+"
     r"(?:\n.++)*|ERROR: (?:Error importing plugin|Missing required plugins|.*'minversion' requires).*+)"
 )
-_INTERNAL_ERROR = re.compile(r"(?:\nINTERNALERROR>.*+)+")
+_INTERNAL_ERROR = r"(?:\nINTERNALERROR>.*+)+"
 _CRASH = r"Fatal Python error: .*|Windows fatal exception: .*|\+{5} Timeout \+{5}"
 _MARKS_BEFORE_CRASH = r"(?m)^(?:\S++ )?([.FEsxX]{1,200}?)(?:Fatal Python|Windows fatal|\+{5})"
 _STACK_LINE = re.compile(r'\n *+File "([^"\n]++)", line (\d++),? in (.*)')
@@ -84,7 +85,7 @@ def read_pytest(text: str, exit_code: int | None) -> Run | None:
             runs.append(
                 Run("pytest", "error", notes=errors, crash=python_failure(f"\n{errors[0]}", "", "collect"))
             )
-        rest.append(_INTERNAL_ERROR.sub("", _REFUSAL.sub("", part)))
+        rest.append(re.sub(_INTERNAL_ERROR, "", re.sub(_REFUSAL, "", part)))
     return combine(runs, rest)
 
 
@@ -117,10 +118,16 @@ def _only_lists_tests(session: PytestSession) -> bool:
 
 def _read_session(session: PytestSession, exit_code: int | None) -> Run:
     progress, failures = session.progress, read_failures(session)
-    counts = _counts(session, failures)
+    if (counts := session.counts) is None:
+        marks = [*"".join(progress.marks.values()), *(outcome for outcome, _ in progress.named)]
+        counts = Counter(WORDS[mark] for mark in marks if mark in WORDS)
+        # What tests print under -s hides their marks.
+        if failures and not progress.named and (progress.printed or not progress.marks):
+            counts["failed"] = sum(failure.phase == "call" for failure in failures)
+            counts["errors"] = len(failures) - counts["failed"]
     # Gates report in the progress lines or after the failures, never inside them.
     extras = [title for title in session.sections if title not in _UNSHOWN]
-    gates = _GATE.findall("".join(map(session.section, ["", *extras])))[-1:]
+    gates = re.findall(_GATE, "".join(map(session.section, ["", *extras])))[-1:]
     errors = _errors(f"\n{progress.printed}")
     finished = _is_finished(session, counts, failures, exit_code) and "INTERNALERROR" not in "".join(errors)
     unloaded = count_unloaded(failures)
@@ -131,8 +138,12 @@ def _read_session(session: PytestSession, exit_code: int | None) -> Run:
     known: dict[str, Any] = {"errors": counts["errors"]}
     if session.counts is None and not finished:
         known = dict.fromkeys(["passed", "failed", "errors", "skipped"])
-        if not failures:
-            notes += _unnamed_failures(progress.printed, bad_count(counts))
+        # pytest names failures only at its end, so before a crash or a cut they are just marks.
+        last = captured(re.search(_MARKS_BEFORE_CRASH, progress.printed))
+        if not failures and (count := bad_count(counts) + last.count("F") + last.count("E")):
+            notes.append(
+                f"Before that, {count} failed, which the log does not name. Run with -x to see the first."
+            )
     else:
         if session.counts is None and (progress.printed or not (progress.marks or progress.named)):
             known["passed"] = None
@@ -159,27 +170,15 @@ def _read_session(session: PytestSession, exit_code: int | None) -> Run:
         broken=unloaded or errors,
         ran=counts["xfailed"] or counts["xpassed"],
         **known,
-        notes=[*notes, "\n".join(_REASON_LINE.findall(summary))],
+        notes=[*notes, "\n".join(re.findall(_REASON_LINE, summary))],
         root=root or None,
         passed_tests=[test for outcome, test in progress.named if outcome == "PASSED"]
-        or _PASSED_LINE.findall(summary),
+        or re.findall(_PASSED_LINE, summary),
         progress={file: marks for file, marks in progress.marks.items() if file},
         partial=bool(counts["deselected"] or session.stops or not finished),
         trace="\n".join(re.findall(r"\n(@.*)", session.section(_TRACE))),
         experiment=session.section(_EXPERIMENT).strip(),
     )
-
-
-def _counts(session: PytestSession, failures: list[Failure]) -> Counter[str]:
-    """From the counts line, or else the progress. What tests print under -s hides their marks."""
-    if session.counts is not None:
-        return session.counts
-    progress = session.progress
-    counts = progress.counts()
-    if failures and not progress.named and (progress.printed or not progress.marks):
-        counts["failed"] = sum(failure.phase == "call" for failure in failures)
-        counts["errors"] = len(failures) - counts["failed"]
-    return counts
 
 
 def _is_finished(
@@ -226,17 +225,10 @@ def _missing_detail(session: PytestSession, failures: list[Failure], bad: int) -
             yield f"The log's start is cut off, so {bare} of {len(failures)} failures have no traceback."
 
 
-def _unnamed_failures(output: str, marked: int) -> Iterator[str]:
-    """pytest names failures only at its end, so before a crash or a cut they are just marks."""
-    last = captured(re.search(_MARKS_BEFORE_CRASH, output))
-    if count := marked + last.count("F") + last.count("E"):
-        yield f"Before that, {count} failed, which the log does not name. Run with -x to see the first."
-
-
 def _errors(text: str) -> list[str]:
     """Why pytest would not start, such as a conftest that does not load; and its own crashes."""
-    notes = [refusal.strip() for refusal in _REFUSAL.findall(text)]
-    for traceback in _INTERNAL_ERROR.findall(text):
+    notes = [refusal.strip() for refusal in re.findall(_REFUSAL, text)]
+    for traceback in re.findall(_INTERNAL_ERROR, text):
         last = [line.strip() for line in traceback.split("\nINTERNALERROR>")[-4:] if line.strip(" ^~")]
         notes.append("\n".join(["INTERNALERROR in pytest or a plugin:", *last]))
     return notes

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple, cast
 
@@ -20,13 +19,11 @@ from agentsensors._runs.runners.pytest_sessions import (
 )
 
 # The word, a subtest's parameters, and an id, which starts with a path.
-_SUMMARY_LINE = re.compile(
-    r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (?=[^\s:]*[./])(.+)"
-)
+_SUMMARY_LINE = r"\n(FAILED|ERROR|SUBFAIL(?:ED)?)([\[(].{0,300}?[\])](?= [^\s:]++::))? (?=[^\s:]*[./])(.+)"
 _ERROR_TITLE = re.compile(r"ERROR (?:at )?(setup|teardown|call|collect)(?: of|ing) ")
 _ONE_LINE_TRACEBACK = r"\n((?:[A-Za-z]:)?[^\s:][^:\n]*+):(\d{1,9}): (.*)"
 _CRASHED_WORKER = r"worker '\w+' crashed while running '(.+)'"
-_WORKER_LINE = re.compile(r"\n\[gw\d+\] \w+ -- Python .*")
+_WORKER_LINE = r"\n\[gw\d+\] \w+ -- Python .*"
 # pytest-sugar and instafail report a failure at once, so its entry ends where progress resumes.
 _PROGRESS_LINE = re.compile(
     r"(?m)\n(?:.*\d% [ █-▏]{1,10}$|\S+\.py(?:::\S++ [A-Z]{4}| [.FEsxX]++(?: ++\[|$))"
@@ -75,7 +72,7 @@ def _listed(session: PytestSession, failing_files: list[str]) -> list[_Listed]:
     summary = session.section(SUMMARY)
     if bad and not (session.has_banner or SUMMARY in session.sections):
         summary = session.section()  # `tail` has cut the title off
-    lines = _SUMMARY_LINE.findall(summary)
+    lines = re.findall(_SUMMARY_LINE, summary)
     verbose = [
         (outcome, "", test) for outcome, test in session.progress.named if outcome in ("FAILED", "ERROR")
     ]
@@ -112,7 +109,12 @@ def _pair(lines: list[tuple[str, str, str]], entries: list[FailureEntry]) -> lis
         waiting[error is not None, title].append(entry)
     listed = []
     for word, subtest, line in lines:
-        for test, message in _splits(line, subtest):
+        # Each way to read the line as `id - message`. Ids hold dashes too.
+        suffix = subtest and f" {subtest}"
+        dashes = islice(re.finditer(" -(?= )", line), _MAX_DASHES)
+        splits = [(line[: dash.start()] + suffix, line[dash.start() + 3 :]) for dash in dashes]
+        splits.append((line.rstrip() + suffix, ""))
+        for test, message in splits:
             name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
             title = name.replace("::", ".") + bracket + parameters
             # pytest-sugar lists errors as FAILED.
@@ -120,7 +122,7 @@ def _pair(lines: list[tuple[str, str, str]], entries: list[FailureEntry]) -> lis
                 listed.append(_Listed(word == "ERROR", test, message, queue.popleft()))
                 break
         else:
-            whole = (split for split in _splits(line, subtest) if _is_whole_id(split[0]))
+            whole = (split for split in splits if _is_whole_id(split[0]))
             listed.append(_Listed(word == "ERROR", *next(whole, (line, ""))))
     return listed
 
@@ -129,21 +131,13 @@ def _is_whole_id(test: str) -> bool:
     return "[" not in test or (test.endswith(("]", ")")) and test.count("[") <= test.count("]"))
 
 
-def _splits(line: str, subtest: str) -> Iterator[tuple[str, str]]:
-    """Each way to read a line as `id - message`. Ids hold dashes too."""
-    subtest = subtest and f" {subtest}"
-    for dash in islice(re.finditer(" -(?= )", line), _MAX_DASHES):
-        yield line[: dash.start()] + subtest, line[dash.start() + 3 :]
-    yield line.rstrip() + subtest, ""
-
-
 def _from_entry(text: str, entry: FailureEntry, test: str, failing_files: list[str]) -> Failure:
     cut = CAPTURED.search(text)
     if not entry.section and (resumed := _PROGRESS_LINE.search(text, cut.start() if cut else 0)):
         text = text[: resumed.start()]
     body = text[: cut and cut.start()]
     output = output_tail(text.removeprefix(body))
-    if worker := _WORKER_LINE.match(body):
+    if worker := re.match(_WORKER_LINE, body):
         body = body[worker.end() :]
         test = captured(re.search(_CRASHED_WORKER, body)) or test
     failure = python_failure(

@@ -5,7 +5,6 @@ Tests print text that looks like pytest's own, up to whole sessions, so no such 
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from agentsensors._runs.outcomes import counts_in, up_to
 _FIRST_COUNT = r"\d+ (?:subtests? )?(?:x?failed|x?passed|skipped|deselected|warnings?|errors?|rerun)"
 _COUNTS = rf"(?:{_FIRST_COUNT}(?:, \d+ [a-z]+(?: (?!in )[a-z]+)?)*|no tests ran)"
 _TIME = r" in \d++\.\d++(?:s| seconds)(?: \([\d:, days]+\))?"
-_LANDMARK = re.compile(
+_LANDMARK = (
     r"(?m)\n(?=[-=_!―TR\dn])(?:"  # the first character dismisses most lines
     r"(?:_++ (?!_ )|―++ )(?P<entry>.+) [_―]++"  # but `_ _ _` only divides two frames
     r"|-++ (?P<captured>Captured .+) -++"
@@ -30,14 +29,14 @@ _LANDMARK = re.compile(
     r")$"
 )
 # Where tests may have printed a ruled line, only these are taken for pytest's own.
-_KNOWN_TITLE = re.compile(
+_KNOWN_TITLE = (
     r"(?:ERRORS|FAILURES|PASSES|XFAILURES|XPASSES|RERUNS|short test summary info|agentsensors \w+)$"
     r"|warnings summary|tests coverage|coverage: |benchmark|slowest |rerun test summary|Hypothesis "
     r"|.*(?:Interrupt|Exit|stopping after)"
 )
 # Under -s, a session that a test runs may start in the middle of a progress line.
-_GLUED_BANNER = re.compile(r"=(?:(?<=[^=\s]=)|(?<=[^\sE] =))=*+ test session starts =++\n")
-ENTRY_TITLE = re.compile(r"\n(?:_++ (?!_ )|―++ )(.+) [_―]++(?=\n)")
+_GLUED_BANNER = r"=(?:(?<=[^=\s]=)|(?<=[^\sE] =))=*+ test session starts =++\n"
+ENTRY_TITLE = r"\n(?:_++ (?!_ )|―++ )(.+) [_―]++(?=\n)"
 CAPTURED = re.compile(r"\n-++ Captured .* -++(?=\n|\Z)")
 _COLLECTED = re.compile(r"(?:collected|workers? \[) ?(\d{1,9}) items?(?:.{0,60} / (\d{1,9}) selected)?")
 _QUIET_PROGRESS = re.compile(r"\n[.FEsxXRu,-]++ ++\[ *\d+%\]")
@@ -51,7 +50,7 @@ _MAX_INNER_LANDMARKS = 200
 
 _OUTCOMES = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 _PERCENT = r"\[ *\d++(?:%|/\d++)\]"
-_PROGRESS_LINE = re.compile(
+_PROGRESS_LINE = (
     # Marks, after the file's name unless the line goes on from the one above or -q is given.
     r"\n(?:(?:(?![.FEsxXRu,-]++ )(?=[^\s:.]*+\.)(?P<file>[^\s:]++)(?: |(?<=\.py)))?"
     r"(?P<marks>[.FEsxXRu,-]*+) *+"
@@ -72,11 +71,11 @@ _UP_TO_LINTER_END = (
     r"(?s:.*)\n(?:Found \d+ error|All checks passed|Success: |\[\*\] \d+ fixable|\S+:\d+:\d+: ).*+|"
 )
 _HEADER_END = re.compile(r"(?:collected \d+ items?|\d+ workers? \[\d+ items?\]|gw0 \[\d+\]).*")
-_CHATTER = re.compile(
+_CHATTER = (
     r"(?m)^(?:scheduling tests via|bringing up nodes|run-last-failure:|Running \d+ items|-+ live log ).*\n?"
 )
-_FILE_FIRST = re.compile(r"\n++[^\s:]++(?<=\.py)\s")
-_WORDS = {
+_FILE_FIRST = r"\n++[^\s:]++(?<=\.py)\s"
+WORDS = {
     ".": "passed",
     "F": "failed",
     "E": "errors",
@@ -107,32 +106,6 @@ class ProgressLines(NamedTuple):
     printed: str
     is_verbose: bool
 
-    def counts(self) -> Counter[str]:
-        marks = [*"".join(self.marks.values()), *(outcome for outcome, _ in self.named)]
-        return Counter(_WORDS[mark] for mark in marks if mark in _WORDS)
-
-
-def _read_progress(text: str) -> ProgressLines:
-    if header := _HEADER_END.search(text, 0, 4000):
-        text = text[header.end() :]
-    marks: dict[str, list[str]] = {}
-    named, file = [], ""
-
-    def take(line: re.Match[str]) -> str:
-        nonlocal file
-        if line["test"]:
-            named.append((line["outcome"], line["test"].partition(" <- ")[0]))
-        elif line["worker_test"]:
-            named.append((line["worker_outcome"], line["worker_test"].rstrip()))
-        elif line["marks"] is not None:
-            file = (line["file"] or file).replace("\\", "/")
-            marks.setdefault(file, []).append(line["marks"])
-        return ""
-
-    printed = _CHATTER.sub("", _PROGRESS_LINE.sub(take, text)).strip()
-    joined = {file: "".join(parts) for file, parts in marks.items()}
-    return ProgressLines(joined, named, printed, not _FILE_FIRST.match(text))
-
 
 @attrs.define(eq=False)
 class FailureEntry:
@@ -140,17 +113,13 @@ class FailureEntry:
 
     Attributes:
         section: Where it stands. pytest-sugar and instafail report among the progress lines.
-        follows_output: Whether a test's captured output is above it, of which it could be a part.
+        is_certain: Whether it is in a section and follows no captured output, of which it could be a part.
     """
 
     title: str
     section: str
-    follows_output: bool
+    is_certain: bool
     span: slice
-
-    @property
-    def is_certain(self) -> bool:
-        return bool(self.section) and not self.follows_output
 
 
 @attrs.define(slots=False)
@@ -163,6 +132,8 @@ class PytestSession:
         selected: How many tests were to run, if the header tells.
         title: That of its last section.
         stops: The titles of the sections that tell why it stopped early.
+        section_start: Where the section that is being read starts.
+        in_capture: Whether the reading has come to a test's captured output.
     """
 
     log: str
@@ -175,6 +146,9 @@ class PytestSession:
     entries: list[FailureEntry] = attrs.Factory(list)
     stops: list[str] = attrs.Factory(list)
     counts: Counter[str] | None = None
+    section_start: int = 0
+    in_capture: bool = False
+    _width: int = 0
 
     def section(self, title: str = "") -> str:
         return "".join(self.log[span] for span in self.sections.get(title, ()))
@@ -201,7 +175,26 @@ class PytestSession:
 
     @cached_property
     def progress(self) -> ProgressLines:
-        return _read_progress(self.section().removeprefix(self.foreign))
+        text = self.section().removeprefix(self.foreign)
+        if header := _HEADER_END.search(text, 0, 4000):
+            text = text[header.end() :]
+        marks: dict[str, list[str]] = {}
+        named, file = [], ""
+
+        def take(line: re.Match[str]) -> str:
+            nonlocal file
+            if line["test"]:
+                named.append((line["outcome"], line["test"].partition(" <- ")[0]))
+            elif line["worker_test"]:
+                named.append((line["worker_outcome"], line["worker_test"].rstrip()))
+            elif line["marks"] is not None:
+                file = (line["file"] or file).replace("\\", "/")
+                marks.setdefault(file, []).append(line["marks"])
+            return ""
+
+        printed = re.sub(_CHATTER, "", re.sub(_PROGRESS_LINE, take, text)).strip()
+        joined = {file: "".join(parts) for file, parts in marks.items()}
+        return ProgressLines(joined, named, printed, not re.match(_FILE_FIRST, text))
 
     def agrees_with(self, counts: Counter[str]) -> bool:
         """Whether `counts` could be this session's, by the failures it has shown or the tests it selected."""
@@ -213,6 +206,48 @@ class PytestSession:
         ran = sum(counts[word] for word in ("passed", "skipped", "xfailed", "xpassed"))
         return counts["passed"] + counts["failed"] <= self.selected <= ran + bad
 
+    def repeats(self, title: str) -> bool:
+        """Whether a section comes out of order, and so belongs to another session that has no banner."""
+        return any(
+            one == self.title or one in self.sections for one in (title, "FAILURES", "PASSES", SUMMARY)
+        )
+
+    def shows_pytest(self) -> bool:
+        """Other programs rule their lines too."""
+        if self.has_banner or self.counts is not None or SUMMARY in self.sections:
+            return True
+        is_crash = "Fatal Python error" in self.text and "_pytest" in self.text
+        return (
+            is_crash
+            or any(entry.section for entry in self.entries)
+            or bool(_QUIET_PROGRESS.search(self.text))
+        )
+
+    def _close_entry(self, end: int) -> None:
+        for entry in self.entries[-1:]:
+            entry.span = slice(entry.span.start, min(entry.span.stop, end))
+        self.in_capture = False
+
+    def close_section(self, end: int) -> int:
+        self._close_entry(end)
+        self.sections.setdefault(self.title, []).append(slice(self.section_start, end))
+        return end
+
+    def add_entry(self, mark: re.Match[str]) -> None:
+        is_printed = self.in_capture and len(mark[0]) < self._width - 1
+        if self.title in ("", *FAILURE_SECTIONS) and not is_printed:
+            is_certain = bool(self.title) and not self.in_capture
+            entry = FailureEntry(mark["entry"], self.title, is_certain, slice(mark.end(), len(self.log)))
+            self._close_entry(mark.start())
+            self.entries.append(entry)
+
+    def add_section(self, mark: re.Match[str], title: str) -> None:
+        if (self.title and not self.in_capture) or re.match(_KNOWN_TITLE, title):
+            self.close_section(mark.start())
+            self.title, self.section_start, self._width = title, mark.end(), len(mark[0])
+            if mark["stop"]:
+                self.stops.append(title)
+
 
 def bad_count(counts: Counter[str] | None) -> int:
     return counts["failed"] + counts["errors"] if counts else 0
@@ -221,88 +256,61 @@ def bad_count(counts: Counter[str] | None) -> int:
 def sessions(text: str) -> tuple[list[PytestSession], str]:
     """Each session in turn, and the text after the last. One without a banner starts where the last ended."""
     if text.count("test session starts") > 1:
-        text = _GLUED_BANNER.sub(r"\n\g<0>", text)
-    reader = _SessionReader(text)
-    return list(reader.sessions()), text[reader.position :]
+        text = re.sub(_GLUED_BANNER, r"\n\g<0>", text)
+    return _SessionReader(text).sessions()
 
 
 class _SessionReader:
     def __init__(self, text: str) -> None:
-        self.position = 0
         self._text = text
-        self._landmarks = list(_LANDMARK.finditer(text))
+        self._landmarks = list(re.finditer(_LANDMARK, text))
         self._index = 0
         changes = [_DEPTH_CHANGES.get(mark.lastgroup, 0) for mark in self._landmarks]
         self._depths = list(accumulate(changes))  # how many sessions are open after each landmark
         self._last_counts = max((index for index, change in enumerate(changes) if change < 0), default=0)
 
-    def sessions(self) -> Iterator[PytestSession]:
+    def sessions(self) -> tuple[list[PytestSession], str]:
         text = self._text
-        end = 0
+        found, position, end = [], 0, 0
         while end < len(text):
-            session, start, body = PytestSession(text), end, end
+            session, start = PytestSession(text, section_start=end), end
             if self._index < len(self._landmarks):
                 first = self._landmarks[self._index]
                 if first["start"] and not _QUIET_PROGRESS.search(text, start, first.start()):
                     session.has_banner = True
                     start, body = first.span()
+                    session.section_start = body
                     self._index += 1
                     if collected := _COLLECTED.search(text, body, body + 4000):
                         session.selected = int(collected[2] or collected[1])
-            end = self._read(session, body)
+            end = self._read(session)
             session.span = slice(start, end)
-            if _shows_pytest(session):
-                session.before, self.position = text[self.position : start], end
-                yield session
+            if session.shows_pytest():
+                session.before, position = text[position:start], end
+                found.append(session)
+        return found, text[position:]
 
-    def _read(self, session: PytestSession, start: int) -> int:
+    def _read(self, session: PytestSession) -> int:
         """Takes in landmarks up to the session's last, and returns where the session ends."""
-        self._section_start, self._in_capture, self._width = start, False, 0
         while self._index < len(self._landmarks):
             mark = self._landmarks[self._index]
             kind = str(mark.lastgroup)
             if kind == "entry":
-                self._entry(session, mark)
+                session.add_entry(mark)
             elif kind == "captured":
-                self._in_capture = True
-            elif kind == "start" or (mark["section"] in FAILURE_SECTIONS and _repeats(session, mark[kind])):
+                session.in_capture = True
+            elif kind == "start" or (mark["section"] in FAILURE_SECTIONS and session.repeats(mark[kind])):
                 if not self._skip_inner_session(session):
-                    return self._close_section(session, mark.start())
+                    return session.close_section(mark.start())
             elif kind in ("section", "stop"):
-                self._section(session, mark, mark[kind])
+                session.add_section(mark, mark[kind])
             elif self._ends(session, mark):
                 self._index += 1
-                self._close_section(session, mark.start())
+                session.close_section(mark.start())
                 session.counts = _counts(mark[kind])
                 return mark.end()
             self._index += 1
-        return self._close_section(session, len(self._text))
-
-    def _close_entry(self, session: PytestSession, end: int) -> None:
-        for entry in session.entries[-1:]:
-            entry.span = slice(entry.span.start, min(entry.span.stop, end))
-        self._in_capture = False
-
-    def _close_section(self, session: PytestSession, end: int) -> int:
-        self._close_entry(session, end)
-        session.sections.setdefault(session.title, []).append(slice(self._section_start, end))
-        return end
-
-    def _entry(self, session: PytestSession, mark: re.Match[str]) -> None:
-        is_printed = self._in_capture and len(mark[0]) < self._width - 1
-        if session.title in ("", *FAILURE_SECTIONS) and not is_printed:
-            entry = FailureEntry(
-                mark["entry"], session.title, self._in_capture, slice(mark.end(), len(self._text))
-            )
-            self._close_entry(session, mark.start())
-            session.entries.append(entry)
-
-    def _section(self, session: PytestSession, mark: re.Match[str], title: str) -> None:
-        if (session.title and not self._in_capture) or _KNOWN_TITLE.match(title):
-            self._close_section(session, mark.start())
-            session.title, self._section_start, self._width = title, mark.end(), len(mark[0])
-            if mark["stop"]:
-                session.stops.append(title)
+        return session.close_section(len(self._text))
 
     def _skip_inner_session(self, session: PytestSession) -> bool:
         """Moves to the last line of a session that a test printed. False if this one follows a cut one."""
@@ -311,10 +319,10 @@ class _SessionReader:
             session.has_banner and not session.title and self._depths[-1] < self._depths[self._index - 1]
         )
         later = self._depths[self._index : min(self._last_counts, self._index + _MAX_INNER_LANDMARKS)]
-        if (self._in_capture or is_live) and outside in later:
+        if (session.in_capture or is_live) and outside in later:
             self._index += later.index(outside)
             return True
-        return self._in_capture  # with no end of its own, it is only a line that a test printed
+        return session.in_capture  # with no end of its own, it is only a line that a test printed
 
     def _ends(self, session: PytestSession, mark: re.Match[str]) -> bool:
         if mark.lastgroup == "sugar":
@@ -322,29 +330,10 @@ class _SessionReader:
         if session.has_banner and not mark[0].startswith("\n="):
             return False
         is_set_apart = session.title or self._text.endswith("\n", 0, mark.start())
-        if self._index == self._last_counts or (is_set_apart and not self._in_capture):
+        if self._index == self._last_counts or (is_set_apart and not session.in_capture):
             return True
         return session.agrees_with(_counts(mark["counts"]))
 
 
 def _counts(line: str) -> Counter[str]:
     return counts_in(re.sub(r" error\b", " errors", line))
-
-
-def _repeats(session: PytestSession, title: str) -> bool:
-    """Whether a section comes out of order, and so belongs to another session that has no banner."""
-    return any(
-        one == session.title or one in session.sections for one in (title, "FAILURES", "PASSES", SUMMARY)
-    )
-
-
-def _shows_pytest(session: PytestSession) -> bool:
-    """Other programs rule their lines too."""
-    if session.has_banner or session.counts is not None or SUMMARY in session.sections:
-        return True
-    is_crash = "Fatal Python error" in session.text and "_pytest" in session.text
-    return (
-        is_crash
-        or any(entry.section for entry in session.entries)
-        or bool(_QUIET_PROGRESS.search(session.text))
-    )

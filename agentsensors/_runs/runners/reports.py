@@ -20,7 +20,7 @@ _TAG = re.compile(r"</?test(?:suites?|run)\b[^<>]*+>|<!\[CDATA\[(?s:.*?)(?:\]\]>
 # GoogleTest, CTest and Eclipse mark a case that did not run by an attribute, and not by an element.
 _NOT_RUN = {"notrun", "disabled", "skipped", "suppressed", "ignored", "pending", "untested"}
 _FAILED = {"fail", "failed", "failure", "error"}
-_PYTHON = re.compile(r'\nE   |File ".*", line \d')
+_PYTHON = r'\nE   |File ".*", line \d'
 _PHASES: dict[str, Phase] = {
     "collection failure": "collect",
     "failed on setup": "setup",
@@ -34,12 +34,12 @@ _JAVA_LIBRARY = (
     r"|codehaus\.groovy|apache\.maven|springframework))\."
 )
 # A class loader or a module may come first, as in `app//` and `java.base/`. Kotlin's names hold spaces.
-_JAVA_FRAME = re.compile(
+_JAVA_FRAME = (
     rf"\n\s*+at (?>(?:[\w.@-]*+/){{0,2}})(?!{_JAVA_LIBRARY})"
     r"([\w$.]++[^(\n]*+)\(([\w$-]++\.\w++):(\d{1,9})\)"
 )
 _JAVA = r"\n[ \t]*+at .*\.(?:java|kt|scala|groovy):\d++\)"
-_JAVA_STACK = re.compile(r"\n\s*+at [\w$]")
+_JAVA_STACK = r"\n\s*+at [\w$]"
 _JAVA_CAUSE = r"\n\s*+(?:Caused by|Suppressed): "
 
 
@@ -54,7 +54,16 @@ def read_junit(text: str) -> Run | None:
     runs, around, position = [], [], 0
     while (opening := _XML_OPENING.search(text, position)) and text.find("<testsuite", opening.start()) >= 0:
         around.append(text[position : opening.start()])
-        position = _end_of_document(text, opening.start())
+        # It ends where the outermost suite closes. Suites nest, and what tests print may hold tags.
+        depth, position = 0, len(text)
+        for tag in _TAG.finditer(text, opening.start()):
+            if tag[0].startswith("</"):
+                depth -= 1
+            elif not tag[0].endswith(("/>", "]]>")):
+                depth += 1
+            if depth <= 0:
+                position = tag.end()
+                break
         runs.append(_read_document(text[opening.start() : position]))
     return combine(runs, [*around, text[position:]])
 
@@ -63,19 +72,6 @@ def without_expected(text: str) -> str:
     """A document that parses has no line that its reader did not see."""
     run = read_junit(text)
     return run.other_output if run else text
-
-
-def _end_of_document(text: str, position: int) -> int:
-    """Where the outermost suite closes. Suites nest, and what tests print may hold tags."""
-    depth = 0
-    for tag in _TAG.finditer(text, position):
-        if tag[0].startswith("</"):
-            depth -= 1
-        elif not tag[0].endswith(("/>", "]]>")):
-            depth += 1
-        if depth <= 0:
-            return tag.end()
-    return len(text)
 
 
 def _read_document(xml: str) -> Run:
@@ -124,19 +120,20 @@ def _failure(case: ElementTree.Element, problem: ElementTree.Element) -> Failure
     summary = problem.get("message", "")
     body = "\n" + (problem.text or summary)
     phase: Phase = next((phase for start, phase in _PHASES.items() if summary.startswith(start)), "call")
+    is_python = re.search(_PYTHON, body)
     if re.search(_JAVA, body):
         final, *chain = (
             _java_exception(part, case.get("classname", ""))
             for part in re.split(_JAVA_CAUSE, body, maxsplit=8)
         )
         failure = failure_at("", *final, chain[::-1])
-    elif _PYTHON.search(body):
+    elif is_python:
         failure = python_failure(body, "", phase)
     else:
         failure = read_error(body, "", phase, file=case.get("file"))
     output = output_tail("\n".join(case.findtext(tag, "") for tag in ("system-out", "system-err")))
     # Some tools put only the stack or the place in the element, and the reason in its attribute.
-    is_said = _PYTHON.search(body) or "".join(summary.split())[-20:] in "".join(body[:100_000].split())
+    is_said = is_python or "".join(summary.split())[-20:] in "".join(body[:100_000].split())
     message = failure.message
     if not (is_said and message):
         message = f"{summary}\n{message}".strip()

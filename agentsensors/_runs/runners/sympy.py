@@ -16,24 +16,24 @@ from agentsensors._runs.outcomes import (
     up_to,
 )
 
-_BANNER = re.compile(r"\n=++ test process starts =++")
+_BANNER = r"\n=++ test process starts =++"
 # The banner, or where `tail` cut into the header, the progress lines or the failures.
-_START = re.compile(
-    rf"{_BANNER.pattern}|\n(?:random seed|hash randomization): |\n\S+\.py\[[\d?]|\ntest_\w++ (?:ok|[FEfsX])\b"
+_START = (
+    rf"{_BANNER}|\n(?:random seed|hash randomization): |\n\S+\.py\[[\d?]|\ntest_\w++ (?:ok|[FEfsX])\b"
     r"|\n_{20,}+\n"
 )
 # It breaks its last line wherever a count would pass the terminal's edge.
-_SUMMARY = re.compile(
+_SUMMARY = (
     r"\n=* ?tests finished: ((?:\d++ [a-z ]++,\s++){1,9})in [\d.]++ seconds ?=*+(\nDO \*NOT\* COMMIT!)?"
 )
-_HEADING = re.compile(r"\n(?:_{20,}+\n)?_*+ (\S+\.py(?:::?\w++)?|sympy\.[\w.]++|[a-z ]+ tests) ?_*+(?=\n)")
-_PROGRESS = re.compile(
+_HEADING = r"\n(?:_{20,}+\n)?_*+ (\S+\.py(?:::?\w++)?|sympy\.[\w.]++|[a-z ]+ tests) ?_*+(?=\n)"
+_PROGRESS = (
     r"(?m)\n(?:=++ test process.*+"
     r"|(?:executable|architecture|cache|ground types|numpy|random seed|hash rand\w+): .*+"
     r"|(?:\S+\.py\[[\d?]++\] ?)?(?:[.FEfsXwTK]*+|(?:test_\w++ )?(?:ok|[FEfXw])|test_\w++ .* [sw])"
     r"(?: ++(?:Failed to import ++)?\[(?:OK|FAIL)\])?$)"
 )
-_PASSED = re.compile(r"\n(test_\w++) ok\b")
+_PASSED = r"\n(test_\w++) ok\b"
 _DOCTEST = r'\nFile "(.+)", line (\d{1,9}), in .*+\nFailed example:\n *+(.*+)'
 
 
@@ -56,9 +56,9 @@ def _read_one(text: str, summary: Summary) -> Run:
         failures,
         has_failed=errors > count_unloaded(failures) or (summary[2] and not errors),
         errors=errors,
-        output=_PROGRESS.sub("", opening),
+        output=re.sub(_PROGRESS, "", opening),
         notes=requested(listed.split("\n")),
-        passed_tests=_PASSED.findall(opening),
+        passed_tests=re.findall(_PASSED, opening),
     )
 
 

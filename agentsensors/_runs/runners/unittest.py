@@ -20,7 +20,7 @@ from agentsensors._runs.outcomes import (
 
 # Django prints these to standard output and the tests to standard error, so in a pipe they come out of
 # order, even after the summary. They tell nothing of where a run starts or ends.
-_DJANGO = re.compile(
+_DJANGO = (
     r"\n(?:(?:Creating|Using existing|Destroying|Preserving|Cloning) test database|Found \d+ test\(s\)"
     r"|System check identified no|Testing against Django|Importing application|Skipping setup of unused"
     r"|Operations to perform:|Synchronizing apps without|Running migrations:"
@@ -30,27 +30,27 @@ _DJANGO = re.compile(
 )
 _NAME = r"(\w++) \(([\w.]++)\)"
 # A test's line under -v, with the first line of its docstring; or the dots; or the first failure.
-_START = re.compile(
+_START = (
     rf"\n(?:{_NAME}(?:\n.*)? \.\.\.(?!\S)|[.FEsxu]++(?:\n?\Z|\n(?:[-=]{{70}}|Std(?:out|err):))"
     rf"|={{70}}\n[A-Z ]++: |(?:FAIL|ERROR): {_NAME}|Slowest test durations\n)"
 )
 # grep drops the blank line between the two lines of the summary, and `tail -1` drops the first.
-_SUMMARY = re.compile(
+_SUMMARY = (
     r"\n(?:(?:-{70}\n)?Ran (\d{1,9}) tests? in [\d.]++s\n++|(?=FAILED \([a-z ]++=\d))"
     r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\)|(?=\n)|\Z)"
 )
 # `tail` may have cut off the rule above the first heading.
-_HEADING = re.compile(
+_HEADING = (
     r"(?:\n={70}|\A(?=(?:\n.++){1,2}?\n-{70}\nTraceback))\n(FAIL|ERROR|UNEXPECTED SUCCESS): (.*+)"
     r"(?:(?:\n(?!={70}).*+)??\n-{70})?"
 )
-_DURATIONS = re.compile(r"\nSlowest test durations\n-{70}(?:\n\d.*+)*")
+_DURATIONS = r"\nSlowest test durations\n-{70}(?:\n\d.*+)*"
 # What the runner itself prints as tests run. Under -v, a test's first print follows its name on the line.
-_PROGRESS = re.compile(
+_PROGRESS = (
     rf"(?m)\n(?:[.FEsxu]++$|(?:.* \.\.\. )?(?:ok|FAIL|ERROR|skipped '.*+|expected failure)$"
     rf"| *+{_NAME}(?:$| (?!\.\.\. ).*+))|(?<=\n){_NAME} \.\.\. "
 )
-_PASSED = re.compile(rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b")
+_PASSED = rf"\n{_NAME}(?:\n.*)? \.\.\. ok\b"
 _MARKS = r"\n([.FEsxu]++)\Z"
 _VERBOSE_PASS = r"(?m)(?:\n| \.\.\. )ok$"
 _BUFFERED = r"\n\nStd(?:out|err):\n"
@@ -63,17 +63,21 @@ _FIXTURES: dict[str, Phase] = {
 
 
 def read_unittest(text: str) -> Run | None:
-    return read_each(_DJANGO.sub("", text), _START, _SUMMARY, _read_one)
+    return read_each(re.sub(_DJANGO, "", text), _START, _SUMMARY, _read_one)
 
 
 def _read_one(text: str, summary: Summary) -> Run:
-    durations = "".join(_DURATIONS.findall(text))
-    text = _DURATIONS.sub("", text)
+    durations = "".join(re.findall(_DURATIONS, text))
+    text = re.sub(_DURATIONS, "", text)
     failures = [_failure(heading, body) for heading, body in blocks(text, _HEADING)]
     opening = up_to(_HEADING, text)
-    passed_tests = [_dotted(*name) for name in _PASSED.findall(opening)]
+    passed_tests = [_dotted(*name) for name in re.findall(_PASSED, opening)]
     if summary is None:
-        return unfinished("unittest", opening, failures, _interruption(opening), passed_tests=passed_tests)
+        notes = []
+        if opening.rstrip().endswith("\nKeyboardInterrupt"):
+            stopped = python_failure(opening[opening.rfind("Traceback (most") :], "")
+            notes = [f"KeyboardInterrupt at {stopped.file}:{stopped.line}"]
+        return unfinished("unittest", opening, failures, notes, passed_tests=passed_tests)
     counts = Counter(
         {name: int(count) for name, count in re.findall(r"(\w[a-z ]*+)=(\d{1,9})", summary[3] or "")}
     )
@@ -96,16 +100,9 @@ def _read_one(text: str, summary: Summary) -> Run:
         ran=passed or ran > skipped,
         passed=passed if summary[1] else None,
         errors=counts["errors"],
-        notes=[*printed(_PROGRESS.sub("", opening), ran), *requested(durations.split("\n"))],
+        notes=printed(re.sub(_PROGRESS, "", opening), ran) + requested(durations.split("\n")),
         passed_tests=passed_tests,
     )
-
-
-def _interruption(text: str) -> list[str]:
-    if not text.rstrip().endswith("\nKeyboardInterrupt"):
-        return []
-    stopped = python_failure(text[text.rfind("Traceback (most") :], "")
-    return [f"KeyboardInterrupt at {stopped.file}:{stopped.line}"]
 
 
 def _failure(heading: re.Match[str], body: str) -> Failure:

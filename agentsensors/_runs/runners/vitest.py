@@ -22,27 +22,27 @@ from agentsensors._runs.outcomes import (
 )
 from agentsensors._runs.runners.javascript import TICKED, crossed, read_error
 
-_START = re.compile(r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])")
-_BANNER = re.compile(r"\n RUN  v\d")
+_START = r"\n(?: (?:RUN|DEV)  v\d\S*+ ?(.*+)|⎯++ (?:Failed|Unhandled) | FAIL  \S++ [>\[])"
+_BANNER = r"\n RUN  v\d"
 # The counts of files, of tests and of errors outside tests; or why there were none.
-_SUMMARY = re.compile(
+_SUMMARY = (
     r"\n(?: Test Files  (.*+)\n ++Tests  (.*(?:\)|no tests))((?:\n ++(?:Type )?Errors  .*+)*)"
     r"(?:\n ++(?:Start at|Duration) .*+)*"
     r"|No test files found, exiting.*+(?:\s++(?:filter|include|exclude|projects):.*+)*)"
 )
-_HEADING = re.compile(r"\n(?: FAIL  (.++)|⎯++ (.+) ⎯++|⎯++(?:\[\d+/\d+\]⎯*+)?)")
+_HEADING = r"\n(?: FAIL  (.++)|⎯++ (.+) ⎯++|⎯++(?:\[\d+/\d+\]⎯*+)?)"
 _LOGGED = re.compile(r"\nstd(?:out|err) \| (.++)((?:\n(?! [✓❯×] | Test Files |⎯).++)+)")
 # vitest indents its own lines. These bypassed its console, as a global set-up's or a child process's do.
-_UNINDENTED = re.compile(r"\n(?![·x*-]++\n|std(?:out|err) \|)\S.*+")
-_REFUSAL = re.compile(r"\n⎯++ Startup Error ⎯++((?:\n.++)+)")
-_BENCHMARKS = re.compile(r"\n ++name ++hz ++min ")
+_UNINDENTED = r"\n(?![·x*-]++\n|std(?:out|err) \|)\S.*+"
+_REFUSAL = r"\n⎯++ Startup Error ⎯++((?:\n.++)+)"
+_BENCHMARKS = r"\n ++name ++hz ++min "
 _ORIGIN = r"\n(?:This error originated in|The latest test that might've caused the error is) (\".*\")"
 _ADVICE = r"\n(?:This error originated in|The latest test that|- The error was|- If the error|  VITEST_).*+"
 _UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error", "Startup Error")
 
 
 def read_vitest(text: str) -> Run | None:
-    if _BENCHMARKS.search(text) and "\n Test Files  " not in text:
+    if re.search(_BENCHMARKS, text) and "\n Test Files  " not in text:
         return None  # `vitest bench` prints only its tables, and no summary
     run = read_each(text, _START, _SUMMARY, _read_one, banner=_BANNER)
     return with_refusal("vitest", _REFUSAL, run, text, read_error)
@@ -55,10 +55,14 @@ def without_expected(text: str) -> str:
 
 def _read_one(text: str, summary: Summary) -> Run:
     failures = list(_failures(text))
-    notes = [
-        _unhandled(heading[2], body) for heading, body in blocks(text, _HEADING) if heading[2] in _UNHANDLED
-    ]
-    root = captured(_START.match(text)).replace("\\", "/") or None
+    notes = []
+    for heading, body in blocks(text, _HEADING):
+        if heading[2] in _UNHANDLED:  # an error that no test caught
+            note = f"{heading[2]}: {describe(read_error(re.sub(_ADVICE, '', body)))}"
+            if origin := " > ".join(re.findall(_ORIGIN, body)):
+                note += f"\nwhile running {origin}"
+            notes.append(note)
+    root = captured(re.match(_START, text)).replace("\\", "/") or None
     if summary is None:
         return unfinished("vitest", text, failures or crossed(text), notes, root=root)
     if not summary[2]:
@@ -71,22 +75,11 @@ def _read_one(text: str, summary: Summary) -> Run:
         failures,
         has_failed=notes or counts_in(summary[3]),
         broken="failed" in summary[1],
-        notes=[
-            *notes,
-            *printed_by({test: output for test, output in _logged(text).items() if test not in failed}),
-        ],
-        output="".join(_UNINDENTED.findall(opening)),
+        notes=notes + printed_by({test: said for test, said in _logged(text).items() if test not in failed}),
+        output="".join(re.findall(_UNINDENTED, opening)),
         root=root,
         passed_tests=TICKED.findall(text),
     )
-
-
-def _unhandled(kind: str, report: str) -> str:
-    """An error that no test caught, with the file and the test that were running."""
-    note = f"{kind}: {describe(read_error(re.sub(_ADVICE, '', report)))}"
-    if origin := " > ".join(re.findall(_ORIGIN, report)):
-        note += f"\nwhile running {origin}"
-    return note
 
 
 def _logged(text: str) -> dict[str, str]:

@@ -13,11 +13,7 @@ from agentsensors._effects.shell.programs import (
 from agentsensors._effects.shell.rules import LOOK, UNKNOWN, Program, Rule, Stream, Use, rewrites_some
 from agentsensors._effects.shell.words import Words
 
-_TABLE = {
-    name: rule
-    for module in (git, interpreters, text_scripts, toolchains, utilities)
-    for name, rule in module.TABLE.items()
-}
+_TABLE = {**git.TABLE, **interpreters.TABLE, **text_scripts.TABLE, **toolchains.TABLE, **utilities.TABLE}
 _LONGEST_NAME = max(len(name.split()) for name in _TABLE)
 # Only these can be trusted to stop at --version or --help: a project's script may ignore its arguments.
 _WELL_KNOWN = {name.split()[0] for name in _TABLE} | toolchains.OTHER_PROGRAMS
@@ -29,7 +25,7 @@ _INSTALLED = (
 # Nobody gives a script of their own one of these names, so they are known in any folder.
 _UNMISTAKABLE = frozenset({"python", "pytest", "py.test", "node", "agentsensors"})
 # `python3.12`, `python3.13t` and `pip3`, and the GNU programs as macOS names them.
-_VERSIONED = re.compile(r"(python|pip)[\d.]+t?|g(sed|awk|grep|find|tar)")
+_VERSIONED = r"(python|pip)[\d.]+t?|g(sed|awk|grep|find|tar)"
 _DECLARED: Mapping[str, Rule] = {
     "read": Program("files"),
     "search": Program(),
@@ -62,7 +58,7 @@ def is_program(name: str, declared: Mapping[str, str]) -> bool:
 def _usual_name(program: str) -> str:
     """`python` for `.venv/bin/python3.12`. A project's own `./cat` or `bin/test` keeps its path."""
     folder, slash, name = program.rpartition("/")
-    if found := _VERSIONED.fullmatch(name):
+    if found := re.fullmatch(_VERSIONED, name):
         name = found[1] or found[2]
     if not slash or name in _UNMISTAKABLE or re.fullmatch(_INSTALLED, folder + slash):
         return name

@@ -1,16 +1,15 @@
 """git and GitHub's client. A subcommand that is not listed is not known to only read."""
 
 import re
-from collections.abc import Callable
-
-import attrs
 
 from agentsensors._effects.shell.programs.utilities import move, patching
 from agentsensors._effects.shell.rules import (
     LISTS,
     LOOK,
     Arguments,
+    Judge,
     Program,
+    Rule,
     Stream,
     Use,
     Wrapper,
@@ -45,16 +44,15 @@ _LIST_OPTIONS = f"-l --list -i --ignore-case --color --no-color --column --no-co
 # `./src` or `setup.py`, and not a tag such as `v1.2` or a branch such as `stable/4.2.x`.
 _FILE_NAME = r"^[./]|(?<=[^/])\.(?!(?<=\d\.)x$)[A-Za-z][^./]*$"
 _BRANCHING = "-b -B -c -C --orphan --create --force-create"
+_RECORDS = writes_some(folder=".git")
 
 
 def _records(arguments: Arguments) -> Use:
     """A command that changes the repository, and no file of the working tree."""
-    return writes_some(folder=".git")
+    return _RECORDS
 
 
-def _dry_run_or(
-    otherwise: Callable[[Arguments], Use], valued: str = "", dry: str = "--dry-run -n"
-) -> Program:
+def _dry_run_or(otherwise: Judge, valued: str = "", dry: str = "--dry-run -n") -> Program:
     return Program(
         valued=valued,
         needs=dry,
@@ -67,7 +65,7 @@ def _git(words: Words, stdin: Stream) -> Use:
     settings = split(words, "-c -C --git-dir --work-tree", in_order=True).values("-c")
     use = _OWN_OPTIONS(words, stdin)
     if unsafe := [setting for setting in settings if not re.fullmatch(_SAFE_SETTING, setting)]:
-        return attrs.evolve(use, kind="unknown", culprit=f"-c {unsafe[0]}")
+        return use.doubted(f"-c {unsafe[0]}")
     return use
 
 
@@ -95,22 +93,17 @@ def _grep(words: Words, stdin: Stream) -> Use:
     return use
 
 
-def _listing(arguments: Arguments, safe: str, lists: str) -> Use:
+def _listing(lists: str, safe: str = "", attached: str = "") -> Rule:
     """For `branch` and `tag`, whose operand is a name to create unless a flag in `lists` is there."""
-    creates = arguments.operands and not arguments.has(f"{lists} -l --list {_FILTERS}")
-    if creates or arguments.other_than(f"{safe} {lists} {_LIST_OPTIONS} --sort --format"):
-        return _records(arguments)
-    return LISTS
 
+    @parsed("--sort --format", attached=attached)
+    def rule(arguments: Arguments) -> Use:
+        creates = arguments.operands and not arguments.has(f"{lists} -l --list {_FILTERS}")
+        if creates or arguments.other_than(f"{safe} {lists} {_LIST_OPTIONS} --sort --format"):
+            return _RECORDS
+        return LISTS
 
-@parsed("--sort --format")
-def _branch(arguments: Arguments) -> Use:
-    return _listing(arguments, "-a -r -v -q --all --remotes --verbose --abbrev --no-abbrev", "--show-current")
-
-
-@parsed("--sort --format", attached="-n")
-def _tag(arguments: Arguments) -> Use:
-    return _listing(arguments, "", "-n -v --verify")
+    return rule
 
 
 @parsed("-f --file --blob --type --default")
@@ -123,19 +116,19 @@ def _config(arguments: Arguments) -> Use:
     is_one_key = not arguments.has_more_operands_than(1) and "." in "".join(arguments.operands)
     if (arguments.has(gets) or is_one_key) and not arguments.other_than(f"{gets} {safe}"):
         return LOOK
-    return _records(arguments)
+    return _RECORDS
 
 
 def _reflog(words: Words, stdin: Stream) -> Use:
     if {"expire", "delete", "drop", "write"}.intersection(words):
-        return _records(split(words))
+        return _RECORDS
     return _history(words, stdin)
 
 
 @parsed()
 def _symbolic_ref(arguments: Arguments) -> Use:
     if arguments.other_than("-q --quiet --short") or arguments.has_more_operands_than(1):
-        return _records(arguments)
+        return _RECORDS
     return LISTS
 
 
@@ -163,7 +156,7 @@ def _puts_back(paths: Words, revision: str = "HEAD") -> Use:
 def _switch(arguments: Arguments) -> Use:
     """Which files differ between two commits cannot be seen. With `--force`, uncommitted work goes too."""
     discarded = ["."] if arguments.has("-f --force --discard-changes --hard") else []
-    return attrs.evolve(_puts_back(discarded), kind="unknown")
+    return _puts_back(discarded).doubted()
 
 
 def _checkout(words: Words, stdin: Stream) -> Use:
@@ -179,21 +172,19 @@ def _checkout(words: Words, stdin: Stream) -> Use:
     if rest:
         return _puts_back(rest, first)
     # One bare name is a branch or a folder. If it is a branch, no changed file is found in it.
-    return attrs.evolve(
-        _puts_back([first] if is_literal(first) and not has_suffix(first) else []), kind="unknown"
-    )
+    return _puts_back([first] if is_literal(first) and not has_suffix(first) else []).doubted()
 
 
 def _reset(words: Words, stdin: Stream) -> Use:
-    if (arguments := split(words)).has("--hard --merge --keep"):
+    if split(words).has("--hard --merge --keep"):
         return _switch(words, stdin)
-    return _records(arguments)
+    return _RECORDS
 
 
 @parsed("-s --source")
 def _restore(arguments: Arguments) -> Use:
     if arguments.has("-S --staged") and not arguments.has("-W --worktree"):
-        return _records(arguments)
+        return _RECORDS
     return _puts_back(arguments.operands, arguments.value("-s --source", "HEAD"))
 
 
@@ -206,7 +197,7 @@ def _stash(words: Words, stdin: Stream) -> Use:
         return unknown(verb)
     if verb == "save" or not paths:  # what follows `save` is a message
         paths = ["."]
-    targets = _puts_back(paths).targets + _records(arguments).targets
+    targets = _puts_back(paths).targets + _RECORDS.targets
     if arguments.find("-u -a --include-untracked --all"):
         targets += writes(paths, how="unversioned" if arguments.has("-a --all") else "untracked").targets
     return Use("write", targets=targets)
@@ -218,7 +209,7 @@ def _clean(arguments: Arguments) -> Use:
 
 def _rm(arguments: Arguments) -> Use:
     if arguments.has("--cached"):
-        return _records(arguments)
+        return _RECORDS
     return writes(arguments.operands, how="entry")
 
 
@@ -258,8 +249,10 @@ TABLE = table(
         "git commit": _dry_run_or(_records, "-m -F -C -c --message", dry="--dry-run"),
         "git: update-ref, update-index, stash drop, stash clear": parsed()(_records),
         "git grep": _grep,
-        "git branch": _branch,
-        "git tag": _tag,
+        "git branch": _listing(
+            "--show-current", "-a -r -v -q --all --remotes --verbose --abbrev --no-abbrev"
+        ),
+        "git tag": _listing("-n -v --verify", attached="-n"),
         "git config": _config,
         "git reflog": _reflog,
         "git symbolic-ref": _symbolic_ref,

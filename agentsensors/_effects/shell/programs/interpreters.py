@@ -7,13 +7,10 @@ only a few modules and one-liners are known to read.
 import re
 from itertools import takewhile
 
-import attrs
-
 from agentsensors._effects.shell.programs.toolchains import test_script
 from agentsensors._effects.shell.rules import (
     LISTS,
     LOOK,
-    SILENCE,
     SILENT,
     UNKNOWN,
     Arguments,
@@ -119,9 +116,9 @@ def _env(words: Words, stdin: Stream) -> Use:
     use = Wrapper("-i -0 --ignore-environment --null", valued="-u --unset", folder="-C --chdir")(words, stdin)
     command = use.commands[0] if use.commands else []
     settings = [word.partition("=") for word in takewhile(lambda word: "=" in word, command)]
-    use = attrs.evolve(use, commands=runs(command[len(settings) :]).commands)
+    use = use._replace(commands=runs(command[len(settings) :]).commands)
     if unsafe := [name for name, _, value in settings if not is_harmless(name, value)]:
-        return attrs.evolve(use, kind="unknown", culprit=f"{unsafe[0]}=")
+        return use.doubted(f"{unsafe[0]}=")
     return use
 
 
@@ -139,7 +136,7 @@ def _uv_run(words: Words, stdin: Stream) -> Use:
     valued = "-p --python --with --extra --group --package --project"
     use = Wrapper(flags, valued=valued, folder="--directory")(words, stdin)
     if use.commands and split(words, f"{valued} --directory", in_order=True).has("-m --module"):
-        return attrs.evolve(use, commands=(["python", "-m", *use.commands[0]],))
+        return use._replace(commands=(["python", "-m", *use.commands[0]],))
     return use
 
 
@@ -154,14 +151,12 @@ def _agentsensors_run(words: Words, stdin: Stream) -> Use:
 def _coverage_run(arguments: Arguments) -> Use:
     """It leaves a data file, and hands the rest of its arguments to Python."""
     module = ["-m"] if arguments.has("-m --module") else []
-    return attrs.evolve(runs(["python", *module, *arguments.operands]), kind="unknown")
+    return runs(["python", *module, *arguments.operands]).doubted()
 
 
-@parsed(_XARGS_VALUED, attached="-i -l -e", in_order=True)
+@parsed(_XARGS_VALUED, only=_XARGS_FLAGS, attached="-i -l -e", in_order=True)
 def _xargs(arguments: Arguments) -> Use:
     stdin = arguments.stdin
-    if flag := arguments.other_than(f"{_XARGS_VALUED} {_XARGS_FLAGS}"):
-        return unknown(flag)
     item = ANYTHING if arguments.find("-a --arg-file") else stdin.as_word
     command = arguments.operands or ["echo"]
     if arguments.find("-I -i --replace"):
@@ -180,9 +175,9 @@ def _shell(words: Words, stdin: Stream) -> Use:
     if arguments.has("-n"):  # checks the syntax and runs nothing
         return UNKNOWN if any(word.startswith("+") for word in arguments.operands) else LOOK
     if arguments.has("-c") and arguments.operands:
-        return Use("look", output=SILENCE, script=arguments.operands)
+        return SILENT._replace(script=arguments.operands)
     if stdin.text is not None and not arguments.operands:
-        return Use("look", output=SILENCE, script=[stdin.text])
+        return SILENT._replace(script=[stdin.text])
     return test_script(arguments.operands, stdin) or unknown(*arguments.operands[:1])
 
 
@@ -191,12 +186,12 @@ def _posix_shell(words: Words, stdin: Stream) -> Use:
     use = _shell(words, stdin)
     script = "".join(use.script[:1])
     if ">" in script and re.search(r"\[\[|(?<!\$)\(\(", script):
-        return attrs.evolve(use, kind="unknown", culprit="with the syntax of bash")
+        return use.doubted("with the syntax of bash")
     return use
 
 
 def _trap(words: Words, stdin: Stream) -> Use:
-    return Use("look", output=SILENCE, script=split(words, in_order=True).operands[:1])
+    return SILENT._replace(script=split(words, in_order=True).operands[:1])
 
 
 def _source(words: Words, stdin: Stream) -> Use:
@@ -211,7 +206,7 @@ def _eval(words: Words, stdin: Stream) -> Use:
 
 def _never_harmless(words: Words, stdin: Stream) -> Use:
     """The command is followed only for its targets. On a terminal, `nohup` writes a file of its own."""
-    return attrs.evolve(Wrapper(valued="-u -g")(words, stdin), kind="unknown")
+    return Wrapper(valued="-u -g")(words, stdin).doubted()
 
 
 TABLE = table(

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-import attrs
-
 from agentsensors._effects.shell.rules import (
     DEVICES,
     LISTS,
@@ -17,6 +15,7 @@ from agentsensors._effects.shell.rules import (
     Use,
     in_place,
     parsed,
+    runs,
     shows,
     split,
     table,
@@ -78,15 +77,6 @@ _SED_COMMAND = re.compile(
 )
 
 
-def _sed_commands(script: str) -> list[re.Match[str]]:
-    """The commands of a script, up to any that is not understood."""
-    commands, position = [], 0
-    while command := _SED_COMMAND.match(script, position):
-        commands.append(command)
-        position = command.end()
-    return commands
-
-
 def _picks_or_edits(command: re.Match[str]) -> bool:
     """A search by pattern, or an edit, does not count as showing a file."""
     is_search = (command["first"] or "").startswith(("/", "\\")) and not command["last"]
@@ -102,16 +92,19 @@ def _sed(arguments: Arguments) -> Use:
     if not texts and not arguments.find("-f --file"):
         texts, files = files[:1], files[1:]
     script = "\n".join(texts).replace(SEVERAL, "").rstrip("; \t\n")
-    commands = _sed_commands(script)
+    commands, position = [], 0
+    while found := _SED_COMMAND.match(script, position):
+        commands.append(found)
+        position = found.end()
     saved = writes(command["file"] for command in commands)
     if edits:
         use = in_place(files, arguments.value("-i -I --in-place"))
-        return attrs.evolve(use, targets=use.targets + saved.targets)
+        return use._replace(targets=use.targets + saved.targets)
     if saved.targets:
         return saved
     if flag := arguments.other_than(_SAFE_SED_FLAGS):
         return unknown(flag)
-    if ANYTHING in script or script != "".join(command[0] for command in commands):
+    if ANYTHING in script or position < len(script):
         return unknown("with this script")
     prints = not arguments.has("-n --quiet --silent") or any(one["letter"] in ("p", "l") for one in commands)
     if prints and not any(map(_picks_or_edits, commands)):
@@ -218,7 +211,7 @@ def _find(words: Words, stdin: Stream) -> Use:
         use = unknown("with an expansion in its command")
     folder = NAME if {"-execdir", "-okdir"}.intersection(words) else ""
     output = SILENCE if commands and use.output == names else use.output
-    return attrs.evolve(use, commands=tuple(filter(None, commands)), folder=folder, output=output)
+    return use._replace(commands=tuple(filter(None, commands)), folder=folder, output=output)
 
 
 def _found_pattern(words: Words) -> str:
@@ -252,7 +245,7 @@ def _fd(words: Words, stdin: Stream) -> Use:
     if ";" in command[:-1]:
         return unknown("with several commands")
     filled = [re.sub(r"\{[/.]*\}", NAME, word) for word in command if word != ";"]
-    return Use("look", output=SILENCE, commands=([*filled, SEVERAL + NAME],))
+    return runs([*filled, SEVERAL + NAME])
 
 
 TABLE = table(

@@ -40,8 +40,9 @@ _RUFF_VALUED = (
 )
 # Plugins add options without end, so these two go by what an option's name says.
 # With the first kind, a run rewrites the project's own snapshots, fixtures or tests.
-_REWRITING_NAME = re.compile(
-    r"(?i)update|regen|bless|accept|approve|overwrite|rewrite|record|golden|inline-snapshot|-(?:fix|write|init)(?![a-z])"
+_REWRITING_NAME = (
+    r"(?i)update|regen|bless|accept|approve|overwrite|rewrite|record|golden|inline-snapshot"
+    r"|-(?:fix|write|init)(?![a-z])"
 )
 # With the second, it leaves a report or a profile, which may well be outside the project or ignored.
 _REPORTING_NAME = re.compile(
@@ -55,6 +56,7 @@ _REPORTING_VALUE = (
 )
 # A project's own runner: Django's `tests/runtests.py`, SymPy's `bin/test`, `./run_tests.sh`, `script/test`.
 _OWN_RUNNER = r"(?:.*/)?(?:run[_-]?tests?(?:\.(?:py|sh))?|(?:bin|scripts?)/(?:doc)?tests?(?:\.(?:py|sh))?)"
+_DRY_RUN = "-n -q --dry-run --just-print --question"  # of make
 _TEST_SCRIPT = r"(?:tests?|check)(?:[:_-][\w:-]+)?"
 _TEST_ENVIRONMENT = re.compile(r"(?:py[\w.-]*|tests?|unit)(?:,(?:py[\w.-]*|tests?|unit))*")
 
@@ -109,7 +111,7 @@ def _tsc(words: Words, stdin: Stream) -> Use:
 def _compiler(words: Words, stdin: Stream) -> Use:
     if {"-E", "-fsyntax-only"}.intersection(words) and all(map(_CHECKING_ONLY.fullmatch, words)):
         return LOOK
-    return attrs.evolve(writes(split(words, "-o").values("-o")), kind="unknown")
+    return writes(split(words, "-o").values("-o")).doubted()
 
 
 def _cargo_check(words: Words, stdin: Stream) -> Use:
@@ -136,13 +138,13 @@ class RunnerRule:
         # What follows `--` goes to the runner behind a script, as in `npm test -- -u`.
         kept = [word for word in words if word != "--"]
         rule = parsed(f"{self.valued} --basetemp", clusters=self.clusters, abbreviates=False)(self._judge)
-        return attrs.evolve(rule(kept, stdin), runs_tests=True)
+        return rule(kept, stdin)._replace(runs_tests=True)
 
     def _judge(self, arguments: Arguments) -> Use:
         options = [(flag, value) for flag, value in arguments.options if not flag.startswith("--no-")]
         unsafe = arguments.find(self.unsafe)
         for flag, value in options:
-            if flag == unsafe == "-u" or _REWRITING_NAME.search(flag):
+            if flag == unsafe == "-u" or re.search(_REWRITING_NAME, flag):
                 return writes_some(flag)
             if _REPORTING_NAME.search(flag) or re.match(_REPORTING_VALUE, f"{flag} {value}"):
                 unsafe = unsafe or flag
@@ -175,18 +177,15 @@ def _script(words: Words, stdin: Stream, runner: RunnerRule = _JAVASCRIPT) -> Us
 def _only_tests(script: str) -> bool:
     """Whether a script's name says that it tests, and not that it writes."""
     flag = re.sub("[:_]", "-", script)
-    may_write = _REWRITING_NAME.search(flag) or _REPORTING_NAME.search(flag) or "snap" in script
+    may_write = re.search(_REWRITING_NAME, flag) or _REPORTING_NAME.search(flag) or "snap" in script
     return bool(re.fullmatch(_TEST_SCRIPT, script)) and not may_write
 
 
-@parsed("-C -f --directory --file", attached="-j")
+@parsed(
+    "-C -f --directory --file", only=f"{_DRY_RUN} -j -k -s -p -B --silent --no-print-directory", attached="-j"
+)
 def _make(arguments: Arguments) -> Use:
-    dry = "-n -q --dry-run --just-print --question"
-    if flag := arguments.other_than(
-        f"{dry} -C -f --directory --file -j -k -s -p -B --silent --no-print-directory"
-    ):
-        return unknown(flag)
-    if arguments.has(dry):
+    if arguments.has(_DRY_RUN):
         return LOOK
     goals = [goal for goal in arguments.operands if not goal.isdigit()]
     if goals and all(map(_only_tests, goals)):
@@ -236,11 +235,29 @@ def _cargo(words: Words, stdin: Stream) -> Use:
 _PYTEST = RunnerRule("-k -m -p -c -o -r -n -W --override-ini", unsafe="--debug --pastebin")
 
 
+# No option makes these write.
+_ONLY_LOOK = (
+    "ruff: rule, config, linter, version, analyze graph",
+    "pyflakes, pycodestyle, pydocstyle, vulture, shellcheck, yamllint, hadolint, pipdeptree",
+    "uv: python list, python find, tool list, cache dir",
+    "poetry: show, check, env info, env list",
+    "conda|mamba|micromamba: list, info, env list, activate, deactivate",
+    "pyenv: versions, version, which, activate, shell",
+    "npm|pnpm|yarn: ls, list, view, info, outdated, why, root, config get, config list",
+    "npm: ll, explain, show, prefix, query, search, pkg get",
+    "cargo: tree, metadata, version, locate-project, pkgid, search, verify-project",
+    "rustup: show, toolchain list",
+    "gem: list, env",
+    "dpkg-query",
+    "brew: list, info",
+    "docker|podman: ps, images, logs, inspect, version, info, image ls, container ls, compose ps, "
+    "compose logs",
+)
 TABLE = table(
     {
+        **dict.fromkeys(_ONLY_LOOK, Program()),
         "ruff check": _ruff_check,
         "ruff format": _formatter(needs="--check --diff", valued=_RUFF_VALUED),
-        "ruff: rule, config, linter, version, analyze graph": Program(),
         "black": _formatter(needs="--check --diff -c --code", valued="-l -t --line-length --exclude"),
         "isort": _isort,
         "autopep8, yapf, autoflake, docformatter, clang-format": _formatter(unsafe="-i --in-place"),
@@ -261,17 +278,12 @@ TABLE = table(
         "flake8": Program(outputs="--output-file"),
         "pylint": Program(unsafe="--output --init-hook --output-format", style="exact"),
         "bandit": Program(outputs="-o --output"),
-        "pyflakes, pycodestyle, pydocstyle, vulture, shellcheck, yamllint, hadolint, pipdeptree": Program(),
         "golangci-lint run": Program(only="-v --timeout"),
         "pip": Wrapper("-q -v -V --disable-pip-version-check --no-cache-dir --isolated", program="pip"),
         "pip|uv pip: list, show, freeze, check, tree, inspect, debug, index versions, config list, "
         "config get, cache dir, cache list, cache info": Program(unsafe="--log --log-file --local-log"),
-        "uv: python list, python find, tool list, cache dir": Program(),
         "uv tree": Program(needs="--frozen --locked"),
         "uv lock": Program(needs="--check --dry-run --locked"),
-        "poetry: show, check, env info, env list": Program(),
-        "conda|mamba|micromamba: list, info, env list, activate, deactivate": Program(),
-        "pyenv: versions, version, which, activate, shell": Program(),
         "npm": Wrapper("-s -v --silent", valued="-w --workspace", folder="--prefix", program="npm"),
         "pnpm": Wrapper(
             "-s -r --silent --recursive",
@@ -281,14 +293,10 @@ TABLE = table(
             alone=UNKNOWN,
         ),
         "yarn": Wrapper("-s --silent", folder="--cwd", program="yarn", alone=UNKNOWN),
-        "npm|pnpm|yarn: ls, list, view, info, outdated, why, root, config get, config list": Program(),
-        "npm: ll, explain, show, prefix, query, search, pkg get": Program(),
         "npm pack": Program(needs="--dry-run", only="--json"),
-        "cargo: tree, metadata, version, locate-project, pkgid, search, verify-project": Program(),
         "cargo: check, clippy": _cargo_check,
         "cargo fix, go fmt, go fix": rewrites_some,
         "rustc": Program(needs="-V --explain --print", only="-v", operands=1),
-        "rustup: show, toolchain list": Program(),
         "go: version, doc, list, vet, mod graph, mod why, mod verify": Program(
             unsafe="-mod -toolexec -vettool -fix", style="go"
         ),
@@ -297,15 +305,10 @@ TABLE = table(
         "java|ruby|php: -v, -V, -version": Program(only="-v", operands=0),
         "ruby -c, php -l": Program(only="-w"),
         "gcc, g++, cc, clang": _compiler,
-        "gem: list, env": Program(),
         "bundle: list, show, info": Program(only="--paths --name-only"),
         "apt: list, show, search, policy": Program(only="--installed --upgradable -a"),
         "apt-cache: show, search, policy, depends, rdepends": Program(only="-n"),
         "dpkg: -l, -L, -s, -S, --list, --listfiles, --status": Program(only="--no-pager"),
-        "dpkg-query": Program(),
-        "brew: list, info": Program(),
-        "docker|podman: ps, images, logs, inspect, version, info, image ls, container ls, compose ps, "
-        "compose logs": Program(),
         "kubectl: get, describe, logs, explain, version": Program(
             unsafe="--profile --profile-output --log-file"
         ),

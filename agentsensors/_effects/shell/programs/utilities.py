@@ -2,8 +2,6 @@
 
 import re
 
-import attrs
-
 from agentsensors._effects.shell.rules import (
     DEVICES,
     LISTS,
@@ -102,13 +100,12 @@ def _yq(arguments: Arguments) -> Use:
     return writes(operands[1:] or operands, "-i")  # the first is the expression, unless it stands alone
 
 
-@parsed("-separator", clusters=False)
+@parsed(
+    "-separator",
+    only="-readonly -header -noheader -column -csv -json -line -list -table -box -markdown -batch",
+    clusters=False,
+)
 def _sqlite(arguments: Arguments) -> Use:
-    safe = (
-        "-readonly -header -noheader -column -csv -json -line -list -table -box -markdown -batch -separator"
-    )
-    if flag := arguments.other_than(safe):
-        return unknown(flag)
     if not arguments.has("-readonly"):  # even a query creates a database that is missing
         return unknown("without -readonly")
     for query in arguments.operands[1:] or [arguments.stdin.text or ANYTHING]:
@@ -139,7 +136,7 @@ def _mktemp(arguments: Arguments) -> Use:
         path = f"{folder}/{NAME}"
     elif arguments.operands and not arguments.has("-t --tmpdir"):
         path = arguments.operands[0].replace("XXX", NAME)
-    return attrs.evolve(writes([path]), output=Stream(is_names=True, text=path))
+    return writes([path])._replace(output=Stream(is_names=True, text=path))
 
 
 def _arrival(arguments: Arguments, how: How) -> WriteTarget:
@@ -192,10 +189,10 @@ def _apply_patch(words: Words, stdin: Stream) -> Use:
 def _patch(arguments: Arguments) -> Use:
     folder = arguments.value("-d --directory")
     if arguments.operands:
-        return attrs.evolve(writes(arguments.operands[:1]), folder=folder)
+        return writes(arguments.operands[:1])._replace(folder=folder)
     if folder and arguments.stdin.text is None:  # the patch is in one folder, and its paths start in another
         return writes_some(folder=folder)
-    return attrs.evolve(patching(arguments.values("-i --input"), arguments.stdin), folder=folder)
+    return patching(arguments.values("-i --input"), arguments.stdin)._replace(folder=folder)
 
 
 def _tar(words: Words, stdin: Stream) -> Use:
@@ -232,7 +229,7 @@ def _unzip(arguments: Arguments) -> Use:
 @parsed("-S -T -o --suffix")
 def _compressor(arguments: Arguments) -> Use:
     if flag := arguments.find("-o --rm --files --files0 --train"):
-        return attrs.evolve(writes(arguments.values("-o"), flag), kind="unknown")
+        return writes(arguments.values("-o"), flag).doubted()
     if not arguments.operands or arguments.has("-c -l -t --stdout --to-stdout --list --test"):
         return LOOK
     # Each file gets a packed or unpacked twin beside it, whose name depends on the program.
@@ -271,9 +268,9 @@ TABLE = table(
         "stat, du, df, vdir, eza, exa, lsd, lsattr, getfacl, namei, findmnt, mountpoint, whereis, "
         "type, uname, arch, id, groups, who, w, uptime, tty, locale, getconf, getent, printenv, "
         "ps, pgrep, pidof, pstree, lsof, free, vmstat, lscpu, lsblk, lsb_release, sw_vers, jobs, "
-        "netstat, nm, objdump, readelf, size, ldd, c++filt, clear, help, shopt, tokei, envsubst": Program(),
+        "netstat, nm, objdump, readelf, size, ldd, c++filt, clear, help, shopt, tokei, envsubst, "
+        "yes, tput, getopt, sha224sum, pwdx, 7z l, 7z t, jar tf, jar tvf, ar t, ar tv": Program(),
         "zcat, gzcat, bzcat, xzcat, zstdcat, lzcat, zipinfo, zdiff, zcmp": Program(unsafe="-o --rm"),
-        "yes, tput, getopt, sha224sum, pwdx": Program(),
         "top": Program(needs="-b -l"),
         "alias, umask, history, dirs": Program(only="-p", operands=0),
         "compgen": Program(only="-a -b -c -d -e -f -k -v -A"),
@@ -324,7 +321,6 @@ TABLE = table(
         "unzip": _unzip,
         "zip": Program(needs="-sf -show-files", only="-q", operands=1, style="go"),
         "gzip, gunzip, bzip2, bunzip2, xz, unxz, zstd, unzstd": _compressor,
-        "7z l, 7z t, jar tf, jar tvf, ar t, ar tv": Program(),
         "rsync": Program(
             valued="--exclude --include",
             needs="-n --dry-run --list-only",
