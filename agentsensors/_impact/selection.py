@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 import shlex
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from agentsensors._impact.suite import SECTIONS, Collected, Collector, PytestSet
 from agentsensors._protocol import ToolResult
 from agentsensors._source.diff import changed_definitions
 from agentsensors._source.files import Files, decode_source, is_test_path, upwards
-from agentsensors._source.outline import Definition
+from agentsensors._source.outline import Definition, outline_of
 from agentsensors._source.tests import conftests, fixture_name
 from agentsensors._text.syntax import on_deep_stack
 from agentsensors._text.wording import listed
@@ -37,6 +38,7 @@ _CONFIGURATION = re.compile(
     r"|\.python-version|\.env.*|.*\.lock|.*(?:requirements|constraints).*\.(?:txt|in))"
 )
 _PROSE = re.compile(r".*\.(?:md|rst|adoc)|(?:.*/)?(?:LICEN[CS]E|AUTHORS|NOTICE|CHANGELOG|README)(?:\.txt)?")
+_HARMLESS_IMPORTS = sys.stdlib_module_names - {"__future__"}
 _ENTRY_POINT = re.compile(r"""=\s*["']?([A-Za-z_][\w.]*)(?::[\w.]+)?["']?,?\s*$""", re.MULTILINE)
 
 
@@ -126,7 +128,11 @@ class ReachMap:
         """What some changed definitions of a file lead to."""
         module, reached = self.index.outline(file).module, self.bits
         extent = Extent.OWN if self._is_test_file(file) else Extent.OPEN
-        targets = [*changed, *(Role("called", one) for one in changed), *self._naming(file)]
+        targets = [
+            *changed,
+            *(Role("called", one) for one in changed),
+            *self._naming(posixpath.basename(file)),
+        ]
         # To import a name that is gone fails, whether or not the name is used.
         if gone := {one for one in changed if self._old.issuperset(module.members.get(one.name, [one]))}:
             for scope in self.definitions:
@@ -163,35 +169,50 @@ class ReachMap:
             )
 
     def _changed(self, file: str) -> list[Definition]:
+        texts = self._before.get(file, ""), self._files.text(file)
         outline = self.index.outline(file)
-        changes = changed_definitions(self._before.get(file, ""), self._files.text(file))
-        names = {one.name for one in changes}
-        if "" in names:
-            return [*outline.definitions, outline.module]  # to use it is more direct than to import it
+        old, new = (
+            {(name, one._replace(line=0)) for name, found in top.imports.items() for one in found}
+            for top in (outline_of(file, text).module for text in texts)
+        )
+        # To import one more module of the standard library cannot fail, and has no side effects.
+        added = {name for name, one in new - old if one.module.partition(".")[0] in _HARMLESS_IMPORTS} - {"*"}
+        changes = [one for one in changed_definitions(*texts) if one.kind != "import" or one.name]
         # An attribute is part of its class, and a class that only one text has brings its methods.
+        names = {one.name for one in changes}
+        if "" in names or old - new or any(name not in added for name, _ in new - old):
+            return [*outline.definitions, outline.module]  # to use it is more direct than to import it
         names.update(one.name.rpartition(".")[0] for one in changes if one.kind == "variable")
         whole = {one.name for one in changes if not (one.old and one.new)}
         return [
-            one for one in outline.definitions if one.name in names or one.name.rpartition(".")[0] in whole
+            one
+            for one in outline.definitions
+            if one.name in names
+            or one.name.rpartition(".")[0] in whole
+            or any(name[0] in added for name in mentions_of(one).names)
         ]
 
     def _of_data(self, file: str) -> Impact:
-        readers = self._naming(file)
-        if not _PROSE.fullmatch(file) or is_test_path(file) or self._is_in_package(file):
-            return Impact(f"{file} is no Python module, and any test may depend on it.", readers, Extent.ALL)
-        # A string such as "*.md" or ".md" may pick the file out too.
-        ending = posixpath.splitext(file)[1] or posixpath.basename(file)
-        readers += self._spelling(rf"(?:^|[*?\[].*){re.escape(ending)}$")
-        if self.reaching(readers):
-            return Impact(f"{file} is prose, and some tests may read it.", readers)
-        return Impact(f"{file} is prose, and no test is seen to read it.", extent=Extent.NONE)
+        folder, name = posixpath.split(file)
+        naming = self._naming(name)
+        # A string such as "*.json" or ".json" may pick the file out too.
+        readers = naming + self._spelling(rf"(?:^|[*?\[].*){re.escape(posixpath.splitext(name)[1] or name)}$")
+        if is_test_path(file):
+            if self.reaching(naming):
+                readers += self._naming(name.partition(".")[0], posixpath.basename(folder))
+                return Impact(
+                    f"{file} is test data, which affects the tests that name it or its folder.", readers
+                )
+        elif _PROSE.fullmatch(file) and not self._is_in_package(file):
+            if self.reaching(readers):
+                return Impact(f"{file} is prose, and some tests may read it.", readers)
+            return Impact(f"{file} is prose, and no test is seen to read it.", extent=Extent.NONE)
+        return Impact(f"{file} is no Python module, and any test may depend on it.", naming, Extent.ALL)
 
-    def _naming(self, file: str) -> list[Definition]:
-        """The definitions with a string that is a file's name, or a path through it."""
-        name = posixpath.basename(file)
-        if name == "__init__.py":
-            return []
-        return self._spelling(rf"(?<![^/\\]){re.escape(name)}(?![^/\\])")
+    def _naming(self, *names: str) -> list[Definition]:
+        """The definitions with a string that is one of the names, or a path through it."""
+        wanted = "|".join(re.escape(name) for name in names if name not in ("", "__init__.py")) or "(?!)"
+        return self._spelling(rf"(?<![^/\\])(?:{wanted})(?![^/\\])")
 
     def _spelling(self, pattern: str) -> list[Definition]:
         search = re.compile(pattern).search
