@@ -25,7 +25,7 @@ class InterfaceChange:
 
     Attributes:
         tests: The folder of the project's tests, which judge the work.
-        old: A pattern for what those tests say of the old interface, and `new` what takes its place.
+        rewrites: Patterns for what those tests say of the old interface, each with what takes its place.
         check: Python code that passes only if the change was made.
     """
 
@@ -33,8 +33,7 @@ class InterfaceChange:
     version: str
     request: str
     tests: str
-    old: str
-    new: str
+    rewrites: dict[str, str]
     check: str
 
 
@@ -44,8 +43,7 @@ INTERFACE_CHANGES = {
         "0.16.0",
         "Change get_comma_header so that it takes the header's name first and the headers second.",
         "h11/tests",
-        r'get_comma_header\((\w+), (b"[^"]*")\)',
-        r"get_comma_header(\2, \1)",
+        {r'get_comma_header\((\w+), (b"[^"]*")\)': r"get_comma_header(\2, \1)"},
         "import h11._headers as h; assert h.get_comma_header.__code__.co_varnames[:2] == ('name', 'headers')",
     ),
     "interface/sqlparse": InterfaceChange(
@@ -53,8 +51,7 @@ INTERFACE_CHANGES = {
         "0.5.3",
         "Rename TokenList.token_next_by to find_next, and its parameter idx to after. Keep no alias.",
         "tests",
-        r"token_next_by",
-        "find_next",
+        {r"(token_next_by\(.*)idx=": r"\1after=", "token_next_by": "find_next"},
         "from sqlparse.sql import TokenList as T; T([]).find_next(after=0)\n"
         "assert not hasattr(T, 'token_next_by')",
     ),
@@ -63,8 +60,7 @@ INTERFACE_CHANGES = {
         "3.1.3",
         "Rename InlineState.append_token to add_token, with no alias. BlockState's method keeps its name.",
         "tests",
-        r"\Z",
-        "",
+        {},
         "from mistune.core import BlockState as B, InlineState as I; B.append_token, I.add_token\n"
         "assert not hasattr(I, 'append_token') and not hasattr(B, 'add_token')",
     ),
@@ -114,7 +110,8 @@ def is_solved(task: str, root: Path) -> bool:
     if change := INTERFACE_CHANGES.get(task):
         shutil.copytree(root.parents[1] / "hidden", root / change.tests, dirs_exist_ok=True)
         for path in (root / change.tests).rglob("*.py"):
-            path.write_text(re.sub(change.old, change.new, path.read_text("utf-8")), "utf-8")
+            for old, new in change.rewrites.items():
+                path.write_text(re.sub(old, new, path.read_text("utf-8")), "utf-8")
         offline = "-k 'not stdlib_http and not h11_as'"
         line = f"python -c {shlex.quote(change.check)} && {pytest} {offline} {change.tests}"
         return run_in(root, line).returncode == 0
