@@ -202,7 +202,7 @@ def main() -> int:
         ]
         root = release(*LARGE_PROJECT, Path(folder, "large"))
         passed += [
-            report_stall(root, "run_tests", "sympy/simplify/simplify.py"),
+            report_stall(root, "run_tests", " sympy/"),
             report_stall(root, "submit_impact_plan", "import"),
         ]
     return int(not all(passed))

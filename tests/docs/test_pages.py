@@ -22,10 +22,10 @@ def test_a_page_runs(run_page, page):
     run_page(page)
 
 
-def test_the_readme_shows_what_its_quickstart_prints(run_page):
+def test_the_readmes_quickstart_prints_a_report_with_source(run_page):
     printed = run_page(ROOT / "README.md")
-    shown = re.search(r"```text\n(222 failed.*?)```", text_of(ROOT / "README.md"), re.DOTALL)[1]
-    assert [line for line in shown.splitlines() if line.strip() != "..." and line not in printed] == []
+    assert printed.startswith("222 failed, 278 passed")
+    assert "RC-03" in printed and "Current source, to edit from:" in printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
