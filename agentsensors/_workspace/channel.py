@@ -18,8 +18,9 @@ from agentsensors._workspace.protocol import WorkspaceError
 _MAX_LINE = 60_000
 # As much as fits in a line, without ending inside an escape such as `\0377`.
 _PIECE = re.compile(rf".{{1,{_MAX_LINE}}}(?<!\\)(?<!\\0)(?<!\\0\d)(?<!\\0\d\d)")
-# An interactive shell may act on `!`, and the others would end the quotes or start an escape.
-_UNSAFE = re.compile(rb"[^ -~]|['\\!]")
+# An interactive shell may act on `!`, and bash 3.2 expands `{a,b}` even in quotes within `"$(...)"`.
+# The others would end the quotes or start an escape.
+_UNSAFE = re.compile(rb"[^ -~]|['\\!{]")
 
 # `od` is the POSIX way to encode, and `base64`, which nearly every machine has, is shorter and faster.
 # The marks are put together by `printf`, so that a terminal's echo of the line does not hold them.
@@ -80,9 +81,7 @@ def exchange(run: Callable[[str], object], script: str) -> bytes:
     for piece in _PIECE.findall(_escaped(sent)):
         _call(run, f"(umask 077; printf %b '{piece}' >>{file})")
     # Half a script must never run, and `run` may hide that a piece failed.
-    # It is read as a string, since bash 3.2 takes the byte 255 in a script's file for its end.
-    start = f"""sh -c 'eval "$(cat "$0")"' {file}"""
-    return _decoded(_call(run, f"[ $(wc -c <{file}) = {len(sent)} ] && {start}"))
+    return _decoded(_call(run, f"[ $(wc -c <{file}) = {len(sent)} ] && sh {file}"))
 
 
 def _escaped(data: bytes) -> str:

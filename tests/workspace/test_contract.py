@@ -146,3 +146,10 @@ def test_git_gives_bytes_or_none(workspace, put, commit):
     )
     assert (shown, failed) == (BYTES, None)
     assert batch.endswith(BYTES + b"\n")
+
+
+@pytest.mark.parametrize("repeats", [1, 5_000], ids=["one line", "in pieces"])
+def test_braces_among_quotes_are_not_expanded(workspace, tmp_path, repeats):
+    name, data = os.fsdecode(b"\xff{a,b}"), b'"{a,b}" {"c": 1, "d": 2}\n' * repeats
+    assert workspace.write([FileChange(name, None, data)])
+    assert (tmp_path / name).read_bytes() == data
