@@ -1,7 +1,6 @@
 """What a `TokenBudget` gives the model in place of a long result: chooses the cut, and words its marker."""
 
 import json
-import logging
 import sys
 from collections.abc import Generator
 from functools import cache, cached_property, partial
@@ -24,14 +23,12 @@ from agentsensors._budget.sources import (
 from agentsensors._effects.effects import Effects
 from agentsensors._pipeline.context import Context
 from agentsensors._pipeline.read_output import READ_OUTPUT
-from agentsensors._protocol import Offload, ToolCall, ToolResult
+from agentsensors._protocol import Offload, ToolCall, ToolResult, logger
 from agentsensors._runs.diagnostics import CheckerRun, checker_report
 from agentsensors._text.characters import count_lines, range_end
 from agentsensors._text.fitting import Fits, Meter, largest_that_fits
 from agentsensors._text.json_text import add_note, add_to_json, parse_json
 from agentsensors._tools.returns import with_exit_code
-
-logger = logging.getLogger("agentsensors")
 
 _NOTICE_TOKENS = 60
 _LONGEST_REASON = 80

@@ -1,7 +1,6 @@
 """What a tool call does, judged from the tool's name and arguments."""
 
 import json
-import logging
 import os
 import posixpath
 import shlex
@@ -13,9 +12,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import attrs
 
 from agentsensors._effects.targets import patch_paths
-from agentsensors._protocol import ToolCall
-
-logger = logging.getLogger("agentsensors")
+from agentsensors._protocol import ToolCall, logger
 
 Kind: TypeAlias = Literal["read", "search", "write", "shell", "test", "bookkeeping", "agent", "unknown"]
 _Arguments: TypeAlias = Mapping[str, Any]

@@ -6,7 +6,6 @@ context, a diff, a traceback), or a middleware added its lines and said so in `s
 
 import codecs
 import json
-import logging
 import posixpath
 import re
 from collections import Counter
@@ -18,11 +17,9 @@ from typing import NamedTuple
 
 from agentsensors._gate import record
 from agentsensors._gate.scope import WriteScope
-from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult
+from agentsensors._protocol import Flow, Offload, ToolCall, ToolResult, logger
 from agentsensors._workspace.paths import SKIP_CACHES, glob
 from agentsensors._workspace.protocol import Workspace, WorkspaceError
-
-logger = logging.getLogger("agentsensors")
 
 # Many tools report a failure as ordinary text. To take a file's own words for one costs nothing, since its
 # lines are then looked for, and found.

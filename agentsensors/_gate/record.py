@@ -1,6 +1,5 @@
 """What the gate keeps in a conversation's state. Whatever is damaged reads as absent, so as locked."""
 
-import logging
 import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -8,8 +7,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from agentsensors._pipeline.state import State
-
-logger = logging.getLogger("agentsensors")
+from agentsensors._protocol import logger
 
 Turn: TypeAlias = str | int | None
 

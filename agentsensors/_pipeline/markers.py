@@ -29,7 +29,7 @@ def note_markers(state: State, call: ToolCall, exchange: Exchange) -> None:
         if record.layer.cuts and record.received and record.returned and record.has_changed_text:
             is_file = not record.layer.parses
             with suppress(Exception):  # a faulty rule, which the middleware that cut has logged
-                is_file &= bool(exchange.effects(call).reads)
+                is_file = is_file and bool(exchange.effects(call).reads)
             found = added_markers(record.received.text, record.returned.text, is_file=is_file)
             if found := found[:_MOST_MARKERS]:
                 entry = [exchange.handle_of(record.received), pack(found)]

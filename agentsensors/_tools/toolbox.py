@@ -5,17 +5,14 @@
 
 import inspect
 import keyword
-import logging
 from collections.abc import Iterable
 from functools import partial
 from inspect import Parameter
 from typing import Any, Literal
 
-from agentsensors._protocol import Flow, Halt, Offload, ToolCall, ToolResult, is_async
+from agentsensors._protocol import Flow, Halt, Offload, ToolCall, ToolResult, is_async, logger
 from agentsensors._tools.returns import error_result, to_result, with_exit_code
 from agentsensors._tools.specs import Arguments, Function, ToolSpec, takes_any_keyword
-
-logger = logging.getLogger("agentsensors")
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
 

@@ -7,7 +7,7 @@ as one line of printable ASCII, and its output comes back encoded, between marks
 import base64
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from hashlib import md5
 
 from agentsensors._protocol import ToolResult
@@ -16,8 +16,7 @@ from agentsensors._workspace.protocol import WorkspaceError
 
 # Linux takes 128 KiB in one argument, and `run` may quote the line again for ssh, which lengthens it.
 _MAX_LINE = 60_000
-# As much as fits in a line, without ending inside an escape such as `\0377`.
-_PIECE = re.compile(rf".{{1,{_MAX_LINE}}}(?<!\\)(?<!\\0)(?<!\\0\d)(?<!\\0\d\d)")
+_ESCAPE_LENGTH = len(r"\0377")
 # An interactive shell may act on `!`, and bash 3.2 expands `{a,b}` even in quotes within `"$(...)"`.
 # The others would end the quotes or start an escape.
 _UNSAFE = re.compile(rb"[^ -~]|['\\!{]")
@@ -78,7 +77,7 @@ def exchange(run: Callable[[str], object], script: str) -> bytes:
     # A script that is too long for a line goes into a private file, piece by piece.
     file = f'"${{TMPDIR:-/tmp}}/agentsensors-{os.urandom(12).hex()}"'
     sent = bytes_of(f"rm -f {file}\n") + framed
-    for piece in _PIECE.findall(_escaped(sent)):
+    for piece in _pieces(_escaped(sent)):
         _call(run, f"(umask 077; printf %b '{piece}' >>{file})")
     # Half a script must never run, and `run` may hide that a piece failed.
     return _decoded(_call(run, f"[ $(wc -c <{file}) = {len(sent)} ] && sh {file}"))
@@ -86,6 +85,17 @@ def exchange(run: Callable[[str], object], script: str) -> bytes:
 
 def _escaped(data: bytes) -> str:
     return _UNSAFE.sub(lambda found: b"\\0%03o" % found[0][0], data).decode("ascii")
+
+
+def _pieces(escaped: str) -> Iterator[str]:
+    """As much as fits in a line each time, without ending inside an escape."""
+    start = 0
+    while start < len(escaped):
+        end = start + _MAX_LINE
+        if (split_escape := escaped.find("\\", end - _ESCAPE_LENGTH, end)) >= 0:
+            end = split_escape
+        yield escaped[start:end]
+        start = end
 
 
 def _call(run: Callable[[str], object], line: str) -> str:

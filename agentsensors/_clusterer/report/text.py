@@ -145,12 +145,9 @@ class CauseReport:
         causes = list(filter(_is_cause, clusters))
         found = []
         if causes:
-            found.append(
-                plural(
-                    len({(one.locations[0].file, one.locations[0].symbol or one.id) for one in causes}),
-                    "root cause",
-                )
-            )
+            # Two clusters may name one function.
+            functions = {(one.locations[0].file, one.locations[0].symbol or one.id) for one in causes}
+            found.append(plural(len(functions), "root cause"))
         if unknown := len(clusters) - len(causes):
             found.append(f"{plural(unknown, 'group')} of failures")
         text = f"{self.run.totals()}: {' and '.join(found)}"
@@ -225,10 +222,9 @@ class CauseReport:
         by_text: dict[str, list[Failure]] = defaultdict(list)
         for alike in groups:
             text = clip(_first_line(alike[0]), _BRIEF_LENGTH) or "no message in the log"
+            # jest gives the values further down than the first line.
             if alike[0].expected_vs_actual and not text.startswith(("assert ", "AssertionError")):
-                text += (
-                    f": {clip(alike[0].expected_vs_actual, _BRIEF_LENGTH)}"  # jest gives them further down
-                )
+                text += f": {clip(alike[0].expected_vs_actual, _BRIEF_LENGTH)}"
             if others := len(set(map(_first_line, alike))) - 1:
                 text += f" (and {plural(others, 'other message')})"
             if (place := self._place(alike[0])) and not is_test_path(place.partition(":")[0]):
